@@ -1,0 +1,55 @@
+// The part of CUDA's driver ABI that we use, declared here so that building needs no toolkit.
+// tests/gpu/abi_test.cpp compares it with cuda.h where that is installed.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace snug::cuda {
+
+using Result = int;
+using Context = void*;
+using Stream = void*;
+using Event = void*;
+using DevicePointer = unsigned long long;
+using Allocation = unsigned long long;
+
+inline constexpr Result success = 0;
+inline constexpr Result error_out_of_memory = 2;
+inline constexpr Result error_stub_library = 34;
+inline constexpr Result error_no_device = 100;
+inline constexpr Result error_not_ready = 600;
+inline constexpr Result error_capture_implicit = 906;
+
+inline constexpr std::uintptr_t stream_legacy = 1;
+inline constexpr std::uintptr_t stream_per_thread = 2;
+inline constexpr unsigned stream_non_blocking = 1;
+inline constexpr unsigned event_disable_timing = 2;
+inline constexpr int capture_status_none = 0;
+inline constexpr int capture_mode_relaxed = 2;
+inline constexpr int attribute_virtual_memory = 102;
+inline constexpr int allocation_pinned = 1;
+inline constexpr int location_device = 1;
+inline constexpr int access_read_write = 3;
+inline constexpr int granularity_minimum = 0;
+
+struct Location {
+  int type = location_device;
+  int id = 0;
+};
+
+struct AllocationProperties {
+  int type = allocation_pinned;
+  int handle_types = 0;
+  Location location;
+  void* win32_metadata = nullptr;
+  std::array<unsigned char, 8> flags{};
+};
+
+struct AccessDescription {
+  Location location;
+  int flags = access_read_write;
+};
+
+}  // namespace snug::cuda

@@ -1,0 +1,105 @@
+#include "backend/cuda/cuda_streams.hpp"
+
+#include "backend/cuda/driver.hpp"
+
+namespace snug::cuda {
+namespace {
+
+Event native(EventHandle event) {
+  return to_pointer(static_cast<Address>(event));
+}
+
+bool is_default(StreamHandle stream) {
+  return stream == nullptr || to_address(stream) == stream_legacy;
+}
+
+// The default stream is never captured itself, but must not be used while a blocking stream is.
+bool is_capturing(StreamHandle stream) {
+  int status = capture_status_none;
+  const Result result = driver().stream_is_capturing.unchecked(stream, &status);
+  if (result == error_capture_implicit) return true;
+  check(result, driver().stream_is_capturing.symbol);
+  return status != capture_status_none;
+}
+
+}  // namespace
+
+StreamIdentity CudaStreams::identify(StreamHandle stream) {
+  if (is_default(stream)) return {};
+  const ContextScope scope(context_);
+  const bool per_thread = to_address(stream) == stream_per_thread;
+  // Asking a capturing stream for its id would break the capture.
+  if (is_capturing(stream)) return {.capturing = true, .per_thread = per_thread};
+  unsigned long long id = 0;
+  driver().stream_id(stream, &id);
+  return {.id = id + 1, .per_thread = per_thread};  // Keeps clear of default_stream_id.
+}
+
+Streams& CudaStreams::owner(StreamHandle stream) {
+  const ContextScope ours(context_);
+  Context context = nullptr;
+  driver().stream_context(stream, &context);
+  if (context == context_) return *this;
+  const ContextScope theirs(context);
+  int device = 0;
+  driver().context_device(&device);
+  return backend_.device(device).streams();
+}
+
+StreamHandle CudaStreams::create_stream() {
+  const ContextScope scope(context_);
+  Stream stream = nullptr;
+  driver().stream_create(&stream, stream_non_blocking);
+  return stream;
+}
+
+void CudaStreams::destroy_stream(StreamHandle stream) {
+  const ContextScope scope(context_);
+  driver().stream_destroy(stream);
+}
+
+EventHandle CudaStreams::create_event() {
+  const ContextScope scope(context_);
+  Event event = nullptr;
+  driver().event_create(&event, event_disable_timing);
+  return EventHandle{to_address(event)};
+}
+
+void CudaStreams::destroy_event(EventHandle event) {
+  const ContextScope scope(context_);
+  driver().event_destroy(native(event));
+}
+
+bool CudaStreams::record(EventHandle event, StreamHandle stream) {
+  const ContextScope scope(context_);
+  if (is_capturing(stream)) return false;
+  driver().event_record(native(event), stream);
+  return true;
+}
+
+void CudaStreams::record_device(EventHandle event) {
+  const ContextScope scope(context_);
+  if (driver().context_record.unchecked != nullptr) {
+    driver().context_record(context_, native(event));
+  } else {
+    // Whatever the event covered before, if anything, is then finished too.
+    driver().context_synchronize();
+  }
+}
+
+bool CudaStreams::query(EventHandle event) {
+  const ContextScope scope(context_);
+  const RelaxedCaptureScope relaxed;
+  const Result result = driver().event_query.unchecked(native(event));
+  if (result == error_not_ready) return false;
+  check(result, driver().event_query.symbol);
+  return true;
+}
+
+void CudaStreams::wait(EventHandle event) {
+  const ContextScope scope(context_);
+  const RelaxedCaptureScope relaxed;
+  driver().event_synchronize(native(event));
+}
+
+}  // namespace snug::cuda

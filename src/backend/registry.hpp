@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "backend/backend.hpp"
+
+namespace snug {
+
+// In the order in which "auto" tries them.
+std::vector<std::string_view> backend_names();
+
+// "auto" is the first backend that has a device. A driver that is installed but broken is an error,
+// not a reason to fall back to the host.
+std::unique_ptr<Backend> open_backend(std::string_view name);
+
+}  // namespace snug

@@ -1,0 +1,154 @@
+#include "backend/sim/sim_streams.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+namespace snug::sim {
+namespace {
+
+// Unlike std::thread::id, never given to a later thread.
+std::uint64_t thread_number() {
+  static std::atomic<std::uint64_t> last = 0;
+  thread_local const std::uint64_t number = ++last;
+  return number;
+}
+
+void finish_some(Queue& queue, std::size_t kernels) {
+  queue.finish_up_to(queue.finished + std::min(kernels, queue.work.size()));
+}
+
+}  // namespace
+
+SimStreams::SimStreams(Model& model) : model_(model), default_queue_(model.new_queue(*this)) {
+  default_queue_->id = default_stream_id;
+}
+
+StreamIdentity SimStreams::identify(StreamHandle stream) {
+  const auto lock = model_.enter(Call::identify);
+  const Queue& found = *queue(stream);
+  return {.id = found.capturing ? default_stream_id : found.id,
+          .capturing = found.capturing,
+          .per_thread = stream == per_thread_stream()};
+}
+
+Streams& SimStreams::owner(StreamHandle stream) {
+  const auto lock = model_.enter(Call::identify);
+  model_.require(!queue(stream)->capturing, "query of a capturing stream");
+  return *queue(stream)->device;
+}
+
+// Hands out the lowest free handle, so that handles are recycled at once.
+StreamHandle SimStreams::create_stream() {
+  const std::scoped_lock lock(model_.mutex);
+  constexpr Address spacing = 0x100;
+  Address handle = spacing;
+  while (model_.handles.contains(handle)) handle += spacing;
+  model_.handles.emplace(handle, model_.new_queue(*this));
+  return to_pointer(handle);
+}
+
+void SimStreams::destroy_stream(StreamHandle stream) {
+  const std::scoped_lock lock(model_.mutex);
+  model_.require(model_.handles.erase(to_address(stream)) == 1, "use of a destroyed stream");
+}
+
+EventHandle SimStreams::create_event() {
+  const auto lock = model_.enter(Call::create_event);
+  return events_.emplace(EventHandle{++model_.last_id}, Points{}).first->first;
+}
+
+void SimStreams::destroy_event(EventHandle event) {
+  const auto lock = model_.enter(Call::destroy_event);
+  points(event);
+  events_.erase(event);
+}
+
+bool SimStreams::record(EventHandle event, StreamHandle stream) {
+  const auto lock = model_.enter(Call::record);
+  const auto& target = queue(stream);
+  model_.require(target->device == this, "event recorded on another device's stream");
+  if (target->capturing) return false;
+  points(event) = {{target, target->queued()}};
+  return true;
+}
+
+void SimStreams::record_device(EventHandle event) {
+  const auto lock = model_.enter(Call::record_device);
+  Points all;
+  for (const auto& each : model_.queues) {
+    if (each->device != this) continue;
+    model_.require(!each->capturing, "wait on a device that is capturing");
+    if (!each->work.empty()) all.emplace_back(each, each->queued());
+  }
+  points(event) = std::move(all);
+}
+
+bool SimStreams::query(EventHandle event) {
+  const auto lock = model_.enter(Call::query);
+  return std::ranges::all_of(points(event),
+                             [](const auto& at) { return at.first->finished >= at.second; });
+}
+
+void SimStreams::wait(EventHandle event) {
+  const auto lock = model_.enter(Call::wait);
+  for (const auto& [target, position] : points(event)) target->finish_up_to(position);
+}
+
+void SimStreams::enqueue(StreamHandle stream, Work work) {
+  const std::scoped_lock lock(model_.mutex);
+  queue(stream)->work.push_back(std::move(work));
+}
+
+void SimStreams::require_exclusive(StreamHandle stream, const std::vector<Extent>& extents) {
+  const std::scoped_lock lock(model_.mutex);
+  const Queue* own = queue(stream).get();
+  for (const auto& other : model_.queues) {
+    if (other.get() == own) continue;
+    for (const Work& work : other->work) {
+      const auto clash = std::ranges::find_first_of(work.extents, extents, &Extent::overlaps);
+      model_.require(clash == work.extents.end(), "memory reused while another stream uses it");
+    }
+  }
+}
+
+void SimStreams::finish(StreamHandle stream, std::size_t kernels) {
+  const std::scoped_lock lock(model_.mutex);
+  finish_some(*queue(stream), kernels);
+}
+
+void SimStreams::finish_all(std::size_t kernels) {
+  const std::scoped_lock lock(model_.mutex);
+  for (const auto& each : model_.queues) {
+    if (each->device == this) finish_some(*each, kernels);
+  }
+}
+
+void SimStreams::set_capturing(StreamHandle stream, bool capturing) {
+  const std::scoped_lock lock(model_.mutex);
+  queue(stream)->capturing = capturing;
+}
+
+std::size_t SimStreams::event_count() {
+  const std::scoped_lock lock(model_.mutex);
+  return events_.size();
+}
+
+const std::shared_ptr<Queue>& SimStreams::queue(StreamHandle stream) {
+  if (stream == nullptr) return default_queue_;
+  if (stream == per_thread_stream()) {
+    auto& mine = thread_queues_[thread_number()];
+    if (!mine) mine = model_.new_queue(*this);
+    return mine;
+  }
+  const auto found = model_.handles.find(to_address(stream));
+  model_.require(found != model_.handles.end(), "use of a destroyed stream");
+  return found->second;
+}
+
+SimStreams::Points& SimStreams::points(EventHandle event) {
+  const auto found = events_.find(event);
+  model_.require(found != events_.end(), "use of a destroyed event");
+  return found->second;
+}
+
+}  // namespace snug::sim

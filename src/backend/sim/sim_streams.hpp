@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "backend/sim/model.hpp"
+
+namespace snug::sim {
+
+// Streams whose work finishes when a test says so, or when somebody waits for it.
+class SimStreams final : public Streams {
+ public:
+  explicit SimStreams(Model& model);
+
+  // A different stream on each thread.
+  static StreamHandle per_thread_stream() { return to_pointer(2); }
+
+  StreamIdentity identify(StreamHandle stream) override;
+  Streams& owner(StreamHandle stream) override;
+  StreamHandle create_stream() override;
+  void destroy_stream(StreamHandle stream) override;
+  EventHandle create_event() override;
+  void destroy_event(EventHandle event) override;
+  bool record(EventHandle event, StreamHandle stream) override;
+  void record_device(EventHandle event) override;
+  bool query(EventHandle event) override;
+  void wait(EventHandle event) override;
+
+  void enqueue(StreamHandle stream, Work work);
+  // Requires that no unfinished work touches `extents`, other than work on `stream`.
+  void require_exclusive(StreamHandle stream, const std::vector<Extent>& extents);
+  void finish(StreamHandle stream, std::size_t kernels = unlimited);
+  // Finishes some kernels of each stream, the destroyed ones included.
+  void finish_all(std::size_t kernels = unlimited);
+  void set_capturing(StreamHandle stream, bool capturing);
+  std::size_t event_count();
+
+ private:
+  using Points = std::vector<std::pair<std::shared_ptr<Queue>, std::uint64_t>>;
+
+  const std::shared_ptr<Queue>& queue(StreamHandle stream);
+  Points& points(EventHandle event);
+
+  Model& model_;
+  std::shared_ptr<Queue> default_queue_;
+  std::map<std::uint64_t, std::shared_ptr<Queue>> thread_queues_;
+  std::map<EventHandle, Points> events_;
+};
+
+}  // namespace snug::sim

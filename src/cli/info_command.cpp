@@ -1,0 +1,80 @@
+#include "backend/registry.hpp"
+#include "base/error.hpp"
+#include "base/settings.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/json.hpp"
+
+namespace snug::cli {
+namespace {
+
+// Keeps the reason in `entry` if a part of the machine cannot be used, and goes on with the rest.
+template <typename Describe>
+Json or_error(Json entry, const Describe& describe) {
+  try {
+    describe(entry);
+  } catch (const Failure& failure) {
+    entry["error"] = failure.what();
+  }
+  return entry;
+}
+
+Json describe_device(Backend& backend, int index) {
+  return or_error({{"index", index}}, [&](Json& entry) {
+    Device& device = backend.device(index);
+    const MemoryInfo memory = device.memory().info();
+    entry["name"] = device.name();
+    entry["free_bytes"] = memory.free;
+    entry["total_bytes"] = memory.total;
+  });
+}
+
+Json describe_backend(std::string_view name) {
+  return or_error({{"name", name}, {"devices", Json::array()}}, [&](Json& entry) {
+    const auto backend = open_backend(name);
+    for (int index = 0; index < backend->device_count(); ++index) {
+      entry["devices"].push_back(describe_device(*backend, index));
+    }
+  });
+}
+
+std::string text(const Json& value) {
+  return value.get<std::string>();
+}
+
+void print_text(const Json& backends, const Settings& settings) {
+  fmt::print("snugalloc {}\n\nDevices\n", SNUG_VERSION);
+  for (const Json& backend : backends) {
+    const std::string name = text(backend["name"]);
+    if (backend.contains("error")) fmt::print("  {:<8} {}\n", name, text(backend["error"]));
+    for (const Json& device : backend["devices"]) {
+      fmt::print("  {:<8} ", fmt::format("{}:{}", name, device["index"].get<int>()));
+      if (device.contains("error")) {
+        fmt::print("{}\n", text(device["error"]));
+      } else {
+        fmt::print("{}, {} free of {}\n", text(device["name"]), format_size(device["free_bytes"]),
+                   format_size(device["total_bytes"]));
+      }
+    }
+  }
+  fmt::print("\nSettings (SNUGALLOC_CONF)\n");
+  for (const auto& [key, value] : describe(settings)) fmt::print("  {:<18} {}\n", key, value);
+}
+
+}  // namespace
+
+int run_info(bool json) {
+  const Settings settings = settings_from_environment();
+  Json backends = Json::array();
+  for (const std::string_view name : backend_names()) backends.push_back(describe_backend(name));
+  if (json) {
+    print_json({{"version", SNUG_VERSION}, {"backends", backends}});
+  } else {
+    print_text(backends, settings);
+  }
+  // Last, so that a misspelt or missing backend is reported below the list of those there are.
+  if (settings.backend != "auto") open_backend(settings.backend);
+  return exit_done;
+}
+
+}  // namespace snug::cli

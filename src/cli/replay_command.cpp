@@ -1,0 +1,106 @@
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "backend/registry.hpp"
+#include "backend/sim/sim_backend.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/json.hpp"
+#include "runtime/runtime.hpp"
+#include "trace/replay.hpp"
+
+namespace snug::cli {
+namespace {
+
+// The capacity is the size of a simulated device, and a hard limit on a real one.
+std::unique_ptr<Runtime> open_runtime(const ReplayOptions& options) {
+  Settings settings = settings_from_environment();
+  if (options.backend) settings.backend = lowercase(*options.backend);
+  const std::size_t capacity = options.capacity ? parse_size(*options.capacity) : unlimited;
+  if (settings.backend == "sim") {
+    const sim::Options machine{.capacity = std::min(capacity, max_bytes)};
+    return std::make_unique<Runtime>(std::make_shared<sim::SimBackend>(machine), settings);
+  }
+  settings.hard_limit = std::min(settings.hard_limit, capacity);
+  return std::make_unique<Runtime>(settings);
+}
+
+std::string ratio(std::size_t held, std::size_t live) {
+  if (live == 0) return "";
+  return fmt::format("  ({:.3f} x live)", static_cast<double>(held) / static_cast<double>(live));
+}
+
+void print_chart(const Replay& result) {
+  constexpr std::size_t most_rows = 20;
+  constexpr double width = 48;
+  const std::size_t steps = result.steps.size();
+  if (steps < 2 || result.peaks.held == 0) return;
+  const auto cells = [&](std::size_t bytes) {
+    return static_cast<std::size_t>(
+        std::lround(width * static_cast<double>(bytes) / static_cast<double>(result.peaks.held)));
+  };
+  fmt::print("{:>11} {:>11} {:>11}  # live  . held\n", "step", "peak live", "peak held");
+  const std::size_t per_row = (steps + most_rows - 1) / most_rows;
+  for (std::size_t first = 0; first < steps; first += per_row) {
+    const auto row = std::span(result.steps).subspan(first, std::min(per_row, steps - first));
+    const std::size_t live = std::ranges::max(row, {}, &Peaks::live).live;
+    const std::size_t held = std::ranges::max(row, {}, &Peaks::held).held;
+    const std::string label = row.size() == 1 ? fmt::format("{}", first + 1)
+                                              : fmt::format("{}-{}", first + 1, first + row.size());
+    fmt::print("{:>11} {:>11} {:>11}  {:.<{}}\n", label, format_size(live), format_size(held),
+               std::string(cells(live), '#'), cells(held));
+  }
+  fmt::print("\n");
+}
+
+void print_text(const Replay& result, const std::string& place) {
+  fmt::print("Replayed {} allocations on {}\n\n", result.counts.allocations, place);
+  print_chart(result);
+  const Peaks& peaks = result.peaks;
+  fmt::print("peak live     {}\n", format_size(peaks.live));
+  fmt::print("peak held     {}{}\n", format_size(peaks.held), ratio(peaks.held, peaks.live));
+  if (result.peak_by_driver != peaks.held) {
+    fmt::print("by the driver {}{}\n", format_size(result.peak_by_driver),
+               ratio(result.peak_by_driver, peaks.live));
+  }
+  fmt::print("driver calls  {}\n", result.counts.driver_calls);
+}
+
+}  // namespace
+
+int run_replay(const ReplayOptions& options) {
+  if (options.strategy != "paged") {
+    fail(Cause::unsupported, "this build has no strategy {}; choose paged",
+         quote(options.strategy));
+  }
+  const Trace trace = read_trace(options.file);
+  if (options.device != 0) {
+    fail(Cause::invalid_device, "{} has no device {}: a CSV trace holds only device 0",
+         options.file, options.device);
+  }
+  const std::unique_ptr<Runtime> runtime = open_runtime(options);
+  DeviceAllocator& allocator = runtime->device(0);
+  const Replay result = replay(trace, allocator);
+
+  if (options.json) {
+    print_json({{"backend", runtime->backend().name()},
+                {"device_name", allocator.device().name()},
+                {"strategy", options.strategy},
+                {"allocations", result.counts.allocations},
+                {"peak_live_bytes", result.peaks.live},
+                {"peak_held_bytes", result.peaks.held},
+                {"peak_held_by_driver_bytes", result.peak_by_driver},
+                {"driver_calls", result.counts.driver_calls},
+                {"out_of_memory", result.out_of_memory.has_value()}});
+  } else {
+    print_text(result,
+               fmt::format("{} ({})", runtime->backend().name(), allocator.device().name()));
+  }
+  if (!result.out_of_memory) return exit_done;
+  fmt::print(stderr, "snugalloc: allocation {} failed: {}\n", result.counts.allocations + 1,
+             *result.out_of_memory);
+  return exit_out_of_memory;
+}
+
+}  // namespace snug::cli

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/units.hpp"
+#include "heap/mark.hpp"
+
+namespace snug {
+
+inline constexpr std::size_t min_alignment = 512;
+inline constexpr std::size_t max_alignment = gib;
+
+// Small blocks get address ranges of their own, so that they do not pin big pages.
+enum class Zone : std::uint8_t { small, large };
+inline constexpr std::array zones{Zone::small, Zone::large};
+
+constexpr Zone zone_of(std::size_t size) {
+  return size <= mib ? Zone::small : Zone::large;
+}
+
+template <typename T>
+struct PerZone {
+  std::array<T, zones.size()> values{};
+
+  T& operator[](Zone zone) { return values[static_cast<std::size_t>(zone)]; }
+  const T& operator[](Zone zone) const { return values[static_cast<std::size_t>(zone)]; }
+};
+
+enum class BlockState : std::uint8_t {
+  live,
+  pending,  // Freed, and waiting for streams other than the one it was freed on.
+  free,     // Backed by pages.
+  gap,      // Not backed.
+  lent,     // Part of a loan.
+};
+
+// Blocks tile each reserved range.
+struct Block {
+  Address address = 0;
+  std::size_t size = 0;
+  Block* before = nullptr;  // Neighbours by address, within one range.
+  Block* after = nullptr;
+  Block* next = nullptr;  // In a free list, a chain of the live table, or the spare nodes.
+  Block* previous = nullptr;
+  std::size_t clean =
+      0;  // Of a free block: this many bytes at its end are idle, whatever its mark.
+  Tick tick =
+      0;  // With `timeline`, the mark. A live block keeps the one that its memory came with.
+  TimelineId timeline = idle_timeline;
+  std::uint16_t padding : 14 = 0;  // Size less requested size.
+  bool shared : 1 = false;         // Recorded on further streams.
+  bool loan : 1 = false;           // Lies in an alias, not in a range. Its parts hang from `after`.
+  BlockState state = BlockState::gap;
+  Zone zone = Zone::large;
+
+  [[nodiscard]] Address end() const { return address + size; }
+  [[nodiscard]] std::size_t requested() const { return size - padding; }
+  [[nodiscard]] Mark mark() const { return {tick, timeline}; }
+  void set_mark(Mark mark) {
+    tick = mark.tick;
+    timeline = mark.timeline;
+  }
+  [[nodiscard]] bool free_for(TimelineId user) const {
+    return state == BlockState::free && mark().usable_on(user);
+  }
+};
+
+// What the heap is looking for.
+struct Need {
+  std::size_t size = 0;  // A multiple of min_alignment.
+  std::size_t alignment = min_alignment;
+  Zone zone = Zone::large;
+  TimelineId timeline = idle_timeline;
+
+  // Holds the need wherever it lies.
+  [[nodiscard]] std::size_t padded_size() const { return size + alignment - min_alignment; }
+};
+
+}  // namespace snug

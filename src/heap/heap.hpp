@@ -1,0 +1,161 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "heap/free_space.hpp"
+#include "heap/live_table.hpp"
+#include "heap/pager.hpp"
+#include "heap/stream_order.hpp"
+
+namespace snug {
+
+struct Request {
+  std::size_t size = 0;  // Above zero and at most max_bytes.
+  std::size_t alignment = min_alignment;
+  Stream stream;
+};
+
+// All memory of one device, for all its streams. Not thread-safe.
+class Heap {
+ public:
+  Heap(VirtualMemory& memory, Streams& streams);
+  // Waits for the frees so far, then gives everything back.
+  ~Heap();
+  Heap(const Heap&) = delete;
+  Heap& operator=(const Heap&) = delete;
+
+  // Zero when memory is short; `refusal` then has the driver's reason, if it gave one.
+  Address allocate(const Request& request) {
+    const Need need = need_of(request);
+    live_.reserve();
+    if (need.zone == Zone::large) note_turn(need.timeline);
+    Block* block = space_.take(need);
+    if (block == nullptr) [[unlikely]] {
+      block = miss(need, request.stream);
+      if (block == nullptr) return 0;
+    }
+    return hand_out(block, request.size);
+  }
+
+  [[nodiscard]] Block* find_live(Address address) const { return live_.find(address); }
+  // Slow, for error messages.
+  [[nodiscard]] const Block* find_live_around(Address address) const;
+
+  // If this throws, the block is still live.
+  void free(Block* block, const Stream& stream) {
+    const TimelineId timeline = timeline_of(stream);
+    if (block->shared || !block->mark().usable_on(timeline) || stream.id == any_stream_id)
+        [[unlikely]] {
+      free_later(block, stream);
+      return;
+    }
+    const Mark mark = order_.mark(timeline, stream.handle);
+    take_back(block);
+    reuse(block, mark);
+  }
+
+  void record_stream(Block* block, const Stream& stream);
+  void attach(const Stream& stream);
+  void detach(const Stream& stream);
+
+  // Takes in the frees that have finished, without waiting.
+  void collect() { collect_except(idle_timeline); }
+  // The next event to wait for to finish the frees up to `tick`, or null if they have finished.
+  std::shared_ptr<Event> next_wait(Tick tick);
+  [[nodiscard]] Tick now() const { return order_.now(); }
+
+  // Releases idle pages until at most `keep` bytes are cached. Never waits.
+  void release(std::size_t keep);
+  // The same, and gives back unused addresses, events and stream records too.
+  void trim(std::size_t keep);
+
+  [[nodiscard]] std::size_t limit() const { return pager_.limit(); }
+  void set_limit(std::size_t limit) { pager_.set_limit(limit); }
+  [[nodiscard]] Stats& stats() { return stats_; }
+  [[nodiscard]] const std::string& refusal() const { return refusal_; }
+
+  // Walks every structure, recomputes every total, and aborts on a mismatch.
+  void verify() const;
+
+ private:
+  struct Pending {
+    Block* block = nullptr;
+    Mark freed;                // On the stream that may use it first.
+    std::vector<Mark> others;  // All must pass.
+  };
+
+  Need need_of(const Request& request) {
+    return {align_up(request.size, min_alignment), request.alignment, zone_of(request.size),
+            timeline_of(request.stream)};
+  }
+
+  TimelineId timeline_of(const Stream& stream) {
+    const TimelineId known = order_.find(stream.id);
+    return known != idle_timeline ? known : meet(stream);
+  }
+
+  Address hand_out(Block* block, std::size_t requested) {
+    block->padding = (block->size - requested) % min_alignment;
+    live_.insert(block);
+    ++stats_.counts.allocations;
+    stats_.live.add(block->zone, requested);
+    stats_.allocated.add(block->zone, block->size);
+    stats_.active.add(block->zone, block->size);
+    peak_ = std::max<std::size_t>(peak_, stats_.allocated.all.current());
+    return block->address;
+  }
+
+  void take_back(Block* block) {
+    live_.erase(block);
+    ++stats_.counts.frees;
+    stats_.live.remove(block->zone, block->requested());
+    stats_.allocated.remove(block->zone, block->size);
+  }
+
+  void reuse(Block* block, Mark mark) {
+    stats_.active.remove(block->zone, block->size);
+    if (block->loan) [[unlikely]] {
+      pager_.take_back(block, mark);
+    } else {
+      space_.give(block, mark);
+    }
+  }
+
+  // When a stream takes over after a long turn of another, most free memory is still the other's.
+  // Taking it in first lets the new stream choose from all of it, not scatter its blocks over
+  // scraps. The length of the turn pays for the events.
+  void note_turn(TimelineId timeline) {
+    constexpr std::size_t long_turn = 64;
+    ++turn_length_;
+    if (timeline == turn_) return;
+    turn_ = timeline;
+    if (std::exchange(turn_length_, 0) >= long_turn) collect();
+  }
+
+  TimelineId meet(const Stream& stream);
+  TimelineId timeline_of(StreamName name);
+  void free_later(Block* block, const Stream& stream);
+  void collect_except(TimelineId own);
+  Block* miss(const Need& need, const Stream& stream);
+  Block* attempt(const Need& need, Effort effort);
+  void ask_before_growing(const Need& need, const Stream& stream);
+
+  Stats stats_;
+  StreamOrder order_;
+  FreeSpace space_;
+  LiveTable live_;
+  Pager pager_;
+  std::size_t peak_ = 0;  // Of allocated bytes since memory was last given back. It steers growth.
+  TimelineId turn_ = StreamOrder::default_timeline;
+  std::size_t turn_length_ = 0;
+  std::unordered_map<const Block*, std::vector<StreamName>> recorded_;
+  std::vector<Pending> pending_;
+  std::string refusal_;
+};
+
+}  // namespace snug

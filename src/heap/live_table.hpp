@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "heap/block.hpp"
+
+namespace snug {
+
+// Live blocks by address: a hash table chained through the blocks themselves.
+class LiveTable {
+ public:
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+  // Makes room for one insert.
+  void reserve() {
+    if (2 * size_ >= buckets_.size()) [[unlikely]] {
+      grow();
+    }
+  }
+
+  void insert(Block* block) {
+    link(block);
+    ++size_;
+  }
+
+  [[nodiscard]] Block* find(Address address) const {
+    Block* block = buckets_[bucket_of(address)];
+    while (block != nullptr && block->address != address) block = block->next;
+    return block;
+  }
+
+  void erase(Block* block) {
+    Block** link = &buckets_[bucket_of(block->address)];
+    while (*link != block) link = &(*link)->next;
+    *link = block->next;
+    --size_;
+  }
+
+  template <typename Visit>
+  void for_each(const Visit& visit) const {
+    for (const Block* block : buckets_) {
+      for (; block != nullptr; block = block->next) visit(*block);
+    }
+  }
+
+ private:
+  static constexpr unsigned first_bits = 12;
+
+  [[nodiscard]] std::size_t bucket_of(Address address) const {
+    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    return (address / min_alignment * golden_ratio) >> shift_;
+  }
+
+  void link(Block* block) {
+    block->next = std::exchange(buckets_[bucket_of(block->address)], block);
+  }
+
+  [[gnu::noinline]] void grow() {
+    const auto old = std::exchange(buckets_, std::vector<Block*>(2 * buckets_.size()));
+    --shift_;
+    for (Block* block : old) {
+      while (block != nullptr) link(std::exchange(block, block->next));
+    }
+  }
+
+  std::vector<Block*> buckets_ = std::vector<Block*>(std::size_t{1} << first_bits);
+  unsigned shift_ = 64 - first_bits;
+  std::size_t size_ = 0;
+};
+
+}  // namespace snug

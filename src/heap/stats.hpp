@@ -1,0 +1,90 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "heap/block.hpp"
+
+namespace snug {
+
+// A number of bytes, with its peak and the totals that went in and out.
+class Counter {
+ public:
+  void add(std::size_t bytes) {
+    current_ += bytes;
+    added_ += bytes;
+    peak_ = std::max(peak_, current_);
+  }
+  void remove(std::size_t bytes) { current_ -= bytes; }
+
+  void reset_peak() { peak_ = current_; }
+  void reset_totals() {
+    added_ = 0;
+    base_ = current_;
+  }
+
+  [[nodiscard]] std::uint64_t current() const { return current_; }
+  [[nodiscard]] std::uint64_t peak() const { return peak_; }
+  [[nodiscard]] std::uint64_t added() const { return added_; }
+  [[nodiscard]] std::uint64_t removed() const { return base_ + added_ - current_; }
+
+ private:
+  std::uint64_t current_ = 0;
+  std::uint64_t peak_ = 0;
+  std::uint64_t added_ = 0;
+  std::uint64_t base_ = 0;  // `current_` at the last reset of the totals.
+};
+
+// The peak of a sum is not the sum of peaks, so the whole is counted beside its parts.
+struct ZonedCounter {
+  Counter all;
+  PerZone<Counter> by_zone;
+
+  void add(Zone zone, std::size_t bytes) {
+    all.add(bytes);
+    by_zone[zone].add(bytes);
+  }
+  void remove(Zone zone, std::size_t bytes) {
+    all.remove(bytes);
+    by_zone[zone].remove(bytes);
+  }
+};
+
+struct Counts {
+  std::uint64_t allocations = 0;
+  std::uint64_t frees = 0;
+  std::uint64_t out_of_memory = 0;
+  std::uint64_t driver_calls = 0;  // On addresses and pages.
+  std::uint64_t event_calls = 0;
+  std::uint64_t loans = 0;
+};
+
+struct Stats {
+  ZonedCounter live;       // As requested.
+  ZonedCounter allocated;  // Live, rounded up to whole blocks.
+  ZonedCounter active;     // Allocated and pending.
+  ZonedCounter held;
+  Counts counts;
+
+  [[nodiscard]] std::size_t pending() const {
+    return active.all.current() - allocated.all.current();
+  }
+  [[nodiscard]] std::size_t cached() const { return held.all.current() - active.all.current(); }
+
+  void reset_peaks() { for_each_counter(&Counter::reset_peak); }
+  void reset_totals() {
+    for_each_counter(&Counter::reset_totals);
+    counts = {};
+  }
+
+ private:
+  void for_each_counter(void (Counter::*apply)()) {
+    for (ZonedCounter* counter : {&live, &allocated, &active, &held}) {
+      (counter->all.*apply)();
+      for (const Zone zone : zones) (counter->by_zone[zone].*apply)();
+    }
+  }
+};
+
+}  // namespace snug

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "backend/backend.hpp"
+#include "heap/timeline.hpp"
+
+namespace snug {
+
+// A stream passed to the call in progress, and for that long known to be alive.
+struct Stream {
+  StreamHandle handle = nullptr;
+  StreamId id = default_stream_id;
+};
+
+// Stands for all work queued on the device. It has no handle.
+inline constexpr StreamId any_stream_id = std::numeric_limits<StreamId>::max();
+
+// A stream remembered beyond the call. It may be destroyed at any time, so its handle is not kept.
+struct StreamName {
+  StreamId id = default_stream_id;
+  Streams* device = nullptr;
+
+  bool operator==(const StreamName&) const = default;
+};
+
+// Issues marks and learns when streams have passed them. The event that proves a mark is recorded:
+//  - late, when somebody asks, if the stream is attached, that is, promised to live on;
+//  - at once, if it is not, while the caller still vouches for the handle;
+//  - over the whole device, as a last resort, if no live handle was at hand when the mark was made.
+class StreamOrder {
+ public:
+  static constexpr TimelineId default_timeline = 1;
+
+  StreamOrder(Streams& device, Counts& counts);
+
+  // Zero if the stream has no timeline yet.
+  TimelineId find(StreamId id) {
+    if (id == default_stream_id) return default_timeline;
+    if (id != recent_id_) {
+      const auto found = by_id_.find(id);
+      if (found == by_id_.end()) return idle_timeline;
+      recent_id_ = id;
+      recent_ = found->second;
+    }
+    return recent_;
+  }
+  // Gives the stream a timeline below `timeline_count() + 1`.
+  TimelineId add(StreamName name);
+  [[nodiscard]] StreamName name_of(const Stream& stream);
+  [[nodiscard]] std::size_t timeline_count() const { return slots_.size(); }
+
+  void attach(TimelineId timeline, StreamHandle handle);
+  void detach(TimelineId timeline);
+
+  // The present point of the caller's stream.
+  Mark mark(TimelineId timeline, StreamHandle handle) {
+    Slot& slot = slots_[timeline];
+    slot.timeline->advance(++clock_);
+    if (!slot.attached && handle != nullptr) slot.timeline->fence(handle);
+    return {clock_, timeline};
+  }
+  // The present point of a stream that the caller does not vouch for.
+  Mark mark_remote(TimelineId timeline);
+  [[nodiscard]] Tick now() const { return clock_; }
+
+  // As far as is known, with no driver call.
+  [[nodiscard]] bool passed(Mark mark) const { return mark.tick <= passed_up_to(mark.timeline); }
+  [[nodiscard]] Tick passed_up_to(TimelineId timeline) const;
+  [[nodiscard]] bool finished(TimelineId timeline) const;
+
+  // Covers the marks so far with an event on the caller's stream.
+  void fence(TimelineId timeline, StreamHandle handle) { slots_[timeline].timeline->fence(handle); }
+  // Covers the marks that no stream can be asked about. Returns whether there were any.
+  bool fence_unreachable();
+  // Asks the driver, without waiting.
+  void poll(TimelineId timeline);
+  // Waits for the events recorded so far.
+  void wait(TimelineId timeline);
+  [[nodiscard]] const Fence* oldest_fence(TimelineId timeline) const;
+
+  // Forgets the streams that have passed all their marks and are not attached.
+  void retire_finished();
+  [[nodiscard]] bool crowded() const { return by_id_.size() >= crowd_; }
+
+ private:
+  struct Slot {
+    std::unique_ptr<Timeline> timeline;  // Null while vacant.
+    Tick floor = 0;                 // Marks up to here were a former stream's, and have passed.
+    StreamHandle handle = nullptr;  // Valid while attached.
+    bool attached = false;
+  };
+  static constexpr std::size_t min_crowd = 64;
+
+  Streams& device_;
+  Counts& counts_;
+  Tick clock_ = 0;
+  std::vector<Slot> slots_;
+  std::unordered_map<StreamId, TimelineId> by_id_;
+  StreamId recent_id_ = default_stream_id;
+  TimelineId recent_ = default_timeline;
+  std::size_t crowd_ = min_crowd;
+};
+
+}  // namespace snug

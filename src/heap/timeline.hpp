@@ -1,0 +1,77 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backend/backend.hpp"
+#include "base/error.hpp"
+#include "heap/mark.hpp"
+#include "heap/stats.hpp"
+
+namespace snug {
+
+class Event {
+ public:
+  explicit Event(Streams& device) : device_(device), handle_(device.create_event()) {}
+  ~Event() {
+    report_on_failure([&] { device_.destroy_event(handle_); });
+  }
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+
+  [[nodiscard]] EventHandle handle() const { return handle_; }
+  void wait() const { device_.wait(handle_); }
+
+ private:
+  Streams& device_;
+  EventHandle handle_;
+};
+
+// An event that proves a timeline's marks up to `tick`. Shared, so that a thread can wait for it
+// without the heap's lock.
+struct Fence {
+  std::shared_ptr<Event> event;
+  Tick tick = 0;
+};
+
+// What is known about the progress of one stream.
+class Timeline {
+ public:
+  Timeline(StreamId id, Streams& device, Counts& counts)
+      : id_(id), device_(device), counts_(counts) {}
+
+  [[nodiscard]] StreamId id() const { return id_; }
+  [[nodiscard]] Streams& device() const { return device_; }
+  [[nodiscard]] Tick latest() const { return latest_; }
+  [[nodiscard]] bool finished() const { return passed_ >= latest_; }
+  [[nodiscard]] bool covered() const {
+    return finished() || (!fences_.empty() && fences_.back().tick >= latest_);
+  }
+  [[nodiscard]] Tick passed() const { return passed_; }
+  [[nodiscard]] const Fence* oldest_fence() const {
+    return fences_.empty() ? nullptr : fences_.data();
+  }
+
+  void advance(Tick tick) { latest_ = tick; }
+
+  // Covers every mark so far. `stream` is this timeline's, and alive. Does nothing under capture.
+  void fence(StreamHandle stream);
+  // The same with no stream at hand, at the price of covering the whole device.
+  void fence_device();
+  void poll();
+
+ private:
+  template <typename Record>
+  void add_fence(const Record& record);
+
+  StreamId id_;
+  Streams& device_;
+  Counts& counts_;
+  Tick latest_ = 0;
+  Tick passed_ = 0;
+  std::vector<Fence> fences_;  // Oldest first.
+  std::vector<std::shared_ptr<Event>> spare_;
+  bool newest_is_awaited_ = false;
+};
+
+}  // namespace snug

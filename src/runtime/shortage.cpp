@@ -1,0 +1,48 @@
+#include "runtime/shortage.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace snug {
+namespace {
+
+std::string advice(const Shortage& s) {
+  if (s.request > s.memory.total) {
+    return "The request is larger than the whole device; check how its size was computed.";
+  }
+  const std::size_t held = s.stats.held.all.current();
+  const std::size_t needed = s.stats.allocated.all.current() + s.request;
+  if (needed > s.limit) {
+    return fmt::format("Raise hard_limit to at least {}, or free buffers.", format_size(needed));
+  }
+  const std::size_t available = std::min(s.limit, held + s.memory.free);
+  if (needed <= available) {
+    if (s.stats.pending() > 0) return "Frees are waiting for a stream that is capturing a graph.";
+    if (s.request <= available - held) return "The driver refused although memory is free.";
+    return "The cached memory lies in pages that live buffers share; free buffers that were "
+           "allocated together, or allocate the long-lived ones first.";
+  }
+  const std::string lack = format_size(needed - available);
+  if (needed > s.memory.total) {
+    return fmt::format("Free {} or more, or ask for less, as with a smaller batch.", lack);
+  }
+  return fmt::format(
+      "Free {} or more, here or among the {} that other processes and libraries use.", lack,
+      format_size(minus_or_zero(s.memory.total - s.memory.free, held)));
+}
+
+}  // namespace
+
+std::string explain(const Shortage& s) {
+  return fmt::format(
+      "out of memory on {}: requested {} ({} bytes); live {}, held {}, cached {}, pending {}; "
+      "limit {}; the device has {} free of {}. {}{}",
+      s.device, format_size(s.request), s.request, format_size(s.stats.live.all.current()),
+      format_size(s.stats.held.all.current()), format_size(s.stats.cached()),
+      format_size(s.stats.pending()), s.limit == unlimited ? "none" : format_size(s.limit),
+      format_size(s.memory.free), format_size(s.memory.total), advice(s),
+      s.refusal.empty() ? "" : fmt::format(" ({})", s.refusal));
+}
+
+}  // namespace snug

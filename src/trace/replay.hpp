@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/device_allocator.hpp"
+#include "trace/trace.hpp"
+
+namespace snug {
+
+struct Peaks {
+  std::size_t live = 0;
+  std::size_t held = 0;
+};
+
+// All figures cover the part of the trace that was replayed.
+struct Replay {
+  Counts counts;
+  Peaks peaks;
+  std::size_t peak_by_driver = 0;  // The greatest fall in the driver's free memory.
+  std::vector<Peaks> steps;
+  std::optional<std::string> out_of_memory;  // The error that ended the replay.
+};
+
+// Makes the trace's calls on a fresh allocator, with no kernels, and then frees what is left.
+Replay replay(const Trace& trace, DeviceAllocator& allocator);
+
+}  // namespace snug
