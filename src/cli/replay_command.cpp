@@ -55,7 +55,7 @@ void print_chart(const Replay& result) {
 }
 
 void print_text(const Replay& result, const std::string& place) {
-  fmt::print("Replayed {} allocations on {}\n\n", result.counts.allocations, place);
+  fmt::print("Replayed {} allocations on {}\n\n", result.allocations, place);
   print_chart(result);
   const Peaks& peaks = result.peaks;
   fmt::print("peak live     {}\n", format_size(peaks.live));
@@ -64,7 +64,7 @@ void print_text(const Replay& result, const std::string& place) {
     fmt::print("by the driver {}{}\n", format_size(result.peak_by_driver),
                ratio(result.peak_by_driver, peaks.live));
   }
-  fmt::print("driver calls  {}\n", result.counts.driver_calls);
+  fmt::print("driver calls  {}\n", result.driver_calls);
 }
 
 }  // namespace
@@ -87,18 +87,18 @@ int run_replay(const ReplayOptions& options) {
     print_json({{"backend", runtime->backend().name()},
                 {"device_name", allocator.device().name()},
                 {"strategy", options.strategy},
-                {"allocations", result.counts.allocations},
+                {"allocations", result.allocations},
                 {"peak_live_bytes", result.peaks.live},
                 {"peak_held_bytes", result.peaks.held},
                 {"peak_held_by_driver_bytes", result.peak_by_driver},
-                {"driver_calls", result.counts.driver_calls},
+                {"driver_calls", result.driver_calls},
                 {"out_of_memory", result.out_of_memory.has_value()}});
   } else {
     print_text(result,
                fmt::format("{} ({})", runtime->backend().name(), allocator.device().name()));
   }
   if (!result.out_of_memory) return exit_done;
-  fmt::print(stderr, "snugalloc: allocation {} failed: {}\n", result.counts.allocations + 1,
+  fmt::print(stderr, "snugalloc: allocation {} failed: {}\n", result.allocations + 1,
              *result.out_of_memory);
   return exit_out_of_memory;
 }

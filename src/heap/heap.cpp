@@ -136,7 +136,11 @@ Block* Heap::miss(const Need& need, const Stream& stream) {
   collect();
   if (Block* block = attempt(need, Effort::tight)) return block;
   if (!refusal_.empty()) pager_.release_addresses();
-  return attempt(need, Effort::last);
+  if (Block* block = attempt(need, Effort::last)) return block;
+  // Keeping the zones apart matters less than the request.
+  Need elsewhere = need;
+  elsewhere.zone = need.zone == Zone::small ? Zone::large : Zone::small;
+  return attempt(elsewhere, Effort::last);
 }
 
 Block* Heap::attempt(const Need& need, Effort effort) {

@@ -103,9 +103,9 @@ class Heap {
     block->padding = (block->size - requested) % min_alignment;
     live_.insert(block);
     ++stats_.counts.allocations;
-    stats_.live.add(block->zone, requested);
-    stats_.allocated.add(block->zone, block->size);
-    stats_.active.add(block->zone, block->size);
+    stats_.live.add(zone_of(block->size), requested);
+    stats_.allocated.add(zone_of(block->size), block->size);
+    stats_.active.add(zone_of(block->size), block->size);
     peak_ = std::max<std::size_t>(peak_, stats_.allocated.all.current());
     return block->address;
   }
@@ -113,12 +113,12 @@ class Heap {
   void take_back(Block* block) {
     live_.erase(block);
     ++stats_.counts.frees;
-    stats_.live.remove(block->zone, block->requested());
-    stats_.allocated.remove(block->zone, block->size);
+    stats_.live.remove(zone_of(block->size), block->requested());
+    stats_.allocated.remove(zone_of(block->size), block->size);
   }
 
   void reuse(Block* block, Mark mark) {
-    stats_.active.remove(block->zone, block->size);
+    stats_.active.remove(zone_of(block->size), block->size);
     if (block->loan) [[unlikely]] {
       pager_.take_back(block, mark);
     } else {

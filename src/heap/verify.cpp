@@ -103,14 +103,14 @@ void Heap::verify() const {
   PerZone<std::size_t> allocated;
   PerZone<std::size_t> active;
   const auto count_active = [&](const Block& block) {
-    active[block.zone] += block.size;
+    active[zone_of(block.size)] += block.size;
     totals[block.loan ? BlockState::lent : block.state] -= block.size;
     loans -= block.loan ? 1 : 0;
   };
   live_.for_each([&](const Block& block) {
     SNUG_CHECK(block.state == BlockState::live && block.shared == recorded_.contains(&block));
-    live[block.zone] += block.requested();
-    allocated[block.zone] += block.size;
+    live[zone_of(block.size)] += block.requested();
+    allocated[zone_of(block.size)] += block.size;
     count_active(block);
   });
   for (const Pending& pending : pending_) count_active(*pending.block);

@@ -54,7 +54,7 @@ Replay replay(const Trace& trace, DeviceAllocator& allocator) {
     result.steps.push_back({stats.live.all.peak(), stats.held.all.peak()});
     result.peaks.live = std::max(result.peaks.live, result.steps.back().live);
     result.peaks.held = std::max(result.peaks.held, result.steps.back().held);
-    result.counts = stats.counts;
+    result.driver_calls = stats.counts.driver_calls;
     allocator.reset_peaks();
   };
   std::uint64_t driver_calls = 0;
@@ -64,6 +64,7 @@ Replay replay(const Trace& trace, DeviceAllocator& allocator) {
       if (event.action == Action::free) player.free(event);
       if (event.action != Action::allocate) continue;
       player.allocate(event);
+      ++result.allocations;
       if (const std::uint64_t calls = allocator.counts().driver_calls; calls != driver_calls) {
         driver_calls = calls;
         result.peak_by_driver =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,7 +18,8 @@ struct Peaks {
 
 // All figures cover the part of the trace that was replayed.
 struct Replay {
-  Counts counts;
+  std::uint64_t allocations = 0;  // Those of zero bytes too.
+  std::uint64_t driver_calls = 0;
   Peaks peaks;
   std::size_t peak_by_driver = 0;  // The greatest fall in the driver's free memory.
   std::vector<Peaks> steps;

@@ -1,0 +1,45 @@
+# A thin layer over CMakePresets.json. Each target installs the packages it lacks.
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+TRACE ?= bench/traces/bert_serve_streams.csv.gz
+
+preset = cmake --preset $(1) $(CMAKE_FLAGS) && cmake --build --preset $(1) --parallel $(JOBS)
+tested = $(call preset,$(1)) && ctest --preset $(1) --parallel $(JOBS)
+
+.PHONY: all run test sanitize lint format bench clean
+.NOTPARALLEL:
+
+all:
+	scripts/setup build
+	+$(call preset,release)
+
+run: all
+	build/bin/snugalloc replay $(TRACE)
+
+test:
+	scripts/setup build test
+	+$(call tested,dev)
+
+sanitize:
+	scripts/setup build test
+	+$(call tested,asan)
+	+$(call tested,tsan)
+
+lint:
+	scripts/setup build test lint
+	cmake --preset dev $(CMAKE_FLAGS)
+	JOBS=$(JOBS) scripts/lint
+
+format:
+	scripts/setup lint
+	scripts/lint --fix
+
+# Needs an NVIDIA GPU, the CUDA toolkit, and PyTorch in python3.
+bench:
+	scripts/setup build test
+	+$(call preset,dev)
+	python3 bench/compare_replay.py
+	python3 bench/compare_training.py
+
+clean:
+	rm -rf build

@@ -1,0 +1,88 @@
+"""Runs one PyTorch job: times it, or records its allocations as a trace."""
+
+import argparse
+import gzip
+import json
+import random
+import time
+from itertools import islice
+from typing import Any
+
+import torch
+from jobs import JOBS
+
+
+def write_trace(path: str, events: list[dict[str, Any]], step_ends_us: list[float]) -> None:
+    ids: dict[int, int] = {}
+    streams = {0: 0}
+    next_id = 0
+    marks = list(step_ends_us)
+    with gzip.open(path, "wt") as out:
+        out.write("action,id,size,stream\n")
+        for event in events:
+            while marks and event["time_us"] > marks[0]:
+                marks.pop(0)
+                out.write("step,,,\n")
+            if event["action"] == "alloc":
+                ids[event["addr"]] = next_id
+                stream = streams.setdefault(event["stream"], len(streams))
+                out.write(f"alloc,{next_id},{event['size']},{stream}\n")
+                next_id += 1
+            elif event["action"] == "free_completed":
+                stream = streams[event["stream"]]
+                out.write(f"free,{ids.pop(event['addr'])},{event['size']},{stream}\n")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=sorted(JOBS))
+    parser.add_argument("--steps", type=int)
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--trace", metavar="OUT.csv.gz")
+    mode.add_argument("--snapshot", metavar="OUT.pickle")
+    mode.add_argument("--pluggable", metavar="LIBRARY", help="run on this libsnugalloc.so")
+    args = parser.parse_args()
+    if args.steps is not None and args.steps < 2:
+        parser.error("--steps must be 2 or more, since the first step is not timed")
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
+    make, steps = JOBS[args.name]
+    memory = torch.cuda.memory
+    if args.pluggable:
+        memory.change_current_allocator(
+            memory.CUDAPluggableAllocator(args.pluggable, "snug_torch_malloc", "snug_torch_free")
+        )
+    elif args.snapshot:
+        memory._record_memory_history(stacks="python")
+    elif args.trace:
+        memory._record_memory_history(context=None, max_entries=10**7)
+    random.seed(0)
+    torch.manual_seed(0)
+
+    least_free = free_before = torch.cuda.mem_get_info()[0]
+    step_ends_us = []
+    for value in islice(make(), args.steps or steps):
+        torch.cuda.synchronize()
+        step_ends_us.append(time.time() * 1e6)
+        least_free = min(least_free, torch.cuda.mem_get_info()[0])
+        last_value = value
+
+    if args.snapshot:
+        memory._dump_snapshot(args.snapshot)
+    if args.trace:
+        write_trace(args.trace, memory._snapshot()["device_traces"][0], step_ends_us)
+    step_us = (step_ends_us[-1] - step_ends_us[0]) / (len(step_ends_us) - 1)
+    result = {
+        "workload": args.name,
+        "last_value": float(last_value),
+        "step_ms": round(step_us / 1e3, 3),
+        "device_mib": (free_before - least_free) >> 20,
+    }
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

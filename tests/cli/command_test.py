@@ -1,0 +1,95 @@
+"""The snugalloc command, as a user runs it."""
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+COMMAND = Path(os.environ.get("SNUG_BUILD", "build")) / "bin" / "snugalloc"
+TRACE = "bench/traces/gnn_train.csv.gz"
+MIB = 1 << 20
+
+
+def run(*arguments, settings=""):
+    env = {**os.environ, "SNUGALLOC_CONF": settings, "CUDA_VISIBLE_DEVICES": ""}
+    return subprocess.run([COMMAND, *arguments], env=env, capture_output=True, text=True)
+
+
+def replay_text(text, *arguments):
+    with tempfile.NamedTemporaryFile("w", suffix=".csv") as file:
+        file.write("action,id,size,stream\n" + text)
+        file.flush()
+        return run("replay", file.name, *arguments)
+
+
+class Replay(unittest.TestCase):
+    def test_json_has_the_figures_of_the_trace(self):
+        for backend in ("sim", "host"):
+            done = replay_text(
+                f"alloc,1,{8 * MIB},0\nalloc,2,100,5\nfree,1,{8 * MIB},0\nalloc,3,0,0\n",
+                *("--backend", backend, "--strategy", "paged", "--device", "0", "--json"),
+            )
+            result = json.loads(done.stdout)
+            self.assertEqual((done.returncode, done.stderr), (0, ""))
+            self.assertEqual(result["backend"], backend)
+            self.assertEqual(result["allocations"], 3)
+            self.assertEqual(result["peak_live_bytes"], 8 * MIB + 100)
+            self.assertEqual(result["peak_held_bytes"], 10 * MIB)
+            self.assertGreater(result["driver_calls"], 0)
+            self.assertIs(result["out_of_memory"], False)
+
+    def test_gzipped_trace_prints_live_against_held(self):
+        done = run("replay", TRACE, "--backend", "sim")
+        self.assertEqual(done.returncode, 0)
+        self.assertIn("Replayed 27650 allocations on sim", done.stdout)
+        self.assertRegex(done.stdout, r"peak live +7.97 GiB\npeak held +[78].\d\d GiB +\(1.0")
+
+    def test_without_a_gpu_it_runs_on_the_host(self):
+        self.assertEqual(json.loads(replay_text("", "--json").stdout)["backend"], "host")
+
+    def test_running_out_is_status_1(self):
+        for backend in ("sim", "host"):
+            done = run("replay", TRACE, "--backend", backend, "--capacity", "1.5G", "--json")
+            result = json.loads(done.stdout)
+            self.assertEqual(done.returncode, 1)
+            self.assertIs(result["out_of_memory"], True)
+            self.assertLessEqual(result["peak_held_bytes"], 1536 * MIB)
+            self.assertRegex(done.stderr, r"allocation \d+ failed: out of memory")
+        self.assertEqual(replay_text(f"alloc,1,{2**64 - 1},0\n", "--backend", "sim").returncode, 1)
+
+    def test_bad_input_is_status_2_with_its_cause(self):
+        for done, words in [
+            (replay_text("alloc,1,1,0\nfree,2,1,0\n"), "line 3: id 2"),
+            (run("replay", "no-such-file"), "cannot open no-such-file"),
+            (run("replay", TRACE, "--backend", "cuda"), "NVIDIA driver|cuInit"),
+            (run("replay", TRACE, "--backend", "tpu"), "no backend 'tpu'"),
+            (run("replay", TRACE, "--strategy", "slab"), "no strategy 'slab'"),
+            (run("replay", TRACE, "--capacity", "big"), "'big' is not a size"),
+            (run("replay", TRACE, "--device", "1"), "no device 1"),
+            (run("replay", TRACE, settings="oops:1"), "SNUGALLOC_CONF: unknown setting"),
+            (run("replay"), "FILE is required"),
+            (run(), "subcommand"),
+        ]:
+            with self.subTest(words):
+                self.assertEqual((done.returncode, done.stdout), (2, ""))
+                self.assertRegex(done.stderr, words)
+
+
+class Info(unittest.TestCase):
+    def test_lists_devices_and_settings(self):
+        done = run("info", settings="hard_limit:2g")
+        self.assertEqual(done.returncode, 0)
+        self.assertRegex(done.stdout, r"cuda +(no NVIDIA driver|cuInit failed)")
+        self.assertRegex(done.stdout, r"host:0 +host memory, .* free of")
+        self.assertRegex(done.stdout, r"hard_limit +2.00 GiB")
+
+    def test_json(self):
+        backends = {b["name"]: b for b in json.loads(run("info", "--json").stdout)["backends"]}
+        self.assertIn("error", backends["cuda"])
+        self.assertGreater(backends["host"]["devices"][0]["total_bytes"], 0)
+
+
+if __name__ == "__main__":
+    unittest.main()

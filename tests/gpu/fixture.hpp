@@ -1,0 +1,96 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+#include "gpu/kernels.hpp"
+#include "runtime/runtime.hpp"
+#include "support/failure.hpp"
+
+namespace snug::gpu {
+
+inline void check(cudaError_t error) {
+  if (error != cudaSuccess) throw std::runtime_error(cudaGetErrorString(error));
+}
+
+inline cudaStream_t new_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  return stream;
+}
+
+inline bool is_busy(cudaStream_t stream) {
+  const cudaError_t state = cudaStreamQuery(stream);
+  if (state != cudaErrorNotReady) check(state);
+  return state == cudaErrorNotReady;
+}
+
+// An allocator on GPU 0. The test fails if any kernel finds a wrong word.
+class Gpu : public testing::Test {
+ protected:
+  static constexpr std::uint64_t a_while_us = 400'000;
+
+  void SetUp() override {
+    int count = 0;
+    if (cudaGetDeviceCount(&count) != cudaSuccess || count == 0) GTEST_SKIP() << "no NVIDIA GPU";
+    check(cudaMalloc(&counter_, sizeof(unsigned long long)));
+    check(cudaMemset(counter_, 0, sizeof(unsigned long long)));
+    // Loading a kernel takes memory and waits for the device, so get it over with.
+    check(fill(nullptr, 0, 0, nullptr));
+    verify(nullptr, 0, 0, nullptr);
+    check(spin(0, nullptr));
+    check(cudaDeviceSynchronize());
+    runtime_ = std::make_unique<Runtime>(Settings{.backend = "cuda"});
+  }
+
+  void TearDown() override {
+    if (!runtime_) return;
+    EXPECT_EQ(take_wrong_words(), 0);
+    allocator().verify();
+    runtime_.reset();
+    check(cudaFree(counter_));
+    for (cudaStream_t each : streams_) check(cudaStreamDestroy(each));
+  }
+
+  DeviceAllocator& allocator() { return runtime_->device(0); }
+  std::size_t held() { return allocator().stats().held.all.current(); }
+  cudaStream_t stream() { return streams_.emplace_back(new_stream()); }
+
+  void* filled(std::size_t size, std::uint32_t seed, cudaStream_t on) {
+    void* buffer = allocator().allocate(size, on);
+    check(fill(buffer, size, seed, on));
+    return buffer;
+  }
+
+  void verify(const void* buffer, std::size_t size, std::uint32_t seed, cudaStream_t on) {
+    check(count_wrong(buffer, size, seed, static_cast<unsigned long long*>(counter_), on));
+  }
+
+  unsigned long long take_wrong_words() {
+    unsigned long long wrong = 0;
+    check(cudaDeviceSynchronize());
+    check(cudaMemcpy(&wrong, counter_, sizeof(wrong), cudaMemcpyDeviceToHost));
+    check(cudaMemset(counter_, 0, sizeof(wrong)));
+    return wrong;
+  }
+
+  // Allocates until the device is full. Each buffer is filled with its index as the seed.
+  std::vector<void*> fill_device(std::size_t size) {
+    std::vector<void*> buffers;
+    EXPECT_TRUE(fails(Cause::out_of_memory, "out of memory on cuda device 0", [&] {
+      for (;;) buffers.push_back(filled(size, static_cast<std::uint32_t>(buffers.size()), nullptr));
+    }));
+    check(cudaDeviceSynchronize());
+    return buffers;
+  }
+
+ private:
+  std::unique_ptr<Runtime> runtime_;
+  void* counter_ = nullptr;
+  std::vector<cudaStream_t> streams_;
+};
+
+}  // namespace snug::gpu

@@ -1,0 +1,104 @@
+// What the stream order relies on in the real driver.
+#include <thread>
+
+#include "backend/cuda/driver.hpp"
+#include "gpu/fixture.hpp"
+
+namespace snug::gpu {
+namespace {
+
+constexpr std::size_t size = 64 * mib;
+
+TEST_F(Gpu, KernelsNoticeAnOverwrittenBuffer) {
+  void* buffer = filled(size, 1, nullptr);
+  check(fill(buffer, kib, 2, nullptr));
+  verify(buffer, size, 1, nullptr);
+  EXPECT_EQ(take_wrong_words(), kib / 4);
+}
+
+TEST_F(Gpu, LendingPagesDoesNotWaitForQueuedWork) {
+  cudaStream_t busy = stream();
+  std::vector<void*> buffers;
+  for (std::uint32_t i = 0; i < 8; ++i) buffers.push_back(filled(size, i, busy));
+  check(spin(5 * a_while_us, busy));
+  for (std::uint32_t i = 0; i < 8; i += 2) {
+    verify(buffers[i], size, i, busy);
+    allocator().free(buffers[i], busy);
+  }
+  verify(filled(4 * size, 100, busy), 4 * size, 100, busy);
+  EXPECT_TRUE(is_busy(busy));
+  EXPECT_EQ(held(), 8 * size);
+  for (std::uint32_t i = 1; i < 8; i += 2) verify(buffers[i], size, i, busy);
+}
+
+TEST_F(Gpu, DestroyedStreamKeepsItsMemoryUntilItsWorkIsDone) {
+  cudaStream_t doomed = new_stream();
+  void* buffer = filled(size, 1, doomed);
+  check(spin(a_while_us, doomed));
+  verify(buffer, size, 1, doomed);
+  allocator().free(buffer, doomed);
+  check(cudaStreamDestroy(doomed));
+  EXPECT_NE(filled(size, 2, stream()), buffer);
+  check(cudaDeviceSynchronize());
+  EXPECT_EQ(filled(size, 3, stream()), buffer);
+}
+
+TEST_F(Gpu, RecordedStreamIsWaitedForAfterItIsDestroyed) {
+  cudaStream_t own = stream();
+  cudaStream_t doomed = new_stream();
+  allocator().set_hard_limit(size);
+  void* buffer = filled(size, 1, own);
+  check(cudaDeviceSynchronize());
+  allocator().record_stream(buffer, doomed);
+  check(spin(a_while_us, doomed));
+  verify(buffer, size, 1, doomed);
+  check(cudaStreamDestroy(doomed));
+  allocator().free(buffer, own);
+  EXPECT_EQ(filled(size, 2, own), buffer);
+}
+
+TEST_F(Gpu, PerThreadStreamsAreDifferentStreams) {
+  void* buffer = filled(size, 1, cudaStreamPerThread);
+  check(spin(a_while_us, cudaStreamPerThread));
+  verify(buffer, size, 1, cudaStreamPerThread);
+  allocator().free(buffer, cudaStreamPerThread);
+  std::thread([&] { EXPECT_NE(filled(size, 2, cudaStreamPerThread), buffer); }).join();
+  EXPECT_EQ(filled(size, 3, cudaStreamPerThread), buffer);
+}
+
+TEST_F(Gpu, AnotherThreadsCaptureSurvives) {
+  cudaStream_t capturing = stream();
+  cudaStream_t first = stream();
+  cudaStream_t second = stream();
+  allocator().attach(capturing);
+  allocator().free(filled(size, 1, capturing), capturing);
+
+  check(cudaStreamBeginCapture(capturing, cudaStreamCaptureModeGlobal));
+  check(spin(1, capturing));
+  EXPECT_TRUE(
+      fails(Cause::unsupported, "capturing", [&] { allocator().allocate(size, capturing); }));
+  std::thread([&] {
+    for (std::size_t i = 1; i < 8; ++i) {
+      for (cudaStream_t on : {first, second})
+        allocator().free(allocator().allocate(i * size, on), on);
+    }
+    allocator().trim(0);
+  }).join();
+  cudaGraph_t graph = nullptr;
+  ASSERT_EQ(cudaStreamEndCapture(capturing, &graph), cudaSuccess);
+  check(cudaGraphDestroy(graph));
+}
+
+TEST_F(Gpu, ThreadWithNoContextIsLeftWithNone) {
+  cudaStream_t on = stream();
+  std::thread([&] {
+    allocator().free(allocator().allocate(size, on), on);
+    allocator().trim(0);
+    cuda::Context current = &current;
+    cuda::driver().context_current(&current);
+    EXPECT_EQ(current, nullptr);
+  }).join();
+}
+
+}  // namespace
+}  // namespace snug::gpu

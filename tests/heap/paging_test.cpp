@@ -1,0 +1,113 @@
+#include "support/rig.hpp"
+
+namespace snug {
+namespace {
+
+using sim::Call;
+
+TEST(Paging, PagesGrowWithTheHeap) {
+  Rig rig;
+  rig.allocate(100);
+  EXPECT_EQ(rig.held(), 2 * mib);
+  rig.allocate(64 * mib);
+  EXPECT_EQ(rig.machine->calls(Call::create_page), 1 + 16);
+  rig.allocate(16 * gib);
+  EXPECT_EQ(rig.machine->calls(Call::create_page), 1 + 16 + 512);
+}
+
+TEST(Paging, HolesAreLentUnderQueuedWorkWithoutWaiting) {
+  Rig rig;
+  rig.checkerboard(16, 64 * mib);
+  rig.use(512 * mib);
+  EXPECT_EQ(rig.held(), gib);
+  EXPECT_EQ(rig.waits(), 0);
+  EXPECT_EQ(rig.machine->calls(Call::unmap), 0);
+}
+
+TEST(Paging, ALoanUsesThePartsOfPagesAtItsEnds) {
+  Rig rig({}, {.hard_limit = 64 * mib});
+  rig.free(rig.allocate(64 * mib));
+  rig.allocate(3 * mib);
+  void* first = rig.allocate(17 * mib);
+  rig.allocate(8 * mib);
+  void* second = rig.allocate(19 * mib);
+  rig.allocate(17 * mib);
+  rig.free(first);
+  rig.free(second);
+  rig.allocate(36 * mib);
+  EXPECT_EQ(rig.allocator.stats().cached(), 0);
+}
+
+TEST(Paging, ARepeatedLoanCallsNoDriver) {
+  Rig rig;
+  rig.checkerboard(16, 64 * mib);
+  rig.free(rig.use(400 * mib));
+  const Counts before = rig.allocator.counts();
+  for (int i = 0; i < 10; ++i) {
+    rig.free(rig.use(64 * mib));
+    rig.free(rig.use((400 - static_cast<std::size_t>(i)) * mib));
+  }
+  const Counts after = rig.allocator.counts();
+  EXPECT_EQ(after.loans, before.loans + 10);
+  EXPECT_EQ(after.driver_calls, before.driver_calls);
+  EXPECT_EQ(after.event_calls, before.event_calls);
+}
+
+TEST(Paging, WithoutAliasesAMoveWaitsForTheStream) {
+  Rig rig(without_aliases());
+  rig.checkerboard(16, 64 * mib);
+  rig.use(512 * mib);
+  EXPECT_LE(rig.allocator.stats().held.all.peak(), gib + (16 * mib));
+  EXPECT_EQ(rig.waits(), 1);
+}
+
+TEST(Paging, SmallBlocksTakeOverIdleLargePages) {
+  Rig rig;
+  rig.free(rig.allocate(gib));
+  for (int i = 0; i < 1024; ++i) rig.allocate(mib);
+  EXPECT_LE(rig.allocator.stats().held.all.peak(), gib + (gib / 40));
+}
+
+TEST(Paging, OldAliasesAreUnmappedOnceThereAreMany) {
+  Rig rig;
+  std::vector<void*> buffers(3000);
+  for (void*& buffer : buffers) buffer = rig.allocate(4 * mib);
+  rig.allocator.set_hard_limit(rig.held());
+  // Each round needs an alias of another two holes.
+  for (std::size_t i = 0; i + 2 < buffers.size(); ++i) {
+    rig.free(buffers[i]);
+    rig.free(buffers[i + 2]);
+    rig.free(rig.use(8 * mib));
+    buffers[i] = rig.allocate(4 * mib);
+    buffers[i + 2] = rig.allocate(4 * mib);
+    rig.streams.finish_all();
+  }
+  EXPECT_EQ(rig.allocator.counts().loans, buffers.size() - 2);
+  EXPECT_LE(rig.device.memory().outstanding().mappings, buffers.size() + (2 * std::size_t{1024}));
+}
+
+TEST(Paging, FurtherRangesAreReservedAndGivenBack) {
+  sim::Options options;
+  options.traits.range_size = 64 * mib;
+  Rig rig(options);
+  std::vector<void*> buffers;
+  for (const std::size_t size : {40 * mib, 40 * mib, 200 * mib})
+    buffers.push_back(rig.allocate(size));
+  EXPECT_EQ(rig.device.memory().outstanding().reserved_bytes, (64 + 64 + 200) * mib);
+  for (void* buffer : buffers) rig.free(buffer);
+  rig.free(rig.allocate(280 * mib));
+  EXPECT_EQ(rig.held(), 280 * mib);
+  rig.allocator.trim(0);
+  EXPECT_EQ(rig.device.memory().outstanding(), sim::Outstanding());
+}
+
+TEST(Paging, ScarceAddressesGiveSmallerRanges) {
+  Rig rig({.address_space = gib});
+  rig.allocate(300 * mib);
+  rig.allocate(100);
+  EXPECT_EQ(rig.held(), 302 * mib);
+  EXPECT_TRUE(fails(Cause::out_of_memory, "out of address space", [&] { rig.allocate(gib); }));
+}
+
+}  // namespace
+}  // namespace snug

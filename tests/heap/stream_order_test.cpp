@@ -1,0 +1,191 @@
+#include <thread>
+
+#include "support/rig.hpp"
+
+namespace snug {
+namespace {
+
+using sim::Call;
+constexpr std::size_t size = 64 * mib;
+
+// Each rule holds whether the streams are attached or not.
+class StreamOrderTest : public testing::TestWithParam<bool> {
+ protected:
+  StreamHandle stream() { return GetParam() ? rig.attached_stream() : rig.streams.create_stream(); }
+
+  Rig rig;
+  StreamHandle a = stream();
+  StreamHandle b = stream();
+};
+
+TEST_P(StreamOrderTest, OwnStreamReusesAtOnce) {
+  void* buffer = rig.use(size, a);
+  rig.free(buffer, a);
+  EXPECT_EQ(rig.use(size, a), buffer);
+}
+
+TEST_P(StreamOrderTest, AnotherStreamGrowsRatherThanWaits) {
+  rig.free(rig.use(size, a), a);
+  rig.use(size, b);
+  EXPECT_EQ(rig.held(), 2 * size);
+  EXPECT_EQ(rig.waits(), 0);
+}
+
+TEST_P(StreamOrderTest, AnotherStreamReusesOnceTheFreeHasPassed) {
+  void* buffer = rig.use(size, a);
+  rig.free(buffer, a);
+  rig.streams.finish(a);
+  EXPECT_EQ(rig.use(size, b), buffer);
+}
+
+TEST_P(StreamOrderTest, AStreamThatIsNeverIdleStillGivesUpOldFrees) {
+  void* old = rig.use(size, a);
+  void* scratch = rig.use(kib, a);
+  rig.free(old, a);
+  rig.use(size, b);  // Asks about `a`, in vain.
+  rig.launch(scratch, kib, a);
+  rig.free(scratch, a);
+  rig.streams.finish(a, 2);
+  EXPECT_EQ(rig.use(size, b), old);
+}
+
+TEST_P(StreamOrderTest, ASmallBusyFreeLeavesItsIdleNeighbourToOthers) {
+  rig.free(rig.allocate(gib, b), b);
+  rig.free(rig.use(2 * mib, a), a);
+  rig.use(gib - (2 * mib), b);
+  EXPECT_EQ(rig.held(), gib);
+}
+
+TEST_P(StreamOrderTest, RecordedStreamDelaysReuseEvenForLaterWork) {
+  void* buffer = rig.use(size, a);
+  rig.allocator.record_stream(buffer, b);
+  rig.launch(buffer, size, b);
+  rig.free(buffer, a);
+  EXPECT_EQ(rig.allocator.stats().pending(), size);
+  EXPECT_NE(rig.use(size, a), buffer);
+  rig.streams.finish(b);
+  // With no handle it may use, the heap has to ask about the whole device.
+  if (!GetParam()) rig.streams.finish(a, 1);
+  EXPECT_EQ(rig.use(size, a), buffer);
+  EXPECT_EQ(rig.allocator.stats().pending(), 0);
+}
+
+TEST_P(StreamOrderTest, RecordingTheFreeingStreamCostsNothing) {
+  void* buffer = rig.use(size, a);
+  rig.allocator.record_stream(buffer, a);
+  rig.free(buffer, a);
+  EXPECT_EQ(rig.use(size, a), buffer);
+}
+
+TEST_P(StreamOrderTest, AnUnusedBufferCarriesItsPreviousUserToAnotherStream) {
+  rig.free(rig.use(size, a), a);
+  void* untouched = rig.allocate(size, a);
+  rig.free(untouched, b);
+  EXPECT_NE(rig.use(size, b), untouched);
+}
+
+TEST_P(StreamOrderTest, FreeOnAnyStreamWaitsForTheWholeDevice) {
+  void* buffer = rig.use(size, a);
+  rig.launch(buffer, size, b);
+  rig.free(buffer, any_stream());
+  rig.streams.finish(a);
+  EXPECT_NE(rig.use(size, a), buffer);
+  rig.streams.finish(b);
+  EXPECT_EQ(rig.use(size, a), buffer);
+}
+
+TEST_P(StreamOrderTest, ARecycledHandleIsANewStream) {
+  void* buffer = rig.use(size, a);
+  rig.free(buffer, a);
+  rig.allocator.detach(a);
+  rig.streams.destroy_stream(a);
+  ASSERT_EQ(stream(), a);
+  EXPECT_NE(rig.use(size, a), buffer);
+  rig.streams.finish_all();
+  EXPECT_EQ(rig.use(size, a), buffer);
+}
+
+TEST_P(StreamOrderTest, ARecordedStreamMayBeDestroyedBeforeTheFree) {
+  void* buffer = rig.use(size, a);
+  rig.allocator.record_stream(buffer, b);
+  rig.launch(buffer, size, b);
+  rig.allocator.detach(b);
+  rig.streams.destroy_stream(b);
+  rig.free(buffer, a);
+  EXPECT_NE(rig.use(size, a), buffer);
+  rig.streams.finish_all();
+  EXPECT_EQ(rig.use(size, a), buffer);
+}
+
+TEST_P(StreamOrderTest, ACapturingStreamIsRefusedAndLeftAlone) {
+  void* kept = rig.use(size, a);
+  rig.free(rig.use(size, a), a);
+  rig.streams.set_capturing(a, true);
+  EXPECT_TRUE(fails(Cause::unsupported, "cannot allocate on a stream that is capturing",
+                    [&] { rig.allocate(size, a); }));
+  EXPECT_TRUE(fails(Cause::unsupported, "capturing", [&] { rig.free(kept, a); }));
+  rig.use(size, b);
+  rig.allocator.trim(0);
+  rig.streams.set_capturing(a, false);
+  rig.free(kept, a);
+}
+
+INSTANTIATE_TEST_SUITE_P(Streams, StreamOrderTest, testing::Bool(),
+                         [](const auto& each) { return each.param ? "Attached" : "Unattached"; });
+
+TEST(StreamOrder, HitsOnAttachedStreamsRecordNoEvents) {
+  Rig rig;
+  for (StreamHandle stream : {StreamHandle{}, rig.attached_stream()}) {
+    rig.free(rig.use(size, stream), stream);
+    const Counts before = rig.allocator.counts();
+    for (int i = 0; i < 1000; ++i) rig.allocator.free(rig.allocator.allocate(size, stream), stream);
+    EXPECT_EQ(rig.allocator.counts().event_calls, before.event_calls);
+    EXPECT_EQ(rig.allocator.counts().driver_calls, before.driver_calls);
+  }
+}
+
+TEST(StreamOrder, PerThreadStreamIsAnotherStreamOnEachThread) {
+  Rig rig;
+  StreamHandle stream = sim::SimStreams::per_thread_stream();
+  void* buffer = rig.use(size, stream);
+  rig.free(buffer, stream);
+  std::thread([&] { EXPECT_NE(rig.use(size, stream), buffer); }).join();
+  EXPECT_EQ(rig.use(size, stream), buffer);
+  EXPECT_TRUE(fails(Cause::invalid_argument, "per-thread", [&] { rig.allocator.attach(stream); }));
+
+  // As when PyTorch drops a tensor on another thread than the one that made it.
+  std::thread([&] {
+    rig.allocator.free_as_allocated(buffer, stream);
+    EXPECT_NE(rig.use(size, stream), buffer);
+  }).join();
+}
+
+TEST(StreamOrder, AStreamOfAnotherDeviceCanBeRecorded) {
+  Rig rig({.devices = 2});
+  sim::SimStreams& peer = rig.machine->device(1).streams();
+  StreamHandle remote = peer.create_stream();
+  void* buffer = rig.use(size);
+  rig.allocator.record_stream(buffer, remote);
+  rig.launch(buffer, size, remote);
+  rig.free(buffer);
+  rig.streams.finish_all();
+  EXPECT_NE(rig.use(size), buffer);
+  peer.finish_all();
+  EXPECT_EQ(rig.use(size), buffer);
+}
+
+TEST(StreamOrder, ShortLivedStreamsLeaveNothingBehind) {
+  Rig rig;
+  for (int i = 0; i < 5000; ++i) {
+    StreamHandle stream = rig.streams.create_stream();
+    rig.free(rig.use(512, stream), stream);
+    rig.streams.finish(stream);
+    rig.streams.destroy_stream(stream);
+  }
+  EXPECT_LE(rig.streams.event_count(), 128);
+  EXPECT_EQ(rig.held(), 2 * mib);
+  EXPECT_EQ(rig.machine->calls(Call::record_device), 0);
+}
+
+}  // namespace
+}  // namespace snug

@@ -1,0 +1,58 @@
+"""Each layer includes only itself and those before it."""
+
+import re
+import unittest
+from pathlib import Path
+
+LAYERS = ["base", "backend", "heap", "runtime", "api", "trace", "cli"]
+VENDOR_HEADER = re.compile(r"cuda|hip/|sycl/|CL/|c10/|torch/|ATen/")
+
+
+def problem(file, included):
+    """Why `file`, given from the project's root, may not include `included`, or None."""
+    parts = Path(file).parts
+    name = included[1:-1]
+    target = name.split("/")[0]
+    layer = "public" if parts[0] == "include" else parts[1]
+    if included.startswith("<") and target not in [*LAYERS, "snugalloc"]:
+        return "vendor header" if VENDOR_HEADER.match(name) and layer != "backend" else None
+    if target == "snugalloc":
+        return None if layer in ("public", "api") else "public header"
+    if layer == "public" or target not in LAYERS or ".." in name:
+        return "not a layer's header"
+    if LAYERS.index(target) > LAYERS.index(layer):
+        return "later layer"
+    if target == "backend" and layer == "heap" and name != "backend/backend.hpp":
+        return "the heap knows only the backend interface"
+    return None
+
+
+class Layers(unittest.TestCase):
+    def test_the_tree_keeps_the_order(self):
+        folders = sorted(path.name for path in Path("src").iterdir() if path.is_dir())
+        self.assertEqual(folders, sorted(LAYERS))
+        files = [f for top in ("src", "include") for f in Path(top).rglob("*.[ch]*")]
+        self.assertGreater(len(files), len(LAYERS))
+        problems = [
+            f"{file}: {included}: {why}"
+            for file in files
+            for included in re.findall(r'^\s*#\s*include\s*([<"].+?[>"])', file.read_text(), re.M)
+            if (why := problem(file, included))
+        ]
+        self.assertEqual(problems, [])
+
+    def test_the_check_can_fail(self):
+        for file, included in [
+            ("src/heap/a.cpp", '"runtime/runtime.hpp"'),
+            ("src/heap/a.cpp", "<runtime/runtime.hpp>"),
+            ("src/heap/a.cpp", '"../runtime/runtime.hpp"'),
+            ("src/heap/a.cpp", "<cuda.h>"),
+            ("src/heap/a.cpp", '"backend/sim/model.hpp"'),
+            ("src/base/a.cpp", '"snugalloc/snugalloc.h"'),
+            ("include/snugalloc/a.hpp", '"base/units.hpp"'),
+        ]:
+            self.assertIsNotNone(problem(file, included), (file, included))
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,106 @@
+#include <atomic>
+#include <cstring>
+#include <latch>
+#include <random>
+#include <thread>
+
+#include "support/rig.hpp"
+
+namespace snug {
+namespace {
+
+constexpr std::size_t thread_count = 8;
+
+template <typename Body>
+void on_threads(const Body& body) {
+  std::latch start(thread_count);
+  std::vector<std::jthread> threads;
+  threads.reserve(thread_count);
+  for (std::size_t i = 0; i < thread_count; ++i) {
+    threads.emplace_back([&, i] {
+      start.arrive_and_wait();
+      EXPECT_NO_THROW(body(i));
+    });
+  }
+}
+
+// Live buffers never come near the capacity, but busy frees do, so threads wait for each other.
+TEST(Threads, ShareTwoFullDevicesWithoutEarlyReuseOrFalseShortage) {
+  Rig rig({.devices = 2, .capacity = 384 * mib});
+  on_threads([&](std::size_t index) {
+    std::mt19937_64 random(index);
+    const int number = static_cast<int>(index % 2);
+    sim::SimDevice& device = rig.machine->device(number);
+    DeviceAllocator& allocator = rig.runtime->device(number);
+    StreamHandle stream = device.streams().create_stream();
+    if (index >= thread_count / 2) allocator.attach(stream);
+    for (int i = 0; i < 1500; ++i) {
+      const std::size_t size = 1 + (random() % (i % 2 == 0 ? mib : 64 * mib));
+      void* buffer = allocator.allocate(size, stream);
+      device.claim(stream, to_address(buffer), size);
+      device.launch(stream, to_address(buffer), size);
+      rig.runtime->device_of(buffer).free(buffer, stream);
+      if (random() % 16 == 0) device.streams().finish(stream);
+      if (random() % 200 == 0) allocator.trim(0);
+    }
+  });
+  rig.runtime->device(1).verify();
+  EXPECT_EQ(rig.allocator.counts().frees, 1500 * thread_count / 2);
+}
+
+TEST(Threads, FreeEachOthersHostBuffersWithContentsIntact) {
+  struct Header {
+    std::size_t size;
+    unsigned char fill;
+  };
+  Runtime runtime({.backend = "host", .release_threshold = 32 * mib});
+  std::array<std::atomic<void*>, 16> slots{};
+  const auto check_and_free = [&](void* buffer) {
+    if (buffer == nullptr) return;
+    const Header header = *static_cast<Header*>(buffer);
+    const auto* bytes = static_cast<unsigned char*>(buffer);
+    for (std::size_t at = header.size - 1; at >= sizeof(Header); at = minus_or_zero(at, 64 * kib)) {
+      ASSERT_EQ(bytes[at], header.fill);
+    }
+    runtime.device_of(buffer).free(buffer, nullptr);
+  };
+  on_threads([&](std::size_t index) {
+    std::mt19937_64 random(index);
+    for (int i = 0; i < 300; ++i) {
+      const Header header{64 + (random() % (i % 4 == 0 ? 12 * mib : 64 * kib)),
+                          static_cast<unsigned char>(random())};
+      auto* bytes = static_cast<unsigned char*>(runtime.device(0).allocate(header.size, nullptr));
+      for (std::size_t at = header.size - 1; at >= sizeof(Header);
+           at = minus_or_zero(at, 64 * kib)) {
+        bytes[at] = header.fill;
+      }
+      std::memcpy(bytes, &header, sizeof(header));
+      check_and_free(slots.at(random() % slots.size()).exchange(bytes));
+    }
+  });
+  for (auto& slot : slots) check_and_free(slot);
+  runtime.device(0).verify();
+  EXPECT_EQ(runtime.device(0).stats().live.all.current(), 0);
+}
+
+TEST(Threads, RemovingAHookWaitsForItsCalls) {
+  Rig rig({.capacity = 2 * mib});
+  rig.allocate(2 * mib);
+  std::atomic<int> late_calls = 0;
+  on_threads([&](std::size_t) {
+    for (int i = 0; i < 100; ++i) {
+      const auto removed = std::make_shared<std::atomic<bool>>(false);
+      const std::uint64_t id = rig.runtime->hooks().add([removed, &late_calls](int, std::size_t) {
+        std::this_thread::yield();
+        late_calls += *removed ? 1 : 0;
+      });
+      EXPECT_TRUE(fails(Cause::out_of_memory, "", [&] { rig.allocate(1); }));
+      rig.runtime->hooks().remove(id);
+      *removed = true;
+    }
+  });
+  EXPECT_EQ(late_calls, 0);
+}
+
+}  // namespace
+}  // namespace snug

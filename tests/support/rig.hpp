@@ -1,0 +1,93 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <vector>
+
+#include "backend/sim/sim_backend.hpp"
+#include "runtime/runtime.hpp"
+#include "support/failure.hpp"
+
+namespace snug {
+
+// An allocator on a simulated machine. At the end it checks the books, that no rule of the driver
+// was broken, and that tearing down gives everything back.
+struct Rig {
+  explicit Rig(const sim::Options& options = {}, const Settings& settings = {})
+      : machine(std::make_shared<sim::SimBackend>(options)),
+        runtime(std::make_unique<Runtime>(machine, settings)),
+        allocator(runtime->device(0)),
+        device(machine->device(0)),
+        streams(device.streams()) {}
+
+  ~Rig() {
+    allocator.verify();
+    EXPECT_EQ(held(), device.memory().outstanding().page_bytes);
+    runtime.reset();
+    EXPECT_EQ(machine->violations(), std::vector<std::string>());
+    for (int i = 0; i < machine->device_count(); ++i) {
+      EXPECT_EQ(machine->device(i).memory().outstanding(), sim::Outstanding());
+      EXPECT_EQ(machine->device(i).streams().event_count(), 0);
+    }
+  }
+  Rig(const Rig&) = delete;
+  Rig& operator=(const Rig&) = delete;
+
+  // Allocates, and has the machine check that the memory was safe to hand out.
+  void* allocate(std::size_t size, StreamHandle stream = nullptr, std::size_t alignment = 1) {
+    void* pointer = allocator.allocate(size, stream, alignment);
+    device.claim(stream, to_address(pointer), size);
+    return pointer;
+  }
+
+  // The same, and queues a kernel on the buffer.
+  void* use(std::size_t size, StreamHandle stream = nullptr) {
+    void* pointer = allocate(size, stream);
+    launch(pointer, size, stream);
+    return pointer;
+  }
+
+  void launch(void* pointer, std::size_t size, StreamHandle stream) {
+    device.launch(stream, to_address(pointer), size);
+  }
+  void free(void* pointer, StreamHandle stream = nullptr) { allocator.free(pointer, stream); }
+
+  // Allocates `count` buffers, then frees every other one. Returns the survivors.
+  std::vector<void*> checkerboard(std::size_t count, std::size_t size,
+                                  StreamHandle stream = nullptr) {
+    std::vector<void*> all(count);
+    for (void*& pointer : all) pointer = use(size, stream);
+    std::vector<void*> survivors;
+    for (std::size_t i = 0; i < count; ++i) {
+      if (i % 2 == 0) {
+        free(all[i], stream);
+      } else {
+        survivors.push_back(all[i]);
+      }
+    }
+    return survivors;
+  }
+
+  StreamHandle attached_stream() {
+    StreamHandle stream = streams.create_stream();
+    allocator.attach(stream);
+    return stream;
+  }
+
+  std::size_t held() { return allocator.stats().held.all.current(); }
+  std::uint64_t waits() { return machine->calls(sim::Call::wait); }
+
+  std::shared_ptr<sim::SimBackend> machine;
+  std::unique_ptr<Runtime> runtime;
+  DeviceAllocator& allocator;
+  sim::SimDevice& device;
+  sim::SimStreams& streams;
+};
+
+inline sim::Options without_aliases(sim::Options options = {}) {
+  options.traits.can_alias = false;
+  return options;
+}
+
+}  // namespace snug

@@ -1,0 +1,50 @@
+// How much memory the traces of real jobs need on `sim`.
+#include <cmath>
+#include <filesystem>
+
+#include "support/rig.hpp"
+#include "trace/replay.hpp"
+
+namespace snug {
+namespace {
+
+double held_over_live(const Replay& result) {
+  return static_cast<double>(result.peaks.held) / static_cast<double>(result.peaks.live);
+}
+
+TEST(RealTraces, HoldLittleMoreThanIsLive) {
+  for (const sim::Options& machine : {sim::Options{}, without_aliases()}) {
+    double log_sum = 0;
+    int count = 0;
+    for (const auto& file : std::filesystem::directory_iterator("bench/traces")) {
+      if (file.path().extension() != ".gz") continue;
+      Rig rig(machine);
+      const Replay result = replay(read_trace(file.path()), rig.allocator);
+      EXPECT_FALSE(result.out_of_memory) << file.path();
+      EXPECT_EQ(result.peak_by_driver, result.peaks.held) << file.path();
+      EXPECT_LE(held_over_live(result), 1.03) << file.path();
+      log_sum += std::log(held_over_live(result));
+      ++count;
+    }
+    ASSERT_EQ(count, 8);
+    EXPECT_LE(std::exp(log_sum / count), 1.02);
+  }
+}
+
+TEST(RealTraces, ARepeatingJobStopsCallingTheDriver) {
+  Trace trace = read_trace("bench/traces/gpt2_train.csv.gz");
+  const auto driver_calls = [&] {
+    Rig rig;
+    return replay(trace, rig.allocator).driver_calls;
+  };
+  const std::uint64_t whole = driver_calls();
+  int steps = 0;
+  std::erase_if(trace.events, [&](const TraceEvent& event) {
+    steps += event.action == Action::step ? 1 : 0;
+    return steps >= 5;
+  });
+  EXPECT_EQ(driver_calls(), whole);
+}
+
+}  // namespace
+}  // namespace snug
