@@ -1,6 +1,6 @@
 find_package(GTest REQUIRED)
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
-find_package(CUDAToolkit 12 QUIET)
+find_program(SNUG_PYTHON python3 REQUIRED)
+find_package(CUDAToolkit 13 QUIET)
 include(GoogleTest)
 
 add_library(snug_test_support INTERFACE)
@@ -29,9 +29,10 @@ snug_add_tests(snug_tests LIBRARIES snug_model_test snug_trace SOURCES
   runtime/driver_failure_test.cpp
   runtime/limits_test.cpp
   runtime/stats_test.cpp
-  runtime/threads_test.cpp
+  runtime/teardown_test.cpp
   trace/reader_test.cpp
   trace/traces_test.cpp)
+snug_add_tests(snug_thread_tests LIBRARIES snug_core SOURCES runtime/threads_test.cpp)
 snug_add_tests(snug_contract_tests SERIAL LIBRARIES snug_core SOURCES backend/contract_test.cpp)
 snug_add_tests(snug_api_tests LIBRARIES snugalloc SOURCES
   api/c_api_test.cpp api/cpp_api_test.cpp api/from_c.c api/torch_test.cpp)
@@ -42,15 +43,17 @@ if(NOT SNUG_SANITIZE)
 endif()
 
 function(snug_add_python_test name script)
-  add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script}
+  add_test(NAME ${name} COMMAND ${SNUG_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT SNUG_BUILD=${PROJECT_BINARY_DIR} RUN_SERIAL ON)
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT SNUG_BUILD=${PROJECT_BINARY_DIR} RUN_SERIAL ON SKIP_RETURN_CODE 77)
 endfunction()
 
 if(SNUG_BUILD_CLI)
   snug_add_python_test(Command cli/command_test.py)
 endif()
 if(NOT SNUG_SANITIZE)
+  snug_add_python_test(PyTorch gpu/pytorch_test.py)
   snug_add_python_test(Layers project/layers_test.py)
   snug_add_python_test(SharedLibrary project/library_test.py)
 endif()

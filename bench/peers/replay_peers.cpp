@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ranges>
 #include <span>
 #include <vector>
 
@@ -110,9 +111,9 @@ Pass run_pass(const Trace& trace, const CudaStreams& streams, Peer& peer) {
     }
   }
   sample();
-  for (auto it = trace.events.rbegin(); it != trace.events.rend(); ++it) {
-    if (it->action != Action::allocate || buffers[it->slot] == nullptr) continue;
-    peer.free(std::exchange(buffers[it->slot], nullptr), it->size, streams[it->stream]);
+  for (const TraceEvent& event : std::views::reverse(trace.events)) {
+    if (event.action != Action::allocate || buffers[event.slot] == nullptr) continue;
+    peer.free(std::exchange(buffers[event.slot], nullptr), event.size, streams[event.stream]);
   }
   check(cudaDeviceSynchronize());
   return pass;

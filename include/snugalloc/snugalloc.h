@@ -42,7 +42,8 @@ SNUG_API snug_status snug_default_allocator(snug_allocator** allocator);
 /* A separate allocator. `settings` is written like SNUGALLOC_CONF, and may be null. */
 SNUG_API snug_status snug_create(const char* settings, snug_allocator** allocator);
 
-/* Waits for queued work, then gives back all memory, live buffers included. Null does nothing. */
+/* Waits for queued work, then gives back all memory, live buffers included. Null does nothing.
+ * After an error the allocator is gone too, and its remaining memory is leaked. */
 SNUG_API snug_status snug_destroy(snug_allocator* allocator);
 
 /* "cuda", "host" or "sim". The text lives as long as the library. */
@@ -61,7 +62,7 @@ typedef void* snug_stream;
 
 /* For snug_free and snug_record_stream, when the stream is unknown or gone: all work queued on the
  * device by the time of the free. */
-#define SNUG_STREAM_ANY ((snug_stream)UINTPTR_MAX)
+#define SNUG_STREAM_ANY ((snug_stream)UINTPTR_MAX) /* NOLINT(performance-no-int-to-ptr) */
 
 /* A buffer aligned to 512 bytes, for use on `stream` at once. Zero bytes gives null. */
 SNUG_API snug_status snug_malloc(snug_allocator* allocator, size_t size, int device,
@@ -87,7 +88,8 @@ SNUG_API snug_status snug_record_stream(snug_allocator* allocator, void* pointer
                                         snug_stream stream);
 
 /* Promises that a stream will live until it is detached or the allocator is destroyed. Frees on it
- * then need no event each. The default stream is always attached. Attaching does not nest. */
+ * then need no event each. The default stream is always attached. Attaching does not nest.
+ * Detaching takes effect even if it returns an error. */
 SNUG_API snug_status snug_attach_stream(snug_allocator* allocator, int device, snug_stream stream);
 SNUG_API snug_status snug_detach_stream(snug_allocator* allocator, int device, snug_stream stream);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <span>
 #include <utility>
 
@@ -112,10 +113,11 @@ snug_status snug_create(const char* settings, snug_allocator** allocator) {
 
 snug_status snug_destroy(snug_allocator* allocator) {
   return status_of([&] {
-    if (allocator != nullptr && snug::is_default_allocator(allocator)) {
+    if (allocator == nullptr) return;
+    if (snug::is_default_allocator(allocator)) {
       fail(Cause::invalid_argument, "the default allocator is shared, and cannot be destroyed");
     }
-    delete allocator;
+    std::unique_ptr<snug_allocator>(allocator)->close();
   });
 }
 

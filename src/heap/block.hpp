@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "backend/backend.hpp"
 #include "base/units.hpp"
 #include "heap/mark.hpp"
 
@@ -46,11 +47,13 @@ struct Block {
   Block* previous = nullptr;
   std::size_t clean =
       0;  // Of a free block: this many bytes at its end are idle, whatever its mark.
+  StreamId stream = default_stream_id;  // Of a live block: the one it was allocated on.
   Tick tick =
       0;  // With `timeline`, the mark. A live block keeps the one that its memory came with.
   TimelineId timeline = idle_timeline;
-  std::uint16_t padding : 14 = 0;  // Size less requested size.
+  std::uint16_t padding : 13 = 0;  // Size less requested size.
   bool shared : 1 = false;         // Recorded on further streams.
+  bool per_thread : 1 = false;     // Allocated on some thread's default stream.
   bool loan : 1 = false;           // Lies in an alias, not in a range. Its parts hang from `after`.
   BlockState state = BlockState::gap;
   Zone zone = Zone::large;

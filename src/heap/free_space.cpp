@@ -40,7 +40,7 @@ void FreeSpace::adopt(const Need& need, std::size_t least, std::size_t tries) {
     });
   }
   std::ranges::sort(firsts, {}, &Block::address);
-  firsts.erase(std::unique(firsts.begin(), firsts.end()), firsts.end());
+  firsts.erase(std::ranges::unique(firsts).begin(), firsts.end());
   for (Block* block : firsts) {
     unlist(block);
     while (usable(block->after)) {

@@ -67,7 +67,8 @@ std::optional<Spot> find_spot(const FreeSpace& space, const Need& need, std::siz
     const Address last_start = align_down(done - need.size, need.alignment);
     Window window(first, need.size);
     Address start = 0;
-    for (const Block* block = first; start < last_start; block = block ? block->after : nullptr) {
+    for (const Block* block = first; start < last_start;
+         block = block != nullptr ? block->after : nullptr) {
       start =
           open(block) ? std::min(align_up(block->address, need.alignment), last_start) : last_start;
       const std::size_t lacking = window.lacking_at(start);

@@ -5,16 +5,27 @@
 namespace snug {
 
 Heap::Heap(VirtualMemory& memory, Streams& streams)
-    : order_(streams, stats_.counts), pager_(memory, space_, order_, stats_) {
+    : streams_(streams), order_(streams, stats_.counts), pager_(memory, space_, order_, stats_) {
   space_.add_timelines(order_.timeline_count());
 }
 
 Heap::~Heap() {
-  // Live blocks go too, and nothing says which streams use them.
-  report_on_failure([&] {
-    if (live_.size() > 0) order_.mark_remote(timeline_of(Stream{.id = any_stream_id}));
-    while (const auto event = next_wait(now())) event->wait();
-  });
+  report_on_failure([&] { close(); });
+}
+
+void Heap::close() {
+  if (std::exchange(closed_, true)) return;
+  // Any stream of this device may be using a live block, and the recorded ones of other devices.
+  if (live_.size() > 0) order_.mark_remote(timeline_of(Stream{.id = any_stream_id}), 0);
+  for (const auto& [block, names] : recorded_) {
+    for (const StreamName& name : names) order_.mark_remote(timeline_of(name), 0);
+  }
+  while (const auto event = next_wait(now())) event->wait();
+  for (TimelineId timeline = 1; timeline < order_.timeline_count(); ++timeline) {
+    if (order_.finished(timeline)) continue;
+    fail(Cause::unsupported, "cannot give memory back while a stream is capturing a graph");
+  }
+  pager_.close();
 }
 
 const Block* Heap::find_live_around(Address address) const {
@@ -39,10 +50,6 @@ void Heap::attach(const Stream& stream) {
   order_.attach(timeline_of(stream), stream.handle);
 }
 
-void Heap::detach(const Stream& stream) {
-  order_.detach(timeline_of(stream));
-}
-
 TimelineId Heap::meet(const Stream& stream) {
   if (order_.crowded()) {
     collect();
@@ -59,12 +66,16 @@ TimelineId Heap::timeline_of(StreamName name) {
 
 void Heap::free_later(Block* block, const Stream& stream) {
   Pending pending{.block = block, .freed = {}, .others = {}};
-  if (block->shared) {
-    for (const StreamName& name : recorded_.at(block)) {
-      if (name.id != stream.id) pending.others.push_back(order_.mark_remote(timeline_of(name)));
+  const auto wait_for = [&](const StreamName& name) {
+    if (name.id != stream.id) {
+      pending.others.push_back(order_.mark_remote(timeline_of(name), block->size));
     }
-  }
-  pending.freed = order_.mark(timeline_of(stream), stream.handle);
+  };
+  if (block->shared) std::ranges::for_each(recorded_.at(block), wait_for);
+  // The caller passed the handle that the block was allocated with, and may think it the same
+  // stream.
+  if (block->per_thread && stream.per_thread) wait_for(allocating_stream(*block));
+  pending.freed = order_.mark(timeline_of(stream), stream.handle, block->size);
   if (stream.id == any_stream_id) pending.others.push_back(pending.freed);
   // The memory's previous user may still be running on the stream that allocated the block.
   if (!block->mark().usable_on(pending.freed.timeline) && !order_.passed(block->mark())) {
@@ -163,7 +174,7 @@ Block* Heap::attempt(const Need& need, Effort effort) {
 
 // Dearer ways to learn that memory is idle, worth trying before the heap outgrows its budget.
 void Heap::ask_before_growing(const Need& need, const Stream& stream) {
-  if (!pending_.empty()) order_.fence_unreachable();
+  order_.fence_unreachable(slack_for(peak_));
   if (!pager_.lends(need)) {
     order_.fence(need.timeline, stream.handle);
     order_.poll(need.timeline);

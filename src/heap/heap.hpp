@@ -24,10 +24,14 @@ struct Request {
 class Heap {
  public:
   Heap(VirtualMemory& memory, Streams& streams);
-  // Waits for the frees so far, then gives everything back.
   ~Heap();
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
+
+  // Waits for all work that may use the heap, then gives everything back, live blocks included. If
+  // it throws, the rest stays with the driver: a leak is better than unmapping under a kernel.
+  // Nothing else may be called afterwards.
+  void close();
 
   // Zero when memory is short; `refusal` then has the driver's reason, if it gave one.
   Address allocate(const Request& request) {
@@ -39,7 +43,7 @@ class Heap {
       block = miss(need, request.stream);
       if (block == nullptr) return 0;
     }
-    return hand_out(block, request.size);
+    return hand_out(block, request);
   }
 
   [[nodiscard]] Block* find_live(Address address) const { return live_.find(address); }
@@ -49,19 +53,28 @@ class Heap {
   // If this throws, the block is still live.
   void free(Block* block, const Stream& stream) {
     const TimelineId timeline = timeline_of(stream);
-    if (block->shared || !block->mark().usable_on(timeline) || stream.id == any_stream_id)
-        [[unlikely]] {
+    if (block->shared || block->stream != stream.id) [[unlikely]] {
       free_later(block, stream);
       return;
     }
-    const Mark mark = order_.mark(timeline, stream.handle);
+    const Mark mark = order_.mark(timeline, stream.handle, block->size);
     take_back(block);
     reuse(block, mark);
   }
 
+  // The same on the stream that allocated the block, which `stream` may or may not still be.
+  void free_as_allocated(Block* block, const Stream& stream) {
+    if (stream.id == block->stream) {
+      free(block, stream);
+    } else {
+      timeline_of(allocating_stream(*block));
+      free(block, {.id = block->stream});
+    }
+  }
+
   void record_stream(Block* block, const Stream& stream);
   void attach(const Stream& stream);
-  void detach(const Stream& stream);
+  void detach(StreamHandle handle) { order_.detach(handle); }
 
   // Takes in the frees that have finished, without waiting.
   void collect() { collect_except(idle_timeline); }
@@ -99,11 +112,13 @@ class Heap {
     return known != idle_timeline ? known : meet(stream);
   }
 
-  Address hand_out(Block* block, std::size_t requested) {
-    block->padding = (block->size - requested) % min_alignment;
+  Address hand_out(Block* block, const Request& request) {
+    block->padding = (block->size - request.size) % min_alignment;
+    block->stream = request.stream.id;
+    block->per_thread = request.stream.per_thread;
     live_.insert(block);
     ++stats_.counts.allocations;
-    stats_.live.add(zone_of(block->size), requested);
+    stats_.live.add(zone_of(block->size), request.size);
     stats_.allocated.add(zone_of(block->size), block->size);
     stats_.active.add(zone_of(block->size), block->size);
     peak_ = std::max<std::size_t>(peak_, stats_.allocated.all.current());
@@ -137,6 +152,10 @@ class Heap {
     if (std::exchange(turn_length_, 0) >= long_turn) collect();
   }
 
+  [[nodiscard]] StreamName allocating_stream(const Block& block) const {
+    return {block.stream, &streams_};
+  }
+
   TimelineId meet(const Stream& stream);
   TimelineId timeline_of(StreamName name);
   void free_later(Block* block, const Stream& stream);
@@ -145,6 +164,7 @@ class Heap {
   Block* attempt(const Need& need, Effort effort);
   void ask_before_growing(const Need& need, const Stream& stream);
 
+  Streams& streams_;
   Stats stats_;
   StreamOrder order_;
   FreeSpace space_;
@@ -156,6 +176,7 @@ class Heap {
   std::unordered_map<const Block*, std::vector<StreamName>> recorded_;
   std::vector<Pending> pending_;
   std::string refusal_;
+  bool closed_ = false;
 };
 
 }  // namespace snug

@@ -1,6 +1,5 @@
 #include "heap/holes.hpp"
 
-#include <functional>
 #include <optional>
 
 namespace snug {
@@ -71,7 +70,10 @@ std::vector<Span> Holes::pick(const PageTable& pages, std::size_t size) const {
   if (parts.empty()) return {};
 
   // Largest first: an alias of few parts is the likeliest to be free again as a whole.
-  std::ranges::stable_sort(parts, std::greater{}, [](const Parts& p) { return p.whole.size; });
+  std::ranges::sort(parts, [](const Parts& a, const Parts& b) {
+    return a.whole.size != b.whole.size ? a.whole.size > b.whole.size
+                                        : a.whole.address < b.whole.address;
+  });
   std::vector<Parts> order = parts;
   start_with_first(order, pages);
   if (std::vector<Span> spans = join(order, size); total_size(spans) >= size) return spans;

@@ -25,6 +25,8 @@ class PageTable {
   void add(std::span<const Span> spans, Zone zone);
   // Takes a page out of the table, for `sweep` to release. No alias may map it.
   void discard(const Page& page);
+  // So that this many discards cannot fail. `add` does the same for its pages.
+  void reserve_discards(std::size_t count) { loose_.reserve(loose_.size() + count); }
   // Releases the discarded pages. Those it cannot release stay held, for the next try.
   void sweep();
 

@@ -13,10 +13,6 @@ constexpr std::size_t checked_growth = gib;
 // Left to the driver as a last resort: it needs device memory of its own to map pages.
 constexpr std::size_t driver_margin = 32 * mib;
 
-std::size_t slack_for(std::size_t peak) {
-  return std::max(peak / 100, 8 * mib);
-}
-
 }  // namespace
 
 Pager::Pager(VirtualMemory& memory, FreeSpace& space, const StreamOrder& order, Stats& stats)
@@ -27,13 +23,11 @@ Pager::Pager(VirtualMemory& memory, FreeSpace& space, const StreamOrder& order, 
       pages_(memory_, stats.held),
       aliases_(memory_, pages_, order) {}
 
-Pager::~Pager() {
-  report_on_failure([&] {
-    aliases_.clear();
-    while (!pages_.pages().empty()) pages_.discard(pages_.pages().begin()->second);
-    pages_.sweep();
-    for (const Range& range : space_.ranges()) memory_->unreserve(range.address, range.size);
-  });
+void Pager::close() {
+  aliases_.clear();
+  while (!pages_.pages().empty()) pages_.discard(pages_.pages().begin()->second);
+  pages_.sweep();
+  for (const Range& range : space_.ranges()) memory_->unreserve(range.address, range.size);
 }
 
 Block* Pager::supply(const Need& need, std::size_t peak, Effort effort) {
@@ -110,7 +104,14 @@ void Pager::grow(const Need& need, const Spot& spot, std::size_t bytes, std::siz
   const std::vector<Span> spans =
       cut_into_pages(spot.lacking, bytes, page_size_for(need.size, peak, granularity()));
   pages_.add(spans, need.zone);
-  for (const Span& span : spans) space_.back(need.zone, span.address, span.size);
+  auto next = spans.begin();
+  undo_on_failure(
+      [&] {
+        for (; next != spans.end(); ++next) space_.back(need.zone, next->address, next->size);
+      },
+      [&] {
+        for (; next != spans.end(); ++next) pages_.discard(pages_.at(next->address));
+      });
   space_.adopt(need, granularity(), unlimited);
 }
 
@@ -162,6 +163,7 @@ bool Pager::trade(Span keep, std::size_t least, std::size_t wanted) {
   }
   if (chosen.empty() || bytes < least) return false;
 
+  pages_.reserve_discards(chosen.size());
   aliases_.unmap_pages(chosen);
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     space_.unback(idle[i].hole, chosen[i].address, chosen[i].size);
@@ -177,6 +179,7 @@ void Pager::release(std::size_t keep) {
 }
 
 void Pager::release_addresses() {
+  pages_.sweep();  // A discarded page may still be mapped in a range that looks empty.
   aliases_.remove_idle();
   for (const Range& range : std::vector(space_.ranges())) {
     if (!range.empty()) continue;

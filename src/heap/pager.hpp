@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -8,6 +9,11 @@
 #include "heap/growth.hpp"
 
 namespace snug {
+
+// How far held memory may exceed the peak of allocated bytes before pages move.
+constexpr std::size_t slack_for(std::size_t peak) {
+  return std::max(peak / 100, 8 * mib);
+}
 
 // How far a miss may go. The heap tries them in this order.
 enum class Effort : std::uint8_t {
@@ -27,10 +33,9 @@ enum class Effort : std::uint8_t {
 class Pager {
  public:
   Pager(VirtualMemory& memory, FreeSpace& space, const StreamOrder& order, Stats& stats);
+
   // Gives everything back, live blocks included. No queued work may be using them.
-  ~Pager();
-  Pager(const Pager&) = delete;
-  Pager& operator=(const Pager&) = delete;
+  void close();
 
   // Null if this effort is not enough. If it throws, the heap is as usable as before.
   Block* supply(const Need& need, std::size_t peak, Effort effort);

@@ -1,13 +1,14 @@
 #include "heap/stream_order.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace snug {
 
 StreamOrder::StreamOrder(Streams& device, Counts& counts)
     : device_(device), counts_(counts), slots_(default_timeline + 1) {
   slots_[default_timeline].timeline = std::make_unique<Timeline>(default_stream_id, device, counts);
-  attach(default_timeline, nullptr);
+  slots_[default_timeline].attached = true;
 }
 
 TimelineId StreamOrder::add(StreamName name) {
@@ -32,17 +33,19 @@ void StreamOrder::attach(TimelineId timeline, StreamHandle handle) {
   slots_[timeline].attached = true;
 }
 
-void StreamOrder::detach(TimelineId timeline) {
-  Slot& slot = slots_[timeline];
-  if (timeline == default_timeline || !slot.attached) return;
-  // First, so that the handle is given up even if the event fails.
-  slot.attached = false;
-  slot.timeline->fence(slot.handle);
+void StreamOrder::detach(StreamHandle handle) {
+  Timeline* detached = nullptr;
+  for (Slot& slot : std::span(slots_).subspan(default_timeline + 1)) {
+    if (!slot.attached || slot.handle != handle) continue;
+    slot.attached = false;
+    detached = slot.timeline.get();
+  }
+  if (detached != nullptr && device_.identify(handle).id == detached->id()) detached->fence(handle);
 }
 
-Mark StreamOrder::mark_remote(TimelineId timeline) {
+Mark StreamOrder::mark_remote(TimelineId timeline, std::size_t bytes) {
   const Slot& slot = slots_[timeline];
-  slot.timeline->advance(++clock_);
+  slot.timeline->advance(++clock_, bytes);
   // Somebody is sure to ask, and a later event would also wait for work queued after the free.
   if (slot.attached) slot.timeline->fence(slot.handle);
   return {clock_, timeline};
@@ -57,14 +60,19 @@ bool StreamOrder::finished(TimelineId timeline) const {
   return !slots_[timeline].timeline || slots_[timeline].timeline->finished();
 }
 
-bool StreamOrder::fence_unreachable() {
-  bool any = false;
+void StreamOrder::fence_unreachable(std::size_t least) {
+  std::vector<Timeline*> unreachable;
+  std::size_t bytes = 0;
   for (const Slot& slot : slots_) {
     if (!slot.timeline || slot.attached || slot.timeline->covered()) continue;
-    slot.timeline->fence_device();
-    any = true;
+    unreachable.push_back(slot.timeline.get());
+    bytes += slot.timeline->uncovered_bytes();
   }
-  return any;
+  const auto capturing = [&](const Slot& slot) {
+    return slot.attached && device_.identify(slot.handle).capturing;
+  };
+  if (unreachable.empty() || bytes < least || std::ranges::any_of(slots_, capturing)) return;
+  for (Timeline* timeline : unreachable) timeline->fence_device();
 }
 
 void StreamOrder::poll(TimelineId timeline) {

@@ -15,6 +15,7 @@ namespace snug {
 struct Stream {
   StreamHandle handle = nullptr;
   StreamId id = default_stream_id;
+  bool per_thread = false;
 };
 
 // Stands for all work queued on the device. It has no handle.
@@ -55,17 +56,18 @@ class StreamOrder {
   [[nodiscard]] std::size_t timeline_count() const { return slots_.size(); }
 
   void attach(TimelineId timeline, StreamHandle handle);
-  void detach(TimelineId timeline);
+  // Gives up the handle even if it throws.
+  void detach(StreamHandle handle);
 
-  // The present point of the caller's stream.
-  Mark mark(TimelineId timeline, StreamHandle handle) {
-    Slot& slot = slots_[timeline];
-    slot.timeline->advance(++clock_);
+  // The present point of a stream, for `bytes` freed there. `handle` is null if none is at hand.
+  Mark mark(TimelineId timeline, StreamHandle handle, std::size_t bytes) {
+    const Slot& slot = slots_[timeline];
+    slot.timeline->advance(++clock_, bytes);
     if (!slot.attached && handle != nullptr) slot.timeline->fence(handle);
     return {clock_, timeline};
   }
   // The present point of a stream that the caller does not vouch for.
-  Mark mark_remote(TimelineId timeline);
+  Mark mark_remote(TimelineId timeline, std::size_t bytes);
   [[nodiscard]] Tick now() const { return clock_; }
 
   // As far as is known, with no driver call.
@@ -75,8 +77,9 @@ class StreamOrder {
 
   // Covers the marks so far with an event on the caller's stream.
   void fence(TimelineId timeline, StreamHandle handle) { slots_[timeline].timeline->fence(handle); }
-  // Covers the marks that no stream can be asked about. Returns whether there were any.
-  bool fence_unreachable();
+  // Covers the marks that no stream can be asked about, if they stand for at least `least` bytes
+  // and no attached stream is capturing.
+  void fence_unreachable(std::size_t least = 0);
   // Asks the driver, without waiting.
   void poll(TimelineId timeline);
   // Waits for the events recorded so far.

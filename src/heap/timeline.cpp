@@ -9,20 +9,32 @@ constexpr std::size_t max_fences = 8;
 
 }  // namespace
 
+// The first event is made now, so that a free does not need memory when there is none.
+Timeline::Timeline(StreamId id, Streams& device, Counts& counts)
+    : id_(id), device_(device), counts_(counts) {
+  has_spare(true);
+}
+
+bool Timeline::has_spare(bool needed) {
+  if (!spare_.empty()) return true;
+  try {
+    ++counts_.event_calls;
+    spare_.push_back(std::make_shared<Event>(device_));
+  } catch (const Failure& failure) {
+    if (needed || failure.cause() != Cause::out_of_memory) throw;
+  }
+  return !spare_.empty();
+}
+
 // Frees that nobody asks about keep moving one event forward. Once somebody has found it unfinished
 // it stays put, or a stream that is always busy would never be seen to pass anything.
 template <typename Record>
 void Timeline::add_fence(const Record& record) {
   if (covered()) return;
-  const bool move_newest = !fences_.empty() && fences_.back().event.use_count() == 1 &&
-                           (!newest_is_awaited_ || fences_.size() >= max_fences);
-  if (!move_newest) {
-    fences_.reserve(fences_.size() + 1);
-    if (spare_.empty()) {
-      ++counts_.event_calls;
-      spare_.push_back(std::make_shared<Event>(device_));
-    }
-  }
+  const bool movable = !fences_.empty() && fences_.back().event.use_count() == 1;
+  const bool wants_new = !movable || (newest_is_awaited_ && fences_.size() < max_fences);
+  const bool move_newest = !wants_new || !has_spare(!movable);
+  if (!move_newest) fences_.reserve(fences_.size() + 1);
   ++counts_.event_calls;
   if (!record((move_newest ? fences_.back().event : spare_.back())->handle())) return;
   if (!move_newest) {
@@ -30,6 +42,7 @@ void Timeline::add_fence(const Record& record) {
     spare_.pop_back();
   }
   fences_.back().tick = latest_;
+  uncovered_bytes_ = 0;
   newest_is_awaited_ = false;
 }
 
@@ -46,9 +59,14 @@ void Timeline::fence_device() {
 
 void Timeline::poll() {
   while (!fences_.empty()) {
-    Fence& oldest = fences_.front();
+    const Fence& oldest = fences_.front();
     ++counts_.event_calls;
-    if (!device_.query(oldest.event->handle())) {
+    bool done = false;
+    // An event that cannot be asked, as when a capture began under it, must not block the stream's
+    // memory for good. A later fence covers its marks.
+    undo_on_failure([&] { done = device_.query(oldest.event->handle()); },
+                    [&] { fences_.erase(fences_.begin()); });
+    if (!done) {
       newest_is_awaited_ = true;
       return;
     }

@@ -37,8 +37,7 @@ struct Fence {
 // What is known about the progress of one stream.
 class Timeline {
  public:
-  Timeline(StreamId id, Streams& device, Counts& counts)
-      : id_(id), device_(device), counts_(counts) {}
+  Timeline(StreamId id, Streams& device, Counts& counts);
 
   [[nodiscard]] StreamId id() const { return id_; }
   [[nodiscard]] Streams& device() const { return device_; }
@@ -52,7 +51,12 @@ class Timeline {
     return fences_.empty() ? nullptr : fences_.data();
   }
 
-  void advance(Tick tick) { latest_ = tick; }
+  [[nodiscard]] std::size_t uncovered_bytes() const { return uncovered_bytes_; }
+
+  void advance(Tick tick, std::size_t bytes) {
+    latest_ = tick;
+    uncovered_bytes_ += bytes;
+  }
 
   // Covers every mark so far. `stream` is this timeline's, and alive. Does nothing under capture.
   void fence(StreamHandle stream);
@@ -63,12 +67,14 @@ class Timeline {
  private:
   template <typename Record>
   void add_fence(const Record& record);
+  bool has_spare(bool needed);
 
   StreamId id_;
   Streams& device_;
   Counts& counts_;
   Tick latest_ = 0;
   Tick passed_ = 0;
+  std::size_t uncovered_bytes_ = 0;
   std::vector<Fence> fences_;  // Oldest first.
   std::vector<std::shared_ptr<Event>> spare_;
   bool newest_is_awaited_ = false;

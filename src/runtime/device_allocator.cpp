@@ -40,21 +40,25 @@ void* DeviceAllocator::allocate(std::size_t size, StreamHandle stream, std::size
 }
 
 void DeviceAllocator::free(void* pointer, StreamHandle stream) {
-  if (pointer != nullptr) free_on(pointer, identify(stream, "free"));
+  if (pointer == nullptr) return;
+  const Stream freeing = identify(stream, "free");
+  const Lock lock(mutex_);
+  heap_.free(live_block(pointer, "free"), freeing);
+  release_excess();
 }
 
 void DeviceAllocator::free_as_allocated(void* pointer, StreamHandle stream) {
-  const StreamIdentity identity = stream == nullptr ? StreamIdentity{} : streams_.identify(stream);
-  const bool known = !identity.capturing && !identity.per_thread;
-  free_on(pointer, known ? Stream{stream, identity.id} : Stream{.id = any_stream_id});
-}
-
-void DeviceAllocator::free_on(void* pointer, const Stream& stream) {
-  const Lock lock(mutex_);
-  heap_.free(live_block(pointer, "free"), stream);
-  if (heap_.stats().cached() > release_threshold_) [[unlikely]] {
+  const auto free_on = [&](const Stream& freeing) {
+    const Lock lock(mutex_);
+    heap_.free_as_allocated(live_block(pointer, "free"), freeing);
     release_excess();
+  };
+  const Stream unknown{.id = any_stream_id};
+  StreamIdentity identity;
+  if (stream != nullptr) {
+    undo_on_failure([&] { identity = streams_.identify(stream); }, [&] { free_on(unknown); });
   }
+  free_on(identity.capturing ? unknown : Stream{stream, identity.id});
 }
 
 void DeviceAllocator::record_stream(void* pointer, StreamHandle stream) {
@@ -66,7 +70,7 @@ void DeviceAllocator::record_stream(void* pointer, StreamHandle stream) {
 
 void DeviceAllocator::attach(StreamHandle stream) {
   const Stream attached = identify_real(stream, "attach");
-  if (streams_.identify(stream).per_thread) {
+  if (attached.per_thread) {
     fail(Cause::invalid_argument,
          "cannot attach the per-thread default stream: it is another stream on each thread");
   }
@@ -75,9 +79,13 @@ void DeviceAllocator::attach(StreamHandle stream) {
 }
 
 void DeviceAllocator::detach(StreamHandle stream) {
-  const Stream attached = identify_real(stream, "detach");
   const Lock lock(mutex_);
-  heap_.detach(attached);
+  heap_.detach(stream);
+}
+
+void DeviceAllocator::close() {
+  const Lock lock(mutex_);
+  heap_.close();
 }
 
 void DeviceAllocator::trim(std::size_t keep) {
@@ -152,7 +160,7 @@ inline Stream DeviceAllocator::identify(StreamHandle handle, const char* action)
   if (identity.capturing) [[unlikely]] {
     fail(Cause::unsupported, "cannot {} on a stream that is capturing a graph", action);
   }
-  return {handle, identity.id};
+  return {handle, identity.id, identity.per_thread};
 }
 
 inline Stream DeviceAllocator::identify_real(StreamHandle handle, const char* action) {
@@ -223,11 +231,14 @@ bool DeviceAllocator::wait_for_a_free(Lock& lock, Tick tick) {
   return true;
 }
 
-void DeviceAllocator::release_excess() {
+inline void DeviceAllocator::release_excess() {
+  if (heap_.stats().cached() <= release_threshold_) [[likely]] {
+    return;
+  }
   try {
     heap_.release(release_threshold_);
-  } catch (const Failure& failure) {
-    fail(Cause::driver, "the buffer was freed, but releasing cache failed: {}", failure.what());
+  } catch (const std::exception& error) {
+    fail(Cause::driver, "the buffer was freed, but releasing cache failed: {}", error.what());
   }
 }
 

@@ -25,13 +25,13 @@ class DeviceAllocator {
   // Null for zero bytes.
   void* allocate(std::size_t size, StreamHandle stream, std::size_t alignment = min_alignment);
   void free(void* pointer, StreamHandle stream);
-  // For callers that can only repeat the handle the buffer was allocated with, from any thread and
-  // at any time. Where the handle does not identify a stream just now, this waits for the whole
-  // device.
+  // Frees on the stream that allocated the buffer, for callers that can only repeat its handle.
+  // That may by now be capturing, recycled, or another thread's stream. If the driver refuses the
+  // handle, this frees without it and then throws.
   void free_as_allocated(void* pointer, StreamHandle stream);
   void record_stream(void* pointer, StreamHandle stream);
 
-  // An attached stream must be detached before it is destroyed.
+  // An attached stream must be detached before it is destroyed. Detaching works even if it throws.
   void attach(StreamHandle stream);
   void detach(StreamHandle stream);
 
@@ -47,6 +47,8 @@ class DeviceAllocator {
   void reset_peaks();
   void reset_totals();
   void verify();
+  // As Heap::close.
+  void close();
 
   [[nodiscard]] Device& device() const { return device_; }
 
@@ -55,7 +57,6 @@ class DeviceAllocator {
 
   Stream identify(StreamHandle handle, const char* action);
   Stream identify_real(StreamHandle handle, const char* action);
-  void free_on(void* pointer, const Stream& stream);
   Block* live_block(void* pointer, const char* action);
   Address allocate_when_short(Lock& lock, const Request& request);
   Address allocate_after_waiting(Lock& lock, const Request& request);

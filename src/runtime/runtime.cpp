@@ -13,6 +13,10 @@ Runtime::Runtime(std::shared_ptr<Backend> backend, Settings settings)
       settings_(std::move(settings)),
       started_(static_cast<std::size_t>(backend_->device_count())) {}
 
+void Runtime::close() {
+  for (const auto& device : owned_) device->close();
+}
+
 DeviceAllocator& Runtime::start(int index) {
   const int count = backend_->device_count();
   if (index < 0 || index >= count) {

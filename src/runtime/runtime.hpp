@@ -29,6 +29,9 @@ class Runtime {
     return only != nullptr ? *only : look_up(pointer);
   }
 
+  // What the destructor does, with errors thrown rather than printed. Call nothing afterwards.
+  void close();
+
   [[nodiscard]] Backend& backend() const { return *backend_; }
   [[nodiscard]] const Settings& settings() const { return settings_; }
   PressureHooks& hooks() { return hooks_; }

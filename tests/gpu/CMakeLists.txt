@@ -1,7 +1,7 @@
 include(CheckLanguage)
 check_language(CUDA)
 if(NOT CUDAToolkit_FOUND OR NOT CMAKE_CUDA_COMPILER)
-  add_test(NAME Gpu COMMAND ${CMAKE_COMMAND} -E echo "Skipped: no CUDA toolkit to build the kernels")
+  add_test(NAME Gpu COMMAND ${CMAKE_COMMAND} -E echo "Skipped: no CUDA 13 toolkit to build the kernels")
   set_tests_properties(Gpu PROPERTIES SKIP_REGULAR_EXPRESSION Skipped)
   return()
 endif()

@@ -1,4 +1,6 @@
 // What the stream order relies on in the real driver.
+#include <cuda.h>
+
 #include <thread>
 
 #include "backend/cuda/driver.hpp"
@@ -18,8 +20,8 @@ TEST_F(Gpu, KernelsNoticeAnOverwrittenBuffer) {
 
 TEST_F(Gpu, LendingPagesDoesNotWaitForQueuedWork) {
   cudaStream_t busy = stream();
-  std::vector<void*> buffers;
-  for (std::uint32_t i = 0; i < 8; ++i) buffers.push_back(filled(size, i, busy));
+  std::vector<void*> buffers(8);
+  for (std::uint32_t i = 0; i < 8; ++i) buffers[i] = filled(size, i, busy);
   check(spin(5 * a_while_us, busy));
   for (std::uint32_t i = 0; i < 8; i += 2) {
     verify(buffers[i], size, i, busy);
@@ -89,12 +91,30 @@ TEST_F(Gpu, AnotherThreadsCaptureSurvives) {
   check(cudaGraphDestroy(graph));
 }
 
+TEST_F(Gpu, StreamOfAnotherContextIsRefused) {
+  decltype(&cuCtxCreate) create = nullptr;
+  decltype(&cuCtxDestroy) destroy = nullptr;
+  const auto find = [](const char* name, auto& function) {
+    check(cudaGetDriverEntryPointByVersion(name, reinterpret_cast<void**>(&function), CUDA_VERSION,
+                                           cudaEnableDefault));
+  };
+  find("cuCtxCreate", create);
+  find("cuCtxDestroy", destroy);
+  CUcontext context = nullptr;
+  ASSERT_EQ(create(&context, nullptr, 0, 0), CUDA_SUCCESS);
+  cuda::Stream foreign = nullptr;
+  cuda::driver().stream_create(&foreign, cuda::stream_non_blocking);
+  EXPECT_TRUE(
+      fails(Cause::unsupported, "primary context", [&] { allocator().allocate(size, foreign); }));
+  ASSERT_EQ(destroy(context), CUDA_SUCCESS);
+}
+
 TEST_F(Gpu, ThreadWithNoContextIsLeftWithNone) {
   cudaStream_t on = stream();
   std::thread([&] {
     allocator().free(allocator().allocate(size, on), on);
     allocator().trim(0);
-    cuda::Context current = &current;
+    cuda::Context current = on;
     cuda::driver().context_current(&current);
     EXPECT_EQ(current, nullptr);
   }).join();

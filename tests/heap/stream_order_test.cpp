@@ -1,3 +1,4 @@
+#include <array>
 #include <thread>
 
 #include "support/rig.hpp"
@@ -153,11 +154,71 @@ TEST(StreamOrder, PerThreadStreamIsAnotherStreamOnEachThread) {
   EXPECT_EQ(rig.use(size, stream), buffer);
   EXPECT_TRUE(fails(Cause::invalid_argument, "per-thread", [&] { rig.allocator.attach(stream); }));
 
-  // As when PyTorch drops a tensor on another thread than the one that made it.
+  // As when a Buffer is destroyed on another thread than the one that made it.
   std::thread([&] {
-    rig.allocator.free_as_allocated(buffer, stream);
+    rig.free(buffer, stream);
     EXPECT_NE(rig.use(size, stream), buffer);
   }).join();
+}
+
+TEST(StreamOrder, FreeAsAllocatedDoesNotTrustTheHandle) {
+  Rig rig;
+  StreamHandle stream = rig.streams.create_stream();
+  const std::array buffers{rig.use(size, stream), rig.use(size, stream), rig.use(size, stream)};
+  rig.streams.set_capturing(stream, true);
+  rig.allocator.free_as_allocated(buffers[0], stream);
+  rig.streams.set_capturing(stream, false);
+  EXPECT_EQ(rig.use(size, stream), buffers[0]);
+
+  rig.machine->inject(Call::identify, 0);
+  EXPECT_TRUE(fails(Cause::driver, "injected",
+                    [&] { rig.allocator.free_as_allocated(buffers[1], stream); }));
+  EXPECT_EQ(rig.use(size, stream), buffers[1]);
+
+  rig.streams.destroy_stream(stream);
+  ASSERT_EQ(rig.streams.create_stream(), stream);
+  rig.allocator.free_as_allocated(buffers[2], stream);
+  EXPECT_NE(rig.use(size, stream), buffers[2]);
+  rig.streams.finish_all();
+  EXPECT_EQ(rig.use(size, stream), buffers[2]);
+}
+
+TEST(StreamOrder, DetachGivesUpTheHandleEvenIfNoEventCanBeRecorded) {
+  for (const bool capturing : {false, true}) {
+    Rig rig;
+    StreamHandle stream = rig.attached_stream();
+    void* buffer = rig.use(size, stream);
+    rig.free(buffer, stream);
+    if (capturing) {
+      rig.streams.set_capturing(stream, true);
+      rig.allocator.detach(stream);
+      rig.streams.set_capturing(stream, false);
+    } else {
+      rig.machine->inject(Call::identify, 0);
+      EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.allocator.detach(stream); }));
+    }
+    rig.streams.destroy_stream(stream);
+    EXPECT_NE(rig.use(size), buffer);
+  }
+}
+
+TEST(StreamOrder, GrowthAsksTheWholeDeviceOnlyWhenWorthItAndSafe) {
+  Rig rig;
+  StreamHandle attached = rig.attached_stream();
+  StreamHandle busy = rig.streams.create_stream();
+  const auto outgrow_the_budget = [&](std::size_t bytes) {
+    rig.free(rig.use(bytes, busy), busy);
+    rig.use(bytes);
+  };
+  rig.free(rig.use(kib), any_stream());
+  outgrow_the_budget(size);
+  rig.streams.set_capturing(attached, true);
+  rig.free(rig.use(size), any_stream());
+  outgrow_the_budget(2 * size);
+  EXPECT_EQ(rig.machine->calls(Call::record_device), 0);
+  rig.streams.set_capturing(attached, false);
+  outgrow_the_budget(4 * size);
+  EXPECT_EQ(rig.machine->calls(Call::record_device), 1);
 }
 
 TEST(StreamOrder, AStreamOfAnotherDeviceCanBeRecorded) {

@@ -21,7 +21,7 @@ endfunction()
 
 set(reused "memory reused while another stream uses it|unmap of memory that queued work uses")
 snug_add_mutant(no_event_check heap/timeline.cpp
-  "!device_.query(oldest.event->handle())" "false" "${reused}")
+  "done = device_.query(oldest.event->handle())" "done = true" "${reused}")
 snug_add_mutant(no_recorded_stream_check heap/heap.cpp
   "name.id != stream.id" "false" "${reused}")
 snug_add_mutant(no_previous_user_check heap/heap.cpp

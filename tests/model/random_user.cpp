@@ -103,14 +103,19 @@ void RandomUser::free(std::size_t index) {
   const Buffer buffer = buffers_[index];
   const Lane* own = lane_numbered(buffer.stream);
   StreamHandle stream = own != nullptr ? own->handle : any_stream();
-  if (!buffer.used) {
+  const bool as_allocated = !inject_failures_ && own != nullptr && below(8) == 0;
+  if (as_allocated || !buffer.used) {
     stream = some_lane().handle;
   } else if (own != nullptr && below(8) == 0) {
     rig_.allocator.record_stream(buffer.pointer, own->handle);
     stream = some_lane().handle;
   }
   try {
-    rig_.free(buffer.pointer, stream);
+    if (as_allocated) {
+      rig_.allocator.free_as_allocated(buffer.pointer, stream);
+    } else {
+      rig_.free(buffer.pointer, stream);
+    }
   } catch (const Failure& failure) {
     if (!is_injected(failure) ||
         !std::string_view(failure.what()).starts_with("the buffer was freed"))

@@ -75,12 +75,34 @@ TEST(DriverFailure, AFailedCleanUpIsNamedAndMadeUpForLater) {
   EXPECT_EQ(rig.held(), 8 * mib);
 }
 
+TEST(DriverFailure, ARangeIsKeptWhileAPageCannotBeUnmapped) {
+  Rig rig;
+  rig.free(rig.allocate(2 * mib));
+  for (std::uint64_t i = 0; i < 8; ++i) rig.machine->inject(Call::unmap, i, Cause::out_of_memory);
+  EXPECT_TRUE(fails(Cause::out_of_memory, "injected", [&] { rig.allocator.trim(0); }));
+  EXPECT_TRUE(fails(Cause::out_of_memory, "injected", [&] { rig.allocate(2 * mib); }));
+  rig.machine->cancel_injections();
+  rig.use(2 * mib);
+}
+
+TEST(DriverFailure, FreesNeedNoNewEvent) {
+  Rig rig;
+  StreamHandle stream = rig.streams.create_stream();
+  void* first = rig.use(64 * mib, stream);
+  void* second = rig.use(64 * mib, stream);
+  rig.machine->inject(Call::create_event, 0, Cause::out_of_memory);
+  rig.free(first, stream);
+  rig.use(64 * mib);  // Finds the event unfinished, so the next free would like another.
+  rig.free(second, stream);
+  EXPECT_EQ(rig.machine->cancel_injections(), 0);
+}
+
 TEST(DriverFailure, WithNoCallerItGoesToStderr) {
   const auto machine = std::make_shared<sim::SimBackend>();
   testing::internal::CaptureStderr();
   {
     Runtime runtime(machine, {});
-    runtime.device(0).allocate(mib, nullptr);
+    runtime.device(0);
     machine->inject(Call::destroy_event, 0);
   }
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "snugalloc: sim: injected failure\n");

@@ -1,6 +1,7 @@
 #include "backend/cuda/cuda_streams.hpp"
 
 #include "backend/cuda/driver.hpp"
+#include "base/error.hpp"
 
 namespace snug::cuda {
 namespace {
@@ -43,7 +44,13 @@ Streams& CudaStreams::owner(StreamHandle stream) {
   const ContextScope theirs(context);
   int device = 0;
   driver().context_device(&device);
-  return backend_.device(device).streams();
+  // An event must be of its stream's context, and ours are all of primary contexts.
+  auto& found = static_cast<CudaStreams&>(backend_.device(device).streams());
+  if (found.context_ != context) {
+    fail(Cause::unsupported, "stream {} is not of the primary context of device {}", stream,
+         device);
+  }
+  return found;
 }
 
 StreamHandle CudaStreams::create_stream() {
