@@ -1,27 +1,22 @@
 """What the comparison scripts share."""
 
-import json
 import os
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 BENCH = Path(__file__).resolve().parent
 BUILD = BENCH.parent / "build"
 
 
-def run_json(command: Sequence[str | Path], expandable: bool = False) -> Any:
-    """Runs a command with every allocator at its defaults, and parses its last line of output."""
+def environment(allocator: str) -> dict[str, str]:
+    """Leaves every allocator at its defaults, unless it is "expandable"."""
     settings = ("PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF", "SNUGALLOC_CONF")
     env = {key: value for key, value in os.environ.items() if key not in settings}
-    if expandable:
+    if allocator == "expandable":
         env["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"
-    done = subprocess.run(command, env=env, capture_output=True, text=True)
-    if done.returncode != 0:
-        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1])
+    return env
 
 
 def card() -> str:

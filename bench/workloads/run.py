@@ -33,7 +33,36 @@ def write_trace(path: str, events: list[dict[str, Any]], step_ends_us: list[floa
                 out.write(f"free,{ids.pop(event['addr'])},{event['size']},{stream}\n")
 
 
-def parse_arguments() -> argparse.Namespace:
+def use_pluggable(library: str) -> None:
+    memory = torch.cuda.memory
+    memory.change_current_allocator(
+        memory.CUDAPluggableAllocator(library, "snug_torch_malloc", "snug_torch_free")
+    )
+
+
+def run_job(name: str, steps: int | None = None) -> tuple[dict[str, Any], list[float]]:
+    """Returns the job's figures, and the time at which each step ended."""
+    make, default_steps = JOBS[name]
+    random.seed(0)
+    torch.manual_seed(0)
+    least_free = free_before = torch.cuda.mem_get_info()[0]
+    step_ends_us = []
+    for value in islice(make(), steps or default_steps):
+        torch.cuda.synchronize()
+        step_ends_us.append(time.time() * 1e6)
+        least_free = min(least_free, torch.cuda.mem_get_info()[0])
+        last_value = value
+    step_us = (step_ends_us[-1] - step_ends_us[0]) / (len(step_ends_us) - 1)
+    figures = {
+        "workload": name,
+        "last_value": float(last_value),
+        "step_ms": round(step_us / 1e3, 3),
+        "device_mib": (free_before - least_free) >> 20,
+    }
+    return figures, step_ends_us
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=sorted(JOBS))
     parser.add_argument("--steps", type=int)
@@ -44,44 +73,20 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if args.steps is not None and args.steps < 2:
         parser.error("--steps must be 2 or more, since the first step is not timed")
-    return args
 
-
-def main() -> None:
-    args = parse_arguments()
-    make, steps = JOBS[args.name]
     memory = torch.cuda.memory
     if args.pluggable:
-        memory.change_current_allocator(
-            memory.CUDAPluggableAllocator(args.pluggable, "snug_torch_malloc", "snug_torch_free")
-        )
+        use_pluggable(args.pluggable)
     elif args.snapshot:
         memory._record_memory_history(stacks="python")
     elif args.trace:
         memory._record_memory_history(context=None, max_entries=10**7)
-    random.seed(0)
-    torch.manual_seed(0)
-
-    least_free = free_before = torch.cuda.mem_get_info()[0]
-    step_ends_us = []
-    for value in islice(make(), args.steps or steps):
-        torch.cuda.synchronize()
-        step_ends_us.append(time.time() * 1e6)
-        least_free = min(least_free, torch.cuda.mem_get_info()[0])
-        last_value = value
-
+    figures, step_ends_us = run_job(args.name, args.steps)
     if args.snapshot:
         memory._dump_snapshot(args.snapshot)
     if args.trace:
         write_trace(args.trace, memory._snapshot()["device_traces"][0], step_ends_us)
-    step_us = (step_ends_us[-1] - step_ends_us[0]) / (len(step_ends_us) - 1)
-    result = {
-        "workload": args.name,
-        "last_value": float(last_value),
-        "step_ms": round(step_us / 1e3, 3),
-        "device_mib": (free_before - least_free) >> 20,
-    }
-    print(json.dumps(result))
+    print(json.dumps(figures))
 
 
 if __name__ == "__main__":

@@ -74,8 +74,10 @@ class Streams {
 
   virtual EventHandle create_event() = 0;
   virtual void destroy_event(EventHandle event) = 0;
-  // Returns false, recording nothing, when that would disturb a graph capture.
-  [[nodiscard]] virtual bool record(EventHandle event, StreamHandle stream) = 0;
+  // Whether an event on the stream would disturb a graph capture just now. That can be so for the
+  // default stream too, which is never captured itself.
+  virtual bool in_capture(StreamHandle stream) = 0;
+  virtual void record(EventHandle event, StreamHandle stream) = 0;
   // Covers all work queued on the device, destroyed streams included. May wait for that work, and
   // breaks any capture under way on the device.
   virtual void record_device(EventHandle event) = 0;

@@ -69,7 +69,7 @@ void StreamOrder::fence_unreachable(std::size_t least) {
     bytes += slot.timeline->uncovered_bytes();
   }
   const auto capturing = [&](const Slot& slot) {
-    return slot.attached && device_.identify(slot.handle).capturing;
+    return slot.attached && device_.in_capture(slot.handle);
   };
   if (unreachable.empty() || bytes < least || std::ranges::any_of(slots_, capturing)) return;
   for (Timeline* timeline : unreachable) timeline->fence_device();

@@ -63,7 +63,7 @@ class StreamOrder {
   Mark mark(TimelineId timeline, StreamHandle handle, std::size_t bytes) {
     const Slot& slot = slots_[timeline];
     slot.timeline->advance(++clock_, bytes);
-    if (!slot.attached && handle != nullptr) slot.timeline->fence(handle);
+    if (!slot.attached && handle != nullptr) slot.timeline->fence_at_once(handle);
     return {clock_, timeline};
   }
   // The present point of a stream that the caller does not vouch for.

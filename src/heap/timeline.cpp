@@ -36,7 +36,7 @@ void Timeline::add_fence(const Record& record) {
   const bool move_newest = !wants_new || !has_spare(!movable);
   if (!move_newest) fences_.reserve(fences_.size() + 1);
   ++counts_.event_calls;
-  if (!record((move_newest ? fences_.back().event : spare_.back())->handle())) return;
+  record((move_newest ? fences_.back().event : spare_.back())->handle());
   if (!move_newest) {
     fences_.push_back({.event = std::move(spare_.back())});
     spare_.pop_back();
@@ -47,14 +47,15 @@ void Timeline::add_fence(const Record& record) {
 }
 
 void Timeline::fence(StreamHandle stream) {
-  add_fence([&](EventHandle event) { return device_.record(event, stream); });
+  if (!covered() && !device_.in_capture(stream)) fence_at_once(stream);
+}
+
+void Timeline::fence_at_once(StreamHandle stream) {
+  add_fence([&](EventHandle event) { device_.record(event, stream); });
 }
 
 void Timeline::fence_device() {
-  add_fence([&](EventHandle event) {
-    device_.record_device(event);
-    return true;
-  });
+  add_fence([&](EventHandle event) { device_.record_device(event); });
 }
 
 void Timeline::poll() {

@@ -102,7 +102,8 @@ TEST_P(Contract, StreamsHaveIdsThatAreNeverRecycled) {
 TEST_P(Contract, EventsOutliveTheirStreamsAndWorkOnAnyThread) {
   StreamHandle stream = streams().create_stream();
   const EventHandle event = streams().create_event();
-  EXPECT_TRUE(streams().record(event, stream));
+  EXPECT_FALSE(streams().in_capture(stream));
+  streams().record(event, stream);
   streams().destroy_stream(stream);
   std::thread([&] {
     streams().wait(event);

@@ -75,7 +75,7 @@ TEST(Sim, DestroyedStreamsKeepWorkingAndTheirHandlesComeBack) {
   StreamHandle stream = m.streams.create_stream();
   const EventHandle event = m.streams.create_event();
   m.device.launch(stream, m.range, size);
-  ASSERT_TRUE(m.streams.record(event, stream));
+  m.streams.record(event, stream);
   m.streams.destroy_stream(stream);
   EXPECT_TRUE(m.refuses("destroyed stream", [&] { m.streams.identify(stream); }));
 
@@ -92,7 +92,7 @@ TEST(Sim, ProtectsCaptures) {
   const EventHandle event = m.streams.create_event();
   m.streams.set_capturing(stream, true);
   EXPECT_TRUE(m.streams.identify(stream).capturing);
-  EXPECT_FALSE(m.streams.record(event, stream));
+  EXPECT_TRUE(m.refuses("capturing", [&] { m.streams.record(event, stream); }));
   EXPECT_TRUE(m.refuses("capturing", [&] { m.streams.record_device(event); }));
 }
 

@@ -13,6 +13,7 @@ TEST(CudaAbi, ConstantsMatchTheToolkit) {
   EXPECT_EQ(error_out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);
   EXPECT_EQ(error_stub_library, CUDA_ERROR_STUB_LIBRARY);
   EXPECT_EQ(error_no_device, CUDA_ERROR_NO_DEVICE);
+  EXPECT_EQ(error_invalid_context, CUDA_ERROR_INVALID_CONTEXT);
   EXPECT_EQ(error_not_ready, CUDA_ERROR_NOT_READY);
   EXPECT_EQ(error_capture_implicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
   EXPECT_EQ(stream_legacy, to_address(CU_STREAM_LEGACY));

@@ -19,6 +19,7 @@ inline constexpr Result success = 0;
 inline constexpr Result error_out_of_memory = 2;
 inline constexpr Result error_stub_library = 34;
 inline constexpr Result error_no_device = 100;
+inline constexpr Result error_invalid_context = 201;
 inline constexpr Result error_not_ready = 600;
 inline constexpr Result error_capture_implicit = 906;
 

@@ -14,25 +14,31 @@ bool is_default(StreamHandle stream) {
   return stream == nullptr || to_address(stream) == stream_legacy;
 }
 
-// The default stream is never captured itself, but must not be used while a blocking stream is.
-bool is_capturing(StreamHandle stream) {
-  int status = capture_status_none;
-  const Result result = driver().stream_is_capturing.unchecked(stream, &status);
-  if (result == error_capture_implicit) return true;
-  check(result, driver().stream_is_capturing.symbol);
-  return status != capture_status_none;
+bool is_per_thread(StreamHandle stream) {
+  return to_address(stream) == stream_per_thread;
+}
+
+// Makes a call on a stream. These calls are on the hit path, and an ordinary handle knows its
+// context, so ours is made current only for the special handles, or if the driver insists.
+template <typename Call>
+Result on_stream(Context context, StreamHandle stream, const Call& call) {
+  if (!is_default(stream) && !is_per_thread(stream)) {
+    if (const Result result = call(); result != error_invalid_context) return result;
+  }
+  const ContextScope scope(context);
+  return call();
 }
 
 }  // namespace
 
 StreamIdentity CudaStreams::identify(StreamHandle stream) {
   if (is_default(stream)) return {};
-  const ContextScope scope(context_);
-  const bool per_thread = to_address(stream) == stream_per_thread;
+  const bool per_thread = is_per_thread(stream);
   // Asking a capturing stream for its id would break the capture.
-  if (is_capturing(stream)) return {.capturing = true, .per_thread = per_thread};
+  if (in_capture(stream)) return {.capturing = true, .per_thread = per_thread};
   unsigned long long id = 0;
-  driver().stream_id(stream, &id);
+  const auto& get_id = driver().stream_id;
+  check(on_stream(context_, stream, [&] { return get_id.unchecked(stream, &id); }), get_id.symbol);
   return {.id = id + 1, .per_thread = per_thread};  // Keeps clear of default_stream_id.
 }
 
@@ -77,11 +83,20 @@ void CudaStreams::destroy_event(EventHandle event) {
   driver().event_destroy(native(event));
 }
 
-bool CudaStreams::record(EventHandle event, StreamHandle stream) {
-  const ContextScope scope(context_);
-  if (is_capturing(stream)) return false;
-  driver().event_record(native(event), stream);
-  return true;
+bool CudaStreams::in_capture(StreamHandle stream) {
+  int status = capture_status_none;
+  const auto& ask = driver().stream_is_capturing;
+  const Result result = on_stream(context_, stream, [&] { return ask.unchecked(stream, &status); });
+  // The default stream, while a blocking stream is capturing.
+  if (result == error_capture_implicit) return true;
+  check(result, ask.symbol);
+  return status != capture_status_none;
+}
+
+void CudaStreams::record(EventHandle event, StreamHandle stream) {
+  const auto& call = driver().event_record;
+  check(on_stream(context_, stream, [&] { return call.unchecked(native(event), stream); }),
+        call.symbol);
 }
 
 void CudaStreams::record_device(EventHandle event) {

@@ -75,8 +75,7 @@ const Driver& driver() {
   return loaded;
 }
 
-void check(Result result, const char* call) {
-  if (result == success) return;
+void throw_failure(Result result, const char* call) {
   const auto text = [result](const Function<Result, const char**>& lookup) {
     const char* found = nullptr;
     return lookup.unchecked(result, &found) == success && found != nullptr ? found : "unknown";

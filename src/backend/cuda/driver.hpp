@@ -6,8 +6,11 @@
 
 namespace snug::cuda {
 
-// Throws the Failure that describes `result`, unless it is success.
-void check(Result result, const char* call);
+[[noreturn]] void throw_failure(Result result, const char* call);
+
+inline void check(Result result, const char* call) {
+  if (result != success) throw_failure(result, call);
+}
 
 // One entry point of libcuda. Calling it checks the result.
 template <typename... Args>
@@ -15,10 +18,7 @@ struct Function {
   const char* symbol = nullptr;
   Result (*unchecked)(Args...) = nullptr;
 
-  void operator()(Args... args) const {
-    const Result result = unchecked(args...);
-    if (result != success) check(result, symbol);
-  }
+  void operator()(Args... args) const { check(unchecked(args...), symbol); }
 };
 
 struct Driver {

@@ -96,7 +96,8 @@ class HostStreams final : public Streams {
   void destroy_stream(StreamHandle /*stream*/) override {}
   EventHandle create_event() override { return {}; }
   void destroy_event(EventHandle /*event*/) override {}
-  bool record(EventHandle /*event*/, StreamHandle /*stream*/) override { return true; }
+  bool in_capture(StreamHandle /*stream*/) override { return false; }
+  void record(EventHandle /*event*/, StreamHandle /*stream*/) override {}
   void record_device(EventHandle /*event*/) override {}
   bool query(EventHandle /*event*/) override { return true; }
   void wait(EventHandle /*event*/) override {}

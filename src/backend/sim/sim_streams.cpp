@@ -63,13 +63,16 @@ void SimStreams::destroy_event(EventHandle event) {
   events_.erase(event);
 }
 
-bool SimStreams::record(EventHandle event, StreamHandle stream) {
+bool SimStreams::in_capture(StreamHandle stream) {
+  return identify(stream).capturing;
+}
+
+void SimStreams::record(EventHandle event, StreamHandle stream) {
   const auto lock = model_.enter(Call::record);
   const auto& target = queue(stream);
   model_.require(target->device == this, "event recorded on another device's stream");
-  if (target->capturing) return false;
+  model_.require(!target->capturing, "event recorded on a capturing stream");
   points(event) = {{target, target->queued()}};
-  return true;
 }
 
 void SimStreams::record_device(EventHandle event) {

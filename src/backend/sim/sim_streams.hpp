@@ -23,7 +23,8 @@ class SimStreams final : public Streams {
   void destroy_stream(StreamHandle stream) override;
   EventHandle create_event() override;
   void destroy_event(EventHandle event) override;
-  bool record(EventHandle event, StreamHandle stream) override;
+  bool in_capture(StreamHandle stream) override;
+  void record(EventHandle event, StreamHandle stream) override;
   void record_device(EventHandle event) override;
   bool query(EventHandle event) override;
   void wait(EventHandle event) override;
