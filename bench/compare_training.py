@@ -66,7 +66,7 @@ def rows(job: str, runs: dict[str, list[Any]]) -> list[list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=DEFAULT_JOBS)
-    parser.add_argument("--runs", type=int, default=6, help="after the first")
+    parser.add_argument("--runs", type=int, default=4, help="after the first")
     args = parser.parse_args()
 
     print(card())

@@ -103,8 +103,14 @@ class Heap {
   };
 
   Need need_of(const Request& request) {
+    const TimelineId timeline = timeline_of(request.stream);
+    // A block's stream is remembered by its id alone, as one of this device.
+    if (!order_.on_own_device(timeline)) [[unlikely]] {
+      fail(Cause::invalid_argument, "cannot allocate on stream {}: it belongs to another device",
+           request.stream.handle);
+    }
     return {align_up(request.size, min_alignment), request.alignment, zone_of(request.size),
-            timeline_of(request.stream)};
+            timeline};
   }
 
   TimelineId timeline_of(const Stream& stream) {

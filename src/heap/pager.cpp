@@ -41,15 +41,7 @@ Block* Pager::supply(const Need& need, std::size_t peak, Effort effort) {
 
     const std::size_t excess = minus_or_zero(held() + growth, bounds.soft);
     if (lending) {
-      // Ahead of growth too: it costs no driver call, and leaves the layout as it is.
-      holes_.gather(space_, need.timeline, granularity() / 2);
-      if (auto offer = aliases_.find(holes_, need)) return lend(std::move(*offer), need);
-    }
-    if (excess > 0 && lending) {
-      const std::vector<Span> spans = holes_.pick(pages_, need.padded_size());
-      const std::size_t shortfall = minus_or_zero(need.padded_size(), total_size(spans));
-      if (shortfall == 0) return lend(aliases_.add(spans, holes_, need), need);
-      growth = std::min(growth, align_up(shortfall, granularity()));
+      if (Block* loan = try_to_lend(need, excess > 0, growth)) return loan;
     } else if (excess > 0) {
       const std::size_t least = minus_or_zero(held() + growth, bounds.hard);
       if (trade({spot.address, need.size}, least, excess)) continue;
@@ -113,6 +105,19 @@ void Pager::grow(const Need& need, const Spot& spot, std::size_t bytes, std::siz
         for (; next != spans.end(); ++next) pages_.discard(pages_.at(next->address));
       });
   space_.adopt(need, granularity(), unlimited);
+}
+
+// An alias that is mapped already is taken ahead of growth: it costs no driver call, and leaves the
+// layout as it is. If the holes are too few for a new one, `growth` is lowered to what they lack.
+Block* Pager::try_to_lend(const Need& need, bool may_map, std::size_t& growth) {
+  holes_.gather(space_, need.timeline, granularity() / 2);
+  if (auto offer = aliases_.find(holes_, need)) return lend(std::move(*offer), need);
+  if (!may_map) return nullptr;
+  const std::vector<Span> spans = holes_.pick(pages_, need.padded_size());
+  const std::size_t shortfall = minus_or_zero(need.padded_size(), total_size(spans));
+  if (shortfall == 0) return lend(aliases_.add(spans, holes_, need), need);
+  growth = std::min(growth, align_up(shortfall, granularity()));
+  return nullptr;
 }
 
 Block* Pager::lend(Offer offer, const Need& need) {

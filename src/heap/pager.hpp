@@ -70,6 +70,7 @@ class Pager {
   Spot spot_for(const Need& need);
   void add_range(const Need& need);
   void grow(const Need& need, const Spot& spot, std::size_t bytes, std::size_t peak);
+  Block* try_to_lend(const Need& need, bool may_map, std::size_t& growth);
   Block* lend(Offer offer, const Need& need);
   bool trade(Span keep, std::size_t least, std::size_t wanted);
   [[nodiscard]] std::size_t held() const { return stats_.held.all.current(); }

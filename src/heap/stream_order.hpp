@@ -53,6 +53,9 @@ class StreamOrder {
   // Gives the stream a timeline below `timeline_count() + 1`.
   TimelineId add(StreamName name);
   [[nodiscard]] StreamName name_of(const Stream& stream);
+  [[nodiscard]] bool on_own_device(TimelineId timeline) const {
+    return &slots_[timeline].timeline->device() == &device_;
+  }
   [[nodiscard]] std::size_t timeline_count() const { return slots_.size(); }
 
   void attach(TimelineId timeline, StreamHandle handle);
@@ -63,7 +66,7 @@ class StreamOrder {
   Mark mark(TimelineId timeline, StreamHandle handle, std::size_t bytes) {
     const Slot& slot = slots_[timeline];
     slot.timeline->advance(++clock_, bytes);
-    if (!slot.attached && handle != nullptr) slot.timeline->fence_at_once(handle);
+    if (!slot.attached && handle != nullptr) slot.timeline->fence(handle);
     return {clock_, timeline};
   }
   // The present point of a stream that the caller does not vouch for.

@@ -1,6 +1,7 @@
 #include "heap/timeline.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace snug {
 namespace {
@@ -12,7 +13,7 @@ constexpr std::size_t max_fences = 8;
 // The first event is made now, so that a free does not need memory when there is none.
 Timeline::Timeline(StreamId id, Streams& device, Counts& counts)
     : id_(id), device_(device), counts_(counts) {
-  has_spare(true);
+  has_spare(false);
 }
 
 bool Timeline::has_spare(bool needed) {
@@ -42,15 +43,12 @@ void Timeline::add_fence(const Record& record) {
     spare_.pop_back();
   }
   fences_.back().tick = latest_;
-  uncovered_bytes_ = 0;
+  fences_.back().bytes += std::exchange(uncovered_bytes_, 0);
   newest_is_awaited_ = false;
 }
 
 void Timeline::fence(StreamHandle stream) {
-  if (!covered() && !device_.in_capture(stream)) fence_at_once(stream);
-}
-
-void Timeline::fence_at_once(StreamHandle stream) {
+  if (covered() || device_.in_capture(stream)) return;
   add_fence([&](EventHandle event) { device_.record(event, stream); });
 }
 
@@ -66,7 +64,10 @@ void Timeline::poll() {
     // An event that cannot be asked, as when a capture began under it, must not block the stream's
     // memory for good. A later fence covers its marks.
     undo_on_failure([&] { done = device_.query(oldest.event->handle()); },
-                    [&] { fences_.erase(fences_.begin()); });
+                    [&] {
+                      (fences_.size() > 1 ? fences_[1].bytes : uncovered_bytes_) += oldest.bytes;
+                      fences_.erase(fences_.begin());
+                    });
     if (!done) {
       newest_is_awaited_ = true;
       return;

@@ -32,6 +32,7 @@ class Event {
 struct Fence {
   std::shared_ptr<Event> event;
   Tick tick = 0;
+  std::size_t bytes = 0;  // Freed since the fence before.
 };
 
 // What is known about the progress of one stream.
@@ -60,8 +61,6 @@ class Timeline {
 
   // Covers every mark so far. `stream` is this timeline's, and alive. Does nothing under capture.
   void fence(StreamHandle stream);
-  // The same for a stream that has just been seen not to be capturing.
-  void fence_at_once(StreamHandle stream);
   // The same with no stream at hand, at the price of covering the whole device.
   void fence_device();
   void poll();

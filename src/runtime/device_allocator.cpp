@@ -48,17 +48,21 @@ void DeviceAllocator::free(void* pointer, StreamHandle stream) {
 }
 
 void DeviceAllocator::free_as_allocated(void* pointer, StreamHandle stream) {
-  const auto free_on = [&](const Stream& freeing) {
-    const Lock lock(mutex_);
-    heap_.free_as_allocated(live_block(pointer, "free"), freeing);
-    release_excess();
-  };
-  const Stream unknown{.id = any_stream_id};
-  StreamIdentity identity;
-  if (stream != nullptr) {
-    undo_on_failure([&] { identity = streams_.identify(stream); }, [&] { free_on(unknown); });
-  }
-  free_on(identity.capturing ? unknown : Stream{stream, identity.id});
+  const Lock lock(mutex_);
+  Block* block = live_block(pointer, "free");
+  const auto free_without_handle = [&] { heap_.free_as_allocated(block, {.id = any_stream_id}); };
+  undo_on_failure(
+      [&] {
+        const StreamIdentity identity =
+            stream == nullptr ? StreamIdentity{} : streams_.identify(stream);
+        if (identity.capturing) {
+          free_without_handle();
+        } else {
+          heap_.free_as_allocated(block, {stream, identity.id});
+        }
+      },
+      free_without_handle);
+  release_excess();
 }
 
 void DeviceAllocator::record_stream(void* pointer, StreamHandle stream) {

@@ -84,7 +84,7 @@ TEST_F(CApi, BadPointersAreNamed) {
   EXPECT_TRUE(is_error(snug_free(allocator, freed, nullptr), bad, "double free"));
   EXPECT_TRUE(is_error(snug_record_stream(allocator, freed, nullptr), bad, "freed already"));
   EXPECT_TRUE(is_error(snug_free(allocator, bystander + 512, nullptr), bad, "512 bytes inside"));
-  EXPECT_TRUE(is_error(snug_free(allocator, &allocator, nullptr), bad, "no live buffer"));
+  EXPECT_TRUE(is_error(snug_free(allocator, this, nullptr), bad, "no live buffer"));
 }
 
 TEST_F(CApi, SizesNearTheMaximumAreOutOfMemory) {

@@ -221,10 +221,12 @@ TEST(StreamOrder, GrowthAsksTheWholeDeviceOnlyWhenWorthItAndSafe) {
   EXPECT_EQ(rig.machine->calls(Call::record_device), 1);
 }
 
-TEST(StreamOrder, AStreamOfAnotherDeviceCanBeRecorded) {
+TEST(StreamOrder, AStreamOfAnotherDeviceCanBeRecordedButNotAllocatedOn) {
   Rig rig({.devices = 2});
   sim::SimStreams& peer = rig.machine->device(1).streams();
   StreamHandle remote = peer.create_stream();
+  EXPECT_TRUE(
+      fails(Cause::invalid_argument, "another device", [&] { rig.allocate(size, remote); }));
   void* buffer = rig.use(size);
   rig.allocator.record_stream(buffer, remote);
   rig.launch(buffer, size, remote);

@@ -97,6 +97,28 @@ TEST(DriverFailure, FreesNeedNoNewEvent) {
   EXPECT_EQ(rig.machine->cancel_injections(), 0);
 }
 
+TEST(DriverFailure, ACallerThatCannotRetryLosesNoBuffer) {
+  Rig rig;
+  StreamHandle stream = rig.streams.create_stream();
+  rig.machine->inject(Call::create_event, 0, Cause::out_of_memory);
+  void* buffer = rig.use(64 * mib, stream);
+  rig.machine->inject(Call::record, 0);
+  EXPECT_TRUE(
+      fails(Cause::driver, "injected", [&] { rig.allocator.free_as_allocated(buffer, stream); }));
+  EXPECT_EQ(rig.allocator.stats().live.all.current(), 0);
+  EXPECT_NE(rig.use(64 * mib), buffer);
+}
+
+TEST(DriverFailure, MemoryBehindABrokenEventComesBack) {
+  Rig rig;
+  StreamHandle stream = rig.streams.create_stream();
+  void* buffer = rig.allocate(256 * mib, stream);
+  rig.free(buffer, stream);
+  rig.machine->inject(Call::query, 0);
+  EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.allocate(256 * mib); }));
+  EXPECT_EQ(rig.allocate(256 * mib), buffer);
+}
+
 TEST(DriverFailure, WithNoCallerItGoesToStderr) {
   const auto machine = std::make_shared<sim::SimBackend>();
   testing::internal::CaptureStderr();
