@@ -17,7 +17,7 @@ run: all
 	build/bin/snugalloc replay $(TRACE)
 
 test:
-	scripts/setup build test
+	scripts/setup build test vendors
 	+$(call tested,dev)
 
 sanitize:
@@ -26,8 +26,8 @@ sanitize:
 	+$(call tested,tsan)
 
 lint:
-	scripts/setup build test lint
-	cmake --preset dev $(CMAKE_FLAGS)
+	scripts/setup build test lint vendors
+	cmake --preset lint $(CMAKE_FLAGS)
 	JOBS=$(JOBS) scripts/lint
 
 format:
@@ -40,6 +40,7 @@ bench:
 	+$(call preset,dev)
 	python3 bench/compare_replay.py
 	python3 bench/compare_training.py
+	build/bin/snug_bench_pinning
 
 clean:
 	rm -rf build

@@ -1,42 +1,74 @@
 find_package(fmt 9 REQUIRED)
 find_package(Threads REQUIRED)
 
-# The layers below the API. Static and with fmt inlined, so that the shared library needs only the C
-# and C++ runtimes.
-add_library(snug_core STATIC
+# The layers below the API are static, with fmt inlined, so that the shared library needs only the C
+# and C++ runtimes. This part goes into the modules too.
+add_library(snug_base STATIC
   base/error.cpp
   base/settings.cpp
   base/text.cpp
+  backend/backend.cpp
+  backend/host/system.cpp)
+target_include_directories(snug_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(snug_base PUBLIC SNUG_VERSION="${PROJECT_VERSION}")
+target_link_libraries(snug_base PUBLIC fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(snug_core STATIC
   backend/cuda/cuda_backend.cpp
   backend/cuda/cuda_memory.cpp
   backend/cuda/cuda_streams.cpp
   backend/cuda/driver.cpp
   backend/host/host_backend.cpp
+  backend/module.cpp
   backend/registry.cpp
   backend/sim/model.cpp
   backend/sim/sim_memory.cpp
   backend/sim/sim_streams.cpp
-  heap/aliases.cpp
-  heap/free_space.cpp
-  heap/growth.cpp
+  backend/sim/sim_transfers.cpp
   heap/heap.cpp
-  heap/holes.cpp
-  heap/page_table.cpp
-  heap/pager.cpp
+  heap/paged/aliases.cpp
+  heap/paged/free_space.cpp
+  heap/paged/growth.cpp
+  heap/paged/holes.cpp
+  heap/paged/page_table.cpp
+  heap/paged/paged.cpp
+  heap/paged/pager.cpp
+  heap/paged/verify_paged.cpp
+  heap/plain/allocations.cpp
+  heap/plain/plain.cpp
+  heap/strategy.cpp
   heap/stream_order.cpp
   heap/timeline.cpp
   heap/verify.cpp
+  runtime/copies.cpp
   runtime/device_allocator.cpp
+  runtime/device_limits.cpp
+  runtime/hints.cpp
+  runtime/pointers.cpp
   runtime/pressure_hooks.cpp
+  runtime/process.cpp
   runtime/runtime.cpp
-  runtime/shortage.cpp)
-target_include_directories(snug_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(snug_core PUBLIC SNUG_VERSION="${PROJECT_VERSION}")
-target_link_libraries(snug_core PUBLIC fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+  runtime/shortage.cpp
+  runtime/tracked_memory.cpp
+  runtime/worker.cpp)
+target_link_libraries(snug_core PUBLIC snug_base)
 
-add_library(snugalloc SHARED api/c_api.cpp api/handle.cpp api/status.cpp api/torch.cpp)
+include(backend/modules.cmake)
+
+add_library(snugalloc SHARED
+  api/allocators.cpp
+  api/buffers.cpp
+  api/handle.cpp
+  api/limits.cpp
+  api/places.cpp
+  api/statistics.cpp
+  api/status.cpp
+  api/torch.cpp
+  api/transfers.cpp)
 add_library(snugalloc::snugalloc ALIAS snugalloc)
-target_include_directories(snugalloc PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(snugalloc PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+add_dependencies(snugalloc snug_modules)
 target_link_libraries(snugalloc PRIVATE snug_core)
 # Never unloaded: the default allocator, and the memory it holds, last as long as the process.
 target_link_options(snugalloc PRIVATE
@@ -56,4 +88,5 @@ if(SNUG_BUILD_CLI)
   add_executable(snug_cli cli/info_command.cpp cli/main.cpp cli/replay_command.cpp)
   target_link_libraries(snug_cli PRIVATE snug_trace CLI11::CLI11 nlohmann_json::nlohmann_json)
   set_target_properties(snug_cli PROPERTIES OUTPUT_NAME snugalloc)
+  add_dependencies(snug_cli snug_modules)
 endif()

@@ -7,13 +7,29 @@ add_library(snug_test_support INTERFACE)
 target_include_directories(snug_test_support INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(snug_test_support INTERFACE GTest::gtest_main)
 
+# Intel's wheel does not register its CPU device with the system.
+set(environment "")
+if(TARGET snug_sycl)
+  get_filename_component(folder ${SNUG_SYCL_LIBRARY} DIRECTORY)
+  if(EXISTS ${folder}/libintelocl.so)
+    set(environment ENVIRONMENT_MODIFICATION OCL_ICD_FILENAMES=set:${folder}/libintelocl.so)
+  endif()
+endif()
+
 # Tests run in the project's root. Any that may reach the GPU run alone, since some of them fill it.
+# Most of a test file's build time is its headers', so files are compiled several at a time.
 function(snug_add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "SERIAL" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SERIAL" "PREFIX" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE snug_test_support ${arg_LIBRARIES})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
   gtest_discover_tests(${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST
-    NO_PRETTY_VALUES PROPERTIES RUN_SERIAL ${arg_SERIAL})
+    TEST_PREFIX "${arg_PREFIX}" NO_PRETTY_VALUES PROPERTIES RUN_SERIAL ${arg_SERIAL} ${environment})
+endfunction()
+
+function(snug_skip name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "Skipped: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION Skipped)
 endfunction()
 
 add_library(snug_model_test OBJECT model/model_test.cpp model/random_user.cpp)
@@ -21,39 +37,55 @@ target_link_libraries(snug_model_test PUBLIC snug_test_support snug_core)
 
 snug_add_tests(snug_tests LIBRARIES snug_model_test snug_trace SOURCES
   base/settings_test.cpp
+  backend/host_test.cpp
   backend/sim_test.cpp
+  heap/buffers_test.cpp
+  heap/host_order_test.cpp
   heap/placement_test.cpp
   heap/paging_test.cpp
+  heap/recycled_ids_test.cpp
+  heap/segments_test.cpp
   heap/stream_order_test.cpp
   runtime/cases_test.cpp
   runtime/driver_failure_test.cpp
   runtime/limits_test.cpp
+  runtime/soft_limits_test.cpp
   runtime/stats_test.cpp
   runtime/teardown_test.cpp
+  runtime/transfers_test.cpp
   trace/reader_test.cpp
   trace/traces_test.cpp)
-snug_add_tests(snug_thread_tests LIBRARIES snug_core SOURCES runtime/threads_test.cpp)
-snug_add_tests(snug_contract_tests SERIAL LIBRARIES snug_core SOURCES backend/contract_test.cpp)
+snug_add_tests(snug_thread_tests LIBRARIES snug_core SOURCES
+  runtime/background_test.cpp runtime/threads_test.cpp)
+snug_add_tests(snug_contract_tests SERIAL LIBRARIES snug_core SOURCES
+  contract/backend_test.cpp contract/copy_test.cpp contract/heap_test.cpp contract/pinned_test.cpp)
+add_dependencies(snug_contract_tests snug_modules)
 snug_add_tests(snug_api_tests LIBRARIES snugalloc SOURCES
-  api/c_api_test.cpp api/cpp_api_test.cpp api/from_c.c api/torch_test.cpp)
+  api/c_api_test.cpp api/cpp_api_test.cpp api/from_c.c api/kinds_test.cpp api/process_test.cpp
+  api/torch_test.cpp)
 
 if(NOT SNUG_SANITIZE)
-  include(model/mutants.cmake)
+  if(NOT CMAKE_UNITY_BUILD)
+    include(model/mutants.cmake)
+  endif()
   add_subdirectory(gpu)
+  add_subdirectory(vendors)
 endif()
 
 function(snug_add_python_test name script)
   add_test(NAME ${name} COMMAND ${SNUG_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT SNUG_BUILD=${PROJECT_BINARY_DIR} RUN_SERIAL ON SKIP_RETURN_CODE 77)
+    ENVIRONMENT SNUG_BUILD=${PROJECT_BINARY_DIR} RUN_SERIAL ON SKIP_RETURN_CODE 77 ${environment})
 endfunction()
 
 if(SNUG_BUILD_CLI)
   snug_add_python_test(Command cli/command_test.py)
 endif()
 if(NOT SNUG_SANITIZE)
+  snug_add_python_test(HipOnCuda gpu/hip_on_cuda_test.py)
   snug_add_python_test(PyTorch gpu/pytorch_test.py)
+  snug_add_python_test(Install project/install_test.py)
   snug_add_python_test(Layers project/layers_test.py)
   snug_add_python_test(SharedLibrary project/library_test.py)
 endif()

@@ -6,7 +6,6 @@ if(NOT torch_dir)
     COMMAND python3 -c "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
     OUTPUT_VARIABLE torch_dir OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 endif()
-find_package(CUDAToolkit 12 QUIET)
 if(NOT CUDAToolkit_FOUND OR NOT EXISTS "${torch_dir}/lib/libc10_cuda.so")
   message(STATUS "No CUDA toolkit or no PyTorch for CUDA: not building snug_bench_peers")
   return()

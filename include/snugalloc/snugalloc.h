@@ -1,5 +1,5 @@
-/* snugalloc's C API. Every function may be called from any thread, but not from a stream callback.
- * See docs/api.md for the rules of stream order. */
+/* snugalloc's C API. Every function may be called from any thread. Only snug_free_deferred may be
+ * called from a stream callback. See docs/api.md for the rules of stream order. */
 #ifndef SNUGALLOC_SNUGALLOC_H
 #define SNUGALLOC_SNUGALLOC_H
 
@@ -32,12 +32,17 @@ SNUG_API const char* snug_version(void);
 
 /* ---- Allocators ---- */
 
-/* The devices of one backend, each with one heap for all its streams. */
+/* The devices of one backend. Each has a heap for each kind of memory, shared by all its streams. A
+ * handle stands for one kind: device memory, unless it came from snug_allocator_of_kind. */
 typedef struct snug_allocator snug_allocator;
 
 /* The allocator that all libraries in the process share. It is set up from SNUGALLOC_CONF on first
  * use, and never torn down. */
 SNUG_API snug_status snug_default_allocator(snug_allocator** allocator);
+
+/* Settings for the default allocator, over those of SNUGALLOC_CONF and of earlier calls. Fails once
+ * the default allocator has been set up. */
+SNUG_API snug_status snug_configure(const char* settings);
 
 /* A separate allocator. `settings` is written like SNUGALLOC_CONF, and may be null. */
 SNUG_API snug_status snug_create(const char* settings, snug_allocator** allocator);
@@ -46,7 +51,26 @@ SNUG_API snug_status snug_create(const char* settings, snug_allocator** allocato
  * After an error the allocator is gone too, and its remaining memory is leaked. */
 SNUG_API snug_status snug_destroy(snug_allocator* allocator);
 
-/* "cuda", "host" or "sim". The text lives as long as the library. */
+typedef enum snug_kind {
+  SNUG_KIND_DEVICE = 0,
+  SNUG_KIND_MANAGED = 1, /* Moves between the host and the devices as they touch it. */
+  SNUG_KIND_PINNED = 2,  /* Locked host memory, which every device can reach. */
+  SNUG_KIND_HOST = 3     /* Ordinary host memory. Only pointer queries give this. */
+} snug_kind;
+
+/* Pinned memory that the host writes quickly and reads slowly. It has a heap of its own. */
+#define SNUG_WRITE_COMBINED 1U
+/* A new managed or pinned buffer is normally safe for the host to touch at once. With this flag it
+ * is like device memory: it may be reused sooner, and the host must wait for the stream first. */
+#define SNUG_STREAM_ORDERED 2U
+
+/* A handle on the same allocator for a kind of memory. Allocations, limits, trims and statistics
+ * through it are of that kind; a call that takes a pointer works through any handle. It lives as
+ * long as the allocator, and is not destroyed on its own. */
+SNUG_API snug_status snug_allocator_of_kind(snug_allocator* allocator, snug_kind kind,
+                                            unsigned flags, snug_allocator** handle);
+
+/* "cuda", "hip", "sycl", "host" or "sim". The text lives as long as the library. */
 SNUG_API snug_status snug_backend(snug_allocator* allocator, const char** name);
 SNUG_API snug_status snug_device_count(snug_allocator* allocator, int* count);
 
@@ -54,10 +78,29 @@ SNUG_API snug_status snug_device_count(snug_allocator* allocator, int* count);
 SNUG_API snug_status snug_device_memory(snug_allocator* allocator, int device, size_t* free_bytes,
                                         size_t* total_bytes);
 
+/* Set `struct_size` to the struct's size before the call. The texts live as long as the library. */
+typedef struct snug_heap_info {
+  size_t struct_size;
+  const char* strategy; /* "paged", "segments" or "buffers". */
+  const char* strategy_reason;
+  size_t hard_limit;
+  size_t memory_limit;
+  size_t cache_limit;
+  size_t release_threshold;
+  size_t wired_limit;
+  size_t wired_bytes;      /* What the system has agreed to lock. */
+  int32_t kind;            /* A snug_kind. */
+  int32_t host_accessible; /* Whether the host may touch a new buffer of this handle at once. */
+} snug_heap_info;
+
+SNUG_API snug_status snug_get_heap_info(snug_allocator* allocator, int device,
+                                        snug_heap_info* info);
+
 /* ---- Buffers ---- */
 
-/* The vendor's handle, such as a cudaStream_t. Null is the default (legacy) stream. A stream must
- * be alive during each call it is passed to, and may be destroyed at any time afterwards. */
+/* The vendor's handle: a cudaStream_t, a hipStream_t, or a pointer to an in-order sycl::queue. Null
+ * is the default (legacy) stream. A stream must be alive during each call it is passed to, and may
+ * be destroyed at any time afterwards. */
 typedef void* snug_stream;
 
 /* For snug_free and snug_record_stream, when the stream is unknown or gone: all work queued on the
@@ -83,6 +126,11 @@ SNUG_API snug_status snug_malloc_with(snug_allocator* allocator, size_t size,
  * using the buffer. Null does nothing. */
 SNUG_API snug_status snug_free(snug_allocator* allocator, void* pointer, snug_stream stream);
 
+/* For stream callbacks and other threads that may not call the driver: a background thread frees
+ * the buffer, on the stream it was allocated on. If the pointer is bad, that thread says so on
+ * stderr. Null does nothing. */
+SNUG_API snug_status snug_free_deferred(snug_allocator* allocator, void* pointer);
+
 /* Says that `stream` uses the buffer too, so that its free will wait for that stream as well. */
 SNUG_API snug_status snug_record_stream(snug_allocator* allocator, void* pointer,
                                         snug_stream stream);
@@ -93,21 +141,143 @@ SNUG_API snug_status snug_record_stream(snug_allocator* allocator, void* pointer
 SNUG_API snug_status snug_attach_stream(snug_allocator* allocator, int device, snug_stream stream);
 SNUG_API snug_status snug_detach_stream(snug_allocator* allocator, int device, snug_stream stream);
 
+/* Waits for the work queued on a stream. */
+SNUG_API snug_status snug_synchronize(snug_allocator* allocator, int device, snug_stream stream);
+
+/* ---- Pointers ---- */
+
+/* In place of a device. */
+#define SNUG_HOST (-1)
+
+/* Set `struct_size` to the struct's size before the call. */
+typedef struct snug_pointer_info {
+  size_t struct_size;
+  void* base;           /* Of the buffer or registration. Null for other memory. */
+  size_t size;          /* As requested or registered. */
+  size_t capacity;      /* The size, with what the strategy added to it. */
+  void* device_pointer; /* Where kernels find the byte asked about. Null if they cannot. */
+  int32_t kind;         /* A snug_kind. Registered memory is pinned. */
+  int32_t device;       /* SNUG_HOST for ordinary host memory. */
+  int32_t owned;        /* Whether it is a live buffer of this allocator. */
+  uint32_t flags;       /* SNUG_WRITE_COMBINED, for an owned buffer. */
+} snug_pointer_info;
+
+/* Takes any pointer: interior, foreign or null. Fails for one that lies in this allocator's memory
+ * but in no live buffer. */
+SNUG_API snug_status snug_get_pointer_info(snug_allocator* allocator, const void* pointer,
+                                           snug_pointer_info* info);
+
+/* Devices will only read the memory, so it may be mapped read-only. */
+#define SNUG_READ_ONLY 4U
+
+/* Pins the caller's own memory for all devices, by way of `device`. Zero bytes does nothing. */
+SNUG_API snug_status snug_register_host(snug_allocator* allocator, void* pointer, size_t size,
+                                        int device, unsigned flags);
+
+/* Queued work that uses the memory must have finished. Null does nothing. */
+SNUG_API snug_status snug_unregister_host(snug_allocator* allocator, void* pointer);
+
+/* Whether kernels on `device` could use the device memory of `peer`. */
+SNUG_API snug_status snug_can_access_peer(snug_allocator* allocator, int device, int peer,
+                                          int* can);
+
+/* Lets them, for buffers made before and after. Enabling twice does no harm. */
+SNUG_API snug_status snug_enable_peer_access(snug_allocator* allocator, int device, int peer);
+
+/* ---- Copies ----
+ *
+ * These run on `stream`, which is of `device`, and take memory of any kind, device and origin. One
+ * that is out of bounds, or whose sides overlap, is refused before any byte moves. Zero bytes does
+ * nothing. This allocator's buffers are not reused before the work is done, wherever they are
+ * freed; other memory must be left alone until then. */
+
+/* Return only when the work is done. */
+#define SNUG_WAIT 8U
+
+SNUG_API snug_status snug_copy(snug_allocator* allocator, void* to, const void* from, size_t size,
+                               int device, snug_stream stream, unsigned flags);
+
+/* Repeats a pattern of 1 to 128 bytes in host memory, whose size divides `size`. */
+SNUG_API snug_status snug_fill(snug_allocator* allocator, void* to, size_t size,
+                               const void* pattern, size_t pattern_size, int device,
+                               snug_stream stream, unsigned flags);
+
+/* How one side of a 3D copy lies in memory, and where in it the copy starts. */
+typedef struct snug_layout {
+  size_t size;  /* Bytes from the side's pointer on, to check against. Zero if unknown. */
+  size_t pitch; /* Bytes from one row to the next. Zero for `width`. */
+  size_t rows;  /* Rows from one slice to the next. Zero for `y + height`. */
+  size_t x;     /* In bytes. */
+  size_t y;
+  size_t z;
+} snug_layout;
+
+/* Zero the struct and set `struct_size` to its size. */
+typedef struct snug_box {
+  size_t struct_size;
+  size_t width; /* In bytes. */
+  size_t height;
+  size_t depth;
+  snug_layout to;
+  snug_layout from;
+} snug_box;
+
+SNUG_API snug_status snug_copy_3d(snug_allocator* allocator, void* to, const void* from,
+                                  const snug_box* box, int device, snug_stream stream,
+                                  unsigned flags);
+
+/* Moves managed memory to `place`, a device or SNUG_HOST, ahead of its use. */
+SNUG_API snug_status snug_prefetch(snug_allocator* allocator, const void* pointer, size_t size,
+                                   int place, int device, snug_stream stream, unsigned flags);
+
+typedef enum snug_advice {
+  SNUG_ADVICE_READ_MOSTLY = 0,
+  SNUG_ADVICE_UNSET_READ_MOSTLY = 1,
+  SNUG_ADVICE_PREFERRED_LOCATION = 2,
+  SNUG_ADVICE_UNSET_PREFERRED_LOCATION = 3,
+  SNUG_ADVICE_ACCESSED_BY = 4,
+  SNUG_ADVICE_UNSET_ACCESSED_BY = 5
+} snug_advice;
+
+/* Tells the driver how managed memory is used by `place`, a device or SNUG_HOST. Advice stays with
+ * the memory when its buffer is freed and reused. */
+SNUG_API snug_status snug_advise(snug_allocator* allocator, const void* pointer, size_t size,
+                                 snug_advice advice, int place);
+
 /* ---- Giving memory back ---- */
 
 #define SNUG_UNLIMITED SIZE_MAX
 
-/* Releases free pages until at most `keep_bytes` are cached. Waits for earlier frees if it must. */
+/* Releases free memory until at most `keep_bytes` are cached. Waits for earlier frees if it must.
+ */
 SNUG_API snug_status snug_trim(snug_allocator* allocator, int device, size_t keep_bytes);
 
 /* Held memory never exceeds the hard limit. Lowering it trims, and fails if live buffers need more.
- * In both setters `old_bytes` may be null. */
+ * In every setter the old value may be null. */
 SNUG_API snug_status snug_set_hard_limit(snug_allocator* allocator, int device, size_t bytes,
                                          size_t* old_bytes);
 
-/* While more than this is cached, each free releases the pages that are free and idle. */
+/* A soft limit: held memory beyond it is not kept as cache, but live buffers may exceed it. */
+SNUG_API snug_status snug_set_memory_limit(snug_allocator* allocator, int device, size_t bytes,
+                                           size_t* old_bytes);
+
+/* A free that leaves more than this cached trims, and so may wait. Zero turns the cache off. */
+SNUG_API snug_status snug_set_cache_limit(snug_allocator* allocator, int device, size_t bytes,
+                                          size_t* old_bytes);
+
+/* The same without waiting: while more than this is cached, each free releases what is idle. */
 SNUG_API snug_status snug_set_release_threshold(snug_allocator* allocator, int device, size_t bytes,
                                                 size_t* old_bytes);
+
+/* Keeps up to this much of a host heap from being swapped out, as far as the system allows. Other
+ * memory is never swapped, so there it has no effect. */
+SNUG_API snug_status snug_set_wired_limit(snug_allocator* allocator, int device, size_t bytes,
+                                          size_t* old_bytes);
+
+/* A background thread releases the cache of any heap, of any kind, that is left unused for this
+ * long. Zero is never. */
+SNUG_API snug_status snug_set_idle_reclaim(snug_allocator* allocator, double seconds,
+                                           double* old_seconds);
 
 /* Called as the last step before a request for `size` bytes fails, on the requesting thread and
  * with no lock held. It may free and allocate. */
@@ -132,7 +302,7 @@ typedef struct snug_counter {
 /* In bytes. */
 typedef struct snug_usage {
   snug_counter live;      /* Requested and not freed. */
-  snug_counter allocated; /* The same, with each buffer rounded up to 512 bytes. */
+  snug_counter allocated; /* The same, with each buffer at its capacity. */
   snug_counter active;    /* Allocated or pending. */
   snug_counter held;      /* Taken from the driver. */
 } snug_usage;
@@ -144,11 +314,11 @@ typedef struct snug_stats {
   snug_usage small; /* Requests of up to 1 MiB. */
   snug_usage large;
   uint64_t cached_bytes;  /* Held and reusable. */
-  uint64_t pending_bytes; /* Freed, and waiting for a recorded stream. */
+  uint64_t pending_bytes; /* Freed, and waiting for a stream. */
   uint64_t allocations;
   uint64_t frees;
   uint64_t out_of_memory; /* Requests that failed. */
-  uint64_t driver_calls;  /* On addresses and pages; not on streams and events. */
+  uint64_t driver_calls;  /* On memory; not on streams and events. */
 } snug_stats;
 
 SNUG_API snug_status snug_get_stats(snug_allocator* allocator, int device, snug_stats* stats);

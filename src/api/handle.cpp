@@ -1,27 +1,49 @@
 #include "api/handle.hpp"
 
 #include <atomic>
+#include <mutex>
+#include <utility>
 
 namespace snug {
 namespace {
 
-std::atomic<const snug_allocator*> made = nullptr;
+std::atomic<Handles*> made = nullptr;
+std::mutex making;                     // Guards the next, and the step from null above.
+const Settings* configured = nullptr;  // Not an object, whose destructor would run at exit.
 
-snug_allocator* make_default() {
-  auto* allocator = new snug_allocator(settings_from_environment());
-  made = allocator;
-  return allocator;
+Settings default_settings() {
+  return configured != nullptr ? *configured : settings_from_environment();
 }
 
 }  // namespace
 
-snug_allocator& default_allocator() {
-  static snug_allocator* const allocator = make_default();
-  return *allocator;
+Handles::Handles(const Settings& settings) : runtime(settings) {
+  for (const Kind kind : kinds) {
+    for (const bool for_host : {false, true}) handle(kind, for_host) = {this, kind, for_host};
+  }
 }
 
-bool is_default_allocator(const snug_allocator* allocator) {
-  return allocator == made;
+Handles& default_allocator() {
+  if (Handles* handles = made.load(std::memory_order_acquire)) return *handles;
+  const std::scoped_lock lock(making);
+  if (made == nullptr) made = new Handles(default_settings());
+  return *made;
+}
+
+bool is_default_allocator(const Handles& handles) {
+  return &handles == made;
+}
+
+void configure_default_allocator(std::string_view settings) {
+  const std::scoped_lock lock(making);
+  const Settings chosen = parse_settings(settings, default_settings());
+  if (made != nullptr) {
+    fail(
+        Cause::invalid_argument,
+        "the default allocator is set up already; configure it before its first use, or change its "
+        "limits with their setters");
+  }
+  delete std::exchange(configured, new Settings(chosen));
 }
 
 }  // namespace snug

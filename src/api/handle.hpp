@@ -1,18 +1,43 @@
 #pragma once
 
+#include <array>
+#include <string_view>
+
 #include "runtime/runtime.hpp"
 #include "snugalloc/snugalloc.h"
 
+namespace snug {
+class Handles;
+}
+
 // NOLINTNEXTLINE(readability-identifier-naming): the C API's name.
-struct snug_allocator : snug::Runtime {
-  using Runtime::Runtime;
+struct snug_allocator {
+  snug::Handles* all = nullptr;
+  snug::Kind kind = snug::Kind::device;
+  bool for_host = false;
 };
 
 namespace snug {
 
+// A runtime, and every handle that there can be on it.
+class Handles {
+ public:
+  explicit Handles(const Settings& settings);
+
+  snug_allocator& handle(Kind kind = Kind::device, bool for_host = false) {
+    return handles_.at((2 * static_cast<std::size_t>(kind)) + (for_host ? 1 : 0));
+  }
+
+  Runtime runtime;
+
+ private:
+  std::array<snug_allocator, 2 * kinds.size()> handles_;
+};
+
 // Made on first use, again after a failure, and never destroyed: buffers are freed from static
 // destructors, when the driver may be gone.
-snug_allocator& default_allocator();
-bool is_default_allocator(const snug_allocator* allocator);
+Handles& default_allocator();
+bool is_default_allocator(const Handles& handles);
+void configure_default_allocator(std::string_view settings);
 
 }  // namespace snug

@@ -9,19 +9,19 @@ namespace snug {
 namespace {
 
 Runtime& checked_runtime() {
-  Runtime& runtime = default_allocator();
+  Runtime& runtime = default_allocator().runtime;
   // PyTorch would give host memory to kernels. Opening CUDA again throws the reason it is missing.
-  if (runtime.settings().backend == "auto" &&
-      runtime.backend().name() != std::string_view("cuda")) {
+  const std::string_view backend = runtime.backend().name();
+  if (runtime.settings().backend == "auto" && backend != "cuda" && backend != "hip") {
     open_backend("cuda");
     fail(Cause::unavailable, "there was no GPU when the default allocator was set up");
   }
   return runtime;
 }
 
-DeviceAllocator& torch_device(int index) {
+Runtime& torch_runtime() {
   static Runtime& runtime = checked_runtime();
-  return runtime.device(index);
+  return runtime;
 }
 
 }  // namespace
@@ -29,7 +29,7 @@ DeviceAllocator& torch_device(int index) {
 
 void* snug_torch_malloc(size_t size, int device, snug_stream stream) {
   try {
-    return snug::torch_device(device).allocate(size, stream);
+    return snug::torch_runtime().device(device).allocate(size, stream);
   } catch (const snug::Failure& failure) {
     // Libraries that retry with a smaller batch look for PyTorch's own first words.
     const char* opening =
@@ -40,5 +40,8 @@ void* snug_torch_malloc(size_t size, int device, snug_stream stream) {
 
 void snug_torch_free(void* pointer, size_t /*size*/, int device, snug_stream stream) {
   if (pointer == nullptr) return;
-  snug::report_on_failure([&] { snug::torch_device(device).free_as_allocated(pointer, stream); });
+  snug::report_on_failure([&] {
+    snug::Runtime& runtime = snug::torch_runtime();
+    if (runtime.may_call_driver()) runtime.device(device).free_as_allocated(pointer, stream);
+  });
 }

@@ -1,12 +1,16 @@
-// What the heap needs from a driver. A backend translates calls and holds no policy.
+// What the allocator needs from a driver. A backend translates calls and holds no policy.
 // Every method is thread-safe, leaves the caller's current device as found, and throws Failure:
 // Cause::out_of_memory when, and only when, the driver ran out.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
+#include "backend/box.hpp"
+#include "base/span.hpp"
 #include "base/units.hpp"
 
 namespace snug {
@@ -17,7 +21,7 @@ enum class EventHandle : std::uintptr_t {};
 // The vendor's own handle. Null is the device's default stream, which is never destroyed.
 using StreamHandle = void*;
 
-// Unlike a handle, an id is never recycled.
+// Unlike a handle, an id is never recycled, unless the identity says so. Ids are below 2^62.
 using StreamId = std::uint64_t;
 inline constexpr StreamId default_stream_id = 0;
 
@@ -25,38 +29,75 @@ struct StreamIdentity {
   StreamId id = default_stream_id;  // Unknown while capturing.
   bool capturing = false;
   bool per_thread = false;  // The same handle names another stream on another thread.
+  bool recyclable = false;  // The driver has no ids: a later stream of the device may get this one.
 };
 
+enum class Kind : std::uint8_t { device, managed, pinned, write_combined };
+inline constexpr std::array kinds{Kind::device, Kind::managed, Kind::pinned, Kind::write_combined};
+
+constexpr bool is_pinned(Kind kind) {
+  return kind == Kind::pinned || kind == Kind::write_combined;
+}
+
+constexpr const char* name_of(Kind kind) {
+  constexpr std::array names{"device", "managed", "pinned", "write-combined"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+// In place of a device's index.
+inline constexpr int host_index = -1;
+
 struct MemoryTraits {
-  std::size_t granularity = 0;  // Of page sizes and of the addresses they are mapped at.
-  std::size_t range_size = 0;   // How much address space is reasonable to reserve at once.
-  bool can_alias = false;       // One page may be mapped at two addresses.
+  // Of page sizes and of the addresses they are mapped at. Zero if there is no virtual memory.
+  std::size_t granularity = 0;
+  std::size_t range_size = 0;  // How much address space is reasonable to reserve at once.
+  bool can_alias = false;      // One page may be mapped at two addresses.
+  bool host_accessible = false;
+  bool can_oversubscribe = false;  // More than the total may be allocated.
+  const char* caveat = nullptr;    // Why virtual memory is missing, or not trusted by default.
 };
+
+inline constexpr MemoryTraits managed_traits{.host_accessible = true,
+                                             .can_oversubscribe = true,
+                                             .caveat = "managed memory cannot be mapped"};
+// Drivers refuse a copy that spans two pinned allocations.
+inline constexpr MemoryTraits pinned_traits{
+    .host_accessible = true, .caveat = "a pinned buffer must lie in one driver allocation"};
 
 struct MemoryInfo {
   std::size_t free = 0;
   std::size_t total = 0;
 };
 
-// Addresses and pages of one kind of memory. No call waits for queued work.
-class VirtualMemory {
+// One kind of memory on one device.
+class Memory {
  public:
-  virtual ~VirtualMemory() = default;
+  virtual ~Memory() = default;
 
   [[nodiscard]] virtual MemoryTraits traits() const = 0;
   virtual MemoryInfo info() = 0;
 
-  virtual Address reserve(std::size_t size) = 0;
-  virtual void unreserve(Address address, std::size_t size) = 0;
+  // The driver's plain allocation. Releasing may wait for all queued work, but need not.
+  virtual Address allocate(std::size_t size) = 0;
+  virtual void release(Address address, std::size_t size) = 0;
 
-  virtual PageHandle create_page(std::size_t size) = 0;
-  virtual void release_page(PageHandle page, std::size_t size) = 0;  // Once nowhere mapped.
-
+  // Virtual memory, where the traits have a granularity. No call waits for queued work.
+  virtual Address reserve(std::size_t size);
+  virtual void unreserve(Address address, std::size_t size);
+  virtual PageHandle create_page(std::size_t size);
+  virtual void release_page(PageHandle page, std::size_t size);  // Once nowhere mapped.
   // A mapping covers one whole page and is unusable until access is set. Unless `can_alias`, a page
   // may lose its contents when unmapped.
-  virtual void map(Address address, std::size_t size, PageHandle page) = 0;
-  virtual void set_access(Address address, std::size_t size) = 0;
-  virtual void unmap(Address address, std::size_t size) = 0;
+  virtual void map(Address address, std::size_t size, PageHandle page);
+  virtual void set_access(Address address, std::size_t size);
+  virtual void unmap(Address address, std::size_t size);
+  // Opens one mapping to a peer. Device::enable_access covers only plain allocations.
+  virtual void grant(Address address, std::size_t size, int peer);
+
+  // Keeps a mapping or an allocation from being swapped out, until it is unwired or given back.
+  // False if the system does not allow it, or never swaps this memory.
+  virtual bool wire(Address /*address*/, std::size_t /*size*/) { return false; }
+  virtual void unwire(Address /*address*/, std::size_t /*size*/) {}
 };
 
 // Streams and events of one device. A stream passed in must be alive.
@@ -84,6 +125,36 @@ class Streams {
   // Neither disturbs a capture.
   virtual bool query(EventHandle event) = 0;
   virtual void wait(EventHandle event) = 0;
+  // Holds back the stream's later work until the event has passed. Needed for recyclable ids only.
+  virtual void order_after(StreamHandle stream, EventHandle event);
+  virtual void synchronize(StreamHandle stream) = 0;
+};
+
+enum class Advice : std::uint8_t {
+  read_mostly,
+  unset_read_mostly,
+  preferred_location,
+  unset_preferred_location,
+  accessed_by,
+  unset_accessed_by,
+};
+
+// Work on one device's streams. The caller has checked the bounds, that nothing overlaps or is
+// empty, and that the device can reach the memory.
+class Transfers {
+ public:
+  virtual ~Transfers() = default;
+
+  virtual void copy(Address to, Address from, std::size_t size, StreamHandle stream) = 0;
+  // No pitch, count of rows or depth reaches 2^31. By default, a copy for each row.
+  virtual void copy_box(const Box& box, StreamHandle stream);
+  // Repeats the low `width` bytes of `pattern`. The width is 1, 2 or 4, and the span is aligned to
+  // it. The span is not in ordinary host memory.
+  virtual void fill(Span span, std::uint32_t pattern, std::size_t width, StreamHandle stream) = 0;
+
+  // Hints on managed memory. `place` is a device's index, or host_index.
+  virtual void prefetch(Span span, int place, StreamHandle stream) = 0;
+  virtual void advise(Span span, Advice advice, int place) = 0;
 };
 
 class Device {
@@ -91,8 +162,27 @@ class Device {
   virtual ~Device() = default;
 
   [[nodiscard]] virtual std::string name() const = 0;
-  virtual VirtualMemory& memory() = 0;
+  // Fails as unsupported if the device lacks the kind.
+  virtual Memory& memory(Kind kind) = 0;
   virtual Streams& streams() = 0;
+  virtual Transfers& transfers() = 0;
+
+  // Pins the caller's memory for all devices.
+  virtual void register_host(Span span, bool read_only) = 0;
+  virtual void unregister_host(Span span) = 0;
+  // Where kernels find pinned or registered memory. Zero if they cannot.
+  virtual Address device_address(Address host) = 0;
+
+  // From this device to another's memory. Enabling twice does no harm.
+  virtual bool can_access(int peer) = 0;
+  virtual void enable_access(int peer) = 0;
+};
+
+// What a driver knows about an address.
+struct Origin {
+  Kind kind = Kind::device;
+  int device = 0;
+  Span bounds;  // It does not reach beyond these. Empty if they are unknown.
 };
 
 class Backend {
@@ -103,6 +193,10 @@ class Backend {
   [[nodiscard]] virtual int device_count() const = 0;
   // Starts the device on first use, which may itself take device memory. `index` must be valid.
   virtual Device& device(int index) = 0;
+  // Empty for ordinary host memory.
+  virtual std::optional<Origin> origin_of(Address address) = 0;
+  // A driver may not be called in a forked child, or after `main` has returned.
+  [[nodiscard]] virtual bool has_driver() const { return true; }
 };
 
 }  // namespace snug

@@ -11,8 +11,10 @@ namespace snug {
 // In the order in which "auto" tries them.
 std::vector<std::string_view> backend_names();
 
-// "auto" is the first backend that has a device. A driver that is installed but broken is an error,
-// not a reason to fall back to the host.
+// "auto" is the first backend that has a GPU, else the host. A driver that is installed but broken
+// is an error, not a reason to fall back to the host.
 std::unique_ptr<Backend> open_backend(std::string_view name);
+
+[[noreturn]] void fail_in_forked_child(std::string_view backend);
 
 }  // namespace snug

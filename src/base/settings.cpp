@@ -16,19 +16,39 @@ struct Key {
   std::string (*show)(const Settings&);
 };
 
-template <std::size_t Settings::* Field>
-constexpr Key size_key(std::string_view name) {
-  return {name, [](Settings& s, std::string_view value) { s.*Field = parse_size(value); },
-          [](const Settings& s) {
-            return s.*Field == unlimited ? std::string("unlimited") : format_size(s.*Field);
-          }};
+constexpr std::array<std::string_view, 4> strategy_names{"auto", "paged", "segments", "buffers"};
+
+template <Amount Settings::* Field>
+constexpr Key amount_key(std::string_view name) {
+  return {name, [](Settings& s, std::string_view value) { s.*Field = Amount::parse(value); },
+          [](const Settings& s) { return (s.*Field).text(); }};
+}
+
+void read_memory_limit(Settings& settings, std::string_view value) {
+  settings.memory_limit.reset();
+  if (!equal_ignoring_case(value, "auto")) settings.memory_limit = Amount::parse(value);
+}
+
+std::string show_idle_reclaim(const Settings& settings) {
+  const std::chrono::duration<double> time = settings.idle_reclaim;
+  return time.count() == 0 ? "off" : fmt::format("{:g} s", time.count());
 }
 
 constexpr std::array keys{
     Key{"backend", [](Settings& s, std::string_view value) { s.backend = lowercase(value); },
         [](const Settings& s) { return s.backend; }},
-    size_key<&Settings::hard_limit>("hard_limit"),
-    size_key<&Settings::release_threshold>("release_threshold"),
+    Key{"strategy", [](Settings& s, std::string_view value) { s.strategy = parse_strategy(value); },
+        [](const Settings& s) { return std::string(name_of(s.strategy)); }},
+    amount_key<&Settings::hard_limit>("hard_limit"),
+    Key{"memory_limit", read_memory_limit,
+        [](const Settings& s) { return s.memory_limit ? s.memory_limit->text() : "auto"; }},
+    amount_key<&Settings::cache_limit>("cache_limit"),
+    amount_key<&Settings::release_threshold>("release_threshold"),
+    amount_key<&Settings::pinned_limit>("pinned_limit"),
+    amount_key<&Settings::wired_limit>("wired_limit"),
+    Key{"idle_reclaim",
+        [](Settings& s, std::string_view value) { s.idle_reclaim = parse_duration(value); },
+        show_idle_reclaim},
 };
 
 void read_item(Settings& settings, std::string_view item) {
@@ -39,9 +59,9 @@ void read_item(Settings& settings, std::string_view item) {
   const std::string name = lowercase(trimmed(item.substr(0, colon)));
   const auto* key = std::ranges::find(keys, name, &Key::name);
   if (key == keys.end()) {
-    std::string known;
-    for (const Key& each : keys) known += fmt::format("{}{}", known.empty() ? "" : ", ", each.name);
-    fail(Cause::invalid_argument, "unknown setting {}; the settings are {}", quote(name), known);
+    std::array<std::string_view, keys.size()> known;
+    std::ranges::transform(keys, known.begin(), &Key::name);
+    fail(Cause::invalid_argument, "unknown setting {}; {}", quote(name), offer(name, known));
   }
   try {
     key->read(settings, trimmed(item.substr(colon + 1)));
@@ -52,8 +72,30 @@ void read_item(Settings& settings, std::string_view item) {
 
 }  // namespace
 
-Settings parse_settings(std::string_view text) {
-  Settings settings;
+Amount Amount::parse(std::string_view text) {
+  return trimmed(text).ends_with('%') ? share(parse_percentage(text)) : parse_size(text);
+}
+
+std::string Amount::text() const {
+  if (share_ > 0) return fmt::format("{:g}%", 100 * share_);
+  return bytes_ == unlimited ? "unlimited" : format_size(bytes_);
+}
+
+StrategyName parse_strategy(std::string_view text) {
+  const std::string name = lowercase(text);
+  const auto* found = std::ranges::find(strategy_names, name);
+  if (found == strategy_names.end()) {
+    fail(Cause::invalid_argument, "there is no strategy {}; {}", quote(text),
+         offer(name, strategy_names));
+  }
+  return static_cast<StrategyName>(found - strategy_names.begin());
+}
+
+const char* name_of(StrategyName strategy) {
+  return strategy_names.at(static_cast<std::size_t>(strategy)).data();
+}
+
+Settings parse_settings(std::string_view text, Settings settings) {
   while (!text.empty()) {
     const std::string_view item = text.substr(0, text.find(','));
     text.remove_prefix(std::min(item.size() + 1, text.size()));

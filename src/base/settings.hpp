@@ -1,6 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -10,15 +13,48 @@
 
 namespace snug {
 
-// Limits apply to each device on its own.
-struct Settings {
-  std::string backend = "auto";
-  std::size_t hard_limit = unlimited;
-  std::size_t release_threshold = unlimited;
+// A number of bytes, or a share of a total that is not known yet.
+class Amount {
+ public:
+  constexpr Amount(std::size_t bytes) : bytes_(bytes) {}
+  static constexpr Amount share(double fraction) {
+    Amount amount(0);
+    amount.share_ = fraction;
+    return amount;
+  }
+  // A size or a percentage.
+  static Amount parse(std::string_view text);
+
+  [[nodiscard]] std::size_t of(std::size_t total) const {
+    return bytes_ + static_cast<std::size_t>(share_ * static_cast<double>(total));
+  }
+  [[nodiscard]] std::string text() const;
+
+ private:
+  std::size_t bytes_;
+  double share_ = 0;
 };
 
-// Reads "key:value,key:value".
-Settings parse_settings(std::string_view text);
+enum class StrategyName : std::uint8_t { automatic, paged, segments, buffers };
+
+StrategyName parse_strategy(std::string_view text);
+const char* name_of(StrategyName strategy);
+
+// Limits apply to each heap on its own. docs/settings.md says what each means.
+struct Settings {
+  std::string backend = "auto";
+  StrategyName strategy = StrategyName::automatic;
+  Amount hard_limit = unlimited;
+  std::optional<Amount> memory_limit;  // The default depends on backend and strategy.
+  Amount cache_limit = unlimited;
+  Amount release_threshold = unlimited;
+  Amount pinned_limit = unlimited;
+  Amount wired_limit = 0;
+  std::chrono::milliseconds idle_reclaim{0};  // Zero is never.
+};
+
+// Reads "key:value,key:value" over the settings given.
+Settings parse_settings(std::string_view text, Settings settings = {});
 
 // Reads SNUGALLOC_CONF.
 Settings settings_from_environment();

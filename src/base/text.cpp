@@ -1,10 +1,14 @@
 #include "base/text.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <numeric>
 #include <optional>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/units.hpp"
@@ -23,6 +27,33 @@ std::optional<int> unit_exponent(std::string_view unit) {
   unit.remove_prefix(1);
   if (prefix == std::string_view::npos || !(unit.empty() || unit == "b" || unit == "ib")) return {};
   return 10 * static_cast<int>(prefix + 1);
+}
+
+struct Quantity {
+  double number = 0;
+  std::string unit;  // Lowercase.
+};
+
+std::optional<Quantity> split_quantity(std::string_view text) {
+  const std::string lower = lowercase(trimmed(text));
+  const char* end = lower.data() + lower.size();
+  double number = 0;
+  const auto [rest, error] = std::from_chars(lower.data(), end, number, std::chars_format::fixed);
+  if (error != std::errc() || !(number >= 0)) return {};
+  return Quantity{number, std::string(trimmed({rest, end}))};
+}
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const std::size_t replaced = diagonal + (letter == b[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
 }
 
 }  // namespace
@@ -54,19 +85,24 @@ std::string quote(std::string_view text) {
   return result + (text.size() > longest ? "...'" : "'");
 }
 
+std::string offer(std::string_view word, std::span<const std::string_view> choices) {
+  // A part of a name is nearer to it than any misspelling.
+  const auto distance = [&](std::string_view choice) {
+    return std::pair(choice.find(word) == std::string_view::npos, edit_distance(word, choice));
+  };
+  return fmt::format("did you mean {}? Choose {}", std::ranges::min(choices, {}, distance),
+                     fmt::join(choices, ", "));
+}
+
 std::size_t parse_size(std::string_view text) {
-  const std::string lower = lowercase(trimmed(text));
-  if (lower == "unlimited") return unlimited;
-  const char* end = lower.data() + lower.size();
-  double number = 0;
-  const auto [rest, error] = std::from_chars(lower.data(), end, number, std::chars_format::fixed);
-  const std::optional<int> exponent = unit_exponent(trimmed({rest, end}));
-  if (error != std::errc() || !exponent || !(number >= 0) ||
-      (*exponent == 0 && number != std::floor(number))) {
+  if (equal_ignoring_case(trimmed(text), "unlimited")) return unlimited;
+  const std::optional<Quantity> size = split_quantity(text);
+  const std::optional<int> exponent = size ? unit_exponent(size->unit) : std::nullopt;
+  if (!size || !exponent || (*exponent == 0 && size->number != std::floor(size->number))) {
     fail(Cause::invalid_argument, "{} is not a size; write it like 4096, 512MiB or 1.5G",
          quote(text));
   }
-  const double bytes = std::ldexp(number, *exponent);
+  const double bytes = std::ldexp(size->number, *exponent);
   if (bytes > static_cast<double>(max_bytes)) {
     fail(Cause::invalid_argument, "{} is above the largest size, {}", quote(text),
          format_size(max_bytes));
@@ -81,6 +117,30 @@ std::string format_size(std::size_t bytes) {
   std::size_t unit = 0;
   for (; value >= kib; ++unit) value /= kib;
   return fmt::format("{:.2f} {}", value, units.at(unit));
+}
+
+double parse_percentage(std::string_view text) {
+  const std::optional<Quantity> share = split_quantity(text);
+  if (!share || share->unit != "%" || share->number > 100) {
+    fail(Cause::invalid_argument, "{} is not a percentage from 0% to 100%", quote(text));
+  }
+  return share->number / 100;
+}
+
+std::chrono::milliseconds parse_duration(std::string_view text) {
+  using Unit = std::pair<std::string_view, double>;
+  constexpr std::array<Unit, 7> units{
+      {{"ms", 1}, {"", 1e3}, {"s", 1e3}, {"sec", 1e3}, {"m", 6e4}, {"min", 6e4}, {"h", 36e5}}};
+  if (equal_ignoring_case(trimmed(text), "off")) return {};
+  if (const std::optional<Quantity> time = split_quantity(text)) {
+    for (const auto& [name, factor] : units) {
+      const double count = std::ceil(time->number * factor);
+      if (name != time->unit || count > static_cast<double>(max_duration.count())) continue;
+      return std::chrono::milliseconds(static_cast<std::int64_t>(count));
+    }
+  }
+  fail(Cause::invalid_argument,
+       "{} is not a time of up to ten years; write it like 30s, 5min or off", quote(text));
 }
 
 }  // namespace snug

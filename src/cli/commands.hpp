@@ -12,7 +12,7 @@ inline constexpr int exit_bad_input = 2;
 struct ReplayOptions {
   std::string file;
   std::optional<std::string> backend;
-  std::string strategy = "paged";
+  std::optional<std::string> strategy;
   std::optional<std::string> capacity;
   int device = 0;
   bool json = false;

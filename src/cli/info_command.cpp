@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
+#include "runtime/runtime.hpp"
 
 namespace snug::cli {
 namespace {
@@ -19,21 +20,25 @@ Json or_error(Json entry, const Describe& describe) {
   return entry;
 }
 
-Json describe_device(Backend& backend, int index) {
+Json describe_device(Runtime& runtime, int index) {
   return or_error({{"index", index}}, [&](Json& entry) {
-    Device& device = backend.device(index);
-    const MemoryInfo memory = device.memory().info();
-    entry["name"] = device.name();
+    DeviceAllocator& heap = runtime.device(index);
+    const MemoryInfo memory = heap.memory().info();
+    entry["name"] = heap.device().name();
     entry["free_bytes"] = memory.free;
     entry["total_bytes"] = memory.total;
+    entry["strategy"] = name_of(heap.strategy().name);
+    entry["strategy_reason"] = heap.strategy().reason;
+    const std::size_t limit = heap.limits().memory;
+    entry["memory_limit_bytes"] = limit == unlimited ? Json() : Json(limit);
   });
 }
 
-Json describe_backend(std::string_view name) {
+Json describe_backend(std::string_view name, const Settings& settings) {
   return or_error({{"name", name}, {"devices", Json::array()}}, [&](Json& entry) {
-    const auto backend = open_backend(name);
-    for (int index = 0; index < backend->device_count(); ++index) {
-      entry["devices"].push_back(describe_device(*backend, index));
+    Runtime runtime(open_backend(name), settings);
+    for (int index = 0; index < runtime.backend().device_count(); ++index) {
+      entry["devices"].push_back(describe_device(runtime, index));
     }
   });
 }
@@ -54,6 +59,11 @@ void print_text(const Json& backends, const Settings& settings) {
       } else {
         fmt::print("{}, {} free of {}\n", text(device["name"]), format_size(device["free_bytes"]),
                    format_size(device["total_bytes"]));
+        fmt::print("  {:<8} {}: {}\n", "", text(device["strategy"]),
+                   text(device["strategy_reason"]));
+        if (const Json& limit = device["memory_limit_bytes"]; !limit.is_null()) {
+          fmt::print("  {:<8} memory limit {}\n", "", format_size(limit));
+        }
       }
     }
   }
@@ -66,7 +76,8 @@ void print_text(const Json& backends, const Settings& settings) {
 int run_info(bool json) {
   const Settings settings = settings_from_environment();
   Json backends = Json::array();
-  for (const std::string_view name : backend_names()) backends.push_back(describe_backend(name));
+  for (const std::string_view name : backend_names())
+    backends.push_back(describe_backend(name, settings));
   if (json) {
     print_json({{"version", SNUG_VERSION}, {"backends", backends}});
   } else {

@@ -24,9 +24,12 @@ int run(int argc, char** argv) {
       ->required();
   replay
       ->add_option("--backend", options.backend,
-                   "auto (the default: a GPU, else host), cuda, host or sim")
+                   "auto (the default: a GPU, else host), cuda, hip, sycl, host or sim")
       ->type_name("NAME");
-  replay->add_option("--strategy", options.strategy, "paged")->type_name("NAME");
+  replay
+      ->add_option("--strategy", options.strategy,
+                   "auto (the default: paged where the device can), paged, segments or buffers")
+      ->type_name("NAME");
   replay->add_option("--capacity", options.capacity, "Memory available, such as 16GiB")
       ->type_name("SIZE");
   replay->add_option("--device", options.device, "Which device of the trace")->type_name("N");

@@ -13,17 +13,28 @@
 namespace snug::cli {
 namespace {
 
-// The capacity is the size of a simulated device, and a hard limit on a real one.
-std::unique_ptr<Runtime> open_runtime(const ReplayOptions& options) {
+Settings settings_for(const ReplayOptions& options) {
   Settings settings = settings_from_environment();
   if (options.backend) settings.backend = lowercase(*options.backend);
-  const std::size_t capacity = options.capacity ? parse_size(*options.capacity) : unlimited;
+  if (options.strategy) settings.strategy = parse_strategy(*options.strategy);
+  return settings;
+}
+
+// The capacity is the size of a simulated device, and a hard limit on a real one.
+std::unique_ptr<Runtime> open_runtime(const Settings& settings,
+                                      const std::optional<std::string>& capacity) {
   if (settings.backend == "sim") {
-    const sim::Options machine{.capacity = std::min(capacity, max_bytes)};
+    const sim::Options machine{
+        .capacity = std::min(capacity ? parse_size(*capacity) : unlimited, max_bytes)};
     return std::make_unique<Runtime>(std::make_shared<sim::SimBackend>(machine), settings);
   }
-  settings.hard_limit = std::min(settings.hard_limit, capacity);
-  return std::make_unique<Runtime>(settings);
+  auto runtime = std::make_unique<Runtime>(settings);
+  if (capacity) {
+    DeviceAllocator& heap = runtime->device(0);
+    const std::size_t bytes = Amount::parse(*capacity).of(heap.memory().info().total);
+    heap.set_hard_limit(std::min(heap.limits().hard, bytes));
+  }
+  return runtime;
 }
 
 std::string ratio(std::size_t held, std::size_t live) {
@@ -70,23 +81,20 @@ void print_text(const Replay& result, const std::string& place) {
 }  // namespace
 
 int run_replay(const ReplayOptions& options) {
-  if (options.strategy != "paged") {
-    fail(Cause::unsupported, "this build has no strategy {}; choose paged",
-         quote(options.strategy));
-  }
+  const Settings settings = settings_for(options);
   const Trace trace = read_trace(options.file);
   if (options.device != 0) {
     fail(Cause::invalid_device, "{} has no device {}: a CSV trace holds only device 0",
          options.file, options.device);
   }
-  const std::unique_ptr<Runtime> runtime = open_runtime(options);
+  const std::unique_ptr<Runtime> runtime = open_runtime(settings, options.capacity);
   DeviceAllocator& allocator = runtime->device(0);
   const Replay result = replay(trace, allocator);
 
   if (options.json) {
     print_json({{"backend", runtime->backend().name()},
                 {"device_name", allocator.device().name()},
-                {"strategy", options.strategy},
+                {"strategy", name_of(allocator.strategy().name)},
                 {"allocations", result.allocations},
                 {"peak_live_bytes", result.peaks.live},
                 {"peak_held_bytes", result.peaks.held},
@@ -94,8 +102,8 @@ int run_replay(const ReplayOptions& options) {
                 {"driver_calls", result.driver_calls},
                 {"out_of_memory", result.out_of_memory.has_value()}});
   } else {
-    print_text(result,
-               fmt::format("{} ({})", runtime->backend().name(), allocator.device().name()));
+    print_text(result, fmt::format("{} ({}), strategy {}", runtime->backend().name(),
+                                   allocator.device().name(), name_of(allocator.strategy().name)));
   }
   if (!result.out_of_memory) return exit_done;
   fmt::print(stderr, "snugalloc: allocation {} failed: {}\n", result.allocations + 1,

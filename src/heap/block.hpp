@@ -37,7 +37,7 @@ enum class BlockState : std::uint8_t {
   lent,     // Part of a loan.
 };
 
-// Blocks tile each reserved range.
+// Blocks tile each reserved range, or each plain allocation.
 struct Block {
   Address address = 0;
   std::size_t size = 0;
@@ -45,21 +45,22 @@ struct Block {
   Block* after = nullptr;
   Block* next = nullptr;  // In a free list, a chain of the live table, or the spare nodes.
   Block* previous = nullptr;
-  std::size_t clean =
-      0;  // Of a free block: this many bytes at its end are idle, whatever its mark.
+  // Of a free block: this many bytes at its end are idle, whatever its mark.
+  std::size_t clean = 0;
+  std::size_t requested = 0;
   StreamId stream = default_stream_id;  // Of a live block: the one it was allocated on.
-  Tick tick =
-      0;  // With `timeline`, the mark. A live block keeps the one that its memory came with.
+  // With `timeline`, the mark. A live block keeps the one that its memory came with.
+  Tick tick = 0;
   TimelineId timeline = idle_timeline;
-  std::uint16_t padding : 13 = 0;  // Size less requested size.
-  bool shared : 1 = false;         // Recorded on further streams.
-  bool per_thread : 1 = false;     // Allocated on some thread's default stream.
-  bool loan : 1 = false;           // Lies in an alias, not in a range. Its parts hang from `after`.
+  bool for_host : 1 = false;    // The host may touch it at any time, so only idle memory will do.
+  bool shared : 1 = false;      // Used on further streams.
+  bool per_thread : 1 = false;  // Allocated on some thread's default stream.
+  bool recyclable : 1 = false;  // Allocated on a stream whose id a later one may get.
+  bool loan : 1 = false;        // Lies in an alias, not in a range. Its parts hang from `after`.
   BlockState state = BlockState::gap;
   Zone zone = Zone::large;
 
   [[nodiscard]] Address end() const { return address + size; }
-  [[nodiscard]] std::size_t requested() const { return size - padding; }
   [[nodiscard]] Mark mark() const { return {tick, timeline}; }
   void set_mark(Mark mark) {
     tick = mark.tick;
@@ -75,7 +76,8 @@ struct Need {
   std::size_t size = 0;  // A multiple of min_alignment.
   std::size_t alignment = min_alignment;
   Zone zone = Zone::large;
-  TimelineId timeline = idle_timeline;
+  TimelineId timeline = idle_timeline;  // Idle for the host.
+  StreamId owner = default_stream_id;   // Any stream for the host.
 
   // Holds the need wherever it lies.
   [[nodiscard]] std::size_t padded_size() const { return size + alignment - min_alignment; }

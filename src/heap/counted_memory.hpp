@@ -8,18 +8,18 @@ namespace snug {
 // The driver's memory calls, each of them counted.
 class CountedMemory {
  public:
-  CountedMemory(VirtualMemory& memory, Counts& counts)
+  CountedMemory(Memory& memory, Counts& counts)
       : memory_(&memory), counts_(&counts), traits_(memory.traits()) {}
 
   [[nodiscard]] const MemoryTraits& traits() const { return traits_; }
 
-  VirtualMemory* operator->() const {
+  Memory* operator->() const {
     ++counts_->driver_calls;
     return memory_;
   }
 
  private:
-  VirtualMemory* memory_;
+  Memory* memory_;
   Counts* counts_;
   MemoryTraits traits_;
 };

@@ -2,15 +2,14 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include "heap/free_space.hpp"
 #include "heap/live_table.hpp"
-#include "heap/pager.hpp"
-#include "heap/stream_order.hpp"
+#include "heap/strategy.hpp"
 
 namespace snug {
 
@@ -18,12 +17,13 @@ struct Request {
   std::size_t size = 0;  // Above zero and at most max_bytes.
   std::size_t alignment = min_alignment;
   Stream stream;
+  bool for_host = false;  // The host will touch it, outside the order of any stream.
 };
 
-// All memory of one device, for all its streams. Not thread-safe.
+// One kind of memory on one device, for all streams. Not thread-safe.
 class Heap {
  public:
-  Heap(VirtualMemory& memory, Streams& streams);
+  Heap(Memory& memory, Streams& streams, StrategyName strategy);
   ~Heap();
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
@@ -33,12 +33,14 @@ class Heap {
   // Nothing else may be called afterwards.
   void close();
 
+  // A recyclable stream must pass through here on its way to `allocate` or `free`.
+  Stream resolve(const Stream& stream);
+
   // Zero when memory is short; `refusal` then has the driver's reason, if it gave one.
   Address allocate(const Request& request) {
     const Need need = need_of(request);
     live_.reserve();
-    if (need.zone == Zone::large) note_turn(need.timeline);
-    Block* block = space_.take(need);
+    Block* block = strategy_->take(need);
     if (block == nullptr) [[unlikely]] {
       block = miss(need, request.stream);
       if (block == nullptr) return 0;
@@ -47,13 +49,12 @@ class Heap {
   }
 
   [[nodiscard]] Block* find_live(Address address) const { return live_.find(address); }
-  // Slow, for error messages.
-  [[nodiscard]] const Block* find_live_around(Address address) const;
+  Block* find_live_around(Address address) { return live_.find_around(address); }
 
   // If this throws, the block is still live.
   void free(Block* block, const Stream& stream) {
     const TimelineId timeline = timeline_of(stream);
-    if (block->shared || block->stream != stream.id) [[unlikely]] {
+    if (block->shared || block->for_host || block->stream != stream.id) [[unlikely]] {
       free_later(block, stream);
       return;
     }
@@ -63,17 +64,16 @@ class Heap {
   }
 
   // The same on the stream that allocated the block, which `stream` may or may not still be.
-  void free_as_allocated(Block* block, const Stream& stream) {
-    if (stream.id == block->stream) {
-      free(block, stream);
-    } else {
-      timeline_of(allocating_stream(*block));
-      free(block, {.id = block->stream});
-    }
-  }
+  void free_as_allocated(Block* block, const std::optional<Stream>& stream);
 
+  // The block's free will wait for whatever the stream has queued by then.
   void record_stream(Block* block, const Stream& stream);
-  void attach(const Stream& stream);
+  // The block's free will wait for what a stream of `device` has queued by now.
+  void record_work(Block* block, const Stream& stream, Streams& device);
+
+  void attach(const StreamName& name, StreamHandle handle) {
+    order_.attach(timeline_of(name), handle);
+  }
   void detach(StreamHandle handle) { order_.detach(handle); }
 
   // Takes in the frees that have finished, without waiting.
@@ -82,13 +82,13 @@ class Heap {
   std::shared_ptr<Event> next_wait(Tick tick);
   [[nodiscard]] Tick now() const { return order_.now(); }
 
-  // Releases idle pages until at most `keep` bytes are cached. Never waits.
+  // Releases idle memory until at most `keep` bytes are cached. Never waits.
   void release(std::size_t keep);
   // The same, and gives back unused addresses, events and stream records too.
   void trim(std::size_t keep);
 
-  [[nodiscard]] std::size_t limit() const { return pager_.limit(); }
-  void set_limit(std::size_t limit) { pager_.set_limit(limit); }
+  // The hard limit must never be below what is held.
+  [[nodiscard]] Bounds& limits() { return limits_; }
   [[nodiscard]] Stats& stats() { return stats_; }
   [[nodiscard]] const std::string& refusal() const { return refusal_; }
 
@@ -102,6 +102,12 @@ class Heap {
     std::vector<Mark> others;  // All must pass.
   };
 
+  // The further users of a live block.
+  struct Users {
+    std::vector<StreamName> streams;
+    std::vector<Mark> work;  // At most one for each timeline.
+  };
+
   Need need_of(const Request& request) {
     const TimelineId timeline = timeline_of(request.stream);
     // A block's stream is remembered by its id alone, as one of this device.
@@ -109,8 +115,13 @@ class Heap {
       fail(Cause::invalid_argument, "cannot allocate on stream {}: it belongs to another device",
            request.stream.handle);
     }
-    return {align_up(request.size, min_alignment), request.alignment, zone_of(request.size),
-            timeline};
+    const Need need{align_up(request.size, min_alignment), request.alignment, zone_of(request.size),
+                    timeline, request.stream.id};
+    if (request.for_host) [[unlikely]] {
+      return need_of_host(need, request.stream.handle);
+    }
+    if (need.zone == Zone::large) note_turn(timeline);
+    return need;
   }
 
   TimelineId timeline_of(const Stream& stream) {
@@ -119,14 +130,17 @@ class Heap {
   }
 
   Address hand_out(Block* block, const Request& request) {
-    block->padding = (block->size - request.size) % min_alignment;
+    const Zone zone = zone_of(request.size);
+    block->requested = request.size;
     block->stream = request.stream.id;
+    block->for_host = request.for_host;
     block->per_thread = request.stream.per_thread;
+    block->recyclable = request.stream.recyclable;
     live_.insert(block);
     ++stats_.counts.allocations;
-    stats_.live.add(zone_of(block->size), request.size);
-    stats_.allocated.add(zone_of(block->size), block->size);
-    stats_.active.add(zone_of(block->size), block->size);
+    stats_.live.add(zone, request.size);
+    stats_.allocated.add(zone, block->size);
+    stats_.active.add(zone, block->size);
     peak_ = std::max<std::size_t>(peak_, stats_.allocated.all.current());
     return block->address;
   }
@@ -134,17 +148,13 @@ class Heap {
   void take_back(Block* block) {
     live_.erase(block);
     ++stats_.counts.frees;
-    stats_.live.remove(zone_of(block->size), block->requested());
-    stats_.allocated.remove(zone_of(block->size), block->size);
+    stats_.live.remove(zone_of(block->requested), block->requested);
+    stats_.allocated.remove(zone_of(block->requested), block->size);
   }
 
   void reuse(Block* block, Mark mark) {
-    stats_.active.remove(zone_of(block->size), block->size);
-    if (block->loan) [[unlikely]] {
-      pager_.take_back(block, mark);
-    } else {
-      space_.give(block, mark);
-    }
+    stats_.active.remove(zone_of(block->requested), block->size);
+    strategy_->give(block, mark);
   }
 
   // When a stream takes over after a long turn of another, most free memory is still the other's.
@@ -159,28 +169,33 @@ class Heap {
   }
 
   [[nodiscard]] StreamName allocating_stream(const Block& block) const {
-    return {block.stream, &streams_};
+    return {block.stream, &order_.device()};
   }
 
   TimelineId meet(const Stream& stream);
+  TimelineId meet(StreamName name);
   TimelineId timeline_of(StreamName name);
+  Need need_of_host(Need need, StreamHandle handle);
+  Users& users_of(Block* block);
   void free_later(Block* block, const Stream& stream);
+  std::vector<Mark> marks_of_other_users(const Block& block, const Stream& stream);
   void collect_except(TimelineId own);
   Block* miss(const Need& need, const Stream& stream);
   Block* attempt(const Need& need, Effort effort);
   void ask_before_growing(const Need& need, const Stream& stream);
 
-  Streams& streams_;
   Stats stats_;
+  Bounds limits_;
   StreamOrder order_;
-  FreeSpace space_;
   LiveTable live_;
-  Pager pager_;
+  std::unique_ptr<Strategy> strategy_;
   std::size_t peak_ = 0;  // Of allocated bytes since memory was last given back. It steers growth.
   TimelineId turn_ = StreamOrder::default_timeline;
   std::size_t turn_length_ = 0;
-  std::unordered_map<const Block*, std::vector<StreamName>> recorded_;
+  std::unordered_map<const Block*, Users> users_;
   std::vector<Pending> pending_;
+  Tick progress_ =
+      0;  // The sum of what the timelines had passed when `pending_` was last searched.
   std::string refusal_;
   bool closed_ = false;
 };

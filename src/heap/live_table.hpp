@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <utility>
 #include <vector>
@@ -29,6 +31,30 @@ class LiveTable {
     Block* block = buckets_[bucket_of(address)];
     while (block != nullptr && block->address != address) block = block->next;
     return block;
+  }
+
+  // The block that holds an address. An index by address would tax every allocation, so this
+  // tries the recent answers and the nearest starts, and then looks at all blocks.
+  Block* find_around(Address address) {
+    const auto holding = [&](Address start) {
+      Block* block = find(start);
+      return block != nullptr && start <= address && address < block->end() ? block : nullptr;
+    };
+    for (const Address start : recent_) {
+      if (Block* block = holding(start)) return block;
+    }
+    Block* found = nullptr;
+    const std::size_t reach = std::min(mib, (1 + size_) * min_alignment);
+    for (std::size_t back = 0; found == nullptr && back < reach; back += min_alignment) {
+      found = holding(align_down(address, min_alignment) - back);
+    }
+    if (found == nullptr) {
+      for_each([&](const Block& block) {
+        if (block.address <= address && address < block.end()) found = find(block.address);
+      });
+    }
+    if (found != nullptr) recent_.at(searches_++ % recent_.size()) = found->address;
+    return found;
   }
 
   void erase(Block* block) {
@@ -68,6 +94,8 @@ class LiveTable {
   std::vector<Block*> buckets_ = std::vector<Block*>(std::size_t{1} << first_bits);
   unsigned shift_ = 64 - first_bits;
   std::size_t size_ = 0;
+  std::array<Address, 16> recent_{};
+  std::size_t searches_ = 0;
 };
 
 }  // namespace snug

@@ -1,9 +1,15 @@
 #include "heap/stream_order.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <span>
 
 namespace snug {
+
+StreamName StreamName::unique(Streams& device) {
+  static std::atomic<StreamId> last = made_up >> 1;
+  return {++last, &device};
+}
 
 StreamOrder::StreamOrder(Streams& device, Counts& counts)
     : device_(device), counts_(counts), slots_(default_timeline + 1) {
@@ -40,15 +46,28 @@ void StreamOrder::detach(StreamHandle handle) {
     slot.attached = false;
     detached = slot.timeline.get();
   }
-  if (detached != nullptr && device_.identify(handle).id == detached->id()) detached->fence(handle);
+  if (detached == nullptr) return;
+  const StreamIdentity identity = device_.identify(handle);
+  if (identity.recyclable || identity.id == detached->id()) detached->fence(handle);
+}
+
+std::optional<StreamId> StreamOrder::attached_id(StreamHandle handle) const {
+  for (const Slot& slot : slots_) {
+    if (slot.attached && slot.handle == handle) return slot.timeline->id();
+  }
+  return {};
 }
 
 Mark StreamOrder::mark_remote(TimelineId timeline, std::size_t bytes) {
-  const Slot& slot = slots_[timeline];
-  slot.timeline->advance(++clock_, bytes);
+  slots_[timeline].timeline->advance(++clock_, bytes);
   // Somebody is sure to ask, and a later event would also wait for work queued after the free.
-  if (slot.attached) slot.timeline->fence(slot.handle);
+  fence_if_attached(timeline);
   return {clock_, timeline};
+}
+
+void StreamOrder::fence_if_attached(TimelineId timeline) {
+  const Slot& slot = slots_[timeline];
+  if (slot.attached) slot.timeline->fence(slot.handle);
 }
 
 Tick StreamOrder::passed_up_to(TimelineId timeline) const {

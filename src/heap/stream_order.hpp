@@ -16,6 +16,7 @@ struct Stream {
   StreamHandle handle = nullptr;
   StreamId id = default_stream_id;
   bool per_thread = false;
+  bool recyclable = false;
 };
 
 // Stands for all work queued on the device. It has no handle.
@@ -27,12 +28,25 @@ struct StreamName {
   Streams* device = nullptr;
 
   bool operator==(const StreamName&) const = default;
+
+  // Names of our own making, above the drivers' ids. Each heap knows its own device's default
+  // stream and all its work by the usual ids; these name those of any device.
+  static StreamName default_of(Streams& device) { return {made_up | to_address(&device), &device}; }
+  static StreamName all_of(Streams& device) { return {default_of(device).id + 1, &device}; }
+  static StreamName unique(Streams& device);
+
+ private:
+  static constexpr StreamId made_up = StreamId{1} << 63;
 };
 
 // Issues marks and learns when streams have passed them. The event that proves a mark is recorded:
 //  - late, when somebody asks, if the stream is attached, that is, promised to live on;
 //  - at once, if it is not, while the caller still vouches for the handle;
 //  - over the whole device, as a last resort, if no live handle was at hand when the mark was made.
+//
+// Where the driver has no ids, all streams that ever have one handle share a timeline, and each
+// call orders its stream after the timeline's latest event, so that they do behave as one. While a
+// stream is attached it has a unique name instead, and needs none of that.
 class StreamOrder {
  public:
   static constexpr TimelineId default_timeline = 1;
@@ -53,6 +67,7 @@ class StreamOrder {
   // Gives the stream a timeline below `timeline_count() + 1`.
   TimelineId add(StreamName name);
   [[nodiscard]] StreamName name_of(const Stream& stream);
+  [[nodiscard]] Streams& device() const { return device_; }
   [[nodiscard]] bool on_own_device(TimelineId timeline) const {
     return &slots_[timeline].timeline->device() == &device_;
   }
@@ -61,6 +76,8 @@ class StreamOrder {
   void attach(TimelineId timeline, StreamHandle handle);
   // Gives up the handle even if it throws.
   void detach(StreamHandle handle);
+  [[nodiscard]] std::optional<StreamId> attached_id(StreamHandle handle) const;
+  void join(TimelineId timeline, StreamHandle handle) { slots_[timeline].timeline->join(handle); }
 
   // The present point of a stream, for `bytes` freed there. `handle` is null if none is at hand.
   Mark mark(TimelineId timeline, StreamHandle handle, std::size_t bytes) {
@@ -80,6 +97,7 @@ class StreamOrder {
 
   // Covers the marks so far with an event on the caller's stream.
   void fence(TimelineId timeline, StreamHandle handle) { slots_[timeline].timeline->fence(handle); }
+  void fence_if_attached(TimelineId timeline);
   // Covers the marks that no stream can be asked about, if they stand for at least `least` bytes
   // and no attached stream is capturing.
   void fence_unreachable(std::size_t least = 0);

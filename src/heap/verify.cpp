@@ -1,92 +1,9 @@
 // The heap's validity walker.
-#include <map>
-#include <set>
-
+#include "base/check.hpp"
 #include "heap/heap.hpp"
 
 namespace snug {
 namespace {
-
-// Bytes by block state, as found by walking the ranges.
-using Totals = std::map<BlockState, std::size_t>;
-
-void verify_backing(const Block& block, const PageTable& pages) {
-  if (block.state == BlockState::gap) {
-    const auto next = pages.pages().lower_bound(block.address);
-    SNUG_CHECK(next == pages.pages().end() || next->first >= block.end());
-    return;
-  }
-  Address reached = pages.at(block.address).address;
-  pages.for_each({block.address, block.size}, [&](const Page& page) {
-    SNUG_CHECK(page.address == reached && page.zone == block.zone);
-    reached = page.end();
-  });
-  SNUG_CHECK(reached >= block.end());
-}
-
-std::set<const Block*> indexed_blocks(const FreeSpace& space) {
-  std::set<const Block*> found;
-  for (TimelineId timeline = 0; timeline < space.timeline_count(); ++timeline) {
-    for (const Zone zone : zones) {
-      space.index(timeline, zone).for_each(0, [&](const Block* block) {
-        SNUG_CHECK(block->timeline == timeline && block->zone == zone);
-        SNUG_CHECK(block->clean <= block->size);
-        SNUG_CHECK(timeline != idle_timeline || (block->tick == 0 && block->clean == block->size));
-        SNUG_CHECK(found.insert(block).second);
-        return true;
-      });
-    }
-  }
-  return found;
-}
-
-Totals verify_ranges(const FreeSpace& space, const PageTable& pages) {
-  Totals totals;
-  std::set<const Block*> indexed = indexed_blocks(space);
-  std::size_t gaps = 0;
-  for (const Range& range : space.ranges()) {
-    Address reached = range.address;
-    const Block* before = nullptr;
-    for (const Block* block = range.first; block != nullptr; block = block->after) {
-      SNUG_CHECK(block->address == reached && block->before == before);
-      SNUG_CHECK(block->size > 0 && block->size % min_alignment == 0);
-      SNUG_CHECK(indexed.erase(block) == (block->state == BlockState::free ? 1 : 0));
-      if (block->state == BlockState::gap) {
-        SNUG_CHECK(space.gaps(block->zone).at(block->address) == block);
-        ++gaps;
-      }
-      if (block->state == BlockState::gap || block->state == BlockState::free) {
-        SNUG_CHECK(before == nullptr || before->state != block->state ||
-                   before->timeline != block->timeline || before->clean > 0);
-      }
-      verify_backing(*block, pages);
-      totals[block->state] += block->size;
-      reached = block->end();
-      before = block;
-    }
-    SNUG_CHECK(reached == range.end());
-  }
-  SNUG_CHECK(indexed.empty());
-  SNUG_CHECK(gaps == space.gaps(Zone::small).size() + space.gaps(Zone::large).size());
-  return totals;
-}
-
-// Returns how many loans are out.
-std::size_t verify_aliases(const Aliases& aliases, const PageTable& pages) {
-  std::size_t mappings = 0;
-  std::size_t loans = 0;
-  for (const Alias& alias : aliases.all()) {
-    std::set<Address> shown;
-    for (const Alias::View& view : alias.views) {
-      SNUG_CHECK(alias.contains(view) && pages.pages().at(view.home).size == view.size);
-      SNUG_CHECK(shown.insert(view.home).second);
-    }
-    mappings += alias.views.size();
-    loans += alias.loans;
-  }
-  SNUG_CHECK(mappings == aliases.mappings());
-  return loans;
-}
 
 void verify_counter(const ZonedCounter& counter, PerZone<std::size_t> bytes) {
   for (const Zone zone : zones) SNUG_CHECK(counter.by_zone[zone].current() == bytes[zone]);
@@ -96,34 +13,31 @@ void verify_counter(const ZonedCounter& counter, PerZone<std::size_t> bytes) {
 }  // namespace
 
 void Heap::verify() const {
-  Totals totals = verify_ranges(space_, pager_.pages());
-  std::size_t loans = verify_aliases(pager_.aliases(), pager_.pages());
-
   PerZone<std::size_t> live;
   PerZone<std::size_t> allocated;
   PerZone<std::size_t> active;
+  std::size_t loans = 0;
   const auto count_active = [&](const Block& block) {
-    active[zone_of(block.size)] += block.size;
-    totals[block.loan ? BlockState::lent : block.state] -= block.size;
-    loans -= block.loan ? 1 : 0;
+    active[zone_of(block.requested)] += block.size;
+    loans += block.loan ? 1 : 0;
   };
   live_.for_each([&](const Block& block) {
-    SNUG_CHECK(block.state == BlockState::live && block.shared == recorded_.contains(&block));
-    live[zone_of(block.size)] += block.requested();
-    allocated[zone_of(block.size)] += block.size;
+    SNUG_CHECK(block.state == BlockState::live && block.shared == users_.contains(&block));
+    live[zone_of(block.requested)] += block.requested;
+    allocated[zone_of(block.requested)] += block.size;
     count_active(block);
   });
-  for (const Pending& pending : pending_) count_active(*pending.block);
-  SNUG_CHECK(totals[BlockState::live] == 0 && totals[BlockState::pending] == 0);
-  SNUG_CHECK(totals[BlockState::lent] == 0 && loans == 0);
+  for (const Pending& pending : pending_) {
+    SNUG_CHECK(pending.block->state == BlockState::pending);
+    count_active(*pending.block);
+  }
   verify_counter(stats_.live, live);
   verify_counter(stats_.allocated, allocated);
   verify_counter(stats_.active, active);
 
-  SNUG_CHECK(stats_.cached() == totals[BlockState::free] + pager_.pages().discarded_bytes());
-  std::size_t held = pager_.pages().discarded_bytes();
-  for (const auto& [address, page] : pager_.pages().pages()) held += page.size;
-  SNUG_CHECK(stats_.held.all.current() == held && held <= pager_.limit());
+  const Audit audit = strategy_->verify();
+  SNUG_CHECK(audit.active == stats_.active.all.current() && audit.loans == loans);
+  SNUG_CHECK(audit.held == stats_.held.all.current() && audit.held <= limits_.hard);
 }
 
 }  // namespace snug

@@ -8,78 +8,129 @@
 
 namespace snug {
 
-DeviceAllocator::DeviceAllocator(Backend& backend, int index, const Settings& settings,
-                                 AddressBook& book, PressureHooks& hooks)
+DeviceAllocator::DeviceAllocator(Backend& backend, int index, Kind kind, const Settings& settings,
+                                 const Services& services)
     : device_(backend.device(index)),
       streams_(device_.streams()),
       index_(index),
-      label_(fmt::format("{} device {}", backend.name(), index)),
-      total_(std::min(device_.memory().info().total, max_bytes)),
-      book_(book),
-      hooks_(hooks),
-      memory_(device_.memory(), book, index),
-      heap_(memory_, streams_),
-      release_threshold_(settings.release_threshold) {
-  heap_.set_limit(settings.hard_limit);
+      kind_(kind),
+      label_(fmt::format("{} device {}{}", backend.name(), index,
+                         kind == Kind::device ? "" : fmt::format(" ({} memory)", name_of(kind)))),
+      services_(services),
+      memory_(device_.memory(kind), services.book, *this),
+      strategy_(choose_strategy(settings.strategy, kind, memory_.traits())),
+      heap_(memory_, streams_, strategy_.name) {
+  const std::size_t total = std::min(memory_.info().total, max_bytes);
+  if (!memory_.traits().can_oversubscribe) largest_request_ = total;
+  // Elsewhere the driver refuses when memory is short, and the cache is given up then. Managed and
+  // host memory are promised freely, and a cache of single buffers is of little use to other sizes.
+  const bool unchecked =
+      strategy_.name == StrategyName::buffers || memory_.traits().host_accessible;
+  const Amount usual = unchecked ? Amount::share(0.8) : unlimited;
+  heap_.limits() = is_pinned(kind) ? Bounds{usual.of(total), settings.pinned_limit.of(total)}
+                                   : Bounds{settings.memory_limit.value_or(usual).of(total),
+                                            settings.hard_limit.of(total)};
+  cache_limit_ = settings.cache_limit.of(total);
+  release_threshold_ = settings.release_threshold.of(total);
+  memory_.set_wired_limit(settings.wired_limit.of(total));
 }
 
-void* DeviceAllocator::allocate(std::size_t size, StreamHandle stream, std::size_t alignment) {
+void* DeviceAllocator::allocate(std::size_t size, StreamHandle stream, std::size_t alignment,
+                                bool for_host) {
   if (!std::has_single_bit(alignment) || alignment > max_alignment) [[unlikely]] {
     fail(Cause::invalid_argument, "alignment {} is not a power of two of at most {}", alignment,
          format_size(max_alignment));
   }
   if (size == 0) return nullptr;
-  const Request request{size, std::max(alignment, min_alignment),
-                        identify_real(stream, "allocate")};
+  Request request{size, std::max(alignment, min_alignment),
+                  identify_real(streams_, stream, "allocate"), for_host};
   Lock lock(mutex_);
-  if (size > total_ || size > heap_.limit()) [[unlikely]] {
+  if (size > largest_request_ || size > heap_.limits().hard) [[unlikely]] {
     out_of_memory(size, {});
+  }
+  if (request.stream.recyclable) [[unlikely]] {
+    request.stream = heap_.resolve(request.stream);
   }
   const Address address = heap_.allocate(request);
   return to_pointer(address != 0 ? address : allocate_when_short(lock, request));
 }
 
 void DeviceAllocator::free(void* pointer, StreamHandle stream) {
-  if (pointer == nullptr) return;
-  const Stream freeing = identify(stream, "free");
+  if (pointer == nullptr || try_free(pointer, stream)) return;
   const Lock lock(mutex_);
-  heap_.free(live_block(pointer, "free"), freeing);
-  release_excess();
+  refuse_pointer(pointer, "free");
+}
+
+bool DeviceAllocator::try_free(void* pointer, StreamHandle stream) {
+  const Stream freeing = identify(streams_, stream, "free");
+  Lock lock(mutex_);
+  Block* block = heap_.find_live(to_address(pointer));
+  if (block == nullptr) return false;
+  heap_.free(block, resolve(freeing));
+  if (keeps_too_much()) [[unlikely]] {
+    after_free(lock);
+  }
+  return true;
 }
 
 void DeviceAllocator::free_as_allocated(void* pointer, StreamHandle stream) {
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
   Block* block = live_block(pointer, "free");
-  const auto free_without_handle = [&] { heap_.free_as_allocated(block, {.id = any_stream_id}); };
   undo_on_failure(
       [&] {
         const StreamIdentity identity =
             stream == nullptr ? StreamIdentity{} : streams_.identify(stream);
-        if (identity.capturing) {
-          free_without_handle();
-        } else {
-          heap_.free_as_allocated(block, {stream, identity.id});
-        }
+        std::optional<Stream> live;
+        if (!identity.capturing) live = resolve({stream, identity.id, false, identity.recyclable});
+        heap_.free_as_allocated(block, live);
       },
-      free_without_handle);
-  release_excess();
+      [&] { heap_.free_as_allocated(block, {}); });
+  if (keeps_too_much()) after_free(lock);
+}
+
+void DeviceAllocator::free_in_background(void* pointer) {
+  const Lock lock(mutex_);
+  heap_.free_as_allocated(live_block(pointer, "free"), {});
+  if (keeps_too_much()) release_excess();
 }
 
 void DeviceAllocator::record_stream(void* pointer, StreamHandle stream) {
   if (pointer == nullptr) return;
-  const Stream user = identify(stream, "record a buffer");
+  const Stream user = identify(streams_, stream, "record a buffer");
   const Lock lock(mutex_);
   heap_.record_stream(live_block(pointer, "record a stream for"), user);
 }
 
-void DeviceAllocator::attach(StreamHandle stream) {
-  const Stream attached = identify_real(stream, "attach");
-  if (attached.per_thread) {
+void DeviceAllocator::record_work(void* pointer, const Stream& stream, Streams& device) {
+  const Lock lock(mutex_);
+  heap_.record_work(live_block(pointer, "use"), stream, device);
+}
+
+std::optional<LiveBuffer> DeviceAllocator::buffer_around(Address address) {
+  const Lock lock(mutex_);
+  const Block* block = heap_.find_live_around(address);
+  if (block == nullptr || address - block->address >= block->requested) return {};
+  return LiveBuffer{{block->address, block->requested}, block->size};
+}
+
+Attachment DeviceAllocator::attach(StreamHandle stream) {
+  const Stream given = identify_real(streams_, stream, "attach");
+  if (given.per_thread) {
     fail(Cause::invalid_argument,
          "cannot attach the per-thread default stream: it is another stream on each thread");
   }
+  Streams& owner = stream == nullptr ? streams_ : streams_.owner(stream);
   const Lock lock(mutex_);
-  heap_.attach(attached);
+  const Stream known = resolve(given);
+  const StreamName name =
+      known.recyclable ? StreamName::unique(owner) : StreamName{known.id, &owner};
+  heap_.attach(name, stream);
+  return {name, stream};
+}
+
+void DeviceAllocator::attach(const Attachment& attachment) {
+  const Lock lock(mutex_);
+  heap_.attach(attachment.name, attachment.handle);
 }
 
 void DeviceAllocator::detach(StreamHandle stream) {
@@ -92,44 +143,13 @@ void DeviceAllocator::close() {
   heap_.close();
 }
 
-void DeviceAllocator::trim(std::size_t keep) {
-  Lock lock(mutex_);
-  const Tick now = heap_.now();
-  const Stats& stats = heap_.stats();
-  do {
-    heap_.trim(keep);
-  } while (stats.cached() + stats.pending() > keep && wait_for_a_free(lock, now));
-  heap_.trim(keep);
-}
-
-std::size_t DeviceAllocator::set_hard_limit(std::size_t limit) {
-  Lock lock(mutex_);
-  const Stats& stats = heap_.stats();
-  const Tick now = heap_.now();
-  const auto fits = [&] {
-    if (stats.held.all.current() > limit) {
-      heap_.collect();
-      heap_.release(minus_or_zero(limit, stats.active.all.current()));
-    }
-    return stats.held.all.current() <= limit;
-  };
-  bool may_fit = stats.allocated.all.current() <= limit;
-  while (may_fit && !fits()) may_fit = wait_for_a_free(lock, now);
-  if (stats.allocated.all.current() > limit || !fits()) {
-    fail(Cause::invalid_argument,
-         "cannot set the hard limit of {} to {}: live buffers need more ({} live, {} held)", label_,
-         format_size(limit), format_size(stats.live.all.current()),
-         format_size(stats.held.all.current()));
-  }
-  const std::size_t old = heap_.limit();
-  heap_.set_limit(limit);
-  return old;
-}
-
-std::size_t DeviceAllocator::set_release_threshold(std::size_t threshold) {
+bool DeviceAllocator::open_to(Device& accessor, int accessor_index) {
   const Lock lock(mutex_);
-  if (heap_.stats().cached() > threshold) heap_.release(threshold);
-  return std::exchange(release_threshold_, threshold);
+  if (memory_.has_peer(accessor_index)) return true;
+  if (!accessor.can_access(index_)) return false;
+  accessor.enable_access(index_);
+  memory_.add_peer(accessor_index);
+  return true;
 }
 
 Stats DeviceAllocator::stats() {
@@ -157,35 +177,23 @@ void DeviceAllocator::verify() {
   heap_.verify();
 }
 
-inline Stream DeviceAllocator::identify(StreamHandle handle, const char* action) {
-  if (handle == nullptr) return {};
-  if (handle == any_stream()) return {.id = any_stream_id};
-  const StreamIdentity identity = streams_.identify(handle);
-  if (identity.capturing) [[unlikely]] {
-    fail(Cause::unsupported, "cannot {} on a stream that is capturing a graph", action);
+Block* DeviceAllocator::live_block(void* pointer, const char* action) {
+  Block* block = heap_.find_live(to_address(pointer));
+  if (block == nullptr) [[unlikely]] {
+    refuse_pointer(pointer, action);
   }
-  return {handle, identity.id, identity.per_thread};
+  return block;
 }
 
-inline Stream DeviceAllocator::identify_real(StreamHandle handle, const char* action) {
-  if (handle == any_stream()) [[unlikely]] {
-    fail(Cause::invalid_argument, "cannot {} with SNUG_STREAM_ANY; name one stream", action);
-  }
-  return identify(handle, action);
-}
-
-inline Block* DeviceAllocator::live_block(void* pointer, const char* action) {
+void DeviceAllocator::refuse_pointer(void* pointer, const char* action) {
   const Address address = to_address(pointer);
-  if (Block* block = heap_.find_live(address)) [[likely]] {
-    return block;
-  }
   if (const Block* block = heap_.find_live_around(address)) {
     fail(Cause::invalid_pointer,
          "cannot {} {}: it lies {} bytes inside the live buffer at {}; it is an interior pointer, "
          "or was freed already",
          action, pointer, address - block->address, to_pointer(block->address));
   }
-  if (book_.device_of(address) == index_) {
+  if (services_.book.owner_of(address) == this) {
     fail(Cause::invalid_pointer, "cannot {} {}: it was freed already (double free)", action,
          pointer);
   }
@@ -197,13 +205,15 @@ Address DeviceAllocator::allocate_when_short(Lock& lock, const Request& request)
   Address address = allocate_after_waiting(lock, request);
   if (address != 0) return address;
   lock.unlock();
-  const bool relieved = hooks_.run(index_, request.size, [&] {
+  // The stream callbacks that were waited for may have freed something.
+  const auto retry = [&] {
+    services_.deferred.drain();
     Lock again(mutex_);
     address = heap_.allocate(request);
     if (address == 0) address = allocate_after_waiting(again, request);
     return address != 0;
-  });
-  if (relieved) return address;
+  };
+  if (retry() || services_.hooks.run(index_, request.size, retry)) return address;
 
   // Other threads went on freeing meanwhile. Holding the lock through these waits makes the answer
   // final: no memory is then free that the request could have had.
@@ -235,21 +245,15 @@ bool DeviceAllocator::wait_for_a_free(Lock& lock, Tick tick) {
   return true;
 }
 
-inline void DeviceAllocator::release_excess() {
-  if (heap_.stats().cached() <= release_threshold_) [[likely]] {
-    return;
-  }
-  try {
-    heap_.release(release_threshold_);
-  } catch (const std::exception& error) {
-    fail(Cause::driver, "the buffer was freed, but releasing cache failed: {}", error.what());
-  }
-}
-
 void DeviceAllocator::out_of_memory(std::size_t size, std::string refusal) {
   ++heap_.stats().counts.out_of_memory;
-  const Shortage shortage{label_,        size,           heap_.stats(),
-                          heap_.limit(), memory_.info(), std::move(refusal)};
+  const Shortage shortage{label_,
+                          size,
+                          heap_.stats(),
+                          heap_.limits().hard,
+                          memory_.info(),
+                          std::move(refusal),
+                          is_pinned(kind_) ? "pinned_limit" : "hard_limit"};
   throw Failure(Cause::out_of_memory, explain(shortage));
 }
 

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <mutex>
+#include <optional>
 #include <string>
 
-#include "base/settings.hpp"
 #include "heap/heap.hpp"
-#include "runtime/address_book.hpp"
+#include "runtime/deferred_frees.hpp"
 #include "runtime/pressure_hooks.hpp"
+#include "runtime/strategy_choice.hpp"
+#include "runtime/tracked_memory.hpp"
 
 namespace snug {
 
@@ -16,31 +19,78 @@ inline StreamHandle any_stream() {
   return to_pointer(unlimited);
 }
 
-// One device's heap behind its lock, with the limits and the steps for short memory.
+// What the heaps of one allocator share.
+struct Services {
+  AddressBook& book;
+  PressureHooks& hooks;
+  DeferredFrees& deferred;
+};
+
+struct Limits {
+  std::size_t hard = unlimited;
+  std::size_t memory = unlimited;
+  std::size_t cache = unlimited;
+  std::size_t release_threshold = unlimited;
+  std::size_t wired = 0;
+};
+
+struct LiveBuffer : Span {
+  std::size_t capacity = 0;
+};
+
+struct Attachment {
+  StreamName name;
+  StreamHandle handle = nullptr;
+};
+
+// The heap of one kind on one device behind its lock, with the limits and the steps for short
+// memory.
 class DeviceAllocator {
  public:
-  DeviceAllocator(Backend& backend, int index, const Settings& settings, AddressBook& book,
-                  PressureHooks& hooks);
+  using Clock = std::chrono::steady_clock;
 
-  // Null for zero bytes.
-  void* allocate(std::size_t size, StreamHandle stream, std::size_t alignment = min_alignment);
+  DeviceAllocator(Backend& backend, int index, Kind kind, const Settings& settings,
+                  const Services& services);
+
+  // Null for zero bytes. With `for_host`, no queued work is using the memory, not even on `stream`.
+  void* allocate(std::size_t size, StreamHandle stream, std::size_t alignment = min_alignment,
+                 bool for_host = false);
   void free(void* pointer, StreamHandle stream);
+  // False if the pointer is no live buffer here.
+  bool try_free(void* pointer, StreamHandle stream);
   // Frees on the stream that allocated the buffer, for callers that can only repeat its handle.
   // That may by now be capturing, recycled, or another thread's stream. If the driver refuses the
   // handle, this frees without it and then throws.
   void free_as_allocated(void* pointer, StreamHandle stream);
+  // The same with no handle at all, and without waiting for the cache limit.
+  void free_in_background(void* pointer);
+
+  // As in Heap.
   void record_stream(void* pointer, StreamHandle stream);
+  void record_work(void* pointer, const Stream& stream, Streams& device);
+  [[nodiscard]] std::optional<LiveBuffer> buffer_around(Address address);
 
   // An attached stream must be detached before it is destroyed. Detaching works even if it throws.
-  void attach(StreamHandle stream);
+  Attachment attach(StreamHandle stream);
+  void attach(const Attachment& attachment);
   void detach(StreamHandle stream);
 
-  // Waits for the frees so far if need be, and releases pages until at most `keep` bytes are
+  // Lets another device use all memory of this heap, now and later. False if it cannot.
+  bool open_to(Device& accessor, int accessor_index);
+
+  // Waits for the frees so far if need be, and releases memory until at most `keep` bytes are
   // cached.
   void trim(std::size_t keep);
+  // Releases what is idle, if every call of this since `now - period` found the heap untouched.
+  void reclaim_if_unused(Clock::time_point now, Clock::duration period);
   // These return the old value.
   std::size_t set_hard_limit(std::size_t limit);
+  std::size_t set_memory_limit(std::size_t limit);
+  std::size_t set_cache_limit(std::size_t limit);
   std::size_t set_release_threshold(std::size_t threshold);
+  std::size_t set_wired_limit(std::size_t limit);
+  Limits limits();
+  std::size_t wired();
 
   Stats stats();
   Counts counts();
@@ -50,33 +100,76 @@ class DeviceAllocator {
   // As Heap::close.
   void close();
 
+  // For holding the heap still across a fork.
+  std::mutex& mutex() { return mutex_; }
+
   [[nodiscard]] Device& device() const { return device_; }
+  [[nodiscard]] Memory& memory() const { return device_.memory(kind_); }
+  [[nodiscard]] int index() const { return index_; }
+  [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] const StrategyChoice& strategy() const { return strategy_; }
 
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  Stream identify(StreamHandle handle, const char* action);
-  Stream identify_real(StreamHandle handle, const char* action);
+  Stream resolve(const Stream& stream) {
+    return stream.recyclable ? heap_.resolve(stream) : stream;
+  }
   Block* live_block(void* pointer, const char* action);
+  [[noreturn]] void refuse_pointer(void* pointer, const char* action);
   Address allocate_when_short(Lock& lock, const Request& request);
   Address allocate_after_waiting(Lock& lock, const Request& request);
   // Waits for one more of the frees up to `tick`, without the lock. False if none is left.
   bool wait_for_a_free(Lock& lock, Tick tick);
-  void release_excess();
   [[noreturn]] void out_of_memory(std::size_t size, std::string refusal);
+
+  // Cached and pending bytes.
+  std::size_t kept() {
+    const Stats& stats = heap_.stats();
+    return stats.held.all.current() - stats.allocated.all.current();
+  }
+  bool keeps_too_much() {
+    return kept() > std::min(cache_limit_, release_threshold_) ||
+           heap_.stats().held.all.current() > heap_.limits().soft;
+  }
+  void after_free(Lock& lock);
+  void release_excess();
+  void shrink(Lock& lock, std::size_t keep);
 
   Device& device_;
   Streams& streams_;
   const int index_;
+  const Kind kind_;
   const std::string label_;
-  const std::size_t total_;
-  const AddressBook& book_;
-  PressureHooks& hooks_;
-  BookedMemory memory_;
+  const Services services_;
+  TrackedMemory memory_;
+  const StrategyChoice strategy_;
+  std::size_t largest_request_ = max_bytes;
 
-  std::mutex mutex_;  // Guards what follows.
+  std::mutex mutex_;  // Guards what follows, and `memory_`.
   Heap heap_;
-  std::size_t release_threshold_;
+  std::size_t cache_limit_ = unlimited;
+  std::size_t release_threshold_ = unlimited;
+  std::uint64_t uses_seen_ = 0;
+  Clock::time_point unused_since_;
 };
+
+// Checks a caller's stream for an `action` such as "allocate". The second refuses `any_stream`.
+inline Stream identify(Streams& streams, StreamHandle handle, const char* action) {
+  if (handle == nullptr) return {};
+  if (handle == any_stream()) return {.id = any_stream_id};
+  const StreamIdentity identity = streams.identify(handle);
+  if (identity.capturing) [[unlikely]] {
+    fail(Cause::unsupported, "cannot {} on a stream that is capturing a graph", action);
+  }
+  return {handle, identity.id, identity.per_thread, identity.recyclable};
+}
+
+inline Stream identify_real(Streams& streams, StreamHandle handle, const char* action) {
+  if (handle == any_stream()) [[unlikely]] {
+    fail(Cause::invalid_argument, "cannot {} with SNUG_STREAM_ANY; name one stream", action);
+  }
+  return identify(streams, handle, action);
+}
 
 }  // namespace snug

@@ -1,5 +1,6 @@
 #include "runtime/pressure_hooks.hpp"
 
+#include <memory>
 #include <utility>
 
 #include "base/error.hpp"
@@ -7,7 +8,7 @@
 namespace snug {
 namespace {
 
-thread_local bool inside_hook = false;
+thread_local const void* current_hook = nullptr;
 
 }  // namespace
 
@@ -23,10 +24,10 @@ class PressureHooks::Call {
       ++entry_->running;
       break;
     }
-    inside_hook = true;
+    current_hook = entry_;
   }
   ~Call() {
-    inside_hook = false;
+    current_hook = nullptr;
     const std::scoped_lock lock(hooks_.mutex_);
     if (entry_ == nullptr || --entry_->running > 0 || !entry_->removed) return;
     hooks_.entries_.erase(id_);
@@ -61,16 +62,27 @@ void PressureHooks::remove(std::uint64_t id) {
   }
   found->second.removed = true;
   if (found->second.running == 0) entries_.erase(found);
-  if (!inside_hook) erased_.wait(lock, [&] { return !entries_.contains(id); });
+  if (current_hook == nullptr) erased_.wait(lock, [&] { return !entries_.contains(id); });
 }
 
 bool PressureHooks::run(int device, std::size_t size, const std::function<bool()>& retry) {
-  if (inside_hook) return false;
+  if (current_hook != nullptr) return false;
   for (std::uint64_t id = 0;;) {
     id = Call(*this, id).make(device, size);
     if (id == 0) return false;
     if (retry()) return true;
   }
+}
+
+// The child has only the thread that forked, which may be inside a hook.
+void PressureHooks::after_fork(bool in_child) {
+  if (in_child) {
+    for (auto& [id, entry] : entries_) entry.running = current_hook == &entry ? 1 : 0;
+    std::erase_if(entries_,
+                  [](const auto& each) { return each.second.removed && each.second.running == 0; });
+    std::construct_at(&erased_);
+  }
+  mutex_.unlock();
 }
 
 }  // namespace snug

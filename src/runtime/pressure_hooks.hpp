@@ -23,6 +23,9 @@ class PressureHooks {
   // An allocation made by a hook calls no hooks.
   bool run(int device, std::size_t size, const std::function<bool()>& retry);
 
+  void before_fork() { mutex_.lock(); }
+  void after_fork(bool in_child);
+
  private:
   struct Entry {
     Hook hook;

@@ -1,41 +1,184 @@
 #include "runtime/runtime.hpp"
 
+#include <algorithm>
+#include <exception>
 #include <utility>
 
 #include "backend/registry.hpp"
 
 namespace snug {
+namespace {
+
+// A heap is reclaimed within a quarter of the period after it is due.
+std::chrono::microseconds checking_period(std::chrono::milliseconds idle_reclaim) {
+  return std::chrono::microseconds(idle_reclaim) / 8;
+}
+
+}  // namespace
 
 Runtime::Runtime(const Settings& settings) : Runtime(open_backend(settings.backend), settings) {}
 
 Runtime::Runtime(std::shared_ptr<Backend> backend, Settings settings)
     : backend_(std::move(backend)),
       settings_(std::move(settings)),
-      started_(static_cast<std::size_t>(backend_->device_count())) {}
-
-void Runtime::close() {
-  for (const auto& device : owned_) device->close();
+      deferred_([this](void* pointer) { device_of(pointer).free_in_background(pointer); }),
+      started_(slot_of(backend_->device_count(), Kind::device)),
+      idle_reclaim_(settings_.idle_reclaim),
+      attachments_(static_cast<std::size_t>(backend_->device_count())),
+      worker_([this] { work(); }) {
+  listen(*this);
 }
 
-DeviceAllocator& Runtime::start(int index) {
+Runtime::~Runtime() {
+  report_on_failure([&] { close(); });
+}
+
+void Runtime::close() {
+  stop_listening(*this);
+  worker_.stop();
+  deferred_.drain();
+  for (const auto& heap : owned_) heap->close();
+  registrations_.clear();
+}
+
+void Runtime::check_device(int index) const {
+  refuse_if_forked();
   const int count = backend_->device_count();
   if (index < 0 || index >= count) {
     fail(Cause::invalid_device, "there is no device {}: the {} backend has {} device{}", index,
          backend_->name(), count, count == 1 ? "" : "s");
   }
+}
+
+void Runtime::refuse_if_forked() const {
+  if (state_ == State::forked) fail_in_forked_child(backend_->name());
+}
+
+DeviceAllocator& Runtime::start(int index, Kind kind) {
+  check_device(index);
+  backend_->device(index);
+  exit_before(backend_->name());
+
   const std::scoped_lock lock(mutex_);
-  std::atomic<DeviceAllocator*>& slot = started_[static_cast<std::size_t>(index)];
-  if (slot == nullptr) {
-    owned_.push_back(std::make_unique<DeviceAllocator>(*backend_, index, settings_, book_, hooks_));
-    only_ = owned_.size() == 1 ? owned_.back().get() : nullptr;
-    slot = owned_.back().get();
-  }
+  std::atomic<DeviceAllocator*>& slot = started_[slot_of(index, kind)];
+  if (slot != nullptr) return *slot;
+  auto heap = std::make_unique<DeviceAllocator>(*backend_, index, kind, settings_,
+                                                Services{book_, hooks_, deferred_});
+  for (const Attachment& each : attachments_[static_cast<std::size_t>(index)]) heap->attach(each);
+  worker_.set_period(checking_period(idle_reclaim_));
+  const bool first = std::ranges::find(owned_, kind, &DeviceAllocator::kind) == owned_.end();
+  slot = owned_.emplace_back(std::move(heap)).get();
+  only_.at(static_cast<std::size_t>(kind)) = first ? slot.load() : nullptr;
   return *slot;
 }
 
-DeviceAllocator& Runtime::look_up(const void* pointer) {
-  if (const auto index = book_.device_of(to_address(pointer))) return device(*index);
-  fail(Cause::invalid_pointer, "{} is no live buffer of this allocator", pointer);
+DeviceAllocator& Runtime::device_of(const void* pointer) {
+  refuse_if_forked();
+  if (DeviceAllocator* found = find_device_of(to_address(pointer))) return *found;
+  fail(Cause::invalid_pointer,
+       "{} is no live buffer of this allocator: it is foreign, or was freed already", pointer);
+}
+
+void Runtime::free_deferred(void* pointer) {
+  if (!may_call_driver()) return;
+  worker_.start();
+  deferred_.push(pointer);
+  worker_.wake();
+}
+
+void Runtime::attach(int index, StreamHandle stream) {
+  DeviceAllocator& main = device(index);
+  const std::scoped_lock lock(mutex_);
+  const Attachment attachment = main.attach(stream);
+  undo_on_failure(
+      [&] {
+        std::vector<Attachment>& all = attachments_[static_cast<std::size_t>(index)];
+        std::erase_if(all, [&](const Attachment& each) { return each.handle == stream; });
+        all.push_back(attachment);
+        for (const auto& heap : owned_) {
+          if (heap->index() == index) heap->attach(attachment);
+        }
+      },
+      [&] { detach_everywhere(index, stream); });
+}
+
+void Runtime::detach(int index, StreamHandle stream) {
+  if (!may_call_driver()) return;
+  check_device(index);
+  const std::scoped_lock lock(mutex_);
+  detach_everywhere(index, stream);
+}
+
+// Every heap must give up the handle, whichever of them fails.
+void Runtime::detach_everywhere(int index, StreamHandle stream) {
+  std::erase_if(attachments_[static_cast<std::size_t>(index)],
+                [&](const Attachment& each) { return each.handle == stream; });
+  std::exception_ptr first;
+  for (const auto& heap : owned_) {
+    try {
+      if (heap->index() == index) heap->detach(stream);
+    } catch (const std::exception& error) {
+      if (first) report(error);
+      if (!first) first = std::current_exception();
+    }
+  }
+  if (first) std::rethrow_exception(first);
+}
+
+bool Runtime::enable_peer_access(int index, int peer) {
+  Device& accessor = device(index).device();
+  return index == peer || device(peer).open_to(accessor, index);
+}
+
+std::chrono::milliseconds Runtime::set_idle_reclaim(std::chrono::milliseconds period) {
+  refuse_if_forked();
+  const std::scoped_lock lock(mutex_);
+  if (!owned_.empty()) worker_.set_period(checking_period(period));
+  return idle_reclaim_.exchange(period);
+}
+
+void Runtime::work() {
+  deferred_.drain();
+  const std::chrono::milliseconds period = idle_reclaim_;
+  if (period.count() == 0) return;
+  for (DeviceAllocator* heap : started_) {
+    if (heap != nullptr) heap->reclaim_if_unused(DeviceAllocator::Clock::now(), period);
+  }
+}
+
+// With a driver, the child may use nothing, so the fork need not wait for locks that are held
+// through driver calls. Without one, the child gets the heaps whole, as it does malloc's.
+void Runtime::before_fork() {
+  if (!backend_->has_driver()) {
+    deferred_.lock();
+    mutex_.lock();
+    for (const auto& heap : owned_) heap->mutex().lock();
+    registrations_.mutex().lock();
+    hooks_.before_fork();
+  }
+  worker_.before_fork();
+}
+
+void Runtime::after_fork(bool in_child) {
+  worker_.after_fork(in_child);
+  if (!backend_->has_driver()) {
+    if (in_child) book_.forget_readers();
+    hooks_.after_fork(in_child);
+    registrations_.mutex().unlock();
+    for (const auto& heap : owned_) heap->mutex().unlock();
+    mutex_.unlock();
+    deferred_.unlock();
+  } else if (in_child) {
+    state_ = State::forked;
+    // Sends every call to the check in `start`.
+    for (std::atomic<DeviceAllocator*>& slot : started_) slot = nullptr;
+  }
+}
+
+void Runtime::at_exit() {
+  State running = State::running;
+  if (backend_->has_driver()) state_.compare_exchange_strong(running, State::exiting);
+  worker_.stop();
 }
 
 }  // namespace snug

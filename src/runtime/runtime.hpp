@@ -1,53 +1,118 @@
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <mutex>
 #include <vector>
 
 #include "runtime/device_allocator.hpp"
+#include "runtime/process.hpp"
+#include "runtime/registrations.hpp"
+#include "runtime/worker.hpp"
 
 namespace snug {
 
-// One backend's devices, each with its allocator, started on first use. Thread-safe.
-class Runtime {
+// One backend's heaps, one for each device and kind, started on first use. Thread-safe.
+//
+// Locks are taken in this order: the deferred frees' drain, this class's, a heap's, and then any of
+// the rest, which are never held together.
+class Runtime final : private ProcessListener {
  public:
   explicit Runtime(const Settings& settings);
   Runtime(std::shared_ptr<Backend> backend, Settings settings);
+  ~Runtime();
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
 
-  DeviceAllocator& device(int index) {
-    const auto slot = static_cast<std::size_t>(index);
+  DeviceAllocator& device(int index, Kind kind = Kind::device) {
+    const std::size_t slot = slot_of(index, kind);
     DeviceAllocator* found =
         slot < started_.size() ? started_[slot].load(std::memory_order_acquire) : nullptr;
-    return found != nullptr ? *found : start(index);
+    return found != nullptr ? *found : start(index, kind);
+  }
+  // The same check, without starting anything.
+  void check_device(int index) const;
+
+  // The heap to ask about a pointer. It still has to check that the pointer is live.
+  DeviceAllocator& device_of(const void* pointer);
+  [[nodiscard]] DeviceAllocator* find_device_of(Address address) const {
+    return book_.owner_of(address);
   }
 
-  // The device to ask about a pointer that is not null. It still has to check that the pointer is
-  // live.
-  DeviceAllocator& device_of(const void* pointer) {
-    DeviceAllocator* only = only_.load(std::memory_order_acquire);
-    return only != nullptr ? *only : look_up(pointer);
+  // The pointer is not null, and most likely of this kind.
+  void free(void* pointer, StreamHandle stream, Kind kind = Kind::device) {
+    if (!may_call_driver()) [[unlikely]] {
+      return;
+    }
+    DeviceAllocator* only = only_[static_cast<std::size_t>(kind)].load(std::memory_order_acquire);
+    if (only == nullptr || !only->try_free(pointer, stream))
+      device_of(pointer).free(pointer, stream);
   }
+  // Calls no driver, and waits for no thread that does.
+  void free_deferred(void* pointer);
+
+  // For the device's heaps of every kind.
+  void attach(int index, StreamHandle stream);
+  void detach(int index, StreamHandle stream);
+
+  // Lets device `index` use the device memory of `peer`. False if the hardware cannot.
+  bool enable_peer_access(int index, int peer);
+  // Zero for never. Returns the old value.
+  std::chrono::milliseconds set_idle_reclaim(std::chrono::milliseconds period);
+
+  // False in a forked child and at exit, unless there is no driver. A free then does nothing, and
+  // the allocator must not be destroyed.
+  [[nodiscard]] bool may_call_driver() const {
+    return state_.load(std::memory_order_relaxed) == State::running;
+  }
+  void refuse_if_forked() const;
 
   // What the destructor does, with errors thrown rather than printed. Call nothing afterwards.
   void close();
 
   [[nodiscard]] Backend& backend() const { return *backend_; }
   [[nodiscard]] const Settings& settings() const { return settings_; }
-  PressureHooks& hooks() { return hooks_; }
+  PressureHooks& hooks() {
+    refuse_if_forked();
+    return hooks_;
+  }
+  Registrations& registrations() { return registrations_; }
+  Worker& worker() { return worker_; }
 
  private:
-  DeviceAllocator& start(int index);
-  DeviceAllocator& look_up(const void* pointer);
+  enum class State : std::uint8_t { running, exiting, forked };
+
+  // Far beyond the table for a negative index.
+  static std::size_t slot_of(int index, Kind kind) {
+    return (std::size_t{static_cast<unsigned>(index)} * kinds.size()) +
+           static_cast<std::size_t>(kind);
+  }
+
+  DeviceAllocator& start(int index, Kind kind);
+  void detach_everywhere(int index, StreamHandle stream);
+  void work();
+
+  void before_fork() override;
+  void after_fork(bool in_child) override;
+  void at_exit() override;
 
   const std::shared_ptr<Backend> backend_;
   const Settings settings_;
+  std::atomic<State> state_ = State::running;
   AddressBook book_;
   PressureHooks hooks_;
+  Registrations registrations_;
+  DeferredFrees deferred_;
   std::vector<std::atomic<DeviceAllocator*>> started_;
-  std::atomic<DeviceAllocator*> only_ = nullptr;  // Set while exactly one device has started.
-  std::mutex mutex_;                              // Guards `owned_`.
+  // For each kind, set while exactly one device has started.
+  std::array<std::atomic<DeviceAllocator*>, kinds.size()> only_{};
+  std::atomic<std::chrono::milliseconds> idle_reclaim_;
+  std::mutex mutex_;  // Guards the next two.
   std::vector<std::unique_ptr<DeviceAllocator>> owned_;
+  std::vector<std::vector<Attachment>> attachments_;  // By device.
+  Worker worker_;
 };
 
 }  // namespace snug

@@ -14,13 +14,15 @@ std::string advice(const Shortage& s) {
   const std::size_t held = s.stats.held.all.current();
   const std::size_t needed = s.stats.allocated.all.current() + s.request;
   if (needed > s.limit) {
-    return fmt::format("Raise hard_limit to at least {}, or free buffers.", format_size(needed));
+    return fmt::format("Raise {} to at least {}, or free buffers.", s.limit_key,
+                       format_size(needed));
   }
   const std::size_t available = std::min(s.limit, held + s.memory.free);
   if (needed <= available) {
     if (s.stats.pending() > 0) return "Frees are waiting for a stream that is capturing a graph.";
     if (s.request <= available - held) return "The driver refused although memory is free.";
-    return "The cached memory lies in pages that live buffers share; free buffers that were "
+    return "The cached memory lies in pages or segments that live buffers share; free buffers that "
+           "were "
            "allocated together, or allocate the long-lived ones first.";
   }
   const std::string lack = format_size(needed - available);

@@ -16,6 +16,7 @@ struct Shortage {
   std::size_t limit = unlimited;
   MemoryInfo memory;
   std::string refusal;  // The driver's own words, if it was the driver that said no.
+  const char* limit_key = "";
 };
 
 // The figures, and what would help.

@@ -45,7 +45,7 @@ class Player {
 Replay replay(const Trace& trace, DeviceAllocator& allocator) {
   Player player(trace, allocator);
   for (std::size_t i = 1; i < trace.streams; ++i) player.add_stream();
-  VirtualMemory& memory = allocator.device().memory();
+  Memory& memory = allocator.memory();
   const std::size_t free_at_start = memory.info().free;
 
   Replay result;

@@ -5,22 +5,11 @@
 #include <string_view>
 #include <thread>
 
-#include "snugalloc/snugalloc.h"
+#include "api/support.hpp"
 
 extern "C" size_t live_bytes_seen_from_c(size_t size);
 
 namespace {
-
-constexpr size_t mib = size_t{1} << 20;
-
-testing::AssertionResult is_error(snug_status status, snug_status expected,
-                                  std::string_view words) {
-  if (status == expected &&
-      std::string_view(snug_last_error()).find(words) != std::string_view::npos) {
-    return testing::AssertionSuccess();
-  }
-  return testing::AssertionFailure() << "status " << status << ": " << snug_last_error();
-}
 
 // Whatever a test does wrong, a buffer made beforehand keeps its bytes and the heap stays usable.
 class CApi : public testing::Test {

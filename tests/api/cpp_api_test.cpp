@@ -3,12 +3,11 @@
 #include <cstring>
 #include <vector>
 
+#include "api/support.hpp"
 #include "snugalloc/snugalloc.hpp"
 
 namespace snug {
 namespace {
-
-constexpr std::size_t mib = std::size_t{1} << 20;
 
 TEST(CppApi, BuffersFreeOnceHoweverTheyAreMoved) {
   const Allocator allocator("backend:host");

@@ -5,13 +5,13 @@
 namespace snug::sim {
 namespace {
 
-constexpr std::size_t size = 4 * mib;
+constexpr std::size_t chunk = 4 * mib;
 
 // One page, mapped at the start of a range.
 struct Machine {
   explicit Machine(const Options& options = {}) : backend(options) {
-    memory.map(range, size, page);
-    memory.set_access(range, size);
+    memory.map(range, chunk, page);
+    memory.set_access(range, chunk);
   }
 
   template <typename Call>
@@ -26,61 +26,62 @@ struct Machine {
   SimDevice& device = backend.device(0);
   SimMemory& memory = device.memory();
   SimStreams& streams = device.streams();
-  Address range = memory.reserve(4 * size);
-  PageHandle page = memory.create_page(size);
+  Address range = memory.reserve(4 * chunk);
+  PageHandle page = memory.create_page(chunk);
 };
 
 TEST(Sim, RefusesWhatDriversForbid) {
   Machine m;
   EXPECT_TRUE(m.refuses("granularity", [&] { m.memory.create_page(mib); }));
-  EXPECT_TRUE(m.refuses("granularity", [&] { m.memory.map(m.range + size + mib, size, m.page); }));
-  EXPECT_TRUE(m.refuses("whole page", [&] { m.memory.map(m.range + size, size / 2, m.page); }));
   EXPECT_TRUE(
-      m.refuses("over a mapping", [&] { m.memory.map(m.range + (size / 2), size, m.page); }));
-  EXPECT_TRUE(m.refuses("outside", [&] { m.memory.map(m.range + (4 * size), size, m.page); }));
-  EXPECT_TRUE(m.refuses("whole mapping", [&] { m.memory.unmap(m.range, size / 2); }));
-  EXPECT_TRUE(m.refuses("mapped page", [&] { m.memory.release_page(m.page, size); }));
-  EXPECT_TRUE(m.refuses("has mappings", [&] { m.memory.unreserve(m.range, 4 * size); }));
-  EXPECT_TRUE(m.refuses("unmapped", [&] { m.device.launch(nullptr, m.range, size + 1); }));
-  m.memory.map(m.range + size, size, m.page);
-  EXPECT_TRUE(m.refuses("without access", [&] { m.device.launch(nullptr, m.range + size, 1); }));
+      m.refuses("granularity", [&] { m.memory.map(m.range + chunk + mib, chunk, m.page); }));
+  EXPECT_TRUE(m.refuses("whole page", [&] { m.memory.map(m.range + chunk, chunk / 2, m.page); }));
+  EXPECT_TRUE(
+      m.refuses("over a mapping", [&] { m.memory.map(m.range + (chunk / 2), chunk, m.page); }));
+  EXPECT_TRUE(m.refuses("outside", [&] { m.memory.map(m.range + (4 * chunk), chunk, m.page); }));
+  EXPECT_TRUE(m.refuses("whole mapping", [&] { m.memory.unmap(m.range, chunk / 2); }));
+  EXPECT_TRUE(m.refuses("mapped page", [&] { m.memory.release_page(m.page, chunk); }));
+  EXPECT_TRUE(m.refuses("has mappings", [&] { m.memory.unreserve(m.range, 4 * chunk); }));
+  EXPECT_TRUE(m.refuses("unmapped", [&] { m.device.launch(nullptr, m.range, chunk + 1); }));
+  m.memory.map(m.range + chunk, chunk, m.page);
+  EXPECT_TRUE(m.refuses("without access", [&] { m.device.launch(nullptr, m.range + chunk, 1); }));
 }
 
 TEST(Sim, RefusesAliasesWhereTheDeviceHasNone) {
   Options options;
   options.traits.can_alias = false;
   Machine m(options);
-  EXPECT_TRUE(m.refuses("alias", [&] { m.memory.map(m.range + size, size, m.page); }));
+  EXPECT_TRUE(m.refuses("alias", [&] { m.memory.map(m.range + chunk, chunk, m.page); }));
 }
 
 TEST(Sim, SeesQueuedWorkThroughEveryViewOfAPage) {
   Machine m;
-  const Address alias = m.range + size;
-  m.memory.map(alias, size, m.page);
-  m.memory.set_access(alias, size);
+  const Address alias = m.range + chunk;
+  m.memory.map(alias, chunk, m.page);
+  m.memory.set_access(alias, chunk);
   StreamHandle stream = m.streams.create_stream();
   m.device.launch(stream, m.range, kib);
 
-  m.device.claim(stream, alias, size);
+  m.device.claim(stream, alias, chunk);
   m.device.claim(nullptr, alias + kib, kib);
   EXPECT_TRUE(m.refuses("reused", [&] { m.device.claim(nullptr, alias, 1); }));
-  EXPECT_TRUE(m.refuses("queued work", [&] { m.memory.unmap(m.range, size); }));
+  EXPECT_TRUE(m.refuses("queued work", [&] { m.memory.unmap(m.range, chunk); }));
   m.streams.finish(stream);
-  m.device.claim(nullptr, alias, size);
-  m.memory.unmap(m.range, size);
+  m.device.claim(nullptr, alias, chunk);
+  m.memory.unmap(m.range, chunk);
 }
 
 TEST(Sim, DestroyedStreamsKeepWorkingAndTheirHandlesComeBack) {
   Machine m;
   StreamHandle stream = m.streams.create_stream();
   const EventHandle event = m.streams.create_event();
-  m.device.launch(stream, m.range, size);
+  m.device.launch(stream, m.range, chunk);
   m.streams.record(event, stream);
   m.streams.destroy_stream(stream);
   EXPECT_TRUE(m.refuses("destroyed stream", [&] { m.streams.identify(stream); }));
 
   EXPECT_EQ(m.streams.create_stream(), stream);
-  EXPECT_TRUE(m.refuses("reused", [&] { m.device.claim(stream, m.range, size); }));
+  EXPECT_TRUE(m.refuses("reused", [&] { m.device.claim(stream, m.range, chunk); }));
   EXPECT_FALSE(m.streams.query(event));
   m.streams.wait(event);
   EXPECT_TRUE(m.streams.query(event));

@@ -36,19 +36,42 @@ TEST(Quoting, KeepsControlCharactersOutOfMessages) {
 }
 
 TEST(Settings, AreReadWithAnySpacingAndCase) {
-  const Settings settings = parse_settings(" Backend : SIM, hard_limit:1G,,release_threshold: 0,");
+  const Settings settings = parse_settings(
+      " Backend : SIM, hard_limit:1G,,release_threshold: 0, STRATEGY:Buffers, memory_limit: 12.5 %,"
+      "cache_limit:8 gb,pinned_limit:50%,wired_limit:2m,idle_reclaim:5 min");
   EXPECT_EQ(settings.backend, "sim");
-  EXPECT_EQ(settings.hard_limit, gib);
-  EXPECT_EQ(settings.release_threshold, 0);
+  EXPECT_EQ(settings.strategy, StrategyName::buffers);
+  EXPECT_EQ(settings.hard_limit.of(tib), gib);
+  EXPECT_EQ(settings.release_threshold.of(tib), 0);
+  EXPECT_EQ(settings.memory_limit.value_or(0).of(8 * gib), gib);
+  EXPECT_EQ(settings.cache_limit.of(0), 8 * gib);
+  EXPECT_EQ(settings.pinned_limit.of(2 * gib), gib);
+  EXPECT_EQ(settings.wired_limit.of(0), 2 * mib);
+  EXPECT_EQ(settings.idle_reclaim, std::chrono::minutes(5));
 }
 
-TEST(Settings, ErrorsNameTheKey) {
-  const auto refused = [](const char* text, const char* words) {
-    return fails(Cause::invalid_argument, words, [&] { parse_settings(text); });
-  };
-  EXPECT_TRUE(refused("limit:1G", "unknown setting 'limit'; the settings are backend, hard_limit"));
-  EXPECT_TRUE(refused("hard_limit=1G", "'hard_limit=1G' has no value; write key:value"));
-  EXPECT_TRUE(refused("hard_limit:lots", "setting hard_limit: 'lots' is not a size"));
+TEST(Settings, WhatIsShownCanBeReadBack) {
+  const Settings settings = parse_settings("hard_limit:80%,cache_limit:1.5G,idle_reclaim:250ms");
+  std::string text;
+  for (const auto& [key, value] : describe(settings)) text += fmt::format("{}:{},", key, value);
+  EXPECT_EQ(describe(parse_settings(text, parse_settings("memory_limit:1G"))), describe(settings));
+}
+
+TEST(Settings, ErrorsNameTheKeyAndTheNearestChoice) {
+  for (const auto& [text, words] : std::vector<std::pair<const char*, const char*>>{
+           {"hard_limt:1G",
+            "unknown setting 'hard_limt'; did you mean hard_limit? Choose backend, "},
+           {"cache:0", "did you mean cache_limit?"},
+           {"strategy:segment",
+            "setting strategy: there is no strategy 'segment'; did you mean segments?"},
+           {"hard_limit=1G", "'hard_limit=1G' has no value; write key:value"},
+           {"hard_limit:lots", "setting hard_limit: 'lots' is not a size"},
+           {"memory_limit:101%", "setting memory_limit: '101%' is not a percentage"},
+           {"memory_limit:nan%", "is not a percentage"},
+           {"idle_reclaim:soon", "setting idle_reclaim: 'soon' is not a time"},
+           {"idle_reclaim:inf", "is not a time"}}) {
+    EXPECT_TRUE(fails(Cause::invalid_argument, words, [given = text] { parse_settings(given); }));
+  }
 }
 
 }  // namespace

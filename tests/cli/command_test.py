@@ -8,12 +8,14 @@ import unittest
 from pathlib import Path
 
 COMMAND = Path(os.environ.get("SNUG_BUILD", "build")) / "bin" / "snugalloc"
+MODULES = COMMAND.parent.parent / "lib" / "snugalloc"
 TRACE = "bench/traces/gnn_train.csv.gz"
 MIB = 1 << 20
 
 
 def run(*arguments, settings=""):
     env = {**os.environ, "SNUGALLOC_CONF": settings, "CUDA_VISIBLE_DEVICES": ""}
+    env |= {"ROCR_VISIBLE_DEVICES": "", "ONEAPI_DEVICE_SELECTOR": "*:cpu"}
     return subprocess.run([COMMAND, *arguments], env=env, capture_output=True, text=True)
 
 
@@ -46,6 +48,12 @@ class Replay(unittest.TestCase):
         self.assertIn("Replayed 27650 allocations on sim", done.stdout)
         self.assertRegex(done.stdout, r"peak live +7.97 GiB\npeak held +[78].\d\d GiB +\(1.0")
 
+    def test_each_strategy_holds_what_its_rules_say(self):
+        for strategy, held in [("paged", 4 * MIB), ("segments", 20 * MIB), ("buffers", 3 * MIB)]:
+            options = ("--backend", "sim", "--strategy", strategy, "--json")
+            result = json.loads(replay_text(f"alloc,1,{3 * MIB},0\n", *options).stdout)
+            self.assertEqual((result["strategy"], result["peak_held_bytes"]), (strategy, held))
+
     def test_without_a_gpu_it_runs_on_the_host(self):
         self.assertEqual(json.loads(replay_text("", "--json").stdout)["backend"], "host")
 
@@ -65,6 +73,7 @@ class Replay(unittest.TestCase):
             (run("replay", "no-such-file"), "cannot open no-such-file"),
             (run("replay", TRACE, "--backend", "cuda"), "NVIDIA driver|cuInit"),
             (run("replay", TRACE, "--backend", "tpu"), "no backend 'tpu'"),
+            (run("replay", TRACE, "--backend", "cdua"), "did you mean cuda"),
             (run("replay", TRACE, "--strategy", "slab"), "no strategy 'slab'"),
             (run("replay", TRACE, "--capacity", "big"), "'big' is not a size"),
             (run("replay", TRACE, "--device", "1"), "no device 1"),
@@ -85,10 +94,33 @@ class Info(unittest.TestCase):
         self.assertRegex(done.stdout, r"host:0 +host memory, .* free of")
         self.assertRegex(done.stdout, r"hard_limit +2.00 GiB")
 
+    def test_hip_says_that_it_has_no_device(self):
+        if not (MODULES / "hip.so").exists():
+            self.assertRegex(run("info").stdout, "hip +there is no snugalloc/hip.so")
+            self.skipTest("built without ROCm")
+        self.assertRegex(run("info").stdout, r"hip +HIP \d\.\d+ found no AMD GPU")
+        done = run("replay", TRACE, "--backend", "hip")
+        self.assertEqual(done.returncode, 2)
+        self.assertIn("found no AMD GPU", done.stderr)
+
+    def test_a_device_without_virtual_memory_gets_segments_and_says_why(self):
+        if not (MODULES / "sycl.so").exists():
+            self.skipTest("built without SYCL")
+        self.assertRegex(
+            run("info").stdout, r"sycl:0 .*\n +segments: SYCL offers no virtual memory"
+        )
+        result = json.loads(replay_text("alloc,1,100,3\n", "--backend", "sycl", "--json").stdout)
+        self.assertEqual((result["strategy"], result["peak_held_bytes"]), ("segments", 2 * MIB))
+        refused = replay_text("", "--backend", "sycl", "--strategy", "paged")
+        self.assertEqual(refused.returncode, 2)
+        self.assertIn("cannot use the paged strategy: SYCL offers no", refused.stderr)
+
     def test_json(self):
         backends = {b["name"]: b for b in json.loads(run("info", "--json").stdout)["backends"]}
         self.assertIn("error", backends["cuda"])
-        self.assertGreater(backends["host"]["devices"][0]["total_bytes"], 0)
+        host = backends["host"]["devices"][0]
+        self.assertEqual(host["strategy"], "paged")
+        self.assertAlmostEqual(host["memory_limit_bytes"] / host["total_bytes"], 0.8)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,7 @@
 include(CheckLanguage)
 check_language(CUDA)
 if(NOT CUDAToolkit_FOUND OR NOT CMAKE_CUDA_COMPILER)
-  add_test(NAME Gpu COMMAND ${CMAKE_COMMAND} -E echo "Skipped: no CUDA 13 toolkit to build the kernels")
-  set_tests_properties(Gpu PROPERTIES SKIP_REGULAR_EXPRESSION Skipped)
+  snug_skip(Gpu "no CUDA 13 toolkit to build the kernels")
   return()
 endif()
 
@@ -13,4 +12,15 @@ set(CMAKE_CUDA_STANDARD 17)
 enable_language(CUDA)
 
 snug_add_tests(snug_gpu_tests SERIAL LIBRARIES snug_core snugalloc CUDA::cudart_static SOURCES
-  abi_test.cpp cases_test.cpp kernels.cu streams_test.cpp stress_test.cpp)
+  abi_test.cpp cases_test.cpp kernels.cu kinds_test.cpp streams_test.cpp stress_test.cpp thrust_test.cu)
+
+# Needs the headers of HIP's NVIDIA platform as Debian 12 has them.
+if(EXISTS ${SNUG_HIP_INCLUDE_DIR}/hip/nvidia_detail/nvidia_hip_runtime_api.h AND TARGET snug_hip)
+  file(STRINGS ${SNUG_HIP_INCLUDE_DIR}/hip/hip_version.h is_5 REGEX "HIP_VERSION_MAJOR 5")
+endif()
+if(is_5)
+  snug_add_module(snug_hip_on_cuda hip ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/hip_on_cuda
+    INCLUDES ${PROJECT_SOURCE_DIR}/tests LIBRARIES CUDA::cudart_static CUDA::cuda_driver)
+  target_compile_options(snug_hip_on_cuda PRIVATE -include vendors/hip_on_cuda.hpp)
+  set_target_properties(snug_hip_on_cuda PROPERTIES EXPORT_COMPILE_COMMANDS OFF SKIP_BUILD_RPATH ON)
+endif()

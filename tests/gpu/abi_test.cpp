@@ -3,7 +3,7 @@
 #include <cuda.h>
 #include <gtest/gtest.h>
 
-#include "base/units.hpp"
+#include "backend/backend.hpp"
 
 namespace snug::cuda {
 namespace {
@@ -27,6 +27,35 @@ TEST(CudaAbi, ConstantsMatchTheToolkit) {
   EXPECT_EQ(location_device, CU_MEM_LOCATION_TYPE_DEVICE);
   EXPECT_EQ(access_read_write, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
   EXPECT_EQ(granularity_minimum, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+  EXPECT_EQ(error_peer_already_enabled, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+  EXPECT_EQ(error_already_registered, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+  EXPECT_EQ(error_not_supported, CUDA_ERROR_NOT_SUPPORTED);
+  EXPECT_EQ(attribute_managed_memory, CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY);
+  EXPECT_EQ(attach_global, CU_MEM_ATTACH_GLOBAL);
+  EXPECT_EQ(host_portable, CU_MEMHOSTALLOC_PORTABLE);
+  EXPECT_EQ(host_portable, CU_MEMHOSTREGISTER_PORTABLE);
+  EXPECT_EQ(host_mapped, CU_MEMHOSTALLOC_DEVICEMAP);
+  EXPECT_EQ(host_mapped, CU_MEMHOSTREGISTER_DEVICEMAP);
+  EXPECT_EQ(host_write_combined, CU_MEMHOSTALLOC_WRITECOMBINED);
+  EXPECT_EQ(host_read_only, CU_MEMHOSTREGISTER_READ_ONLY);
+  EXPECT_EQ(device_cpu, CU_DEVICE_CPU);
+  EXPECT_EQ(memory_type_host, CU_MEMORYTYPE_HOST);
+  EXPECT_EQ(memory_type_unified, CU_MEMORYTYPE_UNIFIED);
+  EXPECT_EQ(pointer_memory_type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
+  EXPECT_EQ(pointer_is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED);
+  EXPECT_EQ(pointer_device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+  EXPECT_EQ(pointer_range_start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR);
+  EXPECT_EQ(pointer_range_size, CU_POINTER_ATTRIBUTE_RANGE_SIZE);
+  EXPECT_EQ(first_advice + static_cast<int>(Advice::read_mostly), CU_MEM_ADVISE_SET_READ_MOSTLY);
+  EXPECT_EQ(first_advice + static_cast<int>(Advice::unset_read_mostly),
+            CU_MEM_ADVISE_UNSET_READ_MOSTLY);
+  EXPECT_EQ(first_advice + static_cast<int>(Advice::preferred_location),
+            CU_MEM_ADVISE_SET_PREFERRED_LOCATION);
+  EXPECT_EQ(first_advice + static_cast<int>(Advice::unset_preferred_location),
+            CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION);
+  EXPECT_EQ(first_advice + static_cast<int>(Advice::accessed_by), CU_MEM_ADVISE_SET_ACCESSED_BY);
+  EXPECT_EQ(first_advice + static_cast<int>(Advice::unset_accessed_by),
+            CU_MEM_ADVISE_UNSET_ACCESSED_BY);
 }
 
 TEST(CudaAbi, LayoutsMatchTheToolkit) {
@@ -41,6 +70,13 @@ TEST(CudaAbi, LayoutsMatchTheToolkit) {
   EXPECT_EQ(offsetof(AllocationProperties, flags), offsetof(CUmemAllocationProp, allocFlags));
   EXPECT_EQ(sizeof(AccessDescription), sizeof(CUmemAccessDesc));
   EXPECT_EQ(offsetof(AccessDescription, flags), offsetof(CUmemAccessDesc, flags));
+  EXPECT_EQ(sizeof(Copy3d), sizeof(CUDA_MEMCPY3D));
+  EXPECT_EQ(offsetof(Copy3d, from.memory_type), offsetof(CUDA_MEMCPY3D, srcMemoryType));
+  EXPECT_EQ(offsetof(Copy3d, from.device), offsetof(CUDA_MEMCPY3D, srcDevice));
+  EXPECT_EQ(offsetof(Copy3d, from.pitch), offsetof(CUDA_MEMCPY3D, srcPitch));
+  EXPECT_EQ(offsetof(Copy3d, from.height), offsetof(CUDA_MEMCPY3D, srcHeight));
+  EXPECT_EQ(offsetof(Copy3d, to.device), offsetof(CUDA_MEMCPY3D, dstDevice));
+  EXPECT_EQ(offsetof(Copy3d, width), offsetof(CUDA_MEMCPY3D, WidthInBytes));
 }
 
 }  // namespace

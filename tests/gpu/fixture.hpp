@@ -43,7 +43,14 @@ class Gpu : public testing::Test {
     verify(nullptr, 0, 0, nullptr);
     check(spin(0, nullptr));
     check(cudaDeviceSynchronize());
-    runtime_ = std::make_unique<Runtime>(Settings{.backend = "cuda"});
+    restart(StrategyName::paged);
+  }
+
+  // SNUGALLOC_CONF may choose another backend that runs on this GPU.
+  void restart(StrategyName strategy) {
+    Settings settings{.backend = settings_from_environment().backend, .strategy = strategy};
+    if (settings.backend == "auto") settings.backend = "cuda";
+    runtime_ = std::make_unique<Runtime>(settings);
   }
 
   void TearDown() override {
@@ -55,6 +62,7 @@ class Gpu : public testing::Test {
     for (cudaStream_t each : streams_) check(cudaStreamDestroy(each));
   }
 
+  Runtime& runtime() { return *runtime_; }
   DeviceAllocator& allocator() { return runtime_->device(0); }
   std::size_t held() { return allocator().stats().held.all.current(); }
   cudaStream_t stream() { return streams_.emplace_back(new_stream()); }
@@ -80,7 +88,7 @@ class Gpu : public testing::Test {
   // Allocates until the device is full. Each buffer is filled with its index as the seed.
   std::vector<void*> fill_device(std::size_t size) {
     std::vector<void*> buffers;
-    EXPECT_TRUE(fails(Cause::out_of_memory, "out of memory on cuda device 0", [&] {
+    EXPECT_TRUE(fails(Cause::out_of_memory, "out of memory on", [&] {
       for (;;) buffers.push_back(filled(size, static_cast<std::uint32_t>(buffers.size()), nullptr));
     }));
     check(cudaDeviceSynchronize());

@@ -9,63 +9,67 @@
 namespace snug::gpu {
 namespace {
 
-constexpr std::size_t size = 64 * mib;
+constexpr std::size_t chunk = 64 * mib;
 
 TEST_F(Gpu, KernelsNoticeAnOverwrittenBuffer) {
-  void* buffer = filled(size, 1, nullptr);
+  void* buffer = filled(chunk, 1, nullptr);
   check(fill(buffer, kib, 2, nullptr));
-  verify(buffer, size, 1, nullptr);
+  verify(buffer, chunk, 1, nullptr);
   EXPECT_EQ(take_wrong_words(), kib / 4);
 }
 
 TEST_F(Gpu, LendingPagesDoesNotWaitForQueuedWork) {
   cudaStream_t busy = stream();
   std::vector<void*> buffers(8);
-  for (std::uint32_t i = 0; i < 8; ++i) buffers[i] = filled(size, i, busy);
+  for (std::uint32_t i = 0; i < 8; ++i) buffers[i] = filled(chunk, i, busy);
   check(spin(5 * a_while_us, busy));
   for (std::uint32_t i = 0; i < 8; i += 2) {
-    verify(buffers[i], size, i, busy);
+    verify(buffers[i], chunk, i, busy);
     allocator().free(buffers[i], busy);
   }
-  verify(filled(4 * size, 100, busy), 4 * size, 100, busy);
+  verify(filled(4 * chunk, 100, busy), 4 * chunk, 100, busy);
   EXPECT_TRUE(is_busy(busy));
-  EXPECT_EQ(held(), 8 * size);
-  for (std::uint32_t i = 1; i < 8; i += 2) verify(buffers[i], size, i, busy);
+  EXPECT_EQ(held(), 8 * chunk);
+  for (std::uint32_t i = 1; i < 8; i += 2) verify(buffers[i], chunk, i, busy);
 }
 
 TEST_F(Gpu, DestroyedStreamKeepsItsMemoryUntilItsWorkIsDone) {
   cudaStream_t doomed = new_stream();
-  void* buffer = filled(size, 1, doomed);
+  void* buffer = filled(chunk, 1, doomed);
   check(spin(a_while_us, doomed));
-  verify(buffer, size, 1, doomed);
+  verify(buffer, chunk, 1, doomed);
   allocator().free(buffer, doomed);
   check(cudaStreamDestroy(doomed));
-  EXPECT_NE(filled(size, 2, stream()), buffer);
+  // Where the driver has no ids, a successor with the same handle gets it, but only in order.
+  cudaStream_t next = stream();
+  const bool recycled = next == doomed && allocator().device().streams().identify(next).recyclable;
+  RecordProperty("recycled", recycled ? 1 : 0);
+  EXPECT_EQ(filled(chunk, 2, next) == buffer, recycled);
   check(cudaDeviceSynchronize());
-  EXPECT_EQ(filled(size, 3, stream()), buffer);
+  EXPECT_EQ(filled(chunk, 3, stream()) == buffer, !recycled);
 }
 
 TEST_F(Gpu, RecordedStreamIsWaitedForAfterItIsDestroyed) {
   cudaStream_t own = stream();
   cudaStream_t doomed = new_stream();
-  allocator().set_hard_limit(size);
-  void* buffer = filled(size, 1, own);
+  allocator().set_hard_limit(chunk);
+  void* buffer = filled(chunk, 1, own);
   check(cudaDeviceSynchronize());
   allocator().record_stream(buffer, doomed);
   check(spin(a_while_us, doomed));
-  verify(buffer, size, 1, doomed);
+  verify(buffer, chunk, 1, doomed);
   check(cudaStreamDestroy(doomed));
   allocator().free(buffer, own);
-  EXPECT_EQ(filled(size, 2, own), buffer);
+  EXPECT_EQ(filled(chunk, 2, own), buffer);
 }
 
 TEST_F(Gpu, PerThreadStreamsAreDifferentStreams) {
-  void* buffer = filled(size, 1, cudaStreamPerThread);
+  void* buffer = filled(chunk, 1, cudaStreamPerThread);
   check(spin(a_while_us, cudaStreamPerThread));
-  verify(buffer, size, 1, cudaStreamPerThread);
+  verify(buffer, chunk, 1, cudaStreamPerThread);
   allocator().free(buffer, cudaStreamPerThread);
-  std::thread([&] { EXPECT_NE(filled(size, 2, cudaStreamPerThread), buffer); }).join();
-  EXPECT_EQ(filled(size, 3, cudaStreamPerThread), buffer);
+  std::thread([&] { EXPECT_NE(filled(chunk, 2, cudaStreamPerThread), buffer); }).join();
+  EXPECT_EQ(filled(chunk, 3, cudaStreamPerThread), buffer);
 }
 
 TEST_F(Gpu, AnotherThreadsCaptureSurvives) {
@@ -73,16 +77,16 @@ TEST_F(Gpu, AnotherThreadsCaptureSurvives) {
   cudaStream_t first = stream();
   cudaStream_t second = stream();
   allocator().attach(capturing);
-  allocator().free(filled(size, 1, capturing), capturing);
+  allocator().free(filled(chunk, 1, capturing), capturing);
 
   check(cudaStreamBeginCapture(capturing, cudaStreamCaptureModeGlobal));
   check(spin(1, capturing));
   EXPECT_TRUE(
-      fails(Cause::unsupported, "capturing", [&] { allocator().allocate(size, capturing); }));
+      fails(Cause::unsupported, "capturing", [&] { allocator().allocate(chunk, capturing); }));
   std::thread([&] {
     for (std::size_t i = 1; i < 8; ++i) {
       for (cudaStream_t on : {first, second})
-        allocator().free(allocator().allocate(i * size, on), on);
+        allocator().free(allocator().allocate(i * chunk, on), on);
     }
     allocator().trim(0);
   }).join();
@@ -105,14 +109,14 @@ TEST_F(Gpu, StreamOfAnotherContextIsRefused) {
   cuda::Stream foreign = nullptr;
   cuda::driver().stream_create(&foreign, cuda::stream_non_blocking);
   EXPECT_TRUE(
-      fails(Cause::unsupported, "primary context", [&] { allocator().allocate(size, foreign); }));
+      fails(Cause::unsupported, "primary context", [&] { allocator().allocate(chunk, foreign); }));
   ASSERT_EQ(destroy(context), CUDA_SUCCESS);
 }
 
 TEST_F(Gpu, ThreadWithNoContextIsLeftWithNone) {
   cudaStream_t on = stream();
   std::thread([&] {
-    allocator().free(allocator().allocate(size, on), on);
+    allocator().free(allocator().allocate(chunk, on), on);
     allocator().trim(0);
     cuda::Context current = on;
     cuda::driver().context_current(&current);

@@ -7,28 +7,36 @@
 namespace snug::gpu {
 namespace {
 
-class GpuStress : public Gpu {
+class GpuStress : public Gpu, public testing::WithParamInterface<StrategyName> {
  protected:
-  void run(std::uint64_t seed, int steps) {
+  void run(std::uint64_t seed, std::size_t limit) {
+    restart(GetParam());
+    allocator().set_hard_limit(limit);
+    // Each miss of the other strategies is a slow driver call.
+    const int steps = GetParam() == StrategyName::paged ? 30'000 : 6'000;
     random_.seed(seed);
-    for (cudaStream_t& each : streams_) each = stream();
+    streams_ = {stream(), stream(), stream(), new_stream()};
     allocator().attach(streams_[0]);
     allocator().attach(streams_[1]);
     check(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming));
     for (int step = 0; step < steps; ++step) {
       if (below(20) == 0) check(spin(below(3000), some_stream()));
+      if (below(300) == 0) replace_stream();
       if (below(2000) == 0) allocator().trim(below(gib));
       if (below(60) >= buffers_.size()) {
         allocate();
       } else {
-        free_one();
+        free(below(buffers_.size()));
       }
     }
-    while (!buffers_.empty()) free_one();
+    while (!buffers_.empty()) free(0);
     check(cudaEventDestroy(event_));
+    check(cudaStreamDestroy(streams_[3]));
     RecordProperty("buffers", static_cast<int>(last_seed_));
     RecordProperty("loans_under_queued_work", busy_loans_);
-    EXPECT_GT(busy_loans_, 100);
+    if (GetParam() == StrategyName::paged && allocator().memory().traits().can_alias) {
+      EXPECT_GT(busy_loans_, 100);
+    }
   }
 
  private:
@@ -57,9 +65,18 @@ class GpuStress : public Gpu {
     buffers_.push_back(buffer);
   }
 
+  // The stream goes with its work unfinished, and the driver may give its handle to the next.
+  void replace_stream() {
+    for (std::size_t i = buffers_.size(); i-- > 0;) {
+      if (buffers_[i].stream == streams_[3]) free(i);
+    }
+    check(cudaStreamDestroy(streams_[3]));
+    streams_[3] = new_stream();
+  }
+
   // The last check of a buffer is still queued when it is freed, often behind a delay.
-  void free_one() {
-    std::swap(buffers_[below(buffers_.size())], buffers_.back());
+  void free(std::size_t index) {
+    std::swap(buffers_[index], buffers_.back());
     const Buffer buffer = buffers_.back();
     buffers_.pop_back();
     cudaStream_t reader = below(5) == 0 ? some_stream() : buffer.stream;
@@ -81,14 +98,18 @@ class GpuStress : public Gpu {
   int busy_loans_ = 0;
 };
 
-TEST_F(GpuStress, NoWrongWordWithRoomToGrow) {
-  run(1, 30'000);
+TEST_P(GpuStress, NoWrongWordWithRoomToGrow) {
+  run(1, unlimited);
 }
 
-TEST_F(GpuStress, NoWrongWordAtTheLimit) {
-  allocator().set_hard_limit(2 * gib);
-  run(2, 30'000);
+TEST_P(GpuStress, NoWrongWordAtTheLimit) {
+  run(2, 2 * gib);
 }
+
+INSTANTIATE_TEST_SUITE_P(Strategies, GpuStress,
+                         testing::Values(StrategyName::paged, StrategyName::segments,
+                                         StrategyName::buffers),
+                         [](const auto& each) { return name_of(each.param); });
 
 }  // namespace
 }  // namespace snug::gpu

@@ -7,7 +7,7 @@ namespace snug {
 namespace {
 
 using sim::Call;
-constexpr std::size_t size = 64 * mib;
+constexpr std::size_t chunk = 64 * mib;
 
 // Each rule holds whether the streams are attached or not.
 class StreamOrderTest : public testing::TestWithParam<bool> {
@@ -20,34 +20,34 @@ class StreamOrderTest : public testing::TestWithParam<bool> {
 };
 
 TEST_P(StreamOrderTest, OwnStreamReusesAtOnce) {
-  void* buffer = rig.use(size, a);
+  void* buffer = rig.use(chunk, a);
   rig.free(buffer, a);
-  EXPECT_EQ(rig.use(size, a), buffer);
+  EXPECT_EQ(rig.use(chunk, a), buffer);
 }
 
 TEST_P(StreamOrderTest, AnotherStreamGrowsRatherThanWaits) {
-  rig.free(rig.use(size, a), a);
-  rig.use(size, b);
-  EXPECT_EQ(rig.held(), 2 * size);
+  rig.free(rig.use(chunk, a), a);
+  rig.use(chunk, b);
+  EXPECT_EQ(rig.held(), 2 * chunk);
   EXPECT_EQ(rig.waits(), 0);
 }
 
 TEST_P(StreamOrderTest, AnotherStreamReusesOnceTheFreeHasPassed) {
-  void* buffer = rig.use(size, a);
+  void* buffer = rig.use(chunk, a);
   rig.free(buffer, a);
   rig.streams.finish(a);
-  EXPECT_EQ(rig.use(size, b), buffer);
+  EXPECT_EQ(rig.use(chunk, b), buffer);
 }
 
 TEST_P(StreamOrderTest, AStreamThatIsNeverIdleStillGivesUpOldFrees) {
-  void* old = rig.use(size, a);
+  void* old = rig.use(chunk, a);
   void* scratch = rig.use(kib, a);
   rig.free(old, a);
-  rig.use(size, b);  // Asks about `a`, in vain.
+  rig.use(chunk, b);  // Asks about `a`, in vain.
   rig.launch(scratch, kib, a);
   rig.free(scratch, a);
   rig.streams.finish(a, 2);
-  EXPECT_EQ(rig.use(size, b), old);
+  EXPECT_EQ(rig.use(chunk, b), old);
 }
 
 TEST_P(StreamOrderTest, ASmallBusyFreeLeavesItsIdleNeighbourToOthers) {
@@ -58,74 +58,74 @@ TEST_P(StreamOrderTest, ASmallBusyFreeLeavesItsIdleNeighbourToOthers) {
 }
 
 TEST_P(StreamOrderTest, RecordedStreamDelaysReuseEvenForLaterWork) {
-  void* buffer = rig.use(size, a);
+  void* buffer = rig.use(chunk, a);
   rig.allocator.record_stream(buffer, b);
-  rig.launch(buffer, size, b);
+  rig.launch(buffer, chunk, b);
   rig.free(buffer, a);
-  EXPECT_EQ(rig.allocator.stats().pending(), size);
-  EXPECT_NE(rig.use(size, a), buffer);
+  EXPECT_EQ(rig.allocator.stats().pending(), chunk);
+  EXPECT_NE(rig.use(chunk, a), buffer);
   rig.streams.finish(b);
   // With no handle it may use, the heap has to ask about the whole device.
   if (!GetParam()) rig.streams.finish(a, 1);
-  EXPECT_EQ(rig.use(size, a), buffer);
+  EXPECT_EQ(rig.use(chunk, a), buffer);
   EXPECT_EQ(rig.allocator.stats().pending(), 0);
 }
 
 TEST_P(StreamOrderTest, RecordingTheFreeingStreamCostsNothing) {
-  void* buffer = rig.use(size, a);
+  void* buffer = rig.use(chunk, a);
   rig.allocator.record_stream(buffer, a);
   rig.free(buffer, a);
-  EXPECT_EQ(rig.use(size, a), buffer);
+  EXPECT_EQ(rig.use(chunk, a), buffer);
 }
 
 TEST_P(StreamOrderTest, AnUnusedBufferCarriesItsPreviousUserToAnotherStream) {
-  rig.free(rig.use(size, a), a);
-  void* untouched = rig.allocate(size, a);
+  rig.free(rig.use(chunk, a), a);
+  void* untouched = rig.allocate(chunk, a);
   rig.free(untouched, b);
-  EXPECT_NE(rig.use(size, b), untouched);
+  EXPECT_NE(rig.use(chunk, b), untouched);
 }
 
 TEST_P(StreamOrderTest, FreeOnAnyStreamWaitsForTheWholeDevice) {
-  void* buffer = rig.use(size, a);
-  rig.launch(buffer, size, b);
+  void* buffer = rig.use(chunk, a);
+  rig.launch(buffer, chunk, b);
   rig.free(buffer, any_stream());
   rig.streams.finish(a);
-  EXPECT_NE(rig.use(size, a), buffer);
+  EXPECT_NE(rig.use(chunk, a), buffer);
   rig.streams.finish(b);
-  EXPECT_EQ(rig.use(size, a), buffer);
+  EXPECT_EQ(rig.use(chunk, a), buffer);
 }
 
 TEST_P(StreamOrderTest, ARecycledHandleIsANewStream) {
-  void* buffer = rig.use(size, a);
+  void* buffer = rig.use(chunk, a);
   rig.free(buffer, a);
   rig.allocator.detach(a);
   rig.streams.destroy_stream(a);
   ASSERT_EQ(stream(), a);
-  EXPECT_NE(rig.use(size, a), buffer);
+  EXPECT_NE(rig.use(chunk, a), buffer);
   rig.streams.finish_all();
-  EXPECT_EQ(rig.use(size, a), buffer);
+  EXPECT_EQ(rig.use(chunk, a), buffer);
 }
 
 TEST_P(StreamOrderTest, ARecordedStreamMayBeDestroyedBeforeTheFree) {
-  void* buffer = rig.use(size, a);
+  void* buffer = rig.use(chunk, a);
   rig.allocator.record_stream(buffer, b);
-  rig.launch(buffer, size, b);
+  rig.launch(buffer, chunk, b);
   rig.allocator.detach(b);
   rig.streams.destroy_stream(b);
   rig.free(buffer, a);
-  EXPECT_NE(rig.use(size, a), buffer);
+  EXPECT_NE(rig.use(chunk, a), buffer);
   rig.streams.finish_all();
-  EXPECT_EQ(rig.use(size, a), buffer);
+  EXPECT_EQ(rig.use(chunk, a), buffer);
 }
 
 TEST_P(StreamOrderTest, ACapturingStreamIsRefusedAndLeftAlone) {
-  void* kept = rig.use(size, a);
-  rig.free(rig.use(size, a), a);
+  void* kept = rig.use(chunk, a);
+  rig.free(rig.use(chunk, a), a);
   rig.streams.set_capturing(a, true);
   EXPECT_TRUE(fails(Cause::unsupported, "cannot allocate on a stream that is capturing",
-                    [&] { rig.allocate(size, a); }));
+                    [&] { rig.allocate(chunk, a); }));
   EXPECT_TRUE(fails(Cause::unsupported, "capturing", [&] { rig.free(kept, a); }));
-  rig.use(size, b);
+  rig.use(chunk, b);
   rig.allocator.trim(0);
   rig.streams.set_capturing(a, false);
   rig.free(kept, a);
@@ -137,9 +137,10 @@ INSTANTIATE_TEST_SUITE_P(Streams, StreamOrderTest, testing::Bool(),
 TEST(StreamOrder, HitsOnAttachedStreamsRecordNoEvents) {
   Rig rig;
   for (StreamHandle stream : {StreamHandle{}, rig.attached_stream()}) {
-    rig.free(rig.use(size, stream), stream);
+    rig.free(rig.use(chunk, stream), stream);
     const Counts before = rig.allocator.counts();
-    for (int i = 0; i < 1000; ++i) rig.allocator.free(rig.allocator.allocate(size, stream), stream);
+    for (int i = 0; i < 1000; ++i)
+      rig.allocator.free(rig.allocator.allocate(chunk, stream), stream);
     EXPECT_EQ(rig.allocator.counts().event_calls, before.event_calls);
     EXPECT_EQ(rig.allocator.counts().driver_calls, before.driver_calls);
   }
@@ -148,46 +149,46 @@ TEST(StreamOrder, HitsOnAttachedStreamsRecordNoEvents) {
 TEST(StreamOrder, PerThreadStreamIsAnotherStreamOnEachThread) {
   Rig rig;
   StreamHandle stream = sim::SimStreams::per_thread_stream();
-  void* buffer = rig.use(size, stream);
+  void* buffer = rig.use(chunk, stream);
   rig.free(buffer, stream);
-  std::thread([&] { EXPECT_NE(rig.use(size, stream), buffer); }).join();
-  EXPECT_EQ(rig.use(size, stream), buffer);
+  std::thread([&] { EXPECT_NE(rig.use(chunk, stream), buffer); }).join();
+  EXPECT_EQ(rig.use(chunk, stream), buffer);
   EXPECT_TRUE(fails(Cause::invalid_argument, "per-thread", [&] { rig.allocator.attach(stream); }));
 
   // As when a Buffer is destroyed on another thread than the one that made it.
   std::thread([&] {
     rig.free(buffer, stream);
-    EXPECT_NE(rig.use(size, stream), buffer);
+    EXPECT_NE(rig.use(chunk, stream), buffer);
   }).join();
 }
 
 TEST(StreamOrder, FreeAsAllocatedDoesNotTrustTheHandle) {
   Rig rig;
   StreamHandle stream = rig.streams.create_stream();
-  const std::array buffers{rig.use(size, stream), rig.use(size, stream), rig.use(size, stream)};
+  const std::array buffers{rig.use(chunk, stream), rig.use(chunk, stream), rig.use(chunk, stream)};
   rig.streams.set_capturing(stream, true);
   rig.allocator.free_as_allocated(buffers[0], stream);
   rig.streams.set_capturing(stream, false);
-  EXPECT_EQ(rig.use(size, stream), buffers[0]);
+  EXPECT_EQ(rig.use(chunk, stream), buffers[0]);
 
   rig.machine->inject(Call::identify, 0);
   EXPECT_TRUE(fails(Cause::driver, "injected",
                     [&] { rig.allocator.free_as_allocated(buffers[1], stream); }));
-  EXPECT_EQ(rig.use(size, stream), buffers[1]);
+  EXPECT_EQ(rig.use(chunk, stream), buffers[1]);
 
   rig.streams.destroy_stream(stream);
   ASSERT_EQ(rig.streams.create_stream(), stream);
   rig.allocator.free_as_allocated(buffers[2], stream);
-  EXPECT_NE(rig.use(size, stream), buffers[2]);
+  EXPECT_NE(rig.use(chunk, stream), buffers[2]);
   rig.streams.finish_all();
-  EXPECT_EQ(rig.use(size, stream), buffers[2]);
+  EXPECT_EQ(rig.use(chunk, stream), buffers[2]);
 }
 
 TEST(StreamOrder, DetachGivesUpTheHandleEvenIfNoEventCanBeRecorded) {
   for (const bool capturing : {false, true}) {
     Rig rig;
     StreamHandle stream = rig.attached_stream();
-    void* buffer = rig.use(size, stream);
+    void* buffer = rig.use(chunk, stream);
     rig.free(buffer, stream);
     if (capturing) {
       rig.streams.set_capturing(stream, true);
@@ -198,7 +199,7 @@ TEST(StreamOrder, DetachGivesUpTheHandleEvenIfNoEventCanBeRecorded) {
       EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.allocator.detach(stream); }));
     }
     rig.streams.destroy_stream(stream);
-    EXPECT_NE(rig.use(size), buffer);
+    EXPECT_NE(rig.use(chunk), buffer);
   }
 }
 
@@ -211,13 +212,13 @@ TEST(StreamOrder, GrowthAsksTheWholeDeviceOnlyWhenWorthItAndSafe) {
     rig.use(bytes);
   };
   rig.free(rig.use(kib), any_stream());
-  outgrow_the_budget(size);
+  outgrow_the_budget(chunk);
   rig.streams.set_capturing(attached, true);
-  rig.free(rig.use(size), any_stream());
-  outgrow_the_budget(2 * size);
+  rig.free(rig.use(chunk), any_stream());
+  outgrow_the_budget(2 * chunk);
   EXPECT_EQ(rig.machine->calls(Call::record_device), 0);
   rig.streams.set_capturing(attached, false);
-  outgrow_the_budget(4 * size);
+  outgrow_the_budget(4 * chunk);
   EXPECT_EQ(rig.machine->calls(Call::record_device), 1);
 }
 
@@ -226,15 +227,15 @@ TEST(StreamOrder, AStreamOfAnotherDeviceCanBeRecordedButNotAllocatedOn) {
   sim::SimStreams& peer = rig.machine->device(1).streams();
   StreamHandle remote = peer.create_stream();
   EXPECT_TRUE(
-      fails(Cause::invalid_argument, "another device", [&] { rig.allocate(size, remote); }));
-  void* buffer = rig.use(size);
+      fails(Cause::invalid_argument, "another device", [&] { rig.allocate(chunk, remote); }));
+  void* buffer = rig.use(chunk);
   rig.allocator.record_stream(buffer, remote);
-  rig.launch(buffer, size, remote);
+  rig.launch(buffer, chunk, remote);
   rig.free(buffer);
   rig.streams.finish_all();
-  EXPECT_NE(rig.use(size), buffer);
+  EXPECT_NE(rig.use(chunk), buffer);
   peer.finish_all();
-  EXPECT_EQ(rig.use(size), buffer);
+  EXPECT_EQ(rig.use(chunk), buffer);
 }
 
 TEST(StreamOrder, ShortLivedStreamsLeaveNothingBehind) {

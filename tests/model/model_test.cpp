@@ -10,6 +10,7 @@ struct Scenario {
   const char* name = "";
   sim::Options machine;
   Settings settings;
+  Kind kind = Kind::device;
   bool inject_failures = false;
 };
 
@@ -27,7 +28,7 @@ TEST_P(Model, NothingOverlapsOrIsReusedEarlyAndTheBooksBalance) {
   const Scenario& scenario = GetParam();
   std::uint64_t loans = 0;
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
-    Rig rig(scenario.machine, scenario.settings);
+    Rig rig(scenario.machine, scenario.settings, scenario.kind);
     RandomUser user(rig, seed, scenario.inject_failures);
     int step = 0;
     try {
@@ -38,7 +39,8 @@ TEST_P(Model, NothingOverlapsOrIsReusedEarlyAndTheBooksBalance) {
     }
     loans += rig.allocator.stats().counts.loans;
   }
-  EXPECT_EQ(loans > 0, scenario.machine.traits.can_alias);
+  EXPECT_EQ(loans > 0, scenario.machine.traits.can_alias && scenario.kind == Kind::device &&
+                           scenario.settings.strategy == StrategyName::automatic);
 }
 
 INSTANTIATE_TEST_SUITE_P(
@@ -56,7 +58,32 @@ INSTANTIATE_TEST_SUITE_P(
                  .inject_failures = true},
         Scenario{.name = "FailingDriverNoAliases",
                  .machine = without_aliases({.capacity = gib}),
-                 .inject_failures = true}),
+                 .inject_failures = true},
+        Scenario{.name = "SoftAndCacheLimits",
+                 .settings = {.memory_limit = 500 * mib, .cache_limit = 300 * mib}},
+        Scenario{.name = "RecycledIds", .machine = {.capacity = gib, .stream_ids = false}},
+        Scenario{.name = "RecycledIdsFailingDriver",
+                 .machine = {.capacity = gib, .stream_ids = false},
+                 .inject_failures = true},
+        Scenario{.name = "Segments", .machine = {.capacity = gib}, .settings = with_segments},
+        Scenario{.name = "SegmentsRecycledIds",
+                 .machine = {.capacity = 2 * gib, .stream_ids = false},
+                 .settings = with_segments},
+        Scenario{.name = "SegmentsFailingDriver",
+                 .machine = {.capacity = gib, .misalignment = 256},
+                 .settings = with_segments,
+                 .inject_failures = true},
+        Scenario{.name = "Buffers",
+                 .settings = {.strategy = StrategyName::buffers, .hard_limit = gib}},
+        Scenario{.name = "BuffersFailingDriver",
+                 .machine = {.capacity = gib, .stream_ids = false},
+                 .settings = with_buffers,
+                 .inject_failures = true},
+        Scenario{.name = "Pinned", .machine = {.capacity = gib}, .kind = Kind::pinned},
+        Scenario{.name = "Managed",
+                 .machine = {.stream_ids = false},
+                 .settings = {.hard_limit = gib},
+                 .kind = Kind::managed}),
     [](const auto& each) { return each.param.name; });
 
 }  // namespace

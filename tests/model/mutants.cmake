@@ -1,6 +1,7 @@
 # Shows that the model test can fail: each mutant is the allocator with one stream check taken out,
 # and passes only if the model test then reports the damage.
 function(snug_add_mutant name source check replacement symptom)
+  cmake_parse_arguments(PARSE_ARGV 5 arg "" "SCENARIO" "")
   set(original ${PROJECT_SOURCE_DIR}/src/${source})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${original})
   file(READ ${original} text)
@@ -14,7 +15,8 @@ function(snug_add_mutant name source check replacement symptom)
   add_executable(snug_mutant_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.mutant.cc)
   target_link_libraries(snug_mutant_${name} PRIVATE snug_model_test)
   target_compile_options(snug_mutant_${name} PRIVATE -w)
-  add_test(NAME ModelTestCatches.${name} COMMAND snug_mutant_${name} --gtest_fail_fast)
+  add_test(NAME ModelTestCatches.${name} COMMAND snug_mutant_${name} --gtest_fail_fast
+    --gtest_filter=*/${arg_SCENARIO}*)
   # The run lists the tests it then leaves out as skipped; only the symptom counts.
   set_tests_properties(ModelTestCatches.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${symptom}")
 endfunction()
@@ -25,8 +27,15 @@ snug_add_mutant(no_event_check heap/timeline.cpp
 snug_add_mutant(no_recorded_stream_check heap/heap.cpp
   "name.id != stream.id" "false" "${reused}")
 snug_add_mutant(no_previous_user_check heap/heap.cpp
-  "!order_.passed(block->mark())" "false" "${reused}")
-snug_add_mutant(no_check_before_release heap/pager.cpp
+  "wait_for_mark(block.mark());" "" "${reused}")
+snug_add_mutant(no_check_before_release heap/paged/pager.cpp
   "!order_.passed(hole->mark())" "false" "unmap of memory that queued work uses")
-snug_add_mutant(no_check_before_unmapping_alias heap/aliases.cpp
+snug_add_mutant(no_check_before_unmapping_alias heap/paged/aliases.cpp
   "std::ranges::all_of(it->uses, passed)" "true" "unmap of memory that queued work uses")
+snug_add_mutant(no_check_before_evicting heap/plain/plain.cpp
+  "!shared_.order.passed(each.first->mark())" "false" "${reused}" SCENARIO Segments)
+snug_add_mutant(no_wait_for_the_host heap/heap.cpp
+  "stream.id == any_stream_id || block->for_host ||" "stream.id == any_stream_id ||" "${reused}"
+  SCENARIO Pinned)
+snug_add_mutant(no_order_after_a_recycled_stream heap/timeline.cpp
+  "device_.order_after(stream, fences_.back().event->handle());" "" "${reused}" SCENARIO RecycledIds)

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "runtime/copies.hpp"
+
 namespace snug {
 namespace {
 
@@ -42,6 +44,8 @@ void RandomUser::act() {
     allocate();
   } else if (dice < 780) {
     if (!buffers_.empty()) free(below(buffers_.size()));
+  } else if (dice < 800) {
+    if (!buffers_.empty() && !inject_failures_) fill(buffers_[below(buffers_.size())]);
   } else if (dice < 850) {
     if (!buffers_.empty()) share(buffers_[below(buffers_.size())]);
   } else if (dice < 960) {
@@ -67,7 +71,9 @@ void RandomUser::allocate() {
   const std::size_t alignment = below(10) == 0 ? std::size_t{1} << below(24) : min_alignment;
   Buffer buffer{.size = size, .stream = lane.number, .used = below(4) != 0};
   try {
-    buffer.pointer = rig_.allocate(size, lane.handle, alignment);
+    const bool for_host = rig_.allocator.kind() != Kind::device && below(4) != 0;
+    buffer.pointer = for_host ? rig_.allocate_for_host(size, lane.handle, alignment)
+                              : rig_.allocate(size, lane.handle, alignment);
   } catch (const Failure& failure) {
     if (failure.cause() != Cause::out_of_memory) throw;
     if (!inject_failures_) check_shortage(size + alignment);
@@ -83,9 +89,8 @@ void RandomUser::allocate() {
 void RandomUser::check_shortage(std::size_t size) {
   require(rig_.allocator.stats().pending() == 0, "out of memory with frees pending");
   rig_.allocator.trim(0);
-  const MemoryInfo memory = rig_.device.memory().info();
-  const std::size_t room =
-      std::min(memory.total, rig_.runtime->settings().hard_limit) - rig_.held();
+  const MemoryInfo memory = rig_.allocator.memory().info();
+  const std::size_t room = std::min(memory.total, rig_.allocator.limits().hard) - rig_.held();
   require(size + (4 * mib) > room, "out of memory with enough free");
 }
 
@@ -97,6 +102,13 @@ void RandomUser::share(const Buffer& buffer) {
   if (launch_first) rig_.launch(buffer.pointer, buffer.size, lane.handle);
   rig_.allocator.record_stream(buffer.pointer, below(20) == 0 ? any_stream() : lane.handle);
   if (!launch_first) rig_.launch(buffer.pointer, buffer.size, lane.handle);
+}
+
+// Unlike a kernel, this needs no word to the allocator, whichever stream it is on.
+void RandomUser::fill(const Buffer& buffer) {
+  const std::array pattern{std::byte{1}};
+  fill_pattern(*rig_.runtime, {to_address(buffer.pointer) + below(buffer.size), 1}, pattern,
+               {.stream = some_lane().handle});
 }
 
 void RandomUser::free(std::size_t index) {
@@ -111,7 +123,9 @@ void RandomUser::free(std::size_t index) {
     stream = some_lane().handle;
   }
   try {
-    if (as_allocated) {
+    if (as_allocated && below(4) == 0) {
+      rig_.allocator.free_in_background(buffer.pointer);
+    } else if (as_allocated) {
       rig_.allocator.free_as_allocated(buffer.pointer, stream);
     } else {
       rig_.free(buffer.pointer, stream);
@@ -180,8 +194,7 @@ void RandomUser::check_books() {
   const Stats stats = rig_.allocator.stats();
   require(stats.live.all.current() == live, "live bytes differ");
   require(stats.counts.allocations - stats.counts.frees == buffers_.size(), "counts differ");
-  require(stats.held.all.current() == rig_.device.memory().outstanding().page_bytes,
-          "held bytes differ");
+  require(stats.held.all.current() == rig_.outstanding().page_bytes, "held bytes differ");
   const auto violations = rig_.machine->violations();
   if (!violations.empty()) throw std::logic_error(violations.front());
 }
@@ -190,8 +203,7 @@ void RandomUser::finish() {
   while (!buffers_.empty()) free(0);
   rig_.allocator.trim(0);
   check_books();
-  require(rig_.device.memory().outstanding() == sim::Outstanding(),
-          "the driver is left with something");
+  require(rig_.outstanding() == sim::Outstanding(), "the driver is left with something");
 }
 
 }  // namespace snug

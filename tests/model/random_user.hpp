@@ -42,6 +42,7 @@ class RandomUser {
   void allocate();
   void check_shortage(std::size_t size);
   void share(const Buffer& buffer);
+  void fill(const Buffer& buffer);
   void free(std::size_t index);
   void replace_stream();
   void inject();

@@ -5,7 +5,8 @@ import unittest
 from pathlib import Path
 
 LAYERS = ["base", "backend", "heap", "runtime", "api", "trace", "cli"]
-VENDOR_HEADER = re.compile(r"cuda|hip/|sycl/|CL/|c10/|torch/|ATen/")
+VENDOR_HEADER = re.compile(r"cuda|hip/|sycl/|CL/|c10/|torch/|ATen/|thrust/")
+ADAPTERS = ["include/snugalloc/cuda_mr.hpp", "include/snugalloc/thrust.hpp"]
 
 
 def problem(file, included):
@@ -15,7 +16,8 @@ def problem(file, included):
     target = name.split("/")[0]
     layer = "public" if parts[0] == "include" else parts[1]
     if included.startswith("<") and target not in [*LAYERS, "snugalloc"]:
-        return "vendor header" if VENDOR_HEADER.match(name) and layer != "backend" else None
+        allowed = layer == "backend" or str(file) in ADAPTERS
+        return "vendor header" if VENDOR_HEADER.match(name) and not allowed else None
     if target == "snugalloc":
         return None if layer in ("public", "api") else "public header"
     if layer == "public" or target not in LAYERS or ".." in name:

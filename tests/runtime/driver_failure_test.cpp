@@ -1,3 +1,4 @@
+#include "runtime/copies.hpp"
 #include "support/rig.hpp"
 
 namespace snug {
@@ -5,8 +6,8 @@ namespace {
 
 using sim::Call;
 
-// Growth, a loan, a trade, a wait and a trim. A step that fails must work when tried again.
-// Returns how many failed.
+// Growth, a loan, a trade, a peer, a fill, a wait and a trim. A step that fails must work when
+// tried again. Returns how many failed.
 int run_script(Rig& rig) {
   int failures = 0;
   const auto step = [&](const auto& action) {
@@ -22,11 +23,13 @@ int run_script(Rig& rig) {
     }
   };
   StreamHandle stream = rig.streams.create_stream();
+  step([&] { rig.runtime->enable_peer_access(1, 0); });
   std::vector<void*> buffers(6);
   for (void*& buffer : buffers) step([&] { buffer = rig.use(8 * mib, stream); });
   for (std::size_t i = 0; i < buffers.size(); i += 2) step([&] { rig.free(buffers[i], stream); });
   void* loan = nullptr;
   step([&] { loan = rig.use(24 * mib, stream); });
+  step([&] { fill_pattern(*rig.runtime, {to_address(loan), 8}, std::array{std::byte{}}, {}); });
   step([&] { rig.allocator.record_stream(loan, any_stream()); });
   step([&] { rig.free(loan, stream); });
   void* small = nullptr;
@@ -39,10 +42,13 @@ int run_script(Rig& rig) {
 }
 
 // Fails the first call of this kind, then the second, and so on. Returns how many there were.
-std::uint64_t fail_each_in_turn(const sim::Options& machine, Call call, Cause cause) {
+std::uint64_t fail_each_in_turn(const sim::Options& machine, Call call, Cause cause,
+                                const Settings& settings = {}) {
   for (std::uint64_t nth = 0;; ++nth) {
     SCOPED_TRACE(fmt::format("call {}, number {}", static_cast<int>(call), nth));
-    Rig rig(machine);
+    sim::Options sized = machine;
+    if (settings.strategy == StrategyName::segments) sized.capacity = 96 * mib;  // It needs more.
+    Rig rig(sized, settings);
     rig.machine->inject(call, nth, cause);
     const int failures = run_script(rig);
     if (rig.machine->cancel_injections() > 0) return nth;
@@ -52,17 +58,21 @@ std::uint64_t fail_each_in_turn(const sim::Options& machine, Call call, Cause ca
 }
 
 TEST(DriverFailure, EachCallFailsInTurnWithNothingLost) {
-  const sim::Options machine{.capacity = 48 * mib};
+  const sim::Options machine{.devices = 2, .capacity = 48 * mib, .stream_ids = false};
   for (std::size_t kind = 0; kind < sim::call_kinds; ++kind) {
     const auto call = static_cast<Call>(kind);
     if (call == Call::destroy_event) continue;  // Reported on stderr: see below.
-    EXPECT_GT(fail_each_in_turn(machine, call, Cause::driver), 0)
-        << "the script lacks call " << kind;
+    std::uint64_t calls = 0;
+    for (const StrategyName strategy : strategies) {
+      calls += fail_each_in_turn(machine, call, Cause::driver, {.strategy = strategy, .memory_limit = unlimited});
+    }
+    EXPECT_GT(calls, 0) << "the script lacks call " << kind;
     fail_each_in_turn(without_aliases(machine), call, Cause::driver);
   }
   for (const Call call : {Call::reserve, Call::create_page, Call::map, Call::set_access}) {
     fail_each_in_turn(machine, call, Cause::out_of_memory);
   }
+  fail_each_in_turn(machine, Call::allocate, Cause::out_of_memory, with_segments);
 }
 
 TEST(DriverFailure, AFailedCleanUpIsNamedAndMadeUpForLater) {

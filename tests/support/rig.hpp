@@ -14,20 +14,23 @@ namespace snug {
 // An allocator on a simulated machine. At the end it checks the books, that no rule of the driver
 // was broken, and that tearing down gives everything back.
 struct Rig {
-  explicit Rig(const sim::Options& options = {}, const Settings& settings = {})
+  explicit Rig(const sim::Options& options = {}, const Settings& settings = {},
+               Kind kind = Kind::device)
       : machine(std::make_shared<sim::SimBackend>(options)),
         runtime(std::make_unique<Runtime>(machine, settings)),
-        allocator(runtime->device(0)),
+        allocator(runtime->device(0, kind)),
         device(machine->device(0)),
         streams(device.streams()) {}
 
   ~Rig() {
     allocator.verify();
-    EXPECT_EQ(held(), device.memory().outstanding().page_bytes);
+    EXPECT_EQ(held(), outstanding().page_bytes);
     runtime.reset();
     EXPECT_EQ(machine->violations(), std::vector<std::string>());
     for (int i = 0; i < machine->device_count(); ++i) {
-      EXPECT_EQ(machine->device(i).memory().outstanding(), sim::Outstanding());
+      for (const Kind kind : kinds) {
+        EXPECT_EQ(machine->device(i).memory(kind).outstanding(), sim::Outstanding());
+      }
       EXPECT_EQ(machine->device(i).streams().event_count(), 0);
     }
   }
@@ -41,7 +44,14 @@ struct Rig {
     return pointer;
   }
 
-  // The same, and queues a kernel on the buffer.
+  void* allocate_for_host(std::size_t size, StreamHandle stream = nullptr,
+                          std::size_t alignment = 1) {
+    void* pointer = allocator.allocate(size, stream, alignment, /*for_host=*/true);
+    device.claim_for_host(to_address(pointer), size);
+    return pointer;
+  }
+
+  // Allocates, and queues a kernel on the buffer.
   void* use(std::size_t size, StreamHandle stream = nullptr) {
     void* pointer = allocate(size, stream);
     launch(pointer, size, stream);
@@ -75,6 +85,7 @@ struct Rig {
     return stream;
   }
 
+  sim::Outstanding outstanding() { return device.memory(allocator.kind()).outstanding(); }
   std::size_t held() { return allocator.stats().held.all.current(); }
   std::uint64_t waits() { return machine->calls(sim::Call::wait); }
 
@@ -84,6 +95,11 @@ struct Rig {
   sim::SimDevice& device;
   sim::SimStreams& streams;
 };
+
+inline const Settings with_segments{.strategy = StrategyName::segments};
+inline const Settings with_buffers{.strategy = StrategyName::buffers};
+inline constexpr std::array strategies{StrategyName::paged, StrategyName::segments,
+                                       StrategyName::buffers};
 
 inline sim::Options without_aliases(sim::Options options = {}) {
   options.traits.can_alias = false;

@@ -1,6 +1,8 @@
 // How much memory the traces of real jobs need on `sim`.
 #include <cmath>
 #include <filesystem>
+#include <fstream>
+#include <sstream>
 
 #include "support/rig.hpp"
 #include "trace/replay.hpp"
@@ -29,6 +31,25 @@ TEST(RealTraces, HoldLittleMoreThanIsLive) {
     ASSERT_EQ(count, 8);
     EXPECT_LE(std::exp(log_sum / count), 1.02);
   }
+}
+
+TEST(RealTraces, SegmentsHoldWhatPyTorchDoes) {
+  std::ifstream table("bench/traces/peers.tsv");
+  int count = 0;
+  for (std::string line; std::getline(table, line);) {
+    std::string trace;
+    std::string allocator;
+    double skipped = 0;
+    double native_mib = 0;
+    std::istringstream(line) >> trace >> allocator >> skipped >> skipped >> native_mib;
+    if (allocator != "native") continue;
+    Rig rig({}, with_segments);
+    const Replay result = replay(read_trace("bench/traces/" + trace + ".csv.gz"), rig.allocator);
+    EXPECT_NEAR(static_cast<double>(result.peaks.held) / mib, native_mib, native_mib / 1000)
+        << trace;
+    ++count;
+  }
+  EXPECT_EQ(count, 8);
 }
 
 TEST(RealTraces, ARepeatingJobStopsCallingTheDriver) {

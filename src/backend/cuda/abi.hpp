@@ -21,6 +21,9 @@ inline constexpr Result error_stub_library = 34;
 inline constexpr Result error_no_device = 100;
 inline constexpr Result error_invalid_context = 201;
 inline constexpr Result error_not_ready = 600;
+inline constexpr Result error_peer_already_enabled = 704;
+inline constexpr Result error_already_registered = 712;
+inline constexpr Result error_not_supported = 801;
 inline constexpr Result error_capture_implicit = 906;
 
 inline constexpr std::uintptr_t stream_legacy = 1;
@@ -29,11 +32,26 @@ inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_disable_timing = 2;
 inline constexpr int capture_status_none = 0;
 inline constexpr int capture_mode_relaxed = 2;
+inline constexpr int attribute_managed_memory = 83;
 inline constexpr int attribute_virtual_memory = 102;
 inline constexpr int allocation_pinned = 1;
 inline constexpr int location_device = 1;
 inline constexpr int access_read_write = 3;
 inline constexpr int granularity_minimum = 0;
+inline constexpr unsigned attach_global = 1;
+inline constexpr unsigned host_portable = 1;
+inline constexpr unsigned host_mapped = 2;
+inline constexpr unsigned host_write_combined = 4;
+inline constexpr unsigned host_read_only = 8;
+inline constexpr int device_cpu = -1;
+inline constexpr int first_advice = 1;  // The rest follow in the order of snug::Advice.
+inline constexpr unsigned memory_type_host = 1;
+inline constexpr unsigned memory_type_unified = 4;
+inline constexpr int pointer_memory_type = 2;
+inline constexpr int pointer_is_managed = 8;
+inline constexpr int pointer_device = 9;
+inline constexpr int pointer_range_start = 11;
+inline constexpr int pointer_range_size = 12;
 
 struct Location {
   int type = location_device;
@@ -51,6 +69,25 @@ struct AllocationProperties {
 struct AccessDescription {
   Location location;
   int flags = access_read_write;
+};
+
+struct Copy3d {
+  struct Side {
+    std::array<std::size_t, 4> position{};
+    unsigned memory_type = memory_type_unified;
+    void* host = nullptr;
+    DevicePointer device = 0;
+    void* array = nullptr;
+    void* reserved = nullptr;
+    std::size_t pitch = 0;
+    std::size_t height = 0;
+  };
+
+  Side from;
+  Side to;
+  std::size_t width = 0;
+  std::size_t height = 0;
+  std::size_t depth = 0;
 };
 
 }  // namespace snug::cuda

@@ -1,12 +1,12 @@
 #include "backend/cuda/cuda_backend.hpp"
 
 #include <array>
-#include <mutex>
-#include <vector>
 
 #include "backend/cuda/cuda_memory.hpp"
 #include "backend/cuda/cuda_streams.hpp"
+#include "backend/cuda/cuda_transfers.hpp"
 #include "backend/cuda/driver.hpp"
+#include "backend/device_list.hpp"
 #include "base/error.hpp"
 
 namespace snug::cuda {
@@ -35,41 +35,102 @@ class PrimaryContext {
 class CudaDevice final : public Device {
  public:
   CudaDevice(Backend& backend, int index)
-      : context_(index),
+      : backend_(backend),
+        context_(index),
         memory_(context_.device(), context_.get()),
-        streams_(backend, context_.get()) {}
+        managed_(memory_, context_.get()),
+        pinned_(*this),
+        write_combined_(context_.get()),
+        streams_(backend, context_.get()),
+        transfers_(context_.get()) {}
 
   [[nodiscard]] std::string name() const override {
     std::array<char, 256> name{};
     driver().device_name(name.data(), name.size() - 1, context_.device());
     return name.data();
   }
-  VirtualMemory& memory() override { return memory_; }
+
+  Memory& memory(Kind kind) override {
+    if (kind == Kind::device) return memory_;
+    if (kind == Kind::pinned) return pinned_;
+    if (kind == Kind::write_combined) return write_combined_;
+    int supported = 0;
+    driver().device_attribute(&supported, attribute_managed_memory, context_.device());
+    if (supported == 0) fail(Cause::unsupported, "{} has no managed memory", name());
+    return managed_;
+  }
   Streams& streams() override { return streams_; }
+  Transfers& transfers() override { return transfers_; }
+
+  void register_host(Span span, bool read_only) override {
+    const UnsafeCallScope scope(context_.get());
+    driver().host_register(to_pointer(span.address), span.size,
+                           host_portable | host_mapped | (read_only ? host_read_only : 0));
+  }
+
+  void unregister_host(Span span) override {
+    const UnsafeCallScope scope(context_.get());
+    driver().host_unregister(to_pointer(span.address));
+  }
+
+  Address device_address(Address host) override {
+    const ContextScope scope(context_.get());
+    DevicePointer address = 0;
+    driver().host_device_pointer(&address, to_pointer(host), 0);
+    return address;
+  }
+
+  bool can_access(int peer) override {
+    int can = 0;
+    driver().can_access_peer(&can, context_.device(), peer);
+    return can != 0;
+  }
+
+  void enable_access(int peer) override {
+    Context theirs = static_cast<CudaDevice&>(backend_.device(peer)).context_.get();
+    const UnsafeCallScope scope(context_.get());
+    const Result result = driver().enable_peer.unchecked(theirs, 0);
+    if (result != error_peer_already_enabled) check(result, driver().enable_peer.symbol);
+  }
 
  private:
+  Backend& backend_;
   PrimaryContext context_;
   CudaMemory memory_;
+  ManagedMemory managed_;
+  host::PinnedMemory pinned_;
+  WriteCombinedMemory write_combined_;
   CudaStreams streams_;
+  CudaTransfers transfers_;
 };
 
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(int count) : devices_(static_cast<std::size_t>(count)) {}
+  explicit CudaBackend(int count) : devices_(count) {}
 
   [[nodiscard]] const char* name() const override { return "cuda"; }
-  [[nodiscard]] int device_count() const override { return static_cast<int>(devices_.size()); }
+  [[nodiscard]] int device_count() const override { return devices_.count(); }
+  Device& device(int index) override { return devices_.start(index, *this); }
 
-  Device& device(int index) override {
-    const std::scoped_lock lock(mutex_);
-    auto& device = devices_.at(static_cast<std::size_t>(index));
-    if (!device) device = std::make_unique<CudaDevice>(*this, index);
-    return *device;
+  // Needs no context, and so starts no device.
+  std::optional<Origin> origin_of(Address address) override {
+    unsigned type = 0;
+    unsigned managed = 0;
+    Origin origin;
+    std::array asked{pointer_memory_type, pointer_is_managed, pointer_device, pointer_range_start,
+                     pointer_range_size};
+    std::array<void*, asked.size()> answers{&type, &managed, &origin.device, &origin.bounds.address,
+                                            &origin.bounds.size};
+    driver().pointer_attributes(asked.size(), asked.data(), answers.data(), address);
+    if (type == 0) return {};
+    if (type == memory_type_host) origin.kind = Kind::pinned;
+    if (managed != 0) origin.kind = Kind::managed;
+    if (!origin.bounds.contains({address, 1})) origin.bounds = {};
+    return origin;
   }
 
  private:
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<CudaDevice>> devices_;
+  DeviceList<CudaDevice> devices_;
 };
 
 }  // namespace

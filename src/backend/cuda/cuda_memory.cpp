@@ -3,7 +3,6 @@
 #include <bit>
 
 #include "backend/cuda/driver.hpp"
-#include "base/error.hpp"
 
 namespace snug::cuda {
 
@@ -11,7 +10,8 @@ CudaMemory::CudaMemory(int device, Context context) : context_(context) {
   int supported = 0;
   driver().device_attribute(&supported, attribute_virtual_memory, device);
   if (supported == 0) {
-    fail(Cause::unsupported, "CUDA device {} has no virtual memory management", device);
+    traits_.caveat = "the driver offers no virtual memory management on this device";
+    return;
   }
   properties_.location.id = device;
   const ContextScope scope(context_);
@@ -27,6 +27,18 @@ MemoryInfo CudaMemory::info() {
   MemoryInfo info;
   driver().memory_info(&info.free, &info.total);
   return info;
+}
+
+Address CudaMemory::allocate(std::size_t size) {
+  const UnsafeCallScope scope(context_);
+  DevicePointer address = 0;
+  driver().allocate(&address, size);
+  return address;
+}
+
+void CudaMemory::release(Address address, std::size_t /*size*/) {
+  const UnsafeCallScope scope(context_);
+  driver().free(address);
 }
 
 Address CudaMemory::reserve(std::size_t size) {
@@ -59,14 +71,37 @@ void CudaMemory::map(Address address, std::size_t size, PageHandle page) {
 }
 
 void CudaMemory::set_access(Address address, std::size_t size) {
+  grant(address, size, properties_.location.id);
+}
+
+void CudaMemory::grant(Address address, std::size_t size, int peer) {
   const ContextScope scope(context_);
-  const AccessDescription access{.location = properties_.location};
+  const AccessDescription access{.location = {.id = peer}};
   driver().set_access(address, size, &access, 1);
 }
 
 void CudaMemory::unmap(Address address, std::size_t size) {
   const ContextScope scope(context_);
   driver().unmap(address, size);
+}
+
+Address ManagedMemory::allocate(std::size_t size) {
+  const UnsafeCallScope scope(context_);
+  DevicePointer address = 0;
+  driver().allocate_managed(&address, size, attach_global);
+  return address;
+}
+
+Address WriteCombinedMemory::lock(std::size_t size) {
+  const UnsafeCallScope scope(context_);
+  void* pointer = nullptr;
+  driver().host_allocate(&pointer, size, host_portable | host_mapped | host_write_combined);
+  return to_address(pointer);
+}
+
+void WriteCombinedMemory::unlock(Span span) {
+  const UnsafeCallScope scope(context_);
+  driver().host_free(to_pointer(span.address));
 }
 
 }  // namespace snug::cuda

@@ -2,16 +2,18 @@
 
 #include "backend/backend.hpp"
 #include "backend/cuda/abi.hpp"
+#include "backend/host/pinned_memory.hpp"
 
 namespace snug::cuda {
 
-// Device memory through the driver's virtual memory calls.
-class CudaMemory final : public VirtualMemory {
+class CudaMemory final : public Memory {
  public:
   CudaMemory(int device, Context context);
 
   [[nodiscard]] MemoryTraits traits() const override { return traits_; }
   MemoryInfo info() override;
+  Address allocate(std::size_t size) override;
+  void release(Address address, std::size_t size) override;
   Address reserve(std::size_t size) override;
   void unreserve(Address address, std::size_t size) override;
   PageHandle create_page(std::size_t size) override;
@@ -19,11 +21,41 @@ class CudaMemory final : public VirtualMemory {
   void map(Address address, std::size_t size, PageHandle page) override;
   void set_access(Address address, std::size_t size) override;
   void unmap(Address address, std::size_t size) override;
+  void grant(Address address, std::size_t size, int peer) override;
 
  private:
   Context context_;
   AllocationProperties properties_;
   MemoryTraits traits_;
+};
+
+class ManagedMemory final : public Memory {
+ public:
+  ManagedMemory(Memory& device_memory, Context context)
+      : device_memory_(device_memory), context_(context) {}
+
+  [[nodiscard]] MemoryTraits traits() const override { return managed_traits; }
+  MemoryInfo info() override { return device_memory_.info(); }
+  Address allocate(std::size_t size) override;
+  void release(Address address, std::size_t size) override {
+    device_memory_.release(address, size);
+  }
+
+ private:
+  Memory& device_memory_;
+  Context context_;
+};
+
+// Only the driver can change how the processor caches a page.
+class WriteCombinedMemory final : public host::LockedMemory {
+ public:
+  explicit WriteCombinedMemory(Context context) : context_(context) {}
+
+ private:
+  Address lock(std::size_t size) override;
+  void unlock(Span span) override;
+
+  Context context_;
 };
 
 }  // namespace snug::cuda

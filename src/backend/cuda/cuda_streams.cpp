@@ -110,8 +110,7 @@ void CudaStreams::record_device(EventHandle event) {
 }
 
 bool CudaStreams::query(EventHandle event) {
-  const ContextScope scope(context_);
-  const RelaxedCaptureScope relaxed;
+  const UnsafeCallScope scope(context_);
   const Result result = driver().event_query.unchecked(native(event));
   if (result == error_not_ready) return false;
   check(result, driver().event_query.symbol);
@@ -119,9 +118,13 @@ bool CudaStreams::query(EventHandle event) {
 }
 
 void CudaStreams::wait(EventHandle event) {
-  const ContextScope scope(context_);
-  const RelaxedCaptureScope relaxed;
+  const UnsafeCallScope scope(context_);
   driver().event_synchronize(native(event));
+}
+
+void CudaStreams::synchronize(StreamHandle stream) {
+  const UnsafeCallScope scope(context_);
+  driver().stream_synchronize(stream);
 }
 
 }  // namespace snug::cuda

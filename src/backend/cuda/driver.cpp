@@ -48,6 +48,25 @@ Driver load() {
   need(d.map, "cuMemMap");
   need(d.set_access, "cuMemSetAccess");
   need(d.unmap, "cuMemUnmap");
+  need(d.allocate, "cuMemAlloc_v2");
+  need(d.allocate_managed, "cuMemAllocManaged");
+  need(d.free, "cuMemFree_v2");
+  need(d.host_allocate, "cuMemHostAlloc");
+  need(d.host_free, "cuMemFreeHost");
+  need(d.host_register, "cuMemHostRegister_v2");
+  need(d.host_unregister, "cuMemHostUnregister");
+  need(d.host_device_pointer, "cuMemHostGetDevicePointer_v2");
+  need(d.pointer_attributes, "cuPointerGetAttributes");
+  need(d.can_access_peer, "cuDeviceCanAccessPeer");
+  need(d.enable_peer, "cuCtxEnablePeerAccess");
+  need(d.copy, "cuMemcpyAsync");
+  need(d.copy_3d, "cuMemcpy3DAsync_v2");
+  need(d.set_8, "cuMemsetD8Async");
+  need(d.set_16, "cuMemsetD16Async");
+  need(d.set_32, "cuMemsetD32Async");
+  need(d.prefetch, "cuMemPrefetchAsync");
+  need(d.advise, "cuMemAdvise");
+  need(d.stream_synchronize, "cuStreamSynchronize");
   need(d.stream_create, "cuStreamCreate");
   need(d.stream_destroy, "cuStreamDestroy_v2");
   need(d.stream_is_capturing, "cuStreamIsCapturing");
@@ -65,6 +84,8 @@ Driver load() {
 Cause cause_of(Result result) {
   if (result == error_out_of_memory) return Cause::out_of_memory;
   if (result == error_no_device || result == error_stub_library) return Cause::unavailable;
+  if (result == error_already_registered) return Cause::invalid_argument;
+  if (result == error_not_supported) return Cause::unsupported;
   return Cause::driver;
 }
 

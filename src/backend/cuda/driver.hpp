@@ -47,6 +47,25 @@ struct Driver {
   Function<DevicePointer, std::size_t, std::size_t, Allocation, unsigned long long> map;
   Function<DevicePointer, std::size_t, const AccessDescription*, std::size_t> set_access;
   Function<DevicePointer, std::size_t> unmap;
+  Function<DevicePointer*, std::size_t> allocate;
+  Function<DevicePointer*, std::size_t, unsigned> allocate_managed;
+  Function<DevicePointer> free;
+  Function<void**, std::size_t, unsigned> host_allocate;
+  Function<void*> host_free;
+  Function<void*, std::size_t, unsigned> host_register;
+  Function<void*> host_unregister;
+  Function<DevicePointer*, void*, unsigned> host_device_pointer;
+  Function<unsigned, int*, void**, DevicePointer> pointer_attributes;
+  Function<int*, int, int> can_access_peer;
+  Function<Context, unsigned> enable_peer;
+  Function<DevicePointer, DevicePointer, std::size_t, Stream> copy;
+  Function<const Copy3d*, Stream> copy_3d;
+  Function<DevicePointer, unsigned char, std::size_t, Stream> set_8;
+  Function<DevicePointer, unsigned short, std::size_t, Stream> set_16;
+  Function<DevicePointer, unsigned, std::size_t, Stream> set_32;
+  Function<DevicePointer, std::size_t, int, Stream> prefetch;
+  Function<DevicePointer, std::size_t, int, int> advise;
+  Function<Stream> stream_synchronize;
   Function<Stream*, unsigned> stream_create;
   Function<Stream> stream_destroy;
   Function<Stream, int*> stream_is_capturing;
@@ -75,7 +94,7 @@ class ContextScope {
   bool pushed_ = false;
 };
 
-// Without this, asking about any event breaks another thread's global-mode capture.
+// Without this, asking about any event or allocating breaks another thread's global-mode capture.
 class RelaxedCaptureScope {
  public:
   RelaxedCaptureScope();
@@ -85,6 +104,14 @@ class RelaxedCaptureScope {
 
  private:
   int mode_ = capture_mode_relaxed;
+};
+
+// Both of the above, for a call that the driver deems unsafe during a capture.
+struct UnsafeCallScope {
+  explicit UnsafeCallScope(Context context) : current(context) {}
+
+  ContextScope current;
+  RelaxedCaptureScope relaxed;
 };
 
 }  // namespace snug::cuda

@@ -1,90 +1,69 @@
 #include "backend/host/host_backend.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
+#include <cstdlib>
+#include <cstring>
 
-#include <atomic>
-#include <cerrno>
-#include <system_error>
-
+#include "backend/host/system.hpp"
 #include "base/error.hpp"
-#include "base/text.hpp"
+#include "base/fill.hpp"
 
 namespace snug {
 namespace {
 
-constexpr std::size_t huge_page = 2 * mib;
-
-void check(bool ok, const char* call) {
-  if (ok) return;
-  const int code = errno;
-  fail(code == ENOMEM ? Cause::out_of_memory : Cause::driver, "{} failed: {}", call,
-       std::generic_category().message(code));
-}
-
-Address map_nothing(Address address, std::size_t size, int flags) {
-  const void* result = mmap(to_pointer(address), size, PROT_NONE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
-  check(result != MAP_FAILED, "mmap");
-  return to_address(result);
-}
-
-std::size_t physical_memory() {
-  const long pages = sysconf(_SC_PHYS_PAGES);
-  if (pages <= 0) return 8 * gib;
-  return static_cast<std::size_t>(pages) * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-}
-
-// Private anonymous memory, so a forked child gets a copy as it does with malloc. Such memory
-// cannot alias. A page is a claim on capacity; the kernel supplies the memory at first touch.
-class HostMemory final : public VirtualMemory {
+// Anonymous memory cannot alias. A page is a claim on capacity, with no handle.
+class HostMemory final : public Memory {
  public:
   [[nodiscard]] MemoryTraits traits() const override {
-    return {.granularity = huge_page, .range_size = 64 * gib, .can_alias = false};
+    return {.granularity = host::huge_page, .range_size = 64 * gib, .host_accessible = true};
+  }
+  MemoryInfo info() override { return host::unclaimed(); }
+
+  // A mapping each for small buffers would use up the process's mappings.
+  Address allocate(std::size_t size) override {
+    host::claim(size);
+    Address address = 0;
+    undo_on_failure([&] { address = size < host::huge_page ? from_malloc(size) : host::map(size); },
+                    [&] { host::unclaim(size); });
+    return address;
   }
 
-  MemoryInfo info() override { return {.free = total_ - claimed_, .total = total_}; }
-
-  Address reserve(std::size_t size) override {
-    const Address raw = map_nothing(0, size + huge_page, 0);
-    const Address start = align_up(raw, huge_page);
-    undo_on_failure(
-        [&] {
-          unreserve(start + size, raw + huge_page - start);
-          if (start > raw) unreserve(raw, start - raw);
-        },
-        [&] { unreserve(raw, start + size - raw); });
-    return start;
+  void release(Address address, std::size_t size) override {
+    if (size < host::huge_page) {
+      std::free(to_pointer(address));
+    } else {
+      host::unreserve({address, size});
+    }
+    host::unclaim(size);
   }
 
-  void unreserve(Address address, std::size_t size) override {
-    check(munmap(to_pointer(address), size) == 0, "munmap");
-  }
+  Address reserve(std::size_t size) override { return host::reserve(size); }
+  void unreserve(Address address, std::size_t size) override { host::unreserve({address, size}); }
 
   PageHandle create_page(std::size_t size) override {
-    std::size_t claimed = claimed_;
-    do {
-      if (size > total_ - claimed) {
-        fail(Cause::out_of_memory, "the host has only {} of memory", format_size(total_));
-      }
-    } while (!claimed_.compare_exchange_weak(claimed, claimed + size));
+    host::claim(size);
     return {};
   }
-
-  void release_page(PageHandle /*page*/, std::size_t size) override { claimed_ -= size; }
+  void release_page(PageHandle /*page*/, std::size_t size) override { host::unclaim(size); }
 
   void map(Address /*address*/, std::size_t /*size*/, PageHandle /*page*/) override {}
+  void set_access(Address address, std::size_t size) override { host::commit({address, size}); }
+  void unmap(Address address, std::size_t size) override { host::decommit({address, size}); }
 
-  void set_access(Address address, std::size_t size) override {
-    check(mprotect(to_pointer(address), size, PROT_READ | PROT_WRITE) == 0, "mprotect");
+  // What came from malloc would stay locked after its release.
+  bool wire(Address address, std::size_t size) override {
+    return size >= host::huge_page && host::wire({address, size});
   }
-
-  // Mapping over the old memory frees it without ever leaving a hole that another mmap could take.
-  void unmap(Address address, std::size_t size) override { map_nothing(address, size, MAP_FIXED); }
+  void unwire(Address address, std::size_t size) override { host::unwire({address, size}); }
 
  private:
-  const std::size_t total_ = physical_memory();
-  std::atomic<std::size_t> claimed_ = 0;
+  static Address from_malloc(std::size_t size) {
+    constexpr std::size_t alignment = 512;
+    void* pointer = nullptr;
+    if (posix_memalign(&pointer, alignment, size) != 0) {
+      fail(Cause::out_of_memory, "posix_memalign failed");
+    }
+    return to_address(pointer);
+  }
 };
 
 // Host work is done when the call that did it returns, so all streams are one.
@@ -101,17 +80,40 @@ class HostStreams final : public Streams {
   void record_device(EventHandle /*event*/) override {}
   bool query(EventHandle /*event*/) override { return true; }
   void wait(EventHandle /*event*/) override {}
+  void synchronize(StreamHandle /*stream*/) override {}
 };
 
+class HostTransfers final : public Transfers {
+ public:
+  void copy(Address to, Address from, std::size_t size, StreamHandle /*stream*/) override {
+    std::memcpy(to_pointer(to), to_pointer(from), size);
+  }
+  void fill(Span span, std::uint32_t pattern, std::size_t width, StreamHandle /*stream*/) override {
+    repeat(std::as_bytes(std::span(&pattern, 1)).first(width), span);
+  }
+  // The memory has only one place to be.
+  void prefetch(Span /*span*/, int /*place*/, StreamHandle /*stream*/) override {}
+  void advise(Span /*span*/, Advice /*advice*/, int /*place*/) override {}
+};
+
+// The processor reaches all memory as it is, so the kinds are alike and nothing needs pinning.
 class HostDevice final : public Device {
  public:
   [[nodiscard]] std::string name() const override { return "host memory"; }
-  VirtualMemory& memory() override { return memory_; }
+  Memory& memory(Kind /*kind*/) override { return memory_; }
   Streams& streams() override { return streams_; }
+  Transfers& transfers() override { return transfers_; }
+
+  void register_host(Span /*span*/, bool /*read_only*/) override {}
+  void unregister_host(Span /*span*/) override {}
+  Address device_address(Address host) override { return host; }
+  bool can_access(int /*peer*/) override { return false; }
+  void enable_access(int /*peer*/) override {}
 
  private:
   HostMemory memory_;
   HostStreams streams_;
+  HostTransfers transfers_;
 };
 
 class HostBackend final : public Backend {
@@ -119,6 +121,8 @@ class HostBackend final : public Backend {
   [[nodiscard]] const char* name() const override { return "host"; }
   [[nodiscard]] int device_count() const override { return 1; }
   Device& device(int /*index*/) override { return device_; }
+  std::optional<Origin> origin_of(Address /*address*/) override { return {}; }
+  [[nodiscard]] bool has_driver() const override { return false; }
 
  private:
   HostDevice device_;

@@ -32,4 +32,46 @@ std::shared_ptr<Queue> Model::new_queue(Streams& device) {
   return queue;
 }
 
+bool Model::any_mapped(Address address, std::size_t size) const {
+  const auto next = mappings.lower_bound(address + size);
+  return next != mappings.begin() &&
+         std::prev(next)->first + std::prev(next)->second.size > address;
+}
+
+std::optional<Origin> Model::origin_of(Address address) const {
+  if (any_mapped(address, 1)) {
+    const auto& [start, mapping] = *std::prev(mappings.upper_bound(address));
+    return Origin{mapping.kind, mapping.device, mapping.plain ? Span{start, mapping.size} : Span{}};
+  }
+  for (const auto& [start, origin] : registered) {
+    if (origin.bounds.contains({address, 1})) return origin;
+  }
+  return {};
+}
+
+std::vector<Extent> Model::resolve(Address address, std::size_t size, std::optional<int> device) {
+  std::vector<Extent> extents;
+  for (const Address end = address + size; address < end;) {
+    require(any_mapped(address, 1), "use of unmapped memory");
+    const auto& [start, mapping] = *std::prev(mappings.upper_bound(address));
+    const int user = device.value_or(mapping.device);
+    require(mapping.kind != Kind::device || mapping.accessors.contains(user) ||
+                (mapping.plain && peers.contains({user, mapping.device})),
+            "use of a mapping without access");
+    const Address stop = std::min(end, start + mapping.size);
+    require(!mapping.plain || stop == end, "use beyond one allocation");
+    extents.push_back({mapping.page, address - start, stop - start});
+    address = stop;
+  }
+  return extents;
+}
+
+void Model::require_unused(Span span) {
+  for (const auto& queue : queues) {
+    for (const Work& work : queue->work) {
+      require(!span.overlaps({work.address, work.size}), "unmap of memory that queued work uses");
+    }
+  }
+}
+
 }  // namespace snug::sim

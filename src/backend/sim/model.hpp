@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,13 +19,19 @@ namespace snug::sim {
 
 struct Options {
   int devices = 1;
-  std::size_t capacity = max_bytes;  // Of each device.
+  std::size_t capacity = max_bytes;  // Of each kind on each device.
   MemoryTraits traits{.granularity = 2 * mib, .range_size = tib, .can_alias = true};
   std::size_t address_space = 64 * max_bytes;  // What each device may have reserved at once.
+  std::size_t misalignment = 0;                // Of plain allocations of device memory.
+  std::size_t wirable = 0;                     // Bytes that the system lets each heap lock.
+  bool stream_ids = true;
+  bool peer_access = true;
 };
 
 enum class Call : std::uint8_t {
   info,
+  allocate,
+  release,
   reserve,
   unreserve,
   create_page,
@@ -32,12 +39,15 @@ enum class Call : std::uint8_t {
   map,
   set_access,
   unmap,
+  grant,
+  transfer,
   identify,
   create_event,
   destroy_event,
   record,
   record_device,
   query,
+  order_after,
   wait,
 };
 inline constexpr std::size_t call_kinds = static_cast<std::size_t>(Call::wait) + 1;
@@ -61,6 +71,10 @@ struct Work {
   std::vector<Extent> extents;
 };
 
+struct Queue;
+// How far along each of some queues.
+using Points = std::map<std::shared_ptr<Queue>, std::uint64_t>;
+
 // A stream's work, which outlives its handle.
 struct Queue {
   StreamId id = default_stream_id;
@@ -68,11 +82,38 @@ struct Queue {
   bool capturing = false;
   std::uint64_t finished = 0;
   std::deque<Work> work;
+  Points after;  // Its new work is ordered after these.
 
   [[nodiscard]] std::uint64_t queued() const { return finished + work.size(); }
   void finish_up_to(std::uint64_t position) {
     for (; finished < position && !work.empty(); ++finished) work.pop_front();
   }
+};
+
+// A plain allocation is one page with one mapping.
+struct Page {
+  std::size_t size = 0;
+  int mappings = 0;
+  std::map<std::size_t, std::array<std::byte, 4 * kib>> written;  // By offset; the rest reads zero.
+};
+
+struct Mapping {
+  std::size_t size = 0;
+  PageHandle page{};
+  int device = 0;
+  Kind kind = Kind::device;
+  bool plain = false;
+  std::set<int> accessors;
+};
+
+// A prefetch, which has no advice, or an advice.
+struct Hint {
+  Address address = 0;
+  std::size_t size = 0;
+  std::optional<Advice> advice;
+  int place = 0;
+
+  bool operator==(const Hint&) const = default;
 };
 
 struct Injection {
@@ -83,12 +124,22 @@ struct Injection {
 
 struct Model {
   explicit Model(const Options& chosen) : options(chosen) {}
+  // Queues that are ordered after each other would keep each other alive.
+  ~Model() {
+    for (const auto& queue : queues) queue->after.clear();
+  }
 
   // Locks the model and counts a driver call, which fails if a test asked for that.
   [[nodiscard]] std::unique_lock<std::mutex> enter(Call call);
   // Notes a broken rule and throws. The note stays even if the caller recovers.
   void require(bool kept, const char* rule);
   std::shared_ptr<Queue> new_queue(Streams& device);
+
+  [[nodiscard]] bool any_mapped(Address address, std::size_t size) const;
+  [[nodiscard]] std::optional<Origin> origin_of(Address address) const;
+  // The physical memory behind some addresses. `device`, or else their own, must have access.
+  std::vector<Extent> resolve(Address address, std::size_t size, std::optional<int> device = {});
+  void require_unused(Span span);
 
   const Options options;
   std::mutex mutex;
@@ -98,6 +149,11 @@ struct Model {
   std::vector<std::shared_ptr<Queue>> queues;  // All that are in use or have unfinished work.
   std::map<Address, std::shared_ptr<Queue>> handles;
   std::map<Address, std::size_t> ranges;
+  std::map<PageHandle, Page> pages;
+  std::map<Address, Mapping> mappings;
+  std::map<Address, Origin> registered;
+  std::set<std::pair<int, int>> peers;  // The first may access the second's plain allocations.
+  std::vector<Hint> hints;
   std::uint64_t last_id = 0;
 };
 

@@ -1,5 +1,5 @@
-// A strict model of a machine with GPUs. It has addresses but no bytes, refuses what real drivers
-// forbid or leave undefined, and notices memory that is reused or unmapped under queued work.
+// A strict model of a machine with GPUs. It refuses what real drivers forbid or leave undefined,
+// and notices memory that is reused or unmapped under queued work.
 #pragma once
 
 #include <deque>
@@ -9,41 +9,86 @@
 #include "backend/sim/model.hpp"
 #include "backend/sim/sim_memory.hpp"
 #include "backend/sim/sim_streams.hpp"
+#include "backend/sim/sim_transfers.hpp"
 
 namespace snug::sim {
 
 class SimDevice final : public Device {
  public:
-  explicit SimDevice(Model& model) : memory_(model), streams_(model) {}
+  SimDevice(Model& model, int index)
+      : model_(model), index_(index), streams_(model), transfers_(model, streams_, index) {
+    for (const Kind kind : kinds) memories_.emplace_back(model, index, kind);
+  }
 
   [[nodiscard]] std::string name() const override { return "simulated device"; }
-  SimMemory& memory() override { return memory_; }
+  SimMemory& memory(Kind kind) override { return memories_.at(static_cast<std::size_t>(kind)); }
+  SimMemory& memory() { return memory(Kind::device); }
   SimStreams& streams() override { return streams_; }
+  SimTransfers& transfers() override { return transfers_; }
+
+  void register_host(Span span, bool /*read_only*/) override {
+    const auto lock = model_.enter(Call::map);
+    if (model_.origin_of(span.address)) fail(Cause::invalid_argument, "sim: pinned already");
+    model_.registered.emplace(span.address, Origin{Kind::pinned, index_, span});
+  }
+  void unregister_host(Span span) override {
+    const auto lock = model_.enter(Call::unmap);
+    model_.require(model_.registered.erase(span.address) == 1, "not registered");
+  }
+  Address device_address(Address host) override { return host; }
+
+  bool can_access(int /*peer*/) override { return model_.options.peer_access; }
+  void enable_access(int peer) override {
+    const auto lock = model_.enter(Call::grant);
+    model_.require(can_access(peer) && peer != index_, "access for what is no peer");
+    model_.peers.emplace(index_, peer);
+  }
 
   // Queues a kernel that touches these bytes.
   void launch(StreamHandle stream, Address address, std::size_t size) {
-    streams_.enqueue(stream, {address, size, memory_.resolve(address, size)});
+    streams_.enqueue(stream, {address, size, memory().resolve(address, size)});
   }
 
   // Checks that these bytes were safe to hand to `stream` just now.
   void claim(StreamHandle stream, Address address, std::size_t size) {
-    streams_.require_exclusive(stream, memory_.resolve(address, size));
+    streams_.require_exclusive(stream, memory().resolve(address, size));
+  }
+  void claim_for_host(Address address, std::size_t size) {
+    streams_.require_idle(memory().resolve(address, size));
   }
 
  private:
-  SimMemory memory_;
+  Model& model_;
+  const int index_;
+  std::deque<SimMemory> memories_;
   SimStreams streams_;
+  SimTransfers transfers_;
 };
 
 class SimBackend final : public Backend {
  public:
   explicit SimBackend(const Options& options = {}) : model_(options) {
-    for (int i = 0; i < options.devices; ++i) devices_.emplace_back(model_);
+    for (int i = 0; i < options.devices; ++i) devices_.emplace_back(model_, i);
   }
 
   [[nodiscard]] const char* name() const override { return "sim"; }
   [[nodiscard]] int device_count() const override { return model_.options.devices; }
   SimDevice& device(int index) override { return devices_.at(static_cast<std::size_t>(index)); }
+  std::optional<Origin> origin_of(Address address) override {
+    const std::scoped_lock lock(model_.mutex);
+    return model_.origin_of(address);
+  }
+
+  // Checks that a kernel on `device` could use these bytes.
+  void require_reachable(int device, Address address, std::size_t size) {
+    const std::scoped_lock lock(model_.mutex);
+    model_.resolve(address, size, device);
+  }
+
+  std::vector<Hint> hints() {
+    const std::scoped_lock lock(model_.mutex);
+    return model_.hints;
+  }
 
   std::uint64_t calls(Call call) {
     const std::scoped_lock lock(model_.mutex);

@@ -2,24 +2,68 @@
 
 #include <algorithm>
 
+#include "backend/host/system.hpp"
+
 namespace snug::sim {
 namespace {
 
 // Above any user-space address, so that touching simulated memory faults.
 constexpr Address first_address = Address{1} << 57;
+// Plain allocations lie below this, and far above every range.
+constexpr Address plain_top = Address{15} << 60;
+constexpr Address plain_bottom = Address{8} << 60;
 
 }  // namespace
 
+MemoryTraits SimMemory::traits() const {
+  if (kind_ != Kind::device) return kind_ == Kind::managed ? managed_traits : pinned_traits;
+  MemoryTraits traits = model_.options.traits;
+  if (traits.granularity == 0) traits.caveat = "this simulated device has no virtual memory";
+  return traits;
+}
+
 MemoryInfo SimMemory::info() {
   const auto lock = model_.enter(Call::info);
-  return {.free = model_.options.capacity - page_bytes_, .total = model_.options.capacity};
+  return {.free = model_.options.capacity - outstanding_.page_bytes,
+          .total = model_.options.capacity};
+}
+
+Address SimMemory::allocate(std::size_t size) {
+  const auto lock = model_.enter(Call::allocate);
+  model_.require(size > 0, "allocation of nothing");
+  if (size > model_.options.capacity - outstanding_.page_bytes) {
+    fail(Cause::out_of_memory, "sim: device full");
+  }
+  const Address address = plain_address(size);
+  model_.mappings.emplace(address, Mapping{size, new_page(size), device_, kind_, true, {device_}});
+  ++outstanding_.mappings;
+  return address;
+}
+
+// Each lies below the others, as with NVIDIA's driver.
+Address SimMemory::plain_address(std::size_t size) {
+  if (kind_ != Kind::device) return host::map(size);
+  const auto lowest = model_.mappings.lower_bound(plain_bottom);
+  const Address below = lowest == model_.mappings.end() ? plain_top : lowest->first;
+  const std::size_t offset = model_.options.misalignment;
+  if (below - plain_bottom < size + mib) fail(Cause::out_of_memory, "sim: out of address space");
+  return align_down(below - size - offset, 512) + offset;
+}
+
+void SimMemory::release(Address address, std::size_t size) {
+  const auto lock = model_.enter(Call::release);
+  const PageHandle page = whole_mapping(address, size, true).page;
+  remove_mapping(address, size);
+  model_.pages.erase(page);
+  outstanding_.page_bytes -= size;
+  if (kind_ != Kind::device) host::unreserve({address, size});
 }
 
 // First fit: ranges touch and addresses come back, as they may with a real driver.
 Address SimMemory::reserve(std::size_t size) {
   const auto lock = model_.enter(Call::reserve);
   require_granular(size);
-  if (size > model_.options.address_space - reserved_bytes_) {
+  if (size > model_.options.address_space - outstanding_.reserved_bytes) {
     fail(Cause::out_of_memory, "sim: out of address space");
   }
   Address address = first_address;
@@ -29,7 +73,7 @@ Address SimMemory::reserve(std::size_t size) {
   }
   model_.ranges.emplace(address, size);
   ranges_.emplace(address, size);
-  reserved_bytes_ += size;
+  outstanding_.reserved_bytes += size;
   return address;
 }
 
@@ -37,27 +81,32 @@ void SimMemory::unreserve(Address address, std::size_t size) {
   const auto lock = model_.enter(Call::unreserve);
   const auto range = ranges_.find(address);
   model_.require(range != ranges_.end() && range->second == size, "unreserve of no whole range");
-  model_.require(!any_mapped(address, size), "unreserve of a range that has mappings");
+  model_.require(!model_.any_mapped(address, size), "unreserve of a range that has mappings");
   ranges_.erase(range);
   model_.ranges.erase(address);
-  reserved_bytes_ -= size;
+  outstanding_.reserved_bytes -= size;
 }
 
 PageHandle SimMemory::create_page(std::size_t size) {
   const auto lock = model_.enter(Call::create_page);
   require_granular(size);
-  if (size > model_.options.capacity - page_bytes_) fail(Cause::out_of_memory, "sim: device full");
+  if (size > model_.options.capacity - outstanding_.page_bytes)
+    fail(Cause::out_of_memory, "sim: device full");
+  return new_page(size);
+}
+
+PageHandle SimMemory::new_page(std::size_t size) {
   const PageHandle page{++model_.last_id};
-  pages_.emplace(page, Page{.size = size});
-  page_bytes_ += size;
+  model_.pages.emplace(page, Page{.size = size});
+  outstanding_.page_bytes += size;
   return page;
 }
 
 void SimMemory::release_page(PageHandle page, std::size_t size) {
   const auto lock = model_.enter(Call::release_page);
   model_.require(whole_page(page, size).mappings == 0, "release of a mapped page");
-  pages_.erase(page);
-  page_bytes_ -= size;
+  model_.pages.erase(page);
+  outstanding_.page_bytes -= size;
 }
 
 void SimMemory::map(Address address, std::size_t size, PageHandle page) {
@@ -68,69 +117,78 @@ void SimMemory::map(Address address, std::size_t size, PageHandle page) {
   model_.require(
       next != ranges_.begin() && address + size <= std::prev(next)->first + std::prev(next)->second,
       "map outside one reserved range");
-  model_.require(!any_mapped(address, size), "map over a mapping");
+  model_.require(!model_.any_mapped(address, size), "map over a mapping");
   model_.require(mapped.mappings == 0 || traits().can_alias, "alias on a device without aliases");
-  mappings_.emplace(address, Mapping{.size = size, .page = page});
+  model_.mappings.emplace(address, Mapping{.size = size, .page = page, .device = device_});
+  ++outstanding_.mappings;
   ++mapped.mappings;
 }
 
 void SimMemory::set_access(Address address, std::size_t size) {
   const auto lock = model_.enter(Call::set_access);
-  whole_mapping(address, size).accessible = true;
+  whole_mapping(address, size).accessors.insert(device_);
+}
+
+void SimMemory::grant(Address address, std::size_t size, int peer) {
+  const auto lock = model_.enter(Call::grant);
+  model_.require(model_.options.peer_access && peer != device_, "access for what is no peer");
+  whole_mapping(address, size).accessors.insert(peer);
+}
+
+bool SimMemory::wire(Address address, std::size_t size) {
+  const std::scoped_lock lock(model_.mutex);
+  std::size_t total = size;
+  for (const auto& [start, length] : wired_) total += length;
+  return total <= model_.options.wirable && wired_.emplace(address, size).second;
+}
+
+void SimMemory::unwire(Address address, std::size_t /*size*/) {
+  const std::scoped_lock lock(model_.mutex);
+  model_.require(wired_.erase(address) == 1, "unwiring of memory that is not wired");
 }
 
 void SimMemory::unmap(Address address, std::size_t size) {
   const auto lock = model_.enter(Call::unmap);
-  const Mapping& mapping = whole_mapping(address, size);
-  for (const auto& queue : model_.queues) {
-    for (const Work& work : queue->work) {
-      model_.require(work.address >= address + size || address >= work.address + work.size,
-                     "unmap of memory that queued work uses");
-    }
-  }
-  --pages_.at(mapping.page).mappings;
-  mappings_.erase(address);
+  const PageHandle page = whole_mapping(address, size).page;
+  remove_mapping(address, size);
+  --model_.pages.at(page).mappings;
+}
+
+void SimMemory::remove_mapping(Address address, std::size_t size) {
+  model_.require_unused({address, size});
+  model_.mappings.erase(address);
+  wired_.erase(address);
+  --outstanding_.mappings;
 }
 
 std::vector<Extent> SimMemory::resolve(Address address, std::size_t size) {
   const std::scoped_lock lock(model_.mutex);
-  std::vector<Extent> extents;
-  for (const Address end = address + size; address < end;) {
-    model_.require(any_mapped(address, 1), "use of unmapped memory");
-    const auto& [start, mapping] = *std::prev(mappings_.upper_bound(address));
-    model_.require(mapping.accessible, "use of a mapping without access");
-    const Address stop = std::min(end, start + mapping.size);
-    extents.push_back({mapping.page, address - start, stop - start});
-    address = stop;
-  }
-  return extents;
+  return model_.resolve(address, size);
 }
 
 Outstanding SimMemory::outstanding() {
   const std::scoped_lock lock(model_.mutex);
-  return {page_bytes_, mappings_.size(), reserved_bytes_};
+  return outstanding_;
 }
 
 void SimMemory::require_granular(std::size_t value) {
+  model_.require(traits().granularity != 0, "virtual memory call on memory that has none");
   model_.require(value != 0 && value % traits().granularity == 0,
                  "size or address off the granularity");
 }
 
-bool SimMemory::any_mapped(Address address, std::size_t size) const {
-  const auto next = mappings_.lower_bound(address + size);
-  if (next == mappings_.begin()) return false;
-  return std::prev(next)->first + std::prev(next)->second.size > address;
-}
-
-SimMemory::Mapping& SimMemory::whole_mapping(Address address, std::size_t size) {
-  const auto found = mappings_.find(address);
-  model_.require(found != mappings_.end() && found->second.size == size, "not one whole mapping");
+Mapping& SimMemory::whole_mapping(Address address, std::size_t size, bool plain) {
+  const auto found = model_.mappings.find(address);
+  const bool whole = found != model_.mappings.end() && found->second.size == size;
+  model_.require(whole && found->second.plain == plain && found->second.device == device_ &&
+                     found->second.kind == kind_,
+                 "not one whole mapping");
   return found->second;
 }
 
-SimMemory::Page& SimMemory::whole_page(PageHandle page, std::size_t size) {
-  const auto found = pages_.find(page);
-  model_.require(found != pages_.end() && found->second.size == size, "not one whole page");
+Page& SimMemory::whole_page(PageHandle page, std::size_t size) {
+  const auto found = model_.pages.find(page);
+  model_.require(found != model_.pages.end() && found->second.size == size, "not one whole page");
   return found->second;
 }
 

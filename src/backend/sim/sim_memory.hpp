@@ -16,12 +16,15 @@ struct Outstanding {
   bool operator==(const Outstanding&) const = default;
 };
 
-class SimMemory final : public VirtualMemory {
+// Device memory lies at addresses that the host cannot touch. The other kinds are real host memory.
+class SimMemory final : public Memory {
  public:
-  explicit SimMemory(Model& model) : model_(model) {}
+  SimMemory(Model& model, int device, Kind kind) : model_(model), device_(device), kind_(kind) {}
 
-  [[nodiscard]] MemoryTraits traits() const override { return model_.options.traits; }
+  [[nodiscard]] MemoryTraits traits() const override;
   MemoryInfo info() override;
+  Address allocate(std::size_t size) override;
+  void release(Address address, std::size_t size) override;
   Address reserve(std::size_t size) override;
   void unreserve(Address address, std::size_t size) override;
   PageHandle create_page(std::size_t size) override;
@@ -29,33 +32,28 @@ class SimMemory final : public VirtualMemory {
   void map(Address address, std::size_t size, PageHandle page) override;
   void set_access(Address address, std::size_t size) override;
   void unmap(Address address, std::size_t size) override;
+  void grant(Address address, std::size_t size, int peer) override;
+  bool wire(Address address, std::size_t size) override;
+  void unwire(Address address, std::size_t size) override;
 
   // The physical memory behind some addresses, all of which must be accessible.
   std::vector<Extent> resolve(Address address, std::size_t size);
   Outstanding outstanding();
 
  private:
-  struct Page {
-    std::size_t size = 0;
-    int mappings = 0;
-  };
-  struct Mapping {
-    std::size_t size = 0;
-    PageHandle page{};
-    bool accessible = false;
-  };
-
   void require_granular(std::size_t value);
-  [[nodiscard]] bool any_mapped(Address address, std::size_t size) const;
-  Mapping& whole_mapping(Address address, std::size_t size);
+  PageHandle new_page(std::size_t size);
+  Address plain_address(std::size_t size);
+  Mapping& whole_mapping(Address address, std::size_t size, bool plain = false);
+  void remove_mapping(Address address, std::size_t size);
   Page& whole_page(PageHandle page, std::size_t size);
 
   Model& model_;
-  std::size_t page_bytes_ = 0;
-  std::size_t reserved_bytes_ = 0;
+  const int device_;
+  const Kind kind_;
+  Outstanding outstanding_;
   std::map<Address, std::size_t> ranges_;
-  std::map<PageHandle, Page> pages_;
-  std::map<Address, Mapping> mappings_;
+  std::map<Address, std::size_t> wired_;
 };
 
 }  // namespace snug::sim

@@ -17,6 +17,18 @@ void finish_some(Queue& queue, std::size_t kernels) {
   queue.finish_up_to(queue.finished + std::min(kernels, queue.work.size()));
 }
 
+// What the queue's next work would come after.
+Points end_of(const std::shared_ptr<Queue>& queue) {
+  std::erase_if(queue->after, [](const auto& at) { return at.first->finished >= at.second; });
+  Points points = queue->after;
+  points[queue] = queue->queued();
+  return points;
+}
+
+void reach(const Points& points) {
+  for (const auto& [queue, position] : points) queue->finish_up_to(position);
+}
+
 }  // namespace
 
 SimStreams::SimStreams(Model& model) : model_(model), default_queue_(model.new_queue(*this)) {
@@ -26,6 +38,10 @@ SimStreams::SimStreams(Model& model) : model_(model), default_queue_(model.new_q
 StreamIdentity SimStreams::identify(StreamHandle stream) {
   const auto lock = model_.enter(Call::identify);
   const Queue& found = *queue(stream);
+  if (!model_.options.stream_ids && stream != nullptr && stream != per_thread_stream()) {
+    // Handles are far above the ids that are counted up.
+    return {.id = to_address(stream) << 32, .capturing = found.capturing, .recyclable = true};
+  }
   return {.id = found.capturing ? default_stream_id : found.id,
           .capturing = found.capturing,
           .per_thread = stream == per_thread_stream()};
@@ -72,7 +88,7 @@ void SimStreams::record(EventHandle event, StreamHandle stream) {
   const auto& target = queue(stream);
   model_.require(target->device == this, "event recorded on another device's stream");
   model_.require(!target->capturing, "event recorded on a capturing stream");
-  points(event) = {{target, target->queued()}};
+  points(event) = end_of(target);
 }
 
 void SimStreams::record_device(EventHandle event) {
@@ -81,7 +97,7 @@ void SimStreams::record_device(EventHandle event) {
   for (const auto& each : model_.queues) {
     if (each->device != this) continue;
     model_.require(!each->capturing, "wait on a device that is capturing");
-    if (!each->work.empty()) all.emplace_back(each, each->queued());
+    if (!each->work.empty()) all.emplace(each, each->queued());
   }
   points(event) = std::move(all);
 }
@@ -94,7 +110,22 @@ bool SimStreams::query(EventHandle event) {
 
 void SimStreams::wait(EventHandle event) {
   const auto lock = model_.enter(Call::wait);
-  for (const auto& [target, position] : points(event)) target->finish_up_to(position);
+  reach(points(event));
+}
+
+void SimStreams::order_after(StreamHandle stream, EventHandle event) {
+  const auto lock = model_.enter(Call::order_after);
+  const auto& own = queue(stream);
+  model_.require(!own->capturing, "wait on a capturing stream");
+  for (const auto& [other, position] : points(event)) {
+    if (other != own) own->after[other] = std::max(own->after[other], position);
+  }
+}
+
+void SimStreams::synchronize(StreamHandle stream) {
+  const auto lock = model_.enter(Call::wait);
+  model_.require(!queue(stream)->capturing, "wait on a capturing stream");
+  reach(end_of(queue(stream)));
 }
 
 void SimStreams::enqueue(StreamHandle stream, Work work) {
@@ -104,12 +135,22 @@ void SimStreams::enqueue(StreamHandle stream, Work work) {
 
 void SimStreams::require_exclusive(StreamHandle stream, const std::vector<Extent>& extents) {
   const std::scoped_lock lock(model_.mutex);
-  const Queue* own = queue(stream).get();
+  require_ordered(end_of(queue(stream)), extents);
+}
+
+void SimStreams::require_idle(const std::vector<Extent>& extents) {
+  const std::scoped_lock lock(model_.mutex);
+  require_ordered({}, extents);
+}
+
+void SimStreams::require_ordered(const Points& before, const std::vector<Extent>& extents) {
   for (const auto& other : model_.queues) {
-    if (other.get() == own) continue;
-    for (const Work& work : other->work) {
-      const auto clash = std::ranges::find_first_of(work.extents, extents, &Extent::overlaps);
-      model_.require(clash == work.extents.end(), "memory reused while another stream uses it");
+    const auto ordered = before.find(other);
+    const std::uint64_t first = ordered == before.end() ? 0 : ordered->second;
+    for (auto i = minus_or_zero(first, other->finished); i < other->work.size(); ++i) {
+      const std::vector<Extent>& used = other->work[i].extents;
+      model_.require(std::ranges::find_first_of(used, extents, &Extent::overlaps) == used.end(),
+                     "memory reused while another stream uses it");
     }
   }
 }
@@ -148,7 +189,7 @@ const std::shared_ptr<Queue>& SimStreams::queue(StreamHandle stream) {
   return found->second;
 }
 
-SimStreams::Points& SimStreams::points(EventHandle event) {
+Points& SimStreams::points(EventHandle event) {
   const auto found = events_.find(event);
   model_.require(found != events_.end(), "use of a destroyed event");
   return found->second;

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "backend/sim/model.hpp"
@@ -28,10 +27,15 @@ class SimStreams final : public Streams {
   void record_device(EventHandle event) override;
   bool query(EventHandle event) override;
   void wait(EventHandle event) override;
+  void order_after(StreamHandle stream, EventHandle event) override;
+  void synchronize(StreamHandle stream) override;
 
   void enqueue(StreamHandle stream, Work work);
-  // Requires that no unfinished work touches `extents`, other than work on `stream`.
+  // Requires that no unfinished work touches `extents`, other than work that is ordered before what
+  // `stream` gets next.
   void require_exclusive(StreamHandle stream, const std::vector<Extent>& extents);
+  // The same for the host, which is ordered after nothing.
+  void require_idle(const std::vector<Extent>& extents);
   void finish(StreamHandle stream, std::size_t kernels = unlimited);
   // Finishes some kernels of each stream, the destroyed ones included.
   void finish_all(std::size_t kernels = unlimited);
@@ -39,10 +43,9 @@ class SimStreams final : public Streams {
   std::size_t event_count();
 
  private:
-  using Points = std::vector<std::pair<std::shared_ptr<Queue>, std::uint64_t>>;
-
   const std::shared_ptr<Queue>& queue(StreamHandle stream);
   Points& points(EventHandle event);
+  void require_ordered(const Points& before, const std::vector<Extent>& extents);
 
   Model& model_;
   std::shared_ptr<Queue> default_queue_;

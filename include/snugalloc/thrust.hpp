@@ -1,0 +1,40 @@
+// For Thrust's containers, and for the temporary storage of its algorithms.
+#pragma once
+
+#include <thrust/device_ptr.h>
+#include <thrust/mr/allocator.h>
+#include <thrust/mr/memory_resource.h>
+
+#include <cstddef>
+#include <utility>
+
+#include "snugalloc/bad_alloc.hpp"
+
+namespace snug {
+
+// Allocates and frees on `stream`, which must outlive it. Thrust's containers do their own work on
+// the default stream; give another only to a resource for the algorithms that run there.
+class ThrustResource final : public thrust::mr::memory_resource<thrust::device_ptr<void>> {
+ public:
+  explicit ThrustResource(Allocator allocator = {}, int device = 0, snug_stream stream = nullptr)
+      : allocator_(std::move(allocator)), device_(device), stream_(stream) {}
+
+  pointer do_allocate(std::size_t size, std::size_t alignment) override {
+    return pointer(detail::allocate_or_bad_alloc(allocator_, size, device_, stream_, alignment));
+  }
+
+  void do_deallocate(pointer memory, std::size_t /*size*/, std::size_t /*alignment*/) override {
+    detail::report(snug_free(allocator_.get(), memory.get(), stream_));
+  }
+
+ private:
+  Allocator allocator_;
+  int device_;
+  snug_stream stream_;
+};
+
+// Made from a pointer to a resource, which must outlive it.
+template <typename T>
+using ThrustAllocator = thrust::mr::allocator<T, ThrustResource>;
+
+}  // namespace snug

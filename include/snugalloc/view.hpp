@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <iterator>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "snugalloc/error.hpp"
+
+namespace snug {
+
+// Bytes of any kind of memory, which it does not own. `Void` is `void` or `const void`.
+template <typename Void>
+class BasicView {
+  template <typename Range>
+  using Element = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
+
+ public:
+  BasicView() noexcept = default;
+  BasicView(Void* data, std::size_t size) noexcept : data_(data), size_(size) {}
+
+  template <typename Other, typename = std::enable_if_t<std::is_convertible_v<Other*, Void*>>>
+  BasicView(BasicView<Other> other) noexcept : BasicView(other.data(), other.size()) {}
+
+  // Of an array, a vector, a span or the like.
+  template <typename Range, typename T = Element<Range>,
+            typename = std::enable_if_t<std::is_trivially_copyable_v<T> &&
+                                        std::is_convertible_v<T*, Void*>>>
+  BasicView(
+      Range&& range) noexcept  // NOLINT(bugprone-forwarding-reference-overload): T is not void.
+      : BasicView(std::data(range), std::size(range) * sizeof(T)) {}
+
+  [[nodiscard]] Void* data() const noexcept { return data_; }
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+  [[nodiscard]] BasicView subview(std::size_t offset, std::size_t size) const {
+    if (offset > size_ || size > size_ - offset) {
+      const std::string message = "out of bounds: " + std::to_string(size) + " bytes at offset " +
+                                  std::to_string(offset) + " do not fit a view of " +
+                                  std::to_string(size_) + " bytes";
+      throw Error(SNUG_ERROR_INVALID_ARGUMENT, message.c_str());
+    }
+    using Byte = std::conditional_t<std::is_const_v<Void>, const char, char>;
+    return {static_cast<Byte*>(data_) + offset, size};
+  }
+
+ private:
+  Void* data_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+using View = BasicView<void>;
+using ConstView = BasicView<const void>;
+
+}  // namespace snug

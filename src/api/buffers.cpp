@@ -1,0 +1,64 @@
+// The C API: allocating and freeing in stream order.
+#include <utility>
+
+#include "api/arguments.hpp"
+
+using namespace snug;
+
+snug_status snug_malloc(snug_allocator* allocator, size_t size, int device, snug_stream stream,
+                        void** pointer) {
+  return status_of([&] {
+    void*& buffer = result(pointer, "pointer");
+    DeviceAllocator& heap = heap_of(allocator, device);
+    buffer = heap.allocate(size, stream, min_alignment, allocator->for_host);
+  });
+}
+
+snug_status snug_malloc_with(snug_allocator* allocator, size_t size,
+                             const snug_malloc_options* options, void** pointer) {
+  return status_of([&] {
+    void*& buffer = result(pointer, "pointer");
+    const snug_malloc_options chosen = sized_options.read(required(options, "options"));
+    if (!std::in_range<int>(chosen.device)) {
+      fail(Cause::invalid_device, "there is no device {}", chosen.device);
+    }
+    DeviceAllocator& heap = heap_of(allocator, static_cast<int>(chosen.device));
+    buffer = heap.allocate(size, chosen.stream, std::max<std::size_t>(chosen.alignment, 1),
+                           allocator->for_host);
+  });
+}
+
+snug_status snug_free(snug_allocator* allocator, void* pointer, snug_stream stream) {
+  return status_of([&] {
+    if (pointer == nullptr) return;
+    Runtime& runtime = runtime_of(allocator);
+    runtime.free(pointer, stream, allocator->kind);
+  });
+}
+
+snug_status snug_free_deferred(snug_allocator* allocator, void* pointer) {
+  return status_of([&] {
+    if (pointer != nullptr) runtime_of(allocator).free_deferred(pointer);
+  });
+}
+
+snug_status snug_record_stream(snug_allocator* allocator, void* pointer, snug_stream stream) {
+  return status_of([&] {
+    if (pointer != nullptr) runtime_of(allocator).device_of(pointer).record_stream(pointer, stream);
+  });
+}
+
+snug_status snug_attach_stream(snug_allocator* allocator, int device, snug_stream stream) {
+  return status_of([&] { runtime_of(allocator).attach(device, stream); });
+}
+
+snug_status snug_detach_stream(snug_allocator* allocator, int device, snug_stream stream) {
+  return status_of([&] { runtime_of(allocator).detach(device, stream); });
+}
+
+snug_status snug_synchronize(snug_allocator* allocator, int device, snug_stream stream) {
+  return status_of([&] {
+    Streams& streams = runtime_of(allocator).device(device).device().streams();
+    streams.synchronize(identify_real(streams, stream, "wait").handle);
+  });
+}

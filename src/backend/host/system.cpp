@@ -1,0 +1,183 @@
+#include "backend/host/system.hpp"
+
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <fstream>
+#include <string>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace snug::host {
+namespace {
+
+std::atomic<std::size_t> claimed_bytes = 0;
+
+void check(bool ok, const char* call) {
+  if (ok) return;
+  const int code = errno;
+  fail(code == ENOMEM ? Cause::out_of_memory : Cause::driver, "{} failed: {}", call,
+       std::generic_category().message(code));
+}
+
+Address map_nothing(Address address, std::size_t size, int flags) {
+  const void* result = mmap(to_pointer(address), size, PROT_NONE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
+  check(result != MAP_FAILED, "mmap");
+  return to_address(result);
+}
+
+std::size_t page_size() {
+  return static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+}
+
+Span whole_pages(Span span) {
+  const Address begin = align_up(span.address, page_size());
+  return {begin, minus_or_zero(align_down(span.end(), page_size()), begin)};
+}
+
+std::size_t processors() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return 1;
+  return static_cast<std::size_t>(CPU_COUNT(&allowed));
+}
+
+// A group's ancestors limit it too. A container may see its own group at the top of the mount.
+std::size_t group_limit(const std::filesystem::path& mount, std::filesystem::path group,
+                        const char* file) {
+  std::size_t least = unlimited;
+  for (;; group = group.parent_path()) {
+    std::size_t limit = 0;
+    if (std::ifstream(mount / group / file) >> limit) least = std::min(least, limit);
+    if (group.empty()) return least;
+  }
+}
+
+// Lines are "0::/group" for version 2, and "4:memory:/group" for version 1.
+std::size_t container_limit(const std::filesystem::path& root) {
+  std::size_t least = unlimited;
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const std::size_t first = line.find(':');
+    const std::size_t second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    const std::string controllers = line.substr(first + 1, second - first - 1);
+    const auto group = std::filesystem::path(line.substr(second + 1)).relative_path();
+    const std::filesystem::path mount = root / "sys/fs/cgroup" / controllers;
+    if (controllers.empty()) {
+      least = std::min(least, group_limit(mount, group, "memory.max"));
+    } else if (controllers.find("memory") != std::string::npos) {
+      least = std::min(least, group_limit(mount, group, "memory.limit_in_bytes"));
+    }
+  }
+  return least;
+}
+
+std::size_t claimable() {
+  static const std::size_t total = usable_memory(
+      static_cast<std::size_t>(std::max(sysconf(_SC_PHYS_PAGES), 0L)) * page_size(), "/");
+  return total;
+}
+
+}  // namespace
+
+Address reserve(std::size_t size) {
+  const Address raw = map_nothing(0, size + huge_page, 0);
+  const Address start = align_up(raw, huge_page);
+  const Address end = align_up(start + size, page_size());
+  undo_on_failure(
+      [&] {
+        unreserve({end, raw + size + huge_page - end});
+        if (start > raw) unreserve({raw, start - raw});
+      },
+      [&] { unreserve({raw, end - raw}); });
+  return start;
+}
+
+void unreserve(Span span) {
+  check(munmap(to_pointer(span.address), span.size) == 0, "munmap");
+}
+
+void commit(Span span) {
+  check(mprotect(to_pointer(span.address), span.size, PROT_READ | PROT_WRITE) == 0, "mprotect");
+  // A kernel without huge pages calls the advice invalid.
+  check(madvise(to_pointer(span.address), span.size, MADV_HUGEPAGE) == 0 || errno == EINVAL,
+        "madvise");
+}
+
+// Mapping over the old memory frees it without ever leaving a hole that another mmap could take.
+void decommit(Span span) {
+  map_nothing(span.address, span.size, MAP_FIXED);
+}
+
+Address map(std::size_t size) {
+  const Span span{reserve(size), size};
+  undo_on_failure([&] { commit(span); }, [&] { unreserve(span); });
+  return span.address;
+}
+
+void populate(Span span) {
+  constexpr std::size_t share = 16 * mib;
+  constexpr std::size_t most_threads = 8;
+  std::atomic<Address> next = span.address;
+  const auto touch = [&, step = page_size()] {
+    for (Address at = 0; (at = next.fetch_add(share)) < span.end();) {
+      for (const Address end = std::min(at + share, span.end()); at < end; at += step) {
+        *static_cast<volatile char*>(to_pointer(at)) = 0;
+      }
+    }
+  };
+  const std::size_t count = std::min({span.size / share, processors(), most_threads});
+  std::vector<std::jthread> helpers;
+  try {
+    while (helpers.size() + 1 < count) helpers.emplace_back(touch);
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
+  }
+  touch();
+}
+
+void keep_from_children(Span span) {
+  check(madvise(to_pointer(span.address), span.size, MADV_DONTFORK) == 0, "madvise");
+}
+
+bool wire(Span span) {
+  const Span pages = whole_pages(span);
+  return pages.size > 0 && mlock2(to_pointer(pages.address), pages.size, MLOCK_ONFAULT) == 0;
+}
+
+void unwire(Span span) {
+  const Span pages = whole_pages(span);
+  check(munlock(to_pointer(pages.address), pages.size) == 0, "munlock");
+}
+
+std::size_t usable_memory(std::size_t machine, const std::filesystem::path& root) {
+  return std::min(machine > 0 ? machine : 10 * gib, container_limit(root));
+}
+
+void claim(std::size_t size) {
+  std::size_t before = claimed_bytes;
+  do {
+    if (size > claimable() - before) {
+      fail(Cause::out_of_memory, "this process may use only {} of host memory",
+           format_size(claimable()));
+    }
+  } while (!claimed_bytes.compare_exchange_weak(before, before + size));
+}
+
+void unclaim(std::size_t size) {
+  claimed_bytes -= size;
+}
+
+MemoryInfo unclaimed() {
+  return {.free = claimable() - claimed_bytes, .total = claimable()};
+}
+
+}  // namespace snug::host

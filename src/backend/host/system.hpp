@@ -1,0 +1,41 @@
+// The operating system's memory calls, for the host backend and for pinning.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+
+#include "backend/backend.hpp"
+
+namespace snug::host {
+
+inline constexpr std::size_t huge_page = 2 * mib;
+
+// Inaccessible addresses, aligned to a huge page.
+Address reserve(std::size_t size);
+void unreserve(Span span);
+// Private anonymous memory, so a forked child gets a copy as it does with malloc. The kernel
+// supplies it at first touch, in huge pages where it can.
+void commit(Span span);
+void decommit(Span span);
+// Reserves and commits.
+Address map(std::size_t size);
+
+// Takes and zeroes the pages now, on several threads if there are many.
+void populate(Span span);
+void keep_from_children(Span span);
+
+// These cover the whole pages within the span. False if the system refuses.
+bool wire(Span span);
+void unwire(Span span);
+
+// The least of the machine's memory and the limits of the process's control groups, as told by the
+// files under `root`. A machine of unknown size, zero, counts as 10 GiB: a default limit of 8.
+std::size_t usable_memory(std::size_t machine, const std::filesystem::path& root);
+
+// Counts memory as taken, since the kernel would promise more than it has and kill the process
+// later. Fails as out of memory beyond `usable_memory`.
+void claim(std::size_t size);
+void unclaim(std::size_t size);
+MemoryInfo unclaimed();
+
+}  // namespace snug::host

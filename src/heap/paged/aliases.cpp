@@ -1,0 +1,180 @@
+#include "heap/paged/aliases.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace snug {
+namespace {
+
+// Bounds on what is kept for reuse. A miss may look at every alias, and every mapping costs the
+// driver some host memory.
+constexpr std::size_t max_aliases = 1024;
+constexpr std::size_t base_mappings = 8192;
+constexpr std::size_t mappings_per_page = 8;
+
+std::vector<Alias::View> joined(const std::vector<Alias::View>& views) {
+  std::vector<Alias::View> segments;
+  for (const Alias::View& view : views) {
+    Alias::View* last = segments.empty() ? nullptr : &segments.back();
+    if (last != nullptr && last->end() == view.address && last->home + last->size == view.home) {
+      last->size += view.size;
+    } else {
+      segments.push_back(view);
+    }
+  }
+  return segments;
+}
+
+// Looks for the first free stretch of the alias that holds the need.
+bool match(Alias& alias, const Holes& holes, const Need& need, Offer& offer) {
+  Address reached = 0;
+  bool found = false;
+  for (const Alias::View& segment : alias.segments) {
+    holes.for_each_within({segment.home, segment.size}, [&](Block* hole, Span free) {
+      if (found) return;
+      const Address begin = segment.address + (free.address - segment.home);
+      if (begin != reached) {
+        offer.address = align_up(begin, need.alignment);
+        offer.parts.clear();
+      }
+      reached = begin + free.size;
+      const Address from = std::max(begin, offer.address);
+      const Address to = std::min(reached, offer.address + need.size);
+      if (from < to) offer.parts.push_back({{free.address + (from - begin), to - from}, hole});
+      found = to == offer.address + need.size;
+    });
+    if (found) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+// Oldest first, not most recent: the same free space then always gets the same answer, which keeps
+// the layout of a repeating job from drifting into new aliases.
+std::optional<Offer> Aliases::find(const Holes& holes, const Need& need) {
+  Offer offer;
+  for (Alias& alias : aliases_) {
+    offer.alias = &alias;
+    if (alias.size >= need.size && match(alias, holes, need, offer)) return offer;
+  }
+  return {};
+}
+
+Offer Aliases::add(const std::vector<Span>& spans, const Holes& holes, const Need& need) {
+  if (crowded()) {
+    for (const Position old : idle()) {
+      if (crowded()) remove(old);
+    }
+  }
+  std::vector<const Page*> pages;
+  std::list<Alias> node(1);
+  Alias& alias = node.front();
+  for (const Span& span : spans) {
+    pages_.for_each(span, [&](const Page& page) {
+      pages.push_back(&page);
+      alias.size += page.size;
+    });
+  }
+  alias.views.reserve(pages.size());
+  alias.address = memory_->reserve(alias.size);
+  const auto position = node.begin();
+  aliases_.splice(aliases_.end(), node);
+  undo_on_failure(
+      [&] {
+        by_address_.emplace(alias.address, position);
+        Address at = alias.address;
+        for (const Page* page : pages) {
+          memory_->map(at, page->size, page->handle);
+          alias.views.push_back({{at, page->size}, page->address});
+          ++mappings_;
+          memory_->set_access(at, page->size);
+          at += page->size;
+        }
+        alias.segments = joined(alias.views);
+      },
+      [&] { remove(position); });
+  Offer offer{.alias = &alias, .address = 0, .parts = {}};
+  SNUG_CHECK(match(alias, holes, need, offer));
+  return offer;
+}
+
+void Aliases::lend(Alias& alias) {
+  std::erase_if(alias.uses, [&](Mark mark) { return order_.passed(mark); });
+  // Room for a mark from every loan, so that taking one back cannot fail.
+  alias.uses.reserve(alias.uses.size() + alias.loans + 1);
+  ++alias.loans;
+  alias.last_lent = ++lendings_;
+}
+
+void Aliases::take_back(Address address, Mark mark) {
+  Alias& alias = *std::prev(by_address_.upper_bound(address))->second;
+  --alias.loans;
+  const auto same = std::ranges::find(alias.uses, mark.timeline, &Mark::timeline);
+  if (same == alias.uses.end()) {
+    alias.uses.push_back(mark);
+  } else {
+    *same = later(*same, mark);
+  }
+}
+
+// The rest of an alias may well be lent or busy. But whatever used an idle page has finished,
+// through whichever view it went.
+void Aliases::unmap_pages(const std::vector<Page>& pages) {
+  const auto doomed = [&](const Alias::View& view) {
+    return std::ranges::binary_search(pages, view.home, std::greater{}, &Page::address);
+  };
+  for (Alias& alias : aliases_) {
+    if (std::ranges::none_of(alias.views, doomed)) continue;
+    const bool usable = !alias.segments.empty();
+    alias.segments.clear();
+    for (std::size_t i = alias.views.size(); i-- > 0;) {
+      if (!doomed(alias.views[i])) continue;
+      memory_->unmap(alias.views[i].address, alias.views[i].size);
+      alias.views.erase(alias.views.begin() + static_cast<std::ptrdiff_t>(i));
+      --mappings_;
+    }
+    if (usable) alias.segments = joined(alias.views);
+  }
+  for (auto it = aliases_.begin(); it != aliases_.end();) {
+    const auto alias = it++;
+    if (alias->views.empty()) remove(alias);
+  }
+}
+
+bool Aliases::crowded() const {
+  return aliases_.size() >= max_aliases ||
+         mappings_ >= base_mappings + (mappings_per_page * pages_.pages().size());
+}
+
+std::vector<Aliases::Position> Aliases::idle() {
+  std::vector<Position> found;
+  const auto passed = [&](Mark mark) { return order_.passed(mark); };
+  for (auto it = aliases_.begin(); it != aliases_.end(); ++it) {
+    if (it->loans == 0 && std::ranges::all_of(it->uses, passed)) found.push_back(it);
+  }
+  std::ranges::sort(found, {}, [](Position alias) { return alias->last_lent; });
+  return found;
+}
+
+void Aliases::remove_idle() {
+  for (const Position alias : idle()) remove(alias);
+}
+
+void Aliases::clear() {
+  while (!aliases_.empty()) remove(aliases_.begin());
+}
+
+// If a call fails, what is left of the alias has no segments, and is removed later.
+void Aliases::remove(Position alias) {
+  alias->segments.clear();
+  for (; !alias->views.empty(); alias->views.pop_back()) {
+    memory_->unmap(alias->views.back().address, alias->views.back().size);
+    --mappings_;
+  }
+  memory_->unreserve(alias->address, alias->size);
+  by_address_.erase(alias->address);
+  aliases_.erase(alias);
+}
+
+}  // namespace snug

@@ -1,0 +1,112 @@
+#include "heap/paged/growth.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace snug {
+namespace {
+
+// Slides a window of the need's size along one run of gaps and free blocks.
+class Window {
+ public:
+  Window(Block* first, std::size_t size) : first_(first), last_(first), size_(size) {
+    gaps_ = gap_size(first);
+  }
+
+  // The unbacked bytes in the window. `start` must not decrease.
+  std::size_t lacking_at(Address start) {
+    while (last_->end() < start + size_) gaps_ += gap_size(last_ = last_->after);
+    for (; first_->end() <= start; first_ = first_->after) gaps_ -= gap_size(first_);
+    return gaps_ - std::min(gap_size(first_), start - first_->address) -
+           std::min(gap_size(last_), last_->end() - start - size_);
+  }
+  [[nodiscard]] Block* first() const { return first_; }
+
+ private:
+  static std::size_t gap_size(const Block* block) {
+    return block->state == BlockState::gap ? block->size : 0;
+  }
+
+  Block* first_;
+  const Block* last_;
+  std::size_t size_;
+  std::size_t gaps_ = 0;
+};
+
+void list_lacking(Spot& spot, std::size_t size, std::size_t granularity) {
+  const Address begin = align_down(spot.address, granularity);
+  const Address end = align_up(spot.address + size, granularity);
+  for (const Block* block = spot.first; block != nullptr && block->address < end;
+       block = block->after) {
+    if (block->state != BlockState::gap) continue;
+    const Address from = std::max(block->address, begin);
+    spot.lacking.push_back({from, std::min(block->end(), end) - from});
+    spot.lacking_bytes += spot.lacking.back().size;
+  }
+}
+
+}  // namespace
+
+std::optional<Spot> find_spot(const FreeSpace& space, const Need& need, std::size_t granularity) {
+  const auto open = [&](const Block* block) {
+    return block != nullptr && (block->state == BlockState::gap || block->free_for(need.timeline));
+  };
+  Spot best;
+  std::size_t least = unlimited;
+  Address done = 0;
+  for (const auto& [address, gap] : space.gaps(need.zone)) {
+    if (address < done) continue;
+    Block* first = gap;
+    const Block* last = gap;
+    while (open(first->before)) first = first->before;
+    while (open(last->after)) last = last->after;
+    done = last->end();
+    if (align_up(first->address, need.alignment) + need.size > done) continue;
+
+    // The best window starts with a block or ends with the run.
+    const Address last_start = align_down(done - need.size, need.alignment);
+    Window window(first, need.size);
+    Address start = 0;
+    for (const Block* block = first; start < last_start;
+         block = block != nullptr ? block->after : nullptr) {
+      start =
+          open(block) ? std::min(align_up(block->address, need.alignment), last_start) : last_start;
+      const std::size_t lacking = window.lacking_at(start);
+      if (lacking >= least) continue;
+      least = lacking;
+      best.first = window.first();
+      best.address = start;
+    }
+  }
+  if (best.first == nullptr) return {};
+  list_lacking(best, need.size, granularity);
+  return best;
+}
+
+// The driver charges per page, not per byte, so pages should be big. But a page that holds any live
+// byte can be neither released nor lent whole, so each free block strands about one. Tying the size
+// to the heap's keeps that loss a small share.
+std::size_t page_size_for(std::size_t request, std::size_t heap_size, std::size_t granularity) {
+  constexpr std::size_t pages_per_heap = 256;
+  constexpr std::size_t smallest = 4 * mib;
+  constexpr std::size_t largest = 32 * mib;
+  constexpr std::size_t most_pages_per_block = 8192;
+  const std::size_t size = std::clamp(heap_size / pages_per_heap, smallest, largest);
+  return std::bit_floor(std::max({size, request / most_pages_per_block, granularity}));
+}
+
+std::vector<Span> cut_into_pages(const std::vector<Span>& spans, std::size_t bytes,
+                                 std::size_t page_size) {
+  std::vector<Span> pages;
+  for (Span span : spans) {
+    while (span.size > 0 && bytes > 0) {
+      const std::size_t size = std::min({span.size, bytes, page_size});
+      pages.push_back({span.address, size});
+      span = {span.address + size, span.size - size};
+      bytes -= size;
+    }
+  }
+  return pages;
+}
+
+}  // namespace snug

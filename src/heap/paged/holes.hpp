@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+#include "heap/paged/free_space.hpp"
+#include "heap/paged/page_table.hpp"
+
+namespace snug {
+
+// The free blocks that one stream could borrow from, by address. Valid until the heap next changes.
+class Holes {
+ public:
+  void gather(const FreeSpace& space, TimelineId timeline, std::size_t least);
+
+  // Visits the parts of `span` that are free, in order.
+  template <typename Visit>
+  void for_each_within(Span span, const Visit& visit) const {
+    auto it = std::ranges::upper_bound(holes_, span.address, {}, &Hole::end);
+    for (; it != holes_.end() && it->address < span.end(); ++it) {
+      const Address begin = std::max(it->address, span.address);
+      visit(it->block, Span{begin, std::min(it->end(), span.end()) - begin});
+    }
+  }
+
+  // Picks spans that add up to `size` when their pages are mapped side by side. Only the first may
+  // start inside a page, and only the last may end inside one. If there is too little, returns as
+  // much as there is.
+  [[nodiscard]] std::vector<Span> pick(const PageTable& pages, std::size_t size) const;
+
+ private:
+  struct Hole : Span {
+    Block* block = nullptr;
+  };
+
+  std::vector<Hole> holes_;
+};
+
+}  // namespace snug

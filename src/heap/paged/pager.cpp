@@ -1,0 +1,199 @@
+#include "heap/paged/pager.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace snug {
+namespace {
+
+// Growth this large is first checked against the device's free memory, so that a hopeless request
+// does not take the whole card from other processes on its way to failing.
+constexpr std::size_t checked_growth = gib;
+
+// Left to the driver as a last resort: it needs device memory of its own to map pages.
+constexpr std::size_t driver_margin = 32 * mib;
+
+}  // namespace
+
+Pager::Pager(const Shared& shared, FreeSpace& space)
+    : space_(space),
+      order_(shared.order),
+      stats_(shared.stats),
+      limits_(shared.limits),
+      memory_(shared.memory),
+      pages_(memory_, stats_.held),
+      aliases_(memory_, pages_, order_) {}
+
+void Pager::close() {
+  aliases_.clear();
+  while (!pages_.pages().empty()) pages_.discard(pages_.pages().begin()->second);
+  pages_.sweep();
+  for (const Range& range : space_.ranges()) memory_->unreserve(range.address, range.size);
+}
+
+Block* Pager::supply(const Need& need, std::size_t peak, Effort effort) {
+  pages_.sweep();
+  const Bounds bounds = bounds_for(need, peak, effort);
+  // It may have been the mappings of aliases that the driver refused.
+  const bool lending = lends(need) && effort < Effort::frugal;
+  for (;;) {
+    const Spot spot = spot_for(need);
+    std::size_t growth = spot.lacking_bytes;
+    if (growth == 0) return space_.cut(spot.first, spot.address, need.size);
+
+    const std::size_t excess = minus_or_zero(held() + growth, bounds.soft);
+    if (lending) {
+      if (Block* loan = try_to_lend(need, excess > 0, growth)) return loan;
+    } else if (excess > 0) {
+      const std::size_t least = minus_or_zero(held() + growth, bounds.hard);
+      if (trade({spot.address, need.size}, least, excess)) continue;
+    }
+
+    if (held() + growth > bounds.hard) return nullptr;
+    if (growth >= checked_growth && growth > memory_->info().free) return nullptr;
+    grow(need, spot, growth, peak);
+    if (Block* block = space_.search(need, unlimited)) return block;
+  }
+}
+
+Bounds Pager::bounds_for(const Need& need, std::size_t peak, Effort effort) {
+  // Small blocks cannot borrow, and trading a big page for them would only have to be undone.
+  const std::size_t slack = slack_for(peak) * (need.zone == Zone::small ? 2 : 1);
+  Bounds bounds{.soft = std::max(std::min(peak + slack, limits_.soft), held()),
+                .hard = limits_.hard};
+  if (effort == Effort::within_budget) bounds.hard = std::min(bounds.hard, bounds.soft);
+  if (effort >= Effort::tight) {
+    const std::size_t available = held() + memory_->info().free;
+    bounds.hard = std::min(bounds.hard, available);
+    bounds.soft = std::min(
+        bounds.soft, effort == Effort::tight ? held() : minus_or_zero(available, driver_margin));
+  }
+  bounds.soft = std::min(bounds.soft, bounds.hard);
+  return bounds;
+}
+
+Spot Pager::spot_for(const Need& need) {
+  for (;;) {
+    if (auto spot = find_spot(space_, need, granularity())) return std::move(*spot);
+    add_range(need);
+  }
+}
+
+void Pager::add_range(const Need& need) {
+  const std::size_t least = align_up(need.padded_size(), granularity());
+  std::size_t size = std::max(memory_.traits().range_size, least);
+  Address address = 0;
+  while (address == 0) {
+    try {
+      address = memory_->reserve(size);
+    } catch (const Failure& failure) {
+      if (failure.cause() != Cause::out_of_memory || size == least) throw;
+      size = std::max(align_up(size / 2, granularity()), least);
+    }
+  }
+  undo_on_failure([&] { space_.add_range(need.zone, address, size); },
+                  [&] { memory_->unreserve(address, size); });
+}
+
+void Pager::grow(const Need& need, const Spot& spot, std::size_t bytes, std::size_t peak) {
+  const std::vector<Span> spans =
+      cut_into_pages(spot.lacking, bytes, page_size_for(need.size, peak, granularity()));
+  pages_.add(spans, need.zone);
+  auto next = spans.begin();
+  undo_on_failure(
+      [&] {
+        for (; next != spans.end(); ++next) space_.back(need.zone, next->address, next->size);
+      },
+      [&] {
+        for (; next != spans.end(); ++next) pages_.discard(pages_.at(next->address));
+      });
+  space_.adopt(need, granularity(), unlimited);
+}
+
+// An alias that is mapped already is taken ahead of growth: it costs no driver call, and leaves the
+// layout as it is. If the holes are too few for a new one, `growth` is lowered to what they lack.
+Block* Pager::try_to_lend(const Need& need, bool may_map, std::size_t& growth) {
+  holes_.gather(space_, need.timeline, granularity() / 2);
+  if (auto offer = aliases_.find(holes_, need)) return lend(std::move(*offer), need);
+  if (!may_map) return nullptr;
+  const std::vector<Span> spans = holes_.pick(pages_, need.padded_size());
+  const std::size_t shortfall = minus_or_zero(need.padded_size(), total_size(spans));
+  if (shortfall == 0) return lend(aliases_.add(spans, holes_, need), need);
+  growth = std::min(growth, align_up(shortfall, granularity()));
+  return nullptr;
+}
+
+Block* Pager::lend(Offer offer, const Need& need) {
+  // From the top down, so that each part's hole is still the block that holds it.
+  std::ranges::sort(offer.parts, std::greater{}, &Offer::Part::address);
+  space_.reserve_loan(offer.parts.size());
+  aliases_.lend(*offer.alias);
+  ++stats_.counts.loans;
+  Block* loan = space_.create_loan(offer.address, need.size);
+  for (const Offer::Part& part : offer.parts) {
+    space_.add_to_loan(loan, part.hole, part.address, part.size);
+  }
+  return loan;
+}
+
+void Pager::take_back(Block* loan, Mark mark) {
+  aliases_.take_back(loan->address, mark);
+  space_.return_loan(loan, mark);
+}
+
+// Releases about `wanted` bytes of idle pages outside `keep`, but none if `least` cannot be had.
+bool Pager::trade(Span keep, std::size_t least, std::size_t wanted) {
+  struct Idle {
+    Page page;
+    Block* hole;
+  };
+  std::vector<Idle> idle;
+  for (TimelineId timeline = 0; timeline < space_.timeline_count(); ++timeline) {
+    for (const Zone zone : zones) {
+      space_.index(timeline, zone).for_each(granularity(), [&](Block* hole) {
+        if (!order_.passed(hole->mark())) return true;
+        const Span span{hole->address, hole->size};
+        pages_.for_each(span, [&](const Page& page) {
+          if (span.contains(page) && !keep.overlaps(page)) idle.push_back({page, hole});
+        });
+        return true;
+      });
+    }
+  }
+  // From the top down: that keeps the rest in one piece, and each page's hole valid.
+  std::ranges::sort(idle, std::greater{}, [](const Idle& each) { return each.page.address; });
+  std::vector<Page> chosen;
+  std::size_t bytes = 0;
+  for (const Idle& each : idle) {
+    if (bytes >= wanted) break;
+    chosen.push_back(each.page);
+    bytes += each.page.size;
+  }
+  if (chosen.empty() || bytes < least) return false;
+
+  pages_.reserve_discards(chosen.size());
+  aliases_.unmap_pages(chosen);
+  for (std::size_t i = 0; i < chosen.size(); ++i) {
+    space_.unback(idle[i].hole, chosen[i].address, chosen[i].size);
+    pages_.discard(chosen[i]);
+  }
+  pages_.sweep();
+  return true;
+}
+
+void Pager::release(std::size_t keep) {
+  pages_.sweep();
+  if (stats_.cached() > keep) trade({}, 0, stats_.cached() - keep);
+}
+
+void Pager::release_addresses() {
+  pages_.sweep();  // A discarded page may still be mapped in a range that looks empty.
+  aliases_.remove_idle();
+  for (const Range& range : std::vector(space_.ranges())) {
+    if (!range.empty()) continue;
+    memory_->unreserve(range.address, range.size);
+    space_.remove_range(range);
+  }
+}
+
+}  // namespace snug

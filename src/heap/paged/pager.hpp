@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "heap/paged/aliases.hpp"
+#include "heap/paged/growth.hpp"
+#include "heap/strategy.hpp"
+
+namespace snug {
+
+// The miss path of the `paged` strategy. It has three ways to find memory for a block:
+//  - grow: map new pages where the fewest are lacking;
+//  - lend: map scattered free pages side by side in an alias. Queued work may still be using them
+//    at their old addresses, since those stay mapped and stream order protects the reuse;
+//  - trade: release idle pages to make room for growth, where lending is not possible.
+// It never waits.
+class Pager {
+ public:
+  Pager(const Shared& shared, FreeSpace& space);
+
+  // Gives everything back, live blocks included. No queued work may be using them.
+  void close();
+
+  // Null if this effort is not enough. If it throws, the heap is as usable as before.
+  Block* supply(const Need& need, std::size_t peak, Effort effort);
+  void take_back(Block* loan, Mark mark);
+
+  // Whether the need is met by lending, which unlike trading does not need its stream to be idle.
+  [[nodiscard]] bool lends(const Need& need) const {
+    return can_alias() && need.zone == Zone::large && need.timeline != idle_timeline;
+  }
+  [[nodiscard]] bool can_alias() const { return memory_.traits().can_alias; }
+  // Whether the next new alias would push out old ones.
+  [[nodiscard]] bool crowded() const { return aliases_.crowded(); }
+
+  // Releases idle pages until at most `keep` bytes are cached.
+  void release(std::size_t keep);
+  // Gives back the idle aliases, and the ranges that have no pages left.
+  void release_addresses();
+
+  [[nodiscard]] const PageTable& pages() const { return pages_; }
+  [[nodiscard]] const Aliases& aliases() const { return aliases_; }
+
+ private:
+  Bounds bounds_for(const Need& need, std::size_t peak, Effort effort);
+  Spot spot_for(const Need& need);
+  void add_range(const Need& need);
+  void grow(const Need& need, const Spot& spot, std::size_t bytes, std::size_t peak);
+  Block* try_to_lend(const Need& need, bool may_map, std::size_t& growth);
+  Block* lend(Offer offer, const Need& need);
+  bool trade(Span keep, std::size_t least, std::size_t wanted);
+  [[nodiscard]] std::size_t held() const { return stats_.held.all.current(); }
+  [[nodiscard]] std::size_t granularity() const { return memory_.traits().granularity; }
+
+  FreeSpace& space_;
+  const StreamOrder& order_;
+  Stats& stats_;
+  const Bounds& limits_;
+  CountedMemory memory_;
+  PageTable pages_;
+  Aliases aliases_;
+  Holes holes_;
+};
+
+}  // namespace snug

@@ -1,0 +1,105 @@
+// The paged strategy's validity walker.
+#include <map>
+#include <set>
+
+#include "heap/paged/paged.hpp"
+
+namespace snug {
+namespace {
+
+// Bytes by block state, as found by walking the ranges.
+using Totals = std::map<BlockState, std::size_t>;
+
+void verify_backing(const Block& block, const PageTable& pages) {
+  if (block.state == BlockState::gap) {
+    const auto next = pages.pages().lower_bound(block.address);
+    SNUG_CHECK(next == pages.pages().end() || next->first >= block.end());
+    return;
+  }
+  Address reached = pages.at(block.address).address;
+  pages.for_each({block.address, block.size}, [&](const Page& page) {
+    SNUG_CHECK(page.address == reached && page.zone == block.zone);
+    reached = page.end();
+  });
+  SNUG_CHECK(reached >= block.end());
+}
+
+std::set<const Block*> indexed_blocks(const FreeSpace& space) {
+  std::set<const Block*> found;
+  for (TimelineId timeline = 0; timeline < space.timeline_count(); ++timeline) {
+    for (const Zone zone : zones) {
+      space.index(timeline, zone).for_each(0, [&](const Block* block) {
+        SNUG_CHECK(block->timeline == timeline && block->zone == zone);
+        SNUG_CHECK(block->clean <= block->size);
+        SNUG_CHECK(timeline != idle_timeline || (block->tick == 0 && block->clean == block->size));
+        SNUG_CHECK(found.insert(block).second);
+        return true;
+      });
+    }
+  }
+  return found;
+}
+
+Totals verify_ranges(const FreeSpace& space, const PageTable& pages) {
+  Totals totals;
+  std::set<const Block*> indexed = indexed_blocks(space);
+  std::size_t gaps = 0;
+  for (const Range& range : space.ranges()) {
+    Address reached = range.address;
+    const Block* before = nullptr;
+    for (const Block* block = range.first; block != nullptr; block = block->after) {
+      SNUG_CHECK(block->address == reached && block->before == before);
+      SNUG_CHECK(block->size > 0 && block->size % min_alignment == 0);
+      SNUG_CHECK(indexed.erase(block) == (block->state == BlockState::free ? 1 : 0));
+      if (block->state == BlockState::gap) {
+        SNUG_CHECK(space.gaps(block->zone).at(block->address) == block);
+        ++gaps;
+      }
+      if (block->state == BlockState::gap || block->state == BlockState::free) {
+        SNUG_CHECK(before == nullptr || before->state != block->state ||
+                   before->timeline != block->timeline || before->clean > 0);
+      }
+      verify_backing(*block, pages);
+      totals[block->state] += block->size;
+      reached = block->end();
+      before = block;
+    }
+    SNUG_CHECK(reached == range.end());
+  }
+  SNUG_CHECK(indexed.empty());
+  SNUG_CHECK(gaps == space.gaps(Zone::small).size() + space.gaps(Zone::large).size());
+  return totals;
+}
+
+// Returns how many loans are out.
+std::size_t verify_aliases(const Aliases& aliases, const PageTable& pages) {
+  std::size_t mappings = 0;
+  std::size_t loans = 0;
+  for (const Alias& alias : aliases.all()) {
+    std::set<Address> shown;
+    for (const Alias::View& view : alias.views) {
+      SNUG_CHECK(alias.contains(view) && pages.pages().at(view.home).size == view.size);
+      SNUG_CHECK(shown.insert(view.home).second);
+    }
+    mappings += alias.views.size();
+    loans += alias.loans;
+  }
+  SNUG_CHECK(mappings == aliases.mappings());
+  return loans;
+}
+
+}  // namespace
+
+Audit Paged::verify() const {
+  const PageTable& pages = pager_.pages();
+  Totals totals = verify_ranges(space_, pages);
+  SNUG_CHECK(shared_.stats.cached() == totals[BlockState::free] + pages.discarded_bytes());
+  Audit audit{
+      .active = totals[BlockState::live] + totals[BlockState::pending] + totals[BlockState::lent],
+      .held = pages.discarded_bytes(),
+      .loans = verify_aliases(pager_.aliases(), pages)};
+  for (const auto& [address, page] : pages.pages()) audit.held += page.size;
+  return audit;
+}
+
+}  // namespace snug

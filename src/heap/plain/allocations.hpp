@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <unordered_map>
+
+#include "base/span.hpp"
+#include "heap/counted_memory.hpp"
+
+namespace snug {
+
+// The plain driver allocations of one heap. Keeps the books exact whichever driver call fails. It
+// does not check that memory is idle.
+class Allocations {
+ public:
+  struct Allocation : Span {
+    Zone zone = Zone::large;
+    Block* first = nullptr;  // Of the blocks that tile it, from its first aligned address on.
+  };
+
+  Allocations(CountedMemory memory, ZonedCounter& held) : memory_(memory), held_(held) {}
+
+  // Gets memory for `block` and sets its address. Beyond the block's size, it takes what aligning
+  // needs. False if that is more than `most` in all.
+  bool add(Block* block, std::size_t alignment, std::size_t most);
+
+  // `block` is the first of its allocation, and covers it.
+  void set_free(const Block& block) { free_.splice(free_.end(), used_, position_of(block)); }
+  void set_used(const Block& block) { used_.splice(used_.end(), free_, position_of(block)); }
+
+  // Takes out a free allocation, for `sweep` to release.
+  void discard(const Block& block);
+  void discard_all();
+  // Releases what was discarded. What it cannot release stays held, for the next try.
+  void sweep();
+
+  // The longest free first.
+  [[nodiscard]] const std::list<Allocation>& free() const { return free_; }
+  [[nodiscard]] const std::list<Allocation>& used() const { return used_; }
+  [[nodiscard]] const std::list<Allocation>& discarded() const { return discarded_; }
+
+ private:
+  using Position = std::list<Allocation>::iterator;
+
+  Position position_of(const Block& block) { return by_block_.at(&block); }
+  Position allocate(std::size_t size, Block* block);
+
+  CountedMemory memory_;
+  ZonedCounter& held_;
+  std::list<Allocation> used_;
+  std::list<Allocation> free_;
+  std::list<Allocation> discarded_;
+  std::unordered_map<const Block*, Position> by_block_;
+};
+
+}  // namespace snug

@@ -1,0 +1,122 @@
+#include "heap/plain/plain.hpp"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+namespace snug {
+namespace {
+
+bool is_whole(const Block& block) {
+  return block.before == nullptr && block.after == nullptr;
+}
+
+}  // namespace
+
+void Plain::list(Block* block) {
+  block->state = BlockState::free;
+  trees_[block->zone].insert(block);
+  if (is_whole(*block)) allocations_.set_free(*block);
+}
+
+void Plain::unlist(Block* block) {
+  trees_[block->zone].erase(block);
+  if (is_whole(*block)) allocations_.set_used(*block);
+}
+
+// Growth is dear and hard to take back, so none is within the budget: the heap first finds out
+// which frees have finished.
+Block* Plain::supply(const Need& need, std::size_t peak, Effort effort) {
+  if (Block* block = take(need)) return block;
+  if (effort == Effort::within_budget) return nullptr;
+  allocations_.sweep();
+
+  const Plan chosen = plan(need, peak, effort);
+  const std::size_t size = chosen.size + (chosen.alignment > min_alignment ? chosen.alignment : 0);
+  const std::size_t soft = std::min(shared_.limits.soft, chosen.budget);
+  std::size_t least = minus_or_zero(held() + size, shared_.limits.hard);
+  std::size_t wanted = std::max(least, minus_or_zero(held() + size, soft));
+  // No cache is given up for a request that the device cannot meet anyway.
+  if ((wanted > 0 || effort >= Effort::tight) && !shared_.memory.traits().can_oversubscribe) {
+    least = std::max(least, minus_or_zero(size, shared_.memory->info().free));
+  }
+  wanted = effort == Effort::last ? unlimited : std::max(wanted, least);
+  return evict(least, wanted) ? grow(need, chosen) : nullptr;
+}
+
+Block* Plain::grow(const Need& need, const Plan& plan) {
+  blocks_.reserve(3);
+  Block* block = blocks_.create({.size = plan.size, .stream = need.owner, .zone = need.zone});
+  bool added = false;
+  undo_on_failure(
+      [&] { added = allocations_.add(block, plan.alignment, shared_.limits.hard - held()); },
+      [&] { blocks_.destroy(block); });
+  if (added) return cut(block, need);
+  blocks_.destroy(block);
+  return nullptr;
+}
+
+// Releases at least `wanted` bytes if that much is idle, but nothing if `least` is not.
+bool Plain::evict(std::size_t least, std::size_t wanted) {
+  std::vector<Block*> chosen;
+  std::size_t bytes = 0;
+  for (const Allocations::Allocation& each : allocations_.free()) {
+    if (bytes >= wanted) break;
+    if (!shared_.order.passed(each.first->mark())) continue;
+    chosen.push_back(each.first);
+    bytes += each.size;
+  }
+  if (bytes < least) return false;
+  for (Block* block : chosen) {
+    trees_[block->zone].erase(block);
+    allocations_.discard(*block);
+    blocks_.destroy(block);
+  }
+  allocations_.sweep();
+  return true;
+}
+
+void Plain::release(std::size_t keep) {
+  allocations_.sweep();
+  evict(0, minus_or_zero(shared_.stats.cached(), keep));
+}
+
+void Plain::close() {
+  allocations_.discard_all();
+  allocations_.sweep();
+}
+
+Audit Plain::verify() const {
+  std::set<const Block*> listed;
+  for (const Zone zone : zones) {
+    const BlockTree& blocks = trees_[zone];
+    for (const Block* block = blocks.first_from({}); block != nullptr;
+         block = blocks.after(*block)) {
+      SNUG_CHECK(block->zone == zone && listed.insert(block).second);
+    }
+  }
+  Audit audit;
+  const auto walk = [&](const Allocations::Allocation& allocation, bool wholly_free) {
+    const Block* first = allocation.first;
+    SNUG_CHECK(wholly_free == (is_whole(*first) && first->state == BlockState::free));
+    for (const Block* block = first; block != nullptr; block = block->after) {
+      const bool free = block->state == BlockState::free;
+      SNUG_CHECK(allocation.contains({block->address, block->size}));
+      SNUG_CHECK(block->address % min_alignment == 0 && block->size % min_alignment == 0);
+      SNUG_CHECK(listed.erase(block) == (free ? 1 : 0));
+      if (const Block* next = block->after) {
+        SNUG_CHECK(next->before == block && next->address == block->end());
+        SNUG_CHECK(!free || next->state != BlockState::free);
+      }
+      audit.active += free ? 0 : block->size;
+    }
+    audit.held += allocation.size;
+  };
+  for (const auto& each : allocations_.used()) walk(each, false);
+  for (const auto& each : allocations_.free()) walk(each, true);
+  for (const auto& each : allocations_.discarded()) audit.held += each.size;
+  SNUG_CHECK(listed.empty());
+  return audit;
+}
+
+}  // namespace snug

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "heap/block_list.hpp"
+#include "heap/plain/allocations.hpp"
+#include "heap/plain/block_tree.hpp"
+#include "heap/strategy.hpp"
+
+namespace snug {
+
+// What the strategies over plain driver allocations have in common. They can give back only whole
+// allocations, and do so from the least recently used on, no more than is needed.
+class Plain : public Strategy {
+ public:
+  explicit Plain(const Shared& shared)
+      : shared_(shared), allocations_(shared.memory, shared.stats.held) {}
+
+  Block* supply(const Need& need, std::size_t peak, Effort effort) final;
+  void release(std::size_t keep) final;
+  void close() final;
+  [[nodiscard]] Audit verify() const final;
+
+ protected:
+  // A new allocation for a need.
+  struct Plan {
+    std::size_t size = 0;
+    std::size_t alignment = min_alignment;
+    std::size_t budget = unlimited;  // Held memory beyond this evicts, as with the soft limit.
+  };
+
+  [[nodiscard]] virtual Plan plan(const Need& need, std::size_t peak, Effort effort) const = 0;
+  // Makes the need's live block out of a free one that is in no tree. Two nodes are reserved.
+  virtual Block* cut(Block* block, const Need& need) = 0;
+
+  // `block->zone` names the tree.
+  void list(Block* block);
+  void unlist(Block* block);
+
+  [[nodiscard]] const BlockTree& tree(Zone zone) const { return trees_[zone]; }
+  [[nodiscard]] const StreamOrder& order() const { return shared_.order; }
+  BlockList& blocks() { return blocks_; }
+
+ private:
+  Block* grow(const Need& need, const Plan& plan);
+  bool evict(std::size_t least, std::size_t wanted);
+  [[nodiscard]] std::size_t held() const { return shared_.stats.held.all.current(); }
+
+  const Shared shared_;
+  BlockList blocks_;
+  PerZone<BlockTree> trees_;
+  Allocations allocations_;
+};
+
+}  // namespace snug

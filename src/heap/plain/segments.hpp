@@ -1,0 +1,73 @@
+#pragma once
+
+#include "heap/plain/plain.hpp"
+
+namespace snug {
+
+// The `segments` strategy: driver allocations that are cut into blocks, each for one stream. Its
+// sizes and its choice of block are those of PyTorch's default allocator, so it holds what that
+// does.
+class Segments final : public Plain {
+ public:
+  using Plain::Plain;
+
+  Block* take(const Need& need) override {
+    Block* block = tree(need.zone).first_from({need.owner, need.padded_size(), 0});
+    if (block == nullptr || block->stream != need.owner) return nullptr;
+    blocks().reserve(2);
+    unlist(block);
+    return cut(block, need);
+  }
+
+  // The mark is the owning stream's, or idle.
+  void give(Block* block, Mark mark) override {
+    if (block->for_host) block->stream = any_stream_id;
+    block->set_mark(mark);
+    if (is_free(block->after)) {
+      unlist(block->after);
+      blocks().merge_next(block);
+    }
+    if (is_free(block->before)) {
+      block = block->before;
+      unlist(block);
+      blocks().merge_next(block);
+    }
+    list(block);
+  }
+
+  [[nodiscard]] bool binds_to_streams() const override { return true; }
+
+ private:
+  static constexpr std::size_t rounding = 2 * mib;  // And the size of a small segment.
+  static constexpr std::size_t medium_request = 10 * mib;
+  static constexpr std::size_t medium_segment = 20 * mib;
+
+  static bool is_free(const Block* block) {
+    return block != nullptr && block->state == BlockState::free;
+  }
+
+  [[nodiscard]] Plan plan(const Need& need, std::size_t peak, Effort effort) const override {
+    Plan chosen{.size = align_up(need.padded_size(), rounding)};
+    if (need.zone == Zone::large && need.padded_size() < medium_request &&
+        effort < Effort::frugal) {
+      chosen.size = medium_segment;
+    }
+    // The host's memory is locked or shared with everything else, so outgrown segments do not stay.
+    if (need.owner == any_stream_id) chosen.budget = (2 * peak) + (2 * medium_segment);
+    return chosen;
+  }
+
+  Block* cut(Block* block, const Need& need) override {
+    if (const Address start = align_up(block->address, need.alignment); start != block->address) {
+      list(std::exchange(block, blocks().split(block, start)));
+    }
+    const std::size_t rest = block->size - need.size;
+    if (need.zone == Zone::small ? rest >= min_alignment : rest > mib) {
+      list(blocks().split(block, block->address + need.size));
+    }
+    block->state = BlockState::live;
+    return block;
+  }
+};
+
+}  // namespace snug

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "base/settings.hpp"
+#include "heap/counted_memory.hpp"
+#include "heap/stream_order.hpp"
+
+namespace snug {
+
+// Bounds on held memory.
+struct Bounds {
+  std::size_t soft = unlimited;  // Beyond this, cache is used or released before growing.
+  std::size_t hard = unlimited;
+};
+
+// How far held memory may exceed the peak of allocated bytes before it is worth an effort.
+constexpr std::size_t slack_for(std::size_t peak) {
+  return std::max(peak / 100, 8 * mib);
+}
+
+// How far a miss may go. The heap tries them in this order.
+enum class Effort : std::uint8_t {
+  within_budget,  // What costs next to no memory.
+  over_budget,    // Grow, now that the heap has asked what is idle.
+  tight,          // The same, within what the device says is free.
+  frugal,         // In the way that asks least of the driver.
+  last,           // At any cost to later requests.
+};
+
+// What to learn about the asking stream's own frees before growing.
+enum class Patience : std::uint8_t { none, poll, wait };
+
+// The parts of the heap that a strategy works with.
+struct Shared {
+  CountedMemory memory;
+  StreamOrder& order;
+  Stats& stats;
+  const Bounds& limits;
+};
+
+// What a strategy finds when it walks its own structures.
+struct Audit {
+  std::size_t active = 0;
+  std::size_t held = 0;
+  std::size_t loans = 0;
+};
+
+// Where blocks come from, and where free ones are kept. Stream order, limits and statistics are the
+// heap's. No call waits for a stream.
+class Strategy {
+ public:
+  virtual ~Strategy() = default;
+
+  // The hit path: no driver call. `take` returns null on a miss, and `give` cannot fail.
+  virtual Block* take(const Need& need) = 0;
+  virtual void give(Block* block, Mark mark) = 0;
+
+  // Null if this effort is not enough. If it throws, the heap is as usable as before. `peak` is
+  // that of allocated bytes.
+  virtual Block* supply(const Need& need, std::size_t peak, Effort effort) = 0;
+  [[nodiscard]] virtual Patience patience(const Need& /*need*/) const { return Patience::poll; }
+  // Whether free memory stays with the stream that allocated it, wherever it was freed.
+  [[nodiscard]] virtual bool binds_to_streams() const { return false; }
+
+  // Timelines below `count` may appear in marks from now on.
+  virtual void add_timelines(std::size_t /*count*/) {}
+  virtual void make_idle(TimelineId /*timeline*/, Tick /*passed*/) {}
+
+  // Releases idle memory until at most `keep` bytes are cached.
+  virtual void release(std::size_t keep) = 0;
+  virtual void release_addresses() {}
+  // Gives everything back, live blocks included. No queued work may be using them.
+  virtual void close() = 0;
+
+  // Aborts on a mismatch.
+  [[nodiscard]] virtual Audit verify() const = 0;
+};
+
+// `name` is not `automatic`.
+std::unique_ptr<Strategy> make_strategy(StrategyName name, const Shared& shared);
+
+}  // namespace snug

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace snug {
+
+// Frees from threads that may not call the driver, nor wait for a thread that does.
+class DeferredFrees {
+ public:
+  explicit DeferredFrees(std::function<void(void*)> free) : free_(std::move(free)) {}
+
+  void push(void* pointer) {
+    const std::scoped_lock lock(queue_mutex_);
+    queue_.push_back(pointer);
+  }
+
+  // Once this returns, all that was pushed before is freed, here or on another thread. No heap's
+  // lock may be held. The errors have nobody left to go to but stderr.
+  void drain() {
+    const std::scoped_lock draining(drain_mutex_);
+    std::unique_lock lock(queue_mutex_);
+    const std::vector<void*> batch = std::exchange(queue_, {});
+    lock.unlock();
+    for (void* pointer : batch) report_on_failure([&] { free_(pointer); });
+  }
+
+  void lock() {
+    drain_mutex_.lock();
+    queue_mutex_.lock();
+  }
+  void unlock() {
+    queue_mutex_.unlock();
+    drain_mutex_.unlock();
+  }
+
+ private:
+  const std::function<void(void*)> free_;
+  std::mutex drain_mutex_;
+  std::mutex queue_mutex_;
+  std::vector<void*> queue_;
+};
+
+}  // namespace snug

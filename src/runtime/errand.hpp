@@ -1,0 +1,62 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "runtime/pointers.hpp"
+
+namespace snug {
+
+// Where a copy, a fill or a prefetch runs.
+struct Route {
+  int device = 0;
+  StreamHandle stream = nullptr;
+  bool wait = false;
+};
+
+// One such piece of work, and what it owes the buffers that it touches.
+class Errand {
+ public:
+  // `action` is a verb for error messages.
+  Errand(Runtime& runtime, const Route& route, const char* action)
+      : runtime_(runtime),
+        route_(route),
+        device_(runtime.device(route.device).device()),
+        stream_(identify_real(device_.streams(), route.stream, action)) {
+    if (route.stream != nullptr && &device_.streams().owner(route.stream) != &device_.streams()) {
+      fail(Cause::invalid_argument, "cannot {} on stream {}: it is not of device {}", action,
+           route.stream, route.device);
+    }
+  }
+
+  [[nodiscard]] Device& device() const { return device_; }
+  void synchronize() const { device_.streams().synchronize(route_.stream); }
+
+  // Enables peer access if that is what it takes.
+  [[nodiscard]] bool reaches(const Place& place) const {
+    return place.kind != Kind::device || runtime_.enable_peer_access(route_.device, place.device);
+  }
+
+  // Our buffers among `places` are not reused before the work is done, wherever they are freed. If
+  // that cannot be arranged, or only part of the work was queued, this waits before it throws.
+  template <typename Enqueue>
+  void run(std::initializer_list<Place> places, const Enqueue& enqueue) const {
+    undo_on_failure(
+        [&] {
+          enqueue(device_.transfers());
+          for (const Place& place : places) {
+            if (route_.wait || place.heap == nullptr) continue;
+            place.heap->record_work(to_pointer(place.bounds.address), stream_, device_.streams());
+          }
+          if (route_.wait) synchronize();
+        },
+        [&] { synchronize(); });
+  }
+
+ private:
+  Runtime& runtime_;
+  const Route route_;
+  Device& device_;
+  const Stream stream_;
+};
+
+}  // namespace snug

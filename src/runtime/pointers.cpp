@@ -1,0 +1,54 @@
+#include "runtime/pointers.hpp"
+
+namespace snug {
+
+Place locate(Runtime& runtime, Address address) {
+  runtime.refuse_if_forked();
+  if (DeviceAllocator* heap = runtime.find_device_of(address)) {
+    const std::optional<LiveBuffer> buffer = heap->buffer_around(address);
+    if (!buffer) {
+      fail(Cause::invalid_pointer, "{} is in no live buffer: it was freed, or is out of bounds",
+           to_pointer(address));
+    }
+    return {heap->kind(), heap->index(), *buffer, buffer->capacity, heap};
+  }
+  if (const auto entry = runtime.registrations().around(address)) {
+    return {.kind = Kind::pinned, .device = entry->index, .bounds = *entry, .registered = true};
+  }
+  const std::optional<Origin> origin = runtime.backend().origin_of(address);
+  return origin ? Place{origin->kind, origin->device, origin->bounds} : Place{};
+}
+
+Place locate_whole(Runtime& runtime, Span span, const char* role) {
+  if (span.address == 0) fail(Cause::invalid_argument, "the {} is null", role);
+  if (span.size > max_bytes || span.end() < span.address) {
+    fail(Cause::invalid_argument, "the {} is out of bounds: no memory has {} bytes from {}", role,
+         span.size, to_pointer(span.address));
+  }
+  const Place place = locate(runtime, span.address);
+  if (place.bounds.size > 0 && !place.bounds.contains(span)) {
+    fail(Cause::invalid_argument,
+         "the {} is out of bounds: {} bytes at offset {} do not fit the {} bytes at {}", role,
+         span.size, span.address - place.bounds.address, place.bounds.size,
+         to_pointer(place.bounds.address));
+  }
+  return place;
+}
+
+Address device_address(Device& device, const Place& place, Address address) {
+  if (!place.kind) return 0;
+  return is_pinned(*place.kind) ? device.device_address(address) : address;
+}
+
+void register_host(Runtime& runtime, Span span, int device, bool read_only) {
+  Device& target = runtime.device(device).device();
+  if (span.size == 0) return;
+  const Place place = locate_whole(runtime, span, "memory to register");
+  if (place.kind) {
+    fail(Cause::invalid_argument, "cannot register {}: it is {} memory already",
+         to_pointer(span.address), place.registered ? "registered" : name_of(*place.kind));
+  }
+  runtime.registrations().add({span, &target, device}, read_only);
+}
+
+}  // namespace snug

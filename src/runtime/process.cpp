@@ -1,0 +1,70 @@
+#include "runtime/process.hpp"
+
+#include <pthread.h>
+
+#include <cstdlib>
+#include <mutex>
+#include <new>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace snug {
+namespace {
+
+struct Audience {
+  std::mutex mutex;
+  std::vector<ProcessListener*> listeners;
+  std::set<std::string, std::less<>> drivers;
+  bool exiting = false;
+};
+
+// Never destroyed: allocators may be made and destroyed by static destructors.
+Audience& audience() {
+  static auto* const all = new Audience();
+  return *all;
+}
+
+void announce_fork() {
+  audience().mutex.lock();
+  for (ProcessListener* listener : audience().listeners) listener->before_fork();
+}
+
+template <bool InChild>
+void announce_forked() {
+  for (ProcessListener* listener : audience().listeners) listener->after_fork(InChild);
+  audience().mutex.unlock();
+}
+
+void announce_exit() {
+  const std::scoped_lock lock(audience().mutex);
+  audience().exiting = true;
+  for (ProcessListener* listener : audience().listeners) listener->at_exit();
+}
+
+}  // namespace
+
+void listen(ProcessListener& listener) {
+  Audience& all = audience();
+  static const int error =
+      pthread_atfork(announce_fork, announce_forked<false>, announce_forked<true>);
+  if (error != 0) throw std::bad_alloc();
+  const std::scoped_lock lock(all.mutex);
+  all.listeners.push_back(&listener);
+  if (all.exiting) listener.at_exit();
+}
+
+void stop_listening(ProcessListener& listener) {
+  const std::scoped_lock lock(audience().mutex);
+  std::erase(audience().listeners, &listener);
+}
+
+void exit_before(std::string_view driver) {
+  Audience& all = audience();
+  const std::scoped_lock lock(all.mutex);
+  if (all.exiting || all.drivers.contains(driver)) return;
+  if (std::atexit(announce_exit) != 0) throw std::bad_alloc();
+  all.drivers.emplace(driver);
+}
+
+}  // namespace snug

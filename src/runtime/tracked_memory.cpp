@@ -1,0 +1,78 @@
+#include "runtime/tracked_memory.hpp"
+
+#include <algorithm>
+
+namespace snug {
+
+Address TrackedMemory::allocate(std::size_t size) {
+  const Address address = memory_.allocate(size);
+  undo_on_failure(
+      [&] {
+        book_.add({address, size}, owner_);
+        wire(address, pieces_[address] = {.size = size, .plain = true});
+      },
+      [&] { release(address, size); });
+  return address;
+}
+
+void TrackedMemory::release(Address address, std::size_t size) {
+  book_.remove(address, [&] { memory_.release(address, size); });
+  forget(address);
+}
+
+Address TrackedMemory::reserve(std::size_t size) {
+  const Address address = memory_.reserve(size);
+  undo_on_failure([&] { book_.add({address, size}, owner_); },
+                  [&] { memory_.unreserve(address, size); });
+  return address;
+}
+
+void TrackedMemory::unreserve(Address address, std::size_t size) {
+  book_.remove(address, [&] { memory_.unreserve(address, size); });
+}
+
+void TrackedMemory::set_access(Address address, std::size_t size) {
+  memory_.set_access(address, size);
+  for (const int peer : peers_) memory_.grant(address, size, peer);
+  wire(address, pieces_[address] = {.size = size});
+}
+
+void TrackedMemory::unmap(Address address, std::size_t size) {
+  memory_.unmap(address, size);
+  forget(address);
+}
+
+bool TrackedMemory::has_peer(int peer) const {
+  return std::ranges::find(peers_, peer) != peers_.end();
+}
+
+void TrackedMemory::add_peer(int peer) {
+  for (const auto& [address, piece] : pieces_) {
+    if (!piece.plain) memory_.grant(address, piece.size, peer);
+  }
+  peers_.push_back(peer);
+}
+
+void TrackedMemory::set_wired_limit(std::size_t limit) {
+  for (auto& [address, piece] : pieces_) {
+    if (wired_ <= limit || !piece.wired) continue;
+    memory_.unwire(address, piece.size);
+    piece.wired = false;
+    wired_ -= piece.size;
+  }
+  wired_limit_ = limit;
+  for (auto& [address, piece] : pieces_) wire(address, piece);
+}
+
+void TrackedMemory::wire(Address address, Piece& piece) {
+  if (piece.wired || piece.size > wired_limit_ - wired_) return;
+  piece.wired = memory_.wire(address, piece.size);
+  if (piece.wired) wired_ += piece.size;
+}
+
+void TrackedMemory::forget(Address address) {
+  const auto piece = pieces_.extract(address);
+  if (piece && piece.mapped().wired) wired_ -= piece.mapped().size;
+}
+
+}  // namespace snug

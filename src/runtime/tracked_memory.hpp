@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <vector>
+
+#include "backend/backend.hpp"
+#include "runtime/address_book.hpp"
+
+namespace snug {
+
+// A heap's memory, with what has to hold for all of it whenever it was mapped: it is in the address
+// book, open to the heap's peers, and wired up to the limit. Guarded by the heap's lock.
+class TrackedMemory final : public Memory {
+ public:
+  TrackedMemory(Memory& memory, AddressBook& book, DeviceAllocator& owner)
+      : memory_(memory), book_(book), owner_(owner) {}
+
+  Address allocate(std::size_t size) override;
+  void release(Address address, std::size_t size) override;
+  Address reserve(std::size_t size) override;
+  void unreserve(Address address, std::size_t size) override;
+  void set_access(Address address, std::size_t size) override;
+  void unmap(Address address, std::size_t size) override;
+
+  [[nodiscard]] MemoryTraits traits() const override { return memory_.traits(); }
+  MemoryInfo info() override { return memory_.info(); }
+  PageHandle create_page(std::size_t size) override { return memory_.create_page(size); }
+  void release_page(PageHandle page, std::size_t size) override {
+    memory_.release_page(page, size);
+  }
+  void map(Address address, std::size_t size, PageHandle page) override {
+    memory_.map(address, size, page);
+  }
+
+  [[nodiscard]] bool has_peer(int peer) const;
+  void add_peer(int peer);
+
+  [[nodiscard]] std::size_t wired() const { return wired_; }
+  [[nodiscard]] std::size_t wired_limit() const { return wired_limit_; }
+  void set_wired_limit(std::size_t limit);
+
+ private:
+  struct Piece {
+    std::size_t size = 0;
+    bool plain = false;
+    bool wired = false;
+  };
+
+  void wire(Address address, Piece& piece);
+  void forget(Address address);
+
+  Memory& memory_;
+  AddressBook& book_;
+  DeviceAllocator& owner_;
+  std::map<Address, Piece> pieces_;  // The usable mappings and allocations.
+  std::vector<int> peers_;
+  std::size_t wired_ = 0;
+  std::size_t wired_limit_ = 0;
+};
+
+}  // namespace snug

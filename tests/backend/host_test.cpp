@@ -1,0 +1,98 @@
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+#include "backend/host/system.hpp"
+#include "runtime/runtime.hpp"
+#include "support/failure.hpp"
+#include "support/resident.hpp"
+
+namespace snug {
+namespace {
+
+// What a machine of 64 GiB leaves to a process that sees these files.
+std::size_t usable_with(const std::map<std::string, std::string>& files) {
+  const auto root =
+      std::filesystem::path(testing::TempDir()) / fmt::format("snug-root-{}", getpid());
+  for (const auto& [name, text] : files) {
+    std::filesystem::create_directories((root / name).parent_path());
+    std::ofstream(root / name) << text;
+  }
+  const std::size_t usable = host::usable_memory(64 * gib, root);
+  std::filesystem::remove_all(root);
+  return usable;
+}
+
+TEST(HostMemory, IsWhatTheContainerAndItsAncestorsAllow) {
+  const std::string groups = "proc/self/cgroup";
+  EXPECT_EQ(usable_with({}), 64 * gib);
+  EXPECT_EQ(usable_with({{groups, "0::/\n"}, {"sys/fs/cgroup/memory.max", "max\n"}}), 64 * gib);
+  EXPECT_EQ(usable_with({{groups, "0::/\n"}, {"sys/fs/cgroup/memory.max", "1073741824\n"}}), gib);
+  EXPECT_EQ(usable_with({{groups, "0::/pod/job\n"},
+                         {"sys/fs/cgroup/pod/memory.max", "1073741824\n"},
+                         {"sys/fs/cgroup/pod/job/memory.max", "2147483648\n"}}),
+            gib);
+  EXPECT_EQ(usable_with({{groups, "5:cpu,cpuacct:/x\n4:memory:/docker/abc\nnonsense\n0::/\n"},
+                         {"sys/fs/cgroup/memory/memory.limit_in_bytes", "1073741824\n"}}),
+            gib);
+  EXPECT_EQ(usable_with({{groups, "4:memory:/\n"},
+                         {"sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n"}}),
+            64 * gib);
+}
+
+TEST(HostMemory, TheDefaultLimitIsFourFifthsOrEightGibibytesIfUnknown) {
+  EXPECT_EQ(Amount::share(0.8).of(host::usable_memory(0, "/no/such/root")), 8 * gib);
+  Runtime runtime(Settings{.backend = "host"});
+  EXPECT_EQ(runtime.device(0).limits().memory, Amount::share(0.8).of(host::unclaimed().total));
+}
+
+TEST(HostMemory, NoMoreIsPromisedThanThereIsAndAFailureIsNotCounted) {
+  Runtime first(Settings{.backend = "host"});
+  Runtime second(Settings{.backend = "host", .strategy = StrategyName::buffers});
+  const std::size_t most = host::unclaimed().total / 4 * 3;
+  first.device(0).allocate(most, nullptr);
+  EXPECT_TRUE(fails(Cause::out_of_memory, "may use only",
+                    [&] { second.device(0).allocate(most, nullptr); }));
+  EXPECT_EQ(second.device(0).stats().live.all.peak(), 0);
+}
+
+TEST(HostMemory, ComesInHugePagesAndGoesBackToTheSystem) {
+  std::string mode;
+  std::getline(std::ifstream("/sys/kernel/mm/transparent_hugepage/enabled"), mode);
+  for (const StrategyName strategy : {StrategyName::paged, StrategyName::buffers}) {
+    Runtime runtime(Settings{.backend = "host", .strategy = strategy, .memory_limit = 0});
+    void* array = runtime.device(0).allocate(256 * mib, nullptr);
+    std::memset(array, 1, 256 * mib);
+    EXPECT_EQ(to_address(array) % host::huge_page, 0);
+    if (!mode.empty() && mode.find("[never]") == std::string::npos) {
+      EXPECT_GT(kernel_figure("/proc/self/smaps_rollup", "AnonHugePages:"), 0);
+    }
+    const std::size_t resident = resident_bytes();
+    runtime.free(array, nullptr);
+    EXPECT_LE(resident_bytes(), resident - (250 * mib));
+  }
+}
+
+TEST(HostMemory, TheWiredLimitLocksWhatTheSystemAllows) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "the sanitizer turns munlock off";
+#endif
+  rlimit allowed{};
+  ASSERT_EQ(getrlimit(RLIMIT_MEMLOCK, &allowed), 0);
+  if (allowed.rlim_cur < 4 * mib) GTEST_SKIP() << "this user may lock less than 4 MiB";
+  const auto locked = [] { return kernel_figure("/proc/self/status", "VmLck:"); };
+  Runtime runtime(Settings{.backend = "host", .wired_limit = 4 * mib});
+  DeviceAllocator& heap = runtime.device(0);
+  heap.allocate(64 * mib, nullptr);
+  EXPECT_EQ(locked(), 4 * mib);
+  heap.set_wired_limit(unlimited);
+  EXPECT_EQ(locked(), heap.wired());
+  heap.set_wired_limit(0);
+  EXPECT_EQ(locked(), 0);
+}
+
+}  // namespace
+}  // namespace snug

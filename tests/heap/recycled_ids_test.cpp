@@ -1,0 +1,45 @@
+// Drivers without stream ids, where a new stream may look just like a destroyed one.
+#include "support/rig.hpp"
+
+namespace snug {
+namespace {
+
+StreamHandle recycle(Rig& rig, StreamHandle stream) {
+  rig.streams.destroy_stream(stream);
+  return rig.streams.create_stream();
+}
+
+TEST(RecycledIds, TheNewStreamIsOrderedAfterTheOldOnesFrees) {
+  Rig rig({.stream_ids = false});
+  StreamHandle stream = rig.streams.create_stream();
+  void* buffer = rig.use(mib, stream);
+  rig.free(buffer, stream);
+  ASSERT_EQ(recycle(rig, stream), stream);
+  EXPECT_EQ(rig.use(mib, stream), buffer);
+  EXPECT_EQ(rig.waits() + rig.machine->calls(sim::Call::record_device), 0);
+}
+
+TEST(RecycledIds, ARecordedStreamIsNotMistakenForItsSuccessor) {
+  for (const bool attached : {false, true}) {
+    Rig rig({.capacity = 2 * mib, .stream_ids = false});
+    StreamHandle stream = attached ? rig.attached_stream() : rig.streams.create_stream();
+    void* buffer = rig.allocate(2 * mib);
+    rig.allocator.record_stream(buffer, stream);
+    rig.allocator.detach(stream);
+    rig.launch(buffer, mib, stream);
+    rig.free(buffer, recycle(rig, stream));
+    EXPECT_EQ(rig.use(2 * mib, stream), buffer);
+  }
+}
+
+TEST(RecycledIds, AnAttachedStreamCostsNoEvents) {
+  Rig rig({.stream_ids = false});
+  StreamHandle stream = rig.attached_stream();
+  rig.free(rig.use(mib, stream), stream);
+  const std::uint64_t before = rig.allocator.counts().event_calls;
+  for (int i = 0; i < 10; ++i) rig.free(rig.use(mib, stream), stream);
+  EXPECT_EQ(rig.allocator.counts().event_calls, before);
+}
+
+}  // namespace
+}  // namespace snug

@@ -1,0 +1,100 @@
+// The limits that all strategies share.
+#include "support/rig.hpp"
+
+namespace snug {
+namespace {
+
+class SharedLimits : public testing::TestWithParam<StrategyName>, protected Rig {
+ protected:
+  SharedLimits() : Rig({.capacity = 10 * gib, .wirable = 128 * mib}, {.strategy = GetParam()}) {}
+
+  // Leaves `count` free pieces of 64 MiB.
+  void cache(std::size_t count) {
+    std::vector<void*> pieces(count);
+    for (void*& piece : pieces) piece = use(64 * mib);
+    for (void* piece : pieces) free(piece);
+  }
+};
+
+TEST_P(SharedLimits, TheMemoryLimitIsSoftAndKeepsNoCacheBeyondIt) {
+  cache(8);
+  allocator.set_memory_limit(256 * mib);
+  EXPECT_EQ(held(), 256 * mib);
+  void* large = allocate(512 * mib);
+  EXPECT_EQ(held(), 512 * mib);
+  free(large);
+  EXPECT_LE(held(), 256 * mib);
+  EXPECT_EQ(allocator.set_memory_limit(unlimited), 256 * mib);
+}
+
+TEST_P(SharedLimits, TheCacheLimitHoldsAfterEveryFreeAndZeroTurnsTheCacheOff) {
+  cache(8);
+  EXPECT_EQ(allocator.set_cache_limit(128 * mib), unlimited);
+  EXPECT_EQ(held(), 128 * mib);
+  cache(8);
+  EXPECT_EQ(held(), 128 * mib);
+  EXPECT_EQ(allocator.set_cache_limit(0), 128 * mib);
+  free(use(100));
+  EXPECT_EQ(held(), 0);
+}
+
+TEST_P(SharedLimits, TheHardLimitCostsOnlyAsMuchCacheAsItMust) {
+  allocator.set_hard_limit(512 * mib);
+  cache(8);
+  use(100 * mib);
+  EXPECT_GE(allocator.stats().cached(), 384 * mib);
+  const std::size_t before = held();
+  EXPECT_TRUE(fails(Cause::out_of_memory, "Raise hard_limit", [&] { allocate(500 * mib); }));
+  EXPECT_EQ(held(), before);
+  EXPECT_EQ(allocator.stats().held.all.peak(), 512 * mib);
+}
+
+TEST_P(SharedLimits, APressureHookIsTheLastResort) {
+  void* garbage = use(6 * gib);
+  runtime->hooks().add([&](int, std::size_t) { free(garbage); });
+  use(7 * gib);
+  EXPECT_EQ(allocator.stats().live.all.current(), 7 * gib);
+}
+
+TEST_P(SharedLimits, WiringStopsAtTheLimitOrWhereTheSystemRefuses) {
+  allocator.set_wired_limit(64 * mib);
+  cache(4);
+  EXPECT_EQ(allocator.wired(), 64 * mib);
+  EXPECT_EQ(allocator.set_wired_limit(gib), 64 * mib);
+  EXPECT_EQ(allocator.wired(), 128 * mib);
+  allocator.set_wired_limit(64 * mib);
+  EXPECT_EQ(allocator.wired(), 64 * mib);
+  allocator.trim(0);
+  EXPECT_EQ(allocator.wired(), 0);
+}
+
+TEST_P(SharedLimits, OnlyAHeapThatWasLeftAloneIsReclaimed) {
+  using std::chrono::minutes;
+  const auto look_at = [&](int minute) {
+    allocator.reclaim_if_unused(DeviceAllocator::Clock::time_point(minutes(minute)), minutes(5));
+    return held();
+  };
+  cache(1);
+  EXPECT_EQ(look_at(10), 64 * mib);
+  cache(1);
+  EXPECT_EQ(look_at(16), 64 * mib);
+  EXPECT_EQ(look_at(20), 64 * mib);
+  // Due, but still busy.
+  EXPECT_EQ(look_at(21), 64 * mib);
+  streams.finish_all();
+  EXPECT_EQ(look_at(22), 0);
+  EXPECT_EQ(waits(), 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(Strategies, SharedLimits, testing::ValuesIn(strategies),
+                         [](const auto& each) { return name_of(each.param); });
+
+TEST(Percentages, AreOfEachHeapsOwnTotal) {
+  Rig rig({.capacity = 10 * gib}, parse_settings("hard_limit:50%,cache_limit:10%"));
+  EXPECT_EQ(rig.allocator.limits().hard, 5 * gib);
+  EXPECT_EQ(rig.allocator.limits().cache, gib);
+  EXPECT_EQ(rig.allocator.limits().memory, unlimited);
+}
+
+}  // namespace
+}  // namespace snug
