@@ -57,7 +57,10 @@ class Buffer {
   operator ConstView() const noexcept { return view(); }
 
   // The stream to free on. It must be ordered after every use that is not recorded.
-  void set_stream(snug_stream stream) noexcept { stream_ = stream; }
+  void set_stream(snug_stream stream) noexcept {
+    handed_over_ = handed_over_ || stream != stream_;
+    stream_ = stream;
+  }
 
   // Does nothing for wrapped memory, whose free is its owner's business.
   void record_stream(snug_stream stream) const {
@@ -72,7 +75,8 @@ class Buffer {
   // The same from a stream callback. Destroying an allocator calls the driver, so if the
   // buffer is destroyed there too, it must not be the last to hold its allocator.
   void reset_deferred() {
-    if (void* owned = disown()) detail::check(snug_free_deferred(allocator_.get(), owned));
+    const unsigned flags = handed_over_ ? SNUG_HANDED_OVER : 0;
+    if (void* owned = disown()) detail::check(snug_free_deferred(allocator_.get(), owned, flags));
   }
 
   void swap(Buffer& other) noexcept {
@@ -80,6 +84,7 @@ class Buffer {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
     std::swap(stream_, other.stream_);
+    std::swap(handed_over_, other.handed_over_);
   }
 
  private:
@@ -94,6 +99,7 @@ class Buffer {
   void* data_ = nullptr;
   std::size_t size_ = 0;
   snug_stream stream_ = nullptr;
+  bool handed_over_ = false;
 };
 
 }  // namespace snug

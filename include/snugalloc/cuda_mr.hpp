@@ -6,7 +6,7 @@
 #include <cuda/stream_ref>
 #include <utility>
 
-#include "snugalloc/bad_alloc.hpp"
+#include "snugalloc/adapting.hpp"
 
 namespace snug {
 
@@ -17,18 +17,19 @@ class CudaResource {
       : allocator_(std::move(allocator)), device_(device) {}
 
   void* allocate(::cuda::stream_ref stream, std::size_t size, std::size_t alignment = 0) {
-    return detail::allocate_or_bad_alloc(allocator_, size, device_, stream.get(), alignment);
+    return detail::allocate_or_bad_alloc(allocator_, size, device_,
+                                         detail::as_compiled(stream.get()), alignment);
   }
   void deallocate(::cuda::stream_ref stream, void* pointer, std::size_t /*size*/,
                   std::size_t /*alignment*/ = 0) noexcept {
-    detail::report(snug_free(allocator_.get(), pointer, stream.get()));
+    detail::report(snug_free(allocator_.get(), pointer, detail::as_compiled(stream.get())));
   }
 
   // The memory is usable on any stream, so this waits for the default one.
   void* allocate_sync(std::size_t size, std::size_t alignment = 0) {
     void* pointer = allocate(default_stream(), size, alignment);
     try {
-      allocator_.synchronize(device_);
+      allocator_.synchronize(device_, detail::as_compiled(nullptr));
     } catch (...) {
       deallocate(default_stream(), pointer, size);
       throw;

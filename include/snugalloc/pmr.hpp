@@ -6,7 +6,7 @@
 #include <memory_resource>
 #include <utility>
 
-#include "snugalloc/bad_alloc.hpp"
+#include "snugalloc/adapting.hpp"
 
 namespace snug {
 

@@ -99,12 +99,14 @@ SNUG_API snug_status snug_get_heap_info(snug_allocator* allocator, int device,
 /* ---- Buffers ---- */
 
 /* The vendor's handle: a cudaStream_t, a hipStream_t, or a pointer to an in-order sycl::queue. Null
- * is the default (legacy) stream. A stream must be alive during each call it is passed to, and may
- * be destroyed at any time afterwards. */
+ * is the default (legacy) stream, even in code built for per-thread ones, which must pass
+ * cudaStreamPerThread. A stream must be alive during each call it is passed to, and may be
+ * destroyed at any time afterwards. */
 typedef void* snug_stream;
 
 /* For snug_free and snug_record_stream, when the stream is unknown or gone: all work queued on the
- * device by the time of the free. */
+ * device by the time of the free. SYCL can cover only the queues that the allocator has been shown.
+ */
 #define SNUG_STREAM_ANY ((snug_stream)UINTPTR_MAX) /* NOLINT(performance-no-int-to-ptr) */
 
 /* A buffer aligned to 512 bytes, for use on `stream` at once. Zero bytes gives null. */
@@ -122,14 +124,17 @@ typedef struct snug_malloc_options {
 SNUG_API snug_status snug_malloc_with(snug_allocator* allocator, size_t size,
                                       const snug_malloc_options* options, void** pointer);
 
-/* Frees without waiting. Work queued so far on `stream`, and on each recorded stream, may go on
- * using the buffer. Null does nothing. */
+/* Frees without waiting, unless a limit makes it release memory. Work queued so far on `stream`,
+ * and on each recorded stream, may go on using the buffer. Null does nothing. */
 SNUG_API snug_status snug_free(snug_allocator* allocator, void* pointer, snug_stream stream);
+
+/* The buffer went to another stream for good, so it is freed as on SNUG_STREAM_ANY. */
+#define SNUG_HANDED_OVER 16U
 
 /* For stream callbacks and other threads that may not call the driver: a background thread frees
  * the buffer, on the stream it was allocated on. If the pointer is bad, that thread says so on
  * stderr. Null does nothing. */
-SNUG_API snug_status snug_free_deferred(snug_allocator* allocator, void* pointer);
+SNUG_API snug_status snug_free_deferred(snug_allocator* allocator, void* pointer, unsigned flags);
 
 /* Says that `stream` uses the buffer too, so that its free will wait for that stream as well. */
 SNUG_API snug_status snug_record_stream(snug_allocator* allocator, void* pointer,
@@ -265,7 +270,8 @@ SNUG_API snug_status snug_set_memory_limit(snug_allocator* allocator, int device
 SNUG_API snug_status snug_set_cache_limit(snug_allocator* allocator, int device, size_t bytes,
                                           size_t* old_bytes);
 
-/* The same without waiting: while more than this is cached, each free releases what is idle. */
+/* While more than this is cached, each free releases what is idle. It waits for no stream, though
+ * the driver may when it takes back a segment or a buffer. */
 SNUG_API snug_status snug_set_release_threshold(snug_allocator* allocator, int device, size_t bytes,
                                                 size_t* old_bytes);
 

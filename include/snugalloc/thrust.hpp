@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <utility>
 
-#include "snugalloc/bad_alloc.hpp"
+#include "snugalloc/adapting.hpp"
 
 namespace snug {
 
@@ -17,7 +17,7 @@ namespace snug {
 class ThrustResource final : public thrust::mr::memory_resource<thrust::device_ptr<void>> {
  public:
   explicit ThrustResource(Allocator allocator = {}, int device = 0, snug_stream stream = nullptr)
-      : allocator_(std::move(allocator)), device_(device), stream_(stream) {}
+      : allocator_(std::move(allocator)), device_(device), stream_(detail::as_compiled(stream)) {}
 
   pointer do_allocate(std::size_t size, std::size_t alignment) override {
     return pointer(detail::allocate_or_bad_alloc(allocator_, size, device_, stream_, alignment));

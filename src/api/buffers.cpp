@@ -36,9 +36,10 @@ snug_status snug_free(snug_allocator* allocator, void* pointer, snug_stream stre
   });
 }
 
-snug_status snug_free_deferred(snug_allocator* allocator, void* pointer) {
+snug_status snug_free_deferred(snug_allocator* allocator, void* pointer, unsigned flags) {
   return status_of([&] {
-    if (pointer != nullptr) runtime_of(allocator).free_deferred(pointer);
+    check_flags(flags, SNUG_HANDED_OVER, "a deferred free");
+    if (pointer != nullptr) runtime_of(allocator).free_deferred(pointer, flags != 0);
   });
 }
 

@@ -1,8 +1,13 @@
 #include "api/handle.hpp"
 
+#include <pthread.h>
+
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <utility>
+
+#include "base/check.hpp"
 
 namespace snug {
 namespace {
@@ -10,6 +15,11 @@ namespace {
 std::atomic<Handles*> made = nullptr;
 std::mutex making;                     // Guards the next, and the step from null above.
 const Settings* configured = nullptr;  // Not an object, whose destructor would run at exit.
+
+// A thread that was making the allocator is gone in the child, which then makes its own.
+[[gnu::constructor]] void free_the_lock_in_children() {
+  SNUG_CHECK(pthread_atfork(nullptr, nullptr, [] { std::construct_at(&making); }) == 0);
+}
 
 Settings default_settings() {
   return configured != nullptr ? *configured : settings_from_environment();

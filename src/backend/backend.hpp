@@ -125,7 +125,8 @@ class Streams {
   // Neither disturbs a capture.
   virtual bool query(EventHandle event) = 0;
   virtual void wait(EventHandle event) = 0;
-  // Holds back the stream's later work until the event has passed. Needed for recyclable ids only.
+  // Holds back the stream's later work until the event, of any device, has passed. By default the
+  // host waits instead.
   virtual void order_after(StreamHandle stream, EventHandle event);
   virtual void synchronize(StreamHandle stream) = 0;
 };
@@ -197,6 +198,8 @@ class Backend {
   virtual std::optional<Origin> origin_of(Address address) = 0;
   // A driver may not be called in a forked child, or after `main` has returned.
   [[nodiscard]] virtual bool has_driver() const { return true; }
+  // Whether one stream may be known by several handles, as a SYCL queue is by each of its copies.
+  [[nodiscard]] virtual bool streams_have_copies() const { return false; }
 };
 
 }  // namespace snug

@@ -29,12 +29,6 @@ void Heap::close() {
   strategy_->close();
 }
 
-Stream Heap::resolve(const Stream& stream) {
-  if (const auto id = order_.attached_id(stream.handle)) return {stream.handle, *id};
-  order_.join(timeline_of(stream), stream.handle);
-  return stream;
-}
-
 void Heap::free_as_allocated(Block* block, const std::optional<Stream>& stream) {
   if (block->recyclable) {
     free(block, {.id = any_stream_id});
@@ -47,31 +41,57 @@ void Heap::free_as_allocated(Block* block, const std::optional<Stream>& stream) 
   }
 }
 
-void Heap::record_stream(Block* block, const Stream& given) {
-  const Stream stream = given.recyclable ? resolve(given) : given;
-  const TimelineId timeline = timeline_of(stream);
+void Heap::record_stream(Block* block, const Stream& stream) {
+  const TimelineId timeline = enter(stream);
   StreamName name = order_.name_of(stream);
   // By the time of the free, the id may be another stream's.
-  if (stream.recyclable) name = StreamName::all_of(*name.device);
+  if (stream.recyclable && !order_.attached(timeline)) name = StreamName::all_of(*name.device);
   std::vector<StreamName>& names = users_of(block).streams;
   if (std::ranges::find(names, name) == names.end()) names.push_back(name);
   // The stream is alive now: a chance to cover the earlier frees that wait for it.
   if (stream.handle != nullptr) order_.fence(timeline, stream.handle);
 }
 
-void Heap::record_work(Block* block, const Stream& given, Streams& device) {
-  const bool foreign_default = given.id == default_stream_id && &device != &order_.device();
-  const StreamName name =
-      foreign_default ? StreamName::default_of(device) : StreamName{given.id, &device};
-  TimelineId timeline = meet(name);
-  if (given.recyclable) timeline = timeline_of(resolve(given));
+void Heap::prepare_work(const Block* block, const Stream& stream, Streams& device) {
+  if (order_.passed(block->mark()) || block->mark().usable_on(enter(stream, device))) return;
+  order_.order_after(block->mark(), device, stream.handle);
+}
+
+void Heap::record_work(Block* block, const Stream& stream, Streams& device) {
+  const TimelineId timeline = enter(stream, device);
   std::vector<Mark>& work = users_of(block).work;
   std::erase_if(work, [&](Mark mark) { return order_.passed(mark); });
   work.reserve(work.size() + 1);
-  const Mark mark = order_.mark(timeline, given.handle, 0);
-  if (foreign_default) order_.fence(timeline, given.handle);
+  const Mark mark = order_.mark(timeline, stream.handle, 0);
+  // Another device's default stream is not attached here, and its handle is null.
+  if (!order_.attached(timeline)) order_.fence(timeline, stream.handle);
   std::erase_if(work, [&](Mark earlier) { return earlier.timeline == timeline; });
   work.push_back(mark);
+}
+
+void Heap::detach(StreamHandle handle, bool fence) {
+  const std::optional<Attachment> detached = order_.detach(handle);
+  if (!detached) return;
+  const StreamName& name = detached->name;
+  // From now on the id may pass to another stream, so nothing may be left that counts on it.
+  if (detached->recyclable) {
+    for (auto& [block, users] : users_) {
+      std::ranges::replace(users.streams, name, StreamName::all_of(*name.device));
+    }
+    live_.for_each([&](const Block& block) {
+      if (block.stream == name.id) live_.find(block.address)->recyclable = true;
+    });
+  }
+  if (fence && name.device->identify(handle).id == name.id)
+    order_.fence(order_.find(name.id), handle);
+}
+
+TimelineId Heap::enter(const Stream& stream, Streams& device) {
+  const bool foreign_default = stream.id == default_stream_id && &device != &order_.device();
+  const TimelineId timeline =
+      meet(foreign_default ? StreamName::default_of(device) : StreamName{stream.id, &device});
+  if (stream.recyclable) order_.join(timeline, stream.handle);
+  return timeline;
 }
 
 Heap::Users& Heap::users_of(Block* block) {

@@ -33,9 +33,6 @@ class Heap {
   // Nothing else may be called afterwards.
   void close();
 
-  // A recyclable stream must pass through here on its way to `allocate` or `free`.
-  Stream resolve(const Stream& stream);
-
   // Zero when memory is short; `refusal` then has the driver's reason, if it gave one.
   Address allocate(const Request& request) {
     const Need need = need_of(request);
@@ -53,7 +50,7 @@ class Heap {
 
   // If this throws, the block is still live.
   void free(Block* block, const Stream& stream) {
-    const TimelineId timeline = timeline_of(stream);
+    const TimelineId timeline = enter(stream);
     if (block->shared || block->for_host || block->stream != stream.id) [[unlikely]] {
       free_later(block, stream);
       return;
@@ -68,16 +65,21 @@ class Heap {
 
   // The block's free will wait for whatever the stream has queued by then.
   void record_stream(Block* block, const Stream& stream);
+  // Orders a stream of `device` after whoever had the block's memory before.
+  void prepare_work(const Block* block, const Stream& stream, Streams& device);
   // The block's free will wait for what a stream of `device` has queued by now.
   void record_work(Block* block, const Stream& stream, Streams& device);
 
-  void attach(const StreamName& name, StreamHandle handle) {
-    order_.attach(timeline_of(name), handle);
+  void attach(const Attachment& attachment) {
+    order_.attach(timeline_of(attachment.name), attachment);
   }
-  void detach(StreamHandle handle) { order_.detach(handle); }
+  // Gives up the handle even if it throws. With `fence`, it first covers the stream's frees.
+  void detach(StreamHandle handle, bool fence);
 
   // Takes in the frees that have finished, without waiting.
   void collect() { collect_except(idle_timeline); }
+  // Records a device-wide event for the frees that had no stream to ask.
+  void fence_unreachable() { order_.fence_unreachable(); }
   // The next event to wait for to finish the frees up to `tick`, or null if they have finished.
   std::shared_ptr<Event> next_wait(Tick tick);
   [[nodiscard]] Tick now() const { return order_.now(); }
@@ -109,7 +111,7 @@ class Heap {
   };
 
   Need need_of(const Request& request) {
-    const TimelineId timeline = timeline_of(request.stream);
+    const TimelineId timeline = enter(request.stream);
     // A block's stream is remembered by its id alone, as one of this device.
     if (!order_.on_own_device(timeline)) [[unlikely]] {
       fail(Cause::invalid_argument, "cannot allocate on stream {}: it belongs to another device",
@@ -129,13 +131,22 @@ class Heap {
     return known != idle_timeline ? known : meet(stream);
   }
 
+  // For a stream that is about to take memory, or to have an event recorded.
+  TimelineId enter(const Stream& stream) {
+    const TimelineId timeline = timeline_of(stream);
+    if (stream.recyclable) [[unlikely]] {
+      order_.join(timeline, stream.handle);
+    }
+    return timeline;
+  }
+
   Address hand_out(Block* block, const Request& request) {
     const Zone zone = zone_of(request.size);
     block->requested = request.size;
     block->stream = request.stream.id;
     block->for_host = request.for_host;
     block->per_thread = request.stream.per_thread;
-    block->recyclable = request.stream.recyclable;
+    block->recyclable = request.stream.recyclable && !order_.attached(timeline_of(request.stream));
     live_.insert(block);
     ++stats_.counts.allocations;
     stats_.live.add(zone, request.size);
@@ -176,6 +187,7 @@ class Heap {
   TimelineId meet(StreamName name);
   TimelineId timeline_of(StreamName name);
   Need need_of_host(Need need, StreamHandle handle);
+  TimelineId enter(const Stream& stream, Streams& device);
   Users& users_of(Block* block);
   void free_later(Block* block, const Stream& stream);
   std::vector<Mark> marks_of_other_users(const Block& block, const Stream& stream);

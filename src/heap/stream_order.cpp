@@ -1,15 +1,9 @@
 #include "heap/stream_order.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <span>
 
 namespace snug {
-
-StreamName StreamName::unique(Streams& device) {
-  static std::atomic<StreamId> last = made_up >> 1;
-  return {++last, &device};
-}
 
 StreamOrder::StreamOrder(Streams& device, Counts& counts)
     : device_(device), counts_(counts), slots_(default_timeline + 1) {
@@ -34,28 +28,21 @@ StreamName StreamOrder::name_of(const Stream& stream) {
   return {stream.id, stream.id == any_stream_id ? &device_ : &device_.owner(stream.handle)};
 }
 
-void StreamOrder::attach(TimelineId timeline, StreamHandle handle) {
-  slots_[timeline].handle = handle;
+void StreamOrder::attach(TimelineId timeline, const Attachment& attachment) {
+  if (attachment.recyclable) join(timeline, attachment.handle);
+  slots_[timeline].handle = attachment.handle;
   slots_[timeline].attached = true;
+  slots_[timeline].recyclable = attachment.recyclable;
 }
 
-void StreamOrder::detach(StreamHandle handle) {
-  Timeline* detached = nullptr;
+std::optional<Attachment> StreamOrder::detach(StreamHandle handle) {
+  std::optional<Attachment> detached;
   for (Slot& slot : std::span(slots_).subspan(default_timeline + 1)) {
     if (!slot.attached || slot.handle != handle) continue;
     slot.attached = false;
-    detached = slot.timeline.get();
+    detached = {{slot.timeline->id(), &slot.timeline->device()}, handle, slot.recyclable};
   }
-  if (detached == nullptr) return;
-  const StreamIdentity identity = device_.identify(handle);
-  if (identity.recyclable || identity.id == detached->id()) detached->fence(handle);
-}
-
-std::optional<StreamId> StreamOrder::attached_id(StreamHandle handle) const {
-  for (const Slot& slot : slots_) {
-    if (slot.attached && slot.handle == handle) return slot.timeline->id();
-  }
-  return {};
+  return detached;
 }
 
 Mark StreamOrder::mark_remote(TimelineId timeline, std::size_t bytes) {
@@ -87,11 +74,25 @@ void StreamOrder::fence_unreachable(std::size_t least) {
     unreachable.push_back(slot.timeline.get());
     bytes += slot.timeline->uncovered_bytes();
   }
-  const auto capturing = [&](const Slot& slot) {
-    return slot.attached && device_.in_capture(slot.handle);
-  };
-  if (unreachable.empty() || bytes < least || std::ranges::any_of(slots_, capturing)) return;
-  for (Timeline* timeline : unreachable) timeline->fence_device();
+  if (bytes < least) return;
+  for (Timeline* timeline : unreachable) {
+    Streams& device = timeline->device();
+    const auto capturing = [&](const Slot& slot) {
+      return slot.attached && &slot.timeline->device() == &device && device.in_capture(slot.handle);
+    };
+    if (std::ranges::none_of(slots_, capturing)) timeline->fence_device();
+  }
+}
+
+void StreamOrder::order_after(Mark mark, Streams& device, StreamHandle handle) {
+  poll(mark.timeline);
+  if (passed(mark)) return;
+  const Timeline& timeline = *slots_[mark.timeline].timeline;
+  if (timeline.fence_for(mark.tick) == nullptr) fence_unreachable();
+  if (const Fence* fence = timeline.fence_for(mark.tick)) {
+    ++counts_.event_calls;
+    device.order_after(handle, fence->event->handle());
+  }
 }
 
 void StreamOrder::poll(TimelineId timeline) {

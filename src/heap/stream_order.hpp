@@ -33,10 +33,15 @@ struct StreamName {
   // stream and all its work by the usual ids; these name those of any device.
   static StreamName default_of(Streams& device) { return {made_up | to_address(&device), &device}; }
   static StreamName all_of(Streams& device) { return {default_of(device).id + 1, &device}; }
-  static StreamName unique(Streams& device);
 
  private:
   static constexpr StreamId made_up = StreamId{1} << 63;
+};
+
+struct Attachment {
+  StreamName name;
+  StreamHandle handle = nullptr;
+  bool recyclable = false;
 };
 
 // Issues marks and learns when streams have passed them. The event that proves a mark is recorded:
@@ -45,8 +50,8 @@ struct StreamName {
 //  - over the whole device, as a last resort, if no live handle was at hand when the mark was made.
 //
 // Where the driver has no ids, all streams that ever have one handle share a timeline, and each
-// call orders its stream after the timeline's latest event, so that they do behave as one. While a
-// stream is attached it has a unique name instead, and needs none of that.
+// call orders its stream after the timeline's latest event, so that they do behave as one. An
+// attached stream cannot be replaced, and needs that only once.
 class StreamOrder {
  public:
   static constexpr TimelineId default_timeline = 1;
@@ -73,11 +78,13 @@ class StreamOrder {
   }
   [[nodiscard]] std::size_t timeline_count() const { return slots_.size(); }
 
-  void attach(TimelineId timeline, StreamHandle handle);
-  // Gives up the handle even if it throws.
-  void detach(StreamHandle handle);
-  [[nodiscard]] std::optional<StreamId> attached_id(StreamHandle handle) const;
-  void join(TimelineId timeline, StreamHandle handle) { slots_[timeline].timeline->join(handle); }
+  void attach(TimelineId timeline, const Attachment& attachment);
+  [[nodiscard]] bool attached(TimelineId timeline) const { return slots_[timeline].attached; }
+  // Gives up the handle, with no driver call. Returns what it stood for, if anything.
+  std::optional<Attachment> detach(StreamHandle handle);
+  void join(TimelineId timeline, StreamHandle handle) {
+    if (!attached(timeline)) slots_[timeline].timeline->join(handle);
+  }
 
   // The present point of a stream, for `bytes` freed there. `handle` is null if none is at hand.
   Mark mark(TimelineId timeline, StreamHandle handle, std::size_t bytes) {
@@ -99,8 +106,10 @@ class StreamOrder {
   void fence(TimelineId timeline, StreamHandle handle) { slots_[timeline].timeline->fence(handle); }
   void fence_if_attached(TimelineId timeline);
   // Covers the marks that no stream can be asked about, if they stand for at least `least` bytes
-  // and no attached stream is capturing.
+  // and no attached stream of their device is capturing.
   void fence_unreachable(std::size_t least = 0);
+  // Holds back a stream of `device` until the mark has passed, if an event can be had for it.
+  void order_after(Mark mark, Streams& device, StreamHandle handle);
   // Asks the driver, without waiting.
   void poll(TimelineId timeline);
   // Waits for the events recorded so far.
@@ -117,6 +126,7 @@ class StreamOrder {
     Tick floor = 0;                 // Marks up to here were a former stream's, and have passed.
     StreamHandle handle = nullptr;  // Valid while attached.
     bool attached = false;
+    bool recyclable = false;
   };
   static constexpr std::size_t min_crowd = 64;
 

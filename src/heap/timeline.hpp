@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -50,6 +51,12 @@ class Timeline {
   [[nodiscard]] Tick passed() const { return passed_; }
   [[nodiscard]] const Fence* oldest_fence() const {
     return fences_.empty() ? nullptr : fences_.data();
+  }
+
+  // The oldest that covers a tick, or null.
+  [[nodiscard]] const Fence* fence_for(Tick tick) const {
+    const auto found = std::ranges::lower_bound(fences_, tick, {}, &Fence::tick);
+    return found == fences_.end() ? nullptr : &*found;
   }
 
   [[nodiscard]] std::size_t uncovered_bytes() const { return uncovered_bytes_; }

@@ -136,6 +136,7 @@ void copy_shape(Runtime& runtime, const Layout& to, const Layout& from, const Sh
     errand.run({destination.place, source.place},
                [&](Transfers& transfers) { enqueue(transfers, box, route.stream); });
   } else {
+    errand.follow_previous_users({destination.place, source.place});
     errand.synchronize();
     copy_through_host(runtime, box, destination.place, source.place, route.device);
   }

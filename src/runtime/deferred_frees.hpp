@@ -12,11 +12,16 @@ namespace snug {
 // Frees from threads that may not call the driver, nor wait for a thread that does.
 class DeferredFrees {
  public:
-  explicit DeferredFrees(std::function<void(void*)> free) : free_(std::move(free)) {}
+  struct Free {
+    void* pointer = nullptr;
+    bool handed_over = false;
+  };
 
-  void push(void* pointer) {
+  explicit DeferredFrees(std::function<void(Free)> free) : free_(std::move(free)) {}
+
+  void push(Free free) {
     const std::scoped_lock lock(queue_mutex_);
-    queue_.push_back(pointer);
+    queue_.push_back(free);
   }
 
   // Once this returns, all that was pushed before is freed, here or on another thread. No heap's
@@ -24,9 +29,9 @@ class DeferredFrees {
   void drain() {
     const std::scoped_lock draining(drain_mutex_);
     std::unique_lock lock(queue_mutex_);
-    const std::vector<void*> batch = std::exchange(queue_, {});
+    const std::vector<Free> batch = std::exchange(queue_, {});
     lock.unlock();
-    for (void* pointer : batch) report_on_failure([&] { free_(pointer); });
+    for (const Free& each : batch) report_on_failure([&] { free_(each); });
   }
 
   void lock() {
@@ -39,10 +44,10 @@ class DeferredFrees {
   }
 
  private:
-  const std::function<void(void*)> free_;
+  const std::function<void(Free)> free_;
   std::mutex drain_mutex_;
   std::mutex queue_mutex_;
-  std::vector<void*> queue_;
+  std::vector<Free> queue_;
 };
 
 }  // namespace snug

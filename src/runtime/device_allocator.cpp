@@ -42,14 +42,11 @@ void* DeviceAllocator::allocate(std::size_t size, StreamHandle stream, std::size
          format_size(max_alignment));
   }
   if (size == 0) return nullptr;
-  Request request{size, std::max(alignment, min_alignment),
-                  identify_real(streams_, stream, "allocate"), for_host};
+  const Request request{size, std::max(alignment, min_alignment),
+                        identify_real(streams_, stream, "allocate"), for_host};
   Lock lock(mutex_);
   if (size > largest_request_ || size > heap_.limits().hard) [[unlikely]] {
     out_of_memory(size, {});
-  }
-  if (request.stream.recyclable) [[unlikely]] {
-    request.stream = heap_.resolve(request.stream);
   }
   const Address address = heap_.allocate(request);
   return to_pointer(address != 0 ? address : allocate_when_short(lock, request));
@@ -66,7 +63,7 @@ bool DeviceAllocator::try_free(void* pointer, StreamHandle stream) {
   Lock lock(mutex_);
   Block* block = heap_.find_live(to_address(pointer));
   if (block == nullptr) return false;
-  heap_.free(block, resolve(freeing));
+  heap_.free(block, freeing);
   if (keeps_too_much()) [[unlikely]] {
     after_free(lock);
   }
@@ -81,17 +78,23 @@ void DeviceAllocator::free_as_allocated(void* pointer, StreamHandle stream) {
         const StreamIdentity identity =
             stream == nullptr ? StreamIdentity{} : streams_.identify(stream);
         std::optional<Stream> live;
-        if (!identity.capturing) live = resolve({stream, identity.id, false, identity.recyclable});
+        if (!identity.capturing) live = {stream, identity.id, false, identity.recyclable};
         heap_.free_as_allocated(block, live);
       },
       [&] { heap_.free_as_allocated(block, {}); });
   if (keeps_too_much()) after_free(lock);
 }
 
-void DeviceAllocator::free_in_background(void* pointer) {
-  const Lock lock(mutex_);
-  heap_.free_as_allocated(live_block(pointer, "free"), {});
-  if (keeps_too_much()) release_excess();
+void DeviceAllocator::free_in_background(void* pointer, bool handed_over) {
+  Lock lock(mutex_);
+  Block* block = live_block(pointer, "free");
+  const auto free_after_all = [&] { heap_.free(block, {.id = any_stream_id}); };
+  if (handed_over) {
+    free_after_all();
+  } else {
+    undo_on_failure([&] { heap_.free_as_allocated(block, {}); }, free_after_all);
+  }
+  if (keeps_too_much()) after_free(lock);
 }
 
 void DeviceAllocator::record_stream(void* pointer, StreamHandle stream) {
@@ -99,6 +102,11 @@ void DeviceAllocator::record_stream(void* pointer, StreamHandle stream) {
   const Stream user = identify(streams_, stream, "record a buffer");
   const Lock lock(mutex_);
   heap_.record_stream(live_block(pointer, "record a stream for"), user);
+}
+
+void DeviceAllocator::prepare_work(void* pointer, const Stream& stream, Streams& device) {
+  const Lock lock(mutex_);
+  heap_.prepare_work(live_block(pointer, "use"), stream, device);
 }
 
 void DeviceAllocator::record_work(void* pointer, const Stream& stream, Streams& device) {
@@ -120,22 +128,19 @@ Attachment DeviceAllocator::attach(StreamHandle stream) {
          "cannot attach the per-thread default stream: it is another stream on each thread");
   }
   Streams& owner = stream == nullptr ? streams_ : streams_.owner(stream);
-  const Lock lock(mutex_);
-  const Stream known = resolve(given);
-  const StreamName name =
-      known.recyclable ? StreamName::unique(owner) : StreamName{known.id, &owner};
-  heap_.attach(name, stream);
-  return {name, stream};
+  const Attachment attachment{{given.id, &owner}, stream, given.recyclable};
+  attach(attachment);
+  return attachment;
 }
 
 void DeviceAllocator::attach(const Attachment& attachment) {
   const Lock lock(mutex_);
-  heap_.attach(attachment.name, attachment.handle);
+  heap_.attach(attachment);
 }
 
-void DeviceAllocator::detach(StreamHandle stream) {
+void DeviceAllocator::detach(StreamHandle stream, bool may_call_driver) {
   const Lock lock(mutex_);
-  heap_.detach(stream);
+  heap_.detach(stream, may_call_driver);
 }
 
 void DeviceAllocator::close() {
@@ -213,7 +218,12 @@ Address DeviceAllocator::allocate_when_short(Lock& lock, const Request& request)
     if (address == 0) address = allocate_after_waiting(again, request);
     return address != 0;
   };
-  if (retry() || services_.hooks.run(index_, request.size, retry)) return address;
+  if (retry()) return address;
+  if (const std::size_t lack = lack_on_device(request.size); lack > 0) {
+    services_.trim_rivals(*this, lack);
+    if (retry()) return address;
+  }
+  if (services_.hooks.run(index_, request.size, retry)) return address;
 
   // Other threads went on freeing meanwhile. Holding the lock through these waits makes the answer
   // final: no memory is then free that the request could have had.
@@ -225,6 +235,13 @@ Address DeviceAllocator::allocate_when_short(Lock& lock, const Request& request)
     if (!event) out_of_memory(request.size, heap_.refusal());
     event->wait();
   }
+}
+
+// Zero if it is the hard limit that stands in the way.
+std::size_t DeviceAllocator::lack_on_device(std::size_t size) {
+  const Lock lock(mutex_);
+  if (heap_.stats().allocated.all.current() + size > heap_.limits().hard) return 0;
+  return std::max<std::size_t>(minus_or_zero(size, kept() + memory_.info().free), 1);
 }
 
 Address DeviceAllocator::allocate_after_waiting(Lock& lock, const Request& request) {

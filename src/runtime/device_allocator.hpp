@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -24,6 +25,8 @@ struct Services {
   AddressBook& book;
   PressureHooks& hooks;
   DeferredFrees& deferred;
+  // Trims the other heaps that draw on the same memory, if they keep at least this much.
+  std::function<void(const DeviceAllocator&, std::size_t)> trim_rivals;
 };
 
 struct Limits {
@@ -36,11 +39,6 @@ struct Limits {
 
 struct LiveBuffer : Span {
   std::size_t capacity = 0;
-};
-
-struct Attachment {
-  StreamName name;
-  StreamHandle handle = nullptr;
 };
 
 // The heap of one kind on one device behind its lock, with the limits and the steps for short
@@ -62,18 +60,20 @@ class DeviceAllocator {
   // That may by now be capturing, recycled, or another thread's stream. If the driver refuses the
   // handle, this frees without it and then throws.
   void free_as_allocated(void* pointer, StreamHandle stream);
-  // The same with no handle at all, and without waiting for the cache limit.
-  void free_in_background(void* pointer);
+  // The same with no handle at all, or if `handed_over`, after all work on the device. The buffer
+  // is freed even if this throws a driver's error.
+  void free_in_background(void* pointer, bool handed_over = false);
 
   // As in Heap.
   void record_stream(void* pointer, StreamHandle stream);
+  void prepare_work(void* pointer, const Stream& stream, Streams& device);
   void record_work(void* pointer, const Stream& stream, Streams& device);
   [[nodiscard]] std::optional<LiveBuffer> buffer_around(Address address);
 
   // An attached stream must be detached before it is destroyed. Detaching works even if it throws.
   Attachment attach(StreamHandle stream);
   void attach(const Attachment& attachment);
-  void detach(StreamHandle stream);
+  void detach(StreamHandle stream, bool may_call_driver = true);
 
   // Lets another device use all memory of this heap, now and later. False if it cannot.
   bool open_to(Device& accessor, int accessor_index);
@@ -112,12 +112,10 @@ class DeviceAllocator {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  Stream resolve(const Stream& stream) {
-    return stream.recyclable ? heap_.resolve(stream) : stream;
-  }
   Block* live_block(void* pointer, const char* action);
   [[noreturn]] void refuse_pointer(void* pointer, const char* action);
   Address allocate_when_short(Lock& lock, const Request& request);
+  std::size_t lack_on_device(std::size_t size);
   Address allocate_after_waiting(Lock& lock, const Request& request);
   // Waits for one more of the frees up to `tick`, without the lock. False if none is left.
   bool wait_for_a_free(Lock& lock, Tick tick);
@@ -133,7 +131,6 @@ class DeviceAllocator {
            heap_.stats().held.all.current() > heap_.limits().soft;
   }
   void after_free(Lock& lock);
-  void release_excess();
   void shrink(Lock& lock, std::size_t keep);
 
   Device& device_;

@@ -18,7 +18,9 @@ void DeviceAllocator::reclaim_if_unused(Clock::time_point now, Clock::duration p
   if (!lock) return;
   const std::uint64_t uses = heap_.now() + heap_.stats().counts.allocations;
   if (std::exchange(uses_seen_, uses) != uses) unused_since_ = now;
-  if (now - unused_since_ >= period && kept() > 0) heap_.trim(0);
+  if (now - unused_since_ < period || kept() == 0) return;
+  heap_.fence_unreachable();
+  heap_.trim(0);
 }
 
 std::size_t DeviceAllocator::set_hard_limit(std::size_t limit) {
@@ -89,17 +91,13 @@ std::size_t DeviceAllocator::wired() {
 
 void DeviceAllocator::after_free(Lock& lock) {
   try {
-    release_excess();
+    const std::size_t room =
+        minus_or_zero(heap_.limits().soft, heap_.stats().allocated.all.current());
+    heap_.release(std::min({cache_limit_, release_threshold_, room}));
     if (kept() > cache_limit_) shrink(lock, cache_limit_);
   } catch (const std::exception& error) {
     fail(Cause::driver, "the buffer was freed, but releasing cache failed: {}", error.what());
   }
-}
-
-void DeviceAllocator::release_excess() {
-  const std::size_t room =
-      minus_or_zero(heap_.limits().soft, heap_.stats().allocated.all.current());
-  heap_.release(std::min({cache_limit_, release_threshold_, room}));
 }
 
 void DeviceAllocator::shrink(Lock& lock, std::size_t keep) {

@@ -31,15 +31,25 @@ class Errand {
   [[nodiscard]] Device& device() const { return device_; }
   void synchronize() const { device_.streams().synchronize(route_.stream); }
 
-  // Enables peer access if that is what it takes.
+  // Enables peer access if that is what it takes. Another allocator's mappings cannot be opened.
   [[nodiscard]] bool reaches(const Place& place) const {
-    return place.kind != Kind::device || runtime_.enable_peer_access(route_.device, place.device);
+    if (place.kind != Kind::device || place.device == route_.device) return true;
+    return place.heap != nullptr && runtime_.enable_peer_access(route_.device, place.device);
+  }
+
+  // A new buffer's memory may still be in use on the stream that allocated it.
+  void follow_previous_users(std::initializer_list<Place> places) const {
+    for (const Place& place : places) {
+      if (place.heap == nullptr) continue;
+      place.heap->prepare_work(to_pointer(place.bounds.address), stream_, device_.streams());
+    }
   }
 
   // Our buffers among `places` are not reused before the work is done, wherever they are freed. If
   // that cannot be arranged, or only part of the work was queued, this waits before it throws.
   template <typename Enqueue>
   void run(std::initializer_list<Place> places, const Enqueue& enqueue) const {
+    follow_previous_users(places);
     undo_on_failure(
         [&] {
           enqueue(device_.transfers());

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "base/check.hpp"
+
 namespace snug {
 namespace {
 
@@ -42,13 +44,16 @@ void announce_exit() {
   for (ProcessListener* listener : audience().listeners) listener->at_exit();
 }
 
+// At load time, so that no fork finds this half done.
+[[gnu::constructor]] void watch_forks() {
+  audience();
+  SNUG_CHECK(pthread_atfork(announce_fork, announce_forked<false>, announce_forked<true>) == 0);
+}
+
 }  // namespace
 
 void listen(ProcessListener& listener) {
   Audience& all = audience();
-  static const int error =
-      pthread_atfork(announce_fork, announce_forked<false>, announce_forked<true>);
-  if (error != 0) throw std::bad_alloc();
   const std::scoped_lock lock(all.mutex);
   all.listeners.push_back(&listener);
   if (all.exiting) listener.at_exit();

@@ -39,7 +39,8 @@ class Registrations {
     entries_.erase(found);
   }
 
-  // Not thread-safe.
+  // These two are not thread-safe.
+  [[nodiscard]] bool empty() const { return entries_.empty(); }
   void clear() {
     while (!entries_.empty()) remove(entries_.begin()->first);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <functional>
 #include <utility>
 
 #include "backend/registry.hpp"
@@ -21,10 +22,11 @@ Runtime::Runtime(const Settings& settings) : Runtime(open_backend(settings.backe
 Runtime::Runtime(std::shared_ptr<Backend> backend, Settings settings)
     : backend_(std::move(backend)),
       settings_(std::move(settings)),
-      deferred_([this](void* pointer) { device_of(pointer).free_in_background(pointer); }),
+      deferred_([this](DeferredFrees::Free free) {
+        device_of(free.pointer).free_in_background(free.pointer, free.handed_over);
+      }),
       started_(slot_of(backend_->device_count(), Kind::device)),
       idle_reclaim_(settings_.idle_reclaim),
-      attachments_(static_cast<std::size_t>(backend_->device_count())),
       worker_([this] { work(); }) {
   listen(*this);
 }
@@ -38,6 +40,14 @@ void Runtime::close() {
   worker_.stop();
   deferred_.drain();
   for (const auto& heap : owned_) heap->close();
+  if (registrations_.empty()) return;
+  // Any stream may be using registered memory.
+  for (const auto& heap : owned_) {
+    Streams& streams = heap->device().streams();
+    const Event all_work(streams);
+    streams.record_device(all_work.handle());
+    all_work.wait();
+  }
   registrations_.clear();
 }
 
@@ -62,9 +72,10 @@ DeviceAllocator& Runtime::start(int index, Kind kind) {
   const std::scoped_lock lock(mutex_);
   std::atomic<DeviceAllocator*>& slot = started_[slot_of(index, kind)];
   if (slot != nullptr) return *slot;
-  auto heap = std::make_unique<DeviceAllocator>(*backend_, index, kind, settings_,
-                                                Services{book_, hooks_, deferred_});
-  for (const Attachment& each : attachments_[static_cast<std::size_t>(index)]) heap->attach(each);
+  auto heap = std::make_unique<DeviceAllocator>(
+      *backend_, index, kind, settings_,
+      Services{book_, hooks_, deferred_, std::bind_front(&Runtime::trim_rivals, this)});
+  for (const Attachment& each : attachments_) heap->attach(each);
   worker_.set_period(checking_period(idle_reclaim_));
   const bool first = std::ranges::find(owned_, kind, &DeviceAllocator::kind) == owned_.end();
   slot = owned_.emplace_back(std::move(heap)).get();
@@ -79,10 +90,10 @@ DeviceAllocator& Runtime::device_of(const void* pointer) {
        "{} is no live buffer of this allocator: it is foreign, or was freed already", pointer);
 }
 
-void Runtime::free_deferred(void* pointer) {
+void Runtime::free_deferred(void* pointer, bool handed_over) {
   if (!may_call_driver()) return;
   worker_.start();
-  deferred_.push(pointer);
+  deferred_.push({pointer, handed_over});
   worker_.wake();
 }
 
@@ -90,39 +101,62 @@ void Runtime::attach(int index, StreamHandle stream) {
   DeviceAllocator& main = device(index);
   const std::scoped_lock lock(mutex_);
   const Attachment attachment = main.attach(stream);
+  if (attachment.name.id == default_stream_id) return;
   undo_on_failure(
       [&] {
-        std::vector<Attachment>& all = attachments_[static_cast<std::size_t>(index)];
-        std::erase_if(all, [&](const Attachment& each) { return each.handle == stream; });
-        all.push_back(attachment);
-        for (const auto& heap : owned_) {
-          if (heap->index() == index) heap->attach(attachment);
-        }
+        std::erase_if(attachments_, [&](const Attachment& each) {
+          return each.handle == stream || each.name == attachment.name;
+        });
+        attachments_.push_back(attachment);
+        for (const auto& heap : owned_) heap->attach(attachment);
       },
-      [&] { detach_everywhere(index, stream); });
+      [&] { detach_everywhere(stream); });
 }
 
 void Runtime::detach(int index, StreamHandle stream) {
-  if (!may_call_driver()) return;
+  if (state_ == State::forked || stream == nullptr || stream == any_stream()) return;
   check_device(index);
   const std::scoped_lock lock(mutex_);
-  detach_everywhere(index, stream);
+  auto found = std::ranges::find(attachments_, stream, &Attachment::handle);
+  if (found == attachments_.end() && !attachments_.empty() && backend_->streams_have_copies() &&
+      may_call_driver()) {
+    const StreamId id = attachments_.front().name.device->identify(stream).id;
+    found =
+        std::ranges::find(attachments_, id, [](const Attachment& each) { return each.name.id; });
+  }
+  if (found != attachments_.end()) detach_everywhere(found->handle);
 }
 
 // Every heap must give up the handle, whichever of them fails.
-void Runtime::detach_everywhere(int index, StreamHandle stream) {
-  std::erase_if(attachments_[static_cast<std::size_t>(index)],
-                [&](const Attachment& each) { return each.handle == stream; });
+void Runtime::detach_everywhere(StreamHandle stream) {
+  std::erase_if(attachments_, [&](const Attachment& each) { return each.handle == stream; });
   std::exception_ptr first;
   for (const auto& heap : owned_) {
     try {
-      if (heap->index() == index) heap->detach(stream);
+      heap->detach(stream, may_call_driver());
     } catch (const std::exception& error) {
       if (first) report(error);
       if (!first) first = std::current_exception();
     }
   }
   if (first) std::rethrow_exception(first);
+}
+
+void Runtime::trim_rivals(const DeviceAllocator& heap, std::size_t lack) {
+  const auto of_host = [&](const DeviceAllocator& each) {
+    return is_pinned(each.kind()) || !backend_->has_driver();
+  };
+  std::vector<DeviceAllocator*> rivals;
+  std::size_t kept = 0;
+  for (DeviceAllocator* other : started_) {
+    if (other == nullptr || other == &heap || of_host(*other) != of_host(heap)) continue;
+    if (!of_host(heap) && other->index() != heap.index()) continue;
+    const Stats stats = other->stats();
+    kept += stats.cached() + stats.pending();
+    rivals.push_back(other);
+  }
+  if (kept < lack) return;
+  for (DeviceAllocator* rival : rivals) rival->trim(0);
 }
 
 bool Runtime::enable_peer_access(int index, int peer) {
@@ -178,7 +212,9 @@ void Runtime::after_fork(bool in_child) {
 void Runtime::at_exit() {
   State running = State::running;
   if (backend_->has_driver()) state_.compare_exchange_strong(running, State::exiting);
-  worker_.stop();
+  // The driver may keep the worker waiting for a kernel that only the exit will end.
+  constexpr std::chrono::seconds patience(5);
+  worker_.stop(backend_->has_driver() ? std::optional(patience) : std::nullopt);
 }
 
 }  // namespace snug

@@ -51,9 +51,9 @@ class Runtime final : private ProcessListener {
       device_of(pointer).free(pointer, stream);
   }
   // Calls no driver, and waits for no thread that does.
-  void free_deferred(void* pointer);
+  void free_deferred(void* pointer, bool handed_over = false);
 
-  // For the device's heaps of every kind.
+  // For every heap: a buffer of any kind and device may be used on the stream.
   void attach(int index, StreamHandle stream);
   void detach(int index, StreamHandle stream);
 
@@ -91,7 +91,8 @@ class Runtime final : private ProcessListener {
   }
 
   DeviceAllocator& start(int index, Kind kind);
-  void detach_everywhere(int index, StreamHandle stream);
+  void detach_everywhere(StreamHandle stream);
+  void trim_rivals(const DeviceAllocator& heap, std::size_t lack);
   void work();
 
   void before_fork() override;
@@ -111,7 +112,7 @@ class Runtime final : private ProcessListener {
   std::atomic<std::chrono::milliseconds> idle_reclaim_;
   std::mutex mutex_;  // Guards the next two.
   std::vector<std::unique_ptr<DeviceAllocator>> owned_;
-  std::vector<std::vector<Attachment>> attachments_;  // By device.
+  std::vector<Attachment> attachments_;
   Worker worker_;
 };
 

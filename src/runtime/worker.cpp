@@ -1,6 +1,7 @@
 #include "runtime/worker.hpp"
 
 #include <csignal>
+#include <ctime>
 #include <memory>
 #include <system_error>
 #include <utility>
@@ -46,13 +47,19 @@ void Worker::set_period(std::chrono::microseconds period) {
   changed_.notify_one();
 }
 
-void Worker::stop() {
+void Worker::stop(std::optional<std::chrono::seconds> patience) {
   std::unique_lock lock(mutex_);
   stopped_ = true;
   changed_.notify_one();
   const std::optional<pthread_t> thread = std::exchange(thread_, std::nullopt);
   lock.unlock();
-  if (thread) pthread_join(*thread, nullptr);
+  if (!thread) return;
+  if (patience) {
+    const timespec deadline{.tv_sec = std::time(nullptr) + patience->count()};
+    pthread_timedjoin_np(*thread, nullptr, &deadline);
+  } else {
+    pthread_join(*thread, nullptr);
+  }
 }
 
 bool Worker::running() {

@@ -144,6 +144,17 @@ TEST(Views, ZeroBytesIsValidEverywhere) {
   EXPECT_EQ(managed.stats().allocations, 0);
 }
 
+TEST(Deferring, ABufferThatWasHandedOverWaitsForEveryStream) {
+  const Allocator allocator("backend:sim");
+  Buffer(allocator, mib).reset_deferred();
+  Buffer handed_over(allocator, mib);
+  handed_over.set_stream(SNUG_STREAM_ANY);
+  handed_over.reset_deferred();
+  allocator.trim(0, SNUG_UNLIMITED);
+  EXPECT_EQ(allocator.stats().frees, 2);
+  EXPECT_EQ(allocator.stats().pending_bytes, mib);
+}
+
 TEST(Pmr, BacksStandardContainers) {
   for (const Allocator& allocator :
        {Allocator("backend:host,hard_limit:8M"),

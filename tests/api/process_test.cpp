@@ -97,7 +97,7 @@ struct LateOwner {
   static LateOwner owner;
   exit_unless(snug_create("backend:sim,idle_reclaim:1ms", &owner.allocator) == SNUG_OK);
   for (int i = 0; i < 1000; ++i) {
-    exit_unless(snug_free_deferred(owner.allocator, owner.buffer) == SNUG_OK);
+    exit_unless(snug_free_deferred(owner.allocator, owner.buffer, 0) == SNUG_OK);
     exit_unless(snug_malloc(owner.allocator, 100, 0, nullptr, &owner.buffer) == SNUG_OK);
   }
   std::exit(0);

@@ -59,6 +59,19 @@ TEST(HostMemory, NoMoreIsPromisedThanThereIsAndAFailureIsNotCounted) {
   EXPECT_EQ(second.device(0).stats().live.all.peak(), 0);
 }
 
+TEST(HostMemory, OneKindGivesUpItsCacheForAnotherButNotInVain) {
+  Runtime runtime(Settings{.backend = "host", .strategy = StrategyName::buffers});
+  const std::size_t fifth = host::unclaimed().total / 5;
+  DeviceAllocator& managed = runtime.device(0, Kind::managed);
+  managed.allocate(fifth, nullptr);
+  managed.free(managed.allocate(2 * fifth, nullptr), nullptr);
+  EXPECT_TRUE(
+      fails(Cause::out_of_memory, "", [&] { runtime.device(0).allocate(9 * fifth / 2, nullptr); }));
+  EXPECT_GE(managed.stats().cached(), 2 * fifth);
+  runtime.device(0).allocate(3 * fifth, nullptr);
+  EXPECT_EQ(managed.stats().cached(), 0);
+}
+
 TEST(HostMemory, ComesInHugePagesAndGoesBackToTheSystem) {
   std::string mode;
   std::getline(std::ifstream("/sys/kernel/mm/transparent_hugepage/enabled"), mode);

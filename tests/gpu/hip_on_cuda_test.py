@@ -16,7 +16,7 @@ SKIPPED = 77
 SUITES = {
     "snug_contract_tests": "*/hip:*/hip_*",
     "snug_gpu_tests": "*GpuStress*:*DestroyedStream*:*RecordedStream*:*PerThread*:*ShortLived*"
-    ":*KernelsReach*:*Callback*:*SurvivesPlain*",
+    ":*KernelsReach*:*Callback*:*SurvivesPlain*:*PreviousOwner*",
 }
 
 

@@ -74,6 +74,17 @@ TEST_F(Gpu, AnotherThreadsCaptureSurvivesPlainAllocationsPinningAndCopies) {
   EXPECT_EQ(held(), 0);
 }
 
+TEST_F(Gpu, AFillOnAnotherStreamComesAfterTheMemorysPreviousOwner) {
+  cudaStream_t busy = stream();
+  void* previous = filled(piece, 1, busy);
+  check(spin(a_while_us, busy));
+  verify(previous, piece, 1, busy);
+  allocator().free(previous, busy);
+  ASSERT_EQ(allocator().allocate(piece, busy), previous);
+  fill_pattern(runtime(), {to_address(previous), piece}, std::array{std::byte{}}, {0, stream()});
+  EXPECT_TRUE(is_busy(busy));
+}
+
 TEST_F(Gpu, ACopyIsCheckedAgainstTheProgramsOwnAllocation) {
   void* theirs = nullptr;
   check(cudaMalloc(&theirs, piece));

@@ -45,6 +45,14 @@ TEST(HostOrder, OutgrownPinnedSegmentsDoNotPileUp) {
   EXPECT_LE(rig.allocator.stats().held.all.peak(), 440 * mib);
 }
 
+TEST(HostOrder, ADeferredFreeSurvivesAFailedEvent) {
+  Rig rig({}, {}, Kind::pinned);
+  void* buffer = rig.allocate_for_host(mib);
+  rig.machine->inject(sim::Call::record, 0);
+  EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.allocator.free_in_background(buffer); }));
+  EXPECT_EQ(rig.allocator.stats().live.all.current(), 0);
+}
+
 TEST(HostOrder, ThePinnedLimitWaitsAndThenNamesItself) {
   Rig rig({}, {.hard_limit = mib, .pinned_limit = 16 * mib}, Kind::pinned);
   void* buffer = rig.allocate_for_host(12 * mib);

@@ -32,6 +32,28 @@ TEST(RecycledIds, ARecordedStreamIsNotMistakenForItsSuccessor) {
   }
 }
 
+TEST(RecycledIds, ADeferredFreeIsNotCoveredByTheSuccessor) {
+  Rig rig({.capacity = 2 * mib, .stream_ids = false});
+  StreamHandle stream = rig.attached_stream();
+  void* buffer = rig.allocate(2 * mib, stream);
+  rig.allocator.detach(stream);
+  rig.launch(buffer, mib, stream);
+  rig.allocator.attach(recycle(rig, stream));
+  rig.allocator.free_in_background(buffer);
+  EXPECT_EQ(rig.use(2 * mib, stream), buffer);
+}
+
+TEST(RecycledIds, AStreamKeepsItsSegmentsFromOneAttachmentToTheNext) {
+  Rig rig({.stream_ids = false}, with_segments);
+  StreamHandle stream = rig.streams.create_stream();
+  for (int i = 0; i < 20; ++i) {
+    rig.allocator.attach(stream);
+    rig.use(512, stream);
+    rig.allocator.detach(stream);
+  }
+  EXPECT_EQ(rig.held(), 2 * mib);
+}
+
 TEST(RecycledIds, AnAttachedStreamCostsNoEvents) {
   Rig rig({.stream_ids = false});
   StreamHandle stream = rig.attached_stream();

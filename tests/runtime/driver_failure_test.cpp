@@ -64,7 +64,8 @@ TEST(DriverFailure, EachCallFailsInTurnWithNothingLost) {
     if (call == Call::destroy_event) continue;  // Reported on stderr: see below.
     std::uint64_t calls = 0;
     for (const StrategyName strategy : strategies) {
-      calls += fail_each_in_turn(machine, call, Cause::driver, {.strategy = strategy, .memory_limit = unlimited});
+      calls += fail_each_in_turn(machine, call, Cause::driver,
+                                 {.strategy = strategy, .memory_limit = unlimited});
     }
     EXPECT_GT(calls, 0) << "the script lacks call " << kind;
     fail_each_in_turn(without_aliases(machine), call, Cause::driver);

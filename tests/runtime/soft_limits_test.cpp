@@ -86,6 +86,20 @@ TEST_P(SharedLimits, OnlyAHeapThatWasLeftAloneIsReclaimed) {
   EXPECT_EQ(waits(), 0);
 }
 
+TEST_P(SharedLimits, ReclaimAndTheCacheLimitReachFreesThatHadNoHandle) {
+  StreamHandle stream = streams.create_stream();
+  allocator.free_in_background(use(64 * mib, stream));
+  streams.finish_all();
+  for (const int hour : {1, 2}) {
+    allocator.reclaim_if_unused(DeviceAllocator::Clock::time_point(std::chrono::hours(hour)),
+                                std::chrono::minutes(5));
+  }
+  EXPECT_EQ(held(), 0);
+  allocator.set_cache_limit(0);
+  allocator.free_in_background(use(64 * mib, stream));
+  EXPECT_EQ(held(), 0);
+}
+
 INSTANTIATE_TEST_SUITE_P(Strategies, SharedLimits, testing::ValuesIn(strategies),
                          [](const auto& each) { return name_of(each.param); });
 

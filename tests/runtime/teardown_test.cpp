@@ -49,5 +49,14 @@ TEST_F(Teardown, LeaksRatherThanUnmapsWhileAStreamIsCapturing) {
   EXPECT_EQ(leaked(), 4 * mib);
 }
 
+TEST_F(Teardown, DetachingAtExitGivesUpTheHandleWithNoDriverCall) {
+  StreamHandle stream = device.streams().create_stream();
+  allocator.attach(stream);
+  allocator.free(use(stream), stream);
+  device.streams().destroy_stream(stream);
+  allocator.detach(stream, /*may_call_driver=*/false);
+  EXPECT_EQ(leaked(), 0);
+}
+
 }  // namespace
 }  // namespace snug

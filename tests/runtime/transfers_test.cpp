@@ -70,6 +70,39 @@ TEST(Copies, KeepBothBuffersFromReuseWhicheverStreamAndDeviceTheyRunOn) {
   }
 }
 
+TEST(Copies, OnAnotherStreamComeAfterTheMemorysPreviousOwner) {
+  for (const bool attached : {false, true}) {
+    Rig rig;
+    StreamHandle own = attached ? rig.attached_stream() : rig.streams.create_stream();
+    void* previous = rig.use(mib, own);
+    rig.free(previous, own);
+    ASSERT_EQ(rig.allocate(mib, own), previous);
+    fill_pattern(*rig.runtime, {to_address(previous), 8}, std::array{std::byte{}}, {});
+    rig.device.claim(nullptr, to_address(previous), mib);
+    EXPECT_EQ(rig.waits(), 0);
+  }
+}
+
+TEST(Copies, FromAnotherAllocatorsPeerMemoryGoThroughTheHost) {
+  Rig rig({.devices = 2});
+  Runtime stranger(rig.machine, {});
+  void* theirs = stranger.device(1).allocate(2, nullptr);
+  upload(stranger, theirs, {7, 8});
+  Runtime second_stranger(rig.machine, {});
+  void* closed = second_stranger.device(1).allocate(2, nullptr);
+  copy_bytes(*rig.runtime, to_address(closed), to_address(theirs), 2, {});
+  EXPECT_EQ(download(*rig.runtime, closed, 2), Bytes({7, 8}));
+}
+
+TEST(Copies, OfRegisteredMemoryAreWaitedForAtTheEnd) {
+  Bytes mine(100);
+  Rig rig;
+  const Span span{to_address(mine.data()), mine.size()};
+  register_host(*rig.runtime, span, 0, false);
+  fill_pattern(*rig.runtime, span, std::array{std::byte{9}}, {0, rig.streams.create_stream()});
+  EXPECT_EQ(mine.back(), 9);
+}
+
 TEST(Copies, OnTheFreeingStreamDelayNothing) {
   Rig rig;
   void* buffer = rig.allocate(mib);
@@ -180,6 +213,19 @@ TEST(Attaching, CoversEveryKindStartedBeforeOrAfter) {
   rig.streams.destroy_stream(stream);
   for (const Kind kind : kinds) rig.runtime->device(0, kind).trim(0);
   EXPECT_EQ(rig.machine->calls(sim::Call::record_device), 0);
+}
+
+TEST(Attaching, KeepsAnotherDevicesHeapFromBreakingItsCapture) {
+  Rig rig({.devices = 2});
+  sim::SimStreams& remote = rig.machine->device(1).streams();
+  StreamHandle captured = remote.create_stream();
+  rig.runtime->attach(1, captured);
+  void* buffer = rig.allocate(64 * mib);
+  rig.allocator.record_stream(buffer, remote.create_stream());
+  rig.free(buffer);
+  remote.set_capturing(captured, true);
+  EXPECT_NE(rig.allocate(64 * mib), buffer);
+  remote.set_capturing(captured, false);
 }
 
 }  // namespace

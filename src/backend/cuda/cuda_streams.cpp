@@ -122,6 +122,11 @@ void CudaStreams::wait(EventHandle event) {
   driver().event_synchronize(native(event));
 }
 
+void CudaStreams::order_after(StreamHandle stream, EventHandle event) {
+  const UnsafeCallScope scope(context_);
+  driver().stream_wait(stream, native(event), 0);
+}
+
 void CudaStreams::synchronize(StreamHandle stream) {
   const UnsafeCallScope scope(context_);
   driver().stream_synchronize(stream);

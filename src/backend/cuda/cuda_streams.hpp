@@ -21,6 +21,7 @@ class CudaStreams final : public Streams {
   void record_device(EventHandle event) override;
   bool query(EventHandle event) override;
   void wait(EventHandle event) override;
+  void order_after(StreamHandle stream, EventHandle event) override;
   void synchronize(StreamHandle stream) override;
 
  private:

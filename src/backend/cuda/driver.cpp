@@ -67,6 +67,7 @@ Driver load() {
   need(d.prefetch, "cuMemPrefetchAsync");
   need(d.advise, "cuMemAdvise");
   need(d.stream_synchronize, "cuStreamSynchronize");
+  need(d.stream_wait, "cuStreamWaitEvent");
   need(d.stream_create, "cuStreamCreate");
   need(d.stream_destroy, "cuStreamDestroy_v2");
   need(d.stream_is_capturing, "cuStreamIsCapturing");

@@ -66,6 +66,7 @@ struct Driver {
   Function<DevicePointer, std::size_t, int, Stream> prefetch;
   Function<DevicePointer, std::size_t, int, int> advise;
   Function<Stream> stream_synchronize;
+  Function<Stream, Event, unsigned> stream_wait;
   Function<Stream*, unsigned> stream_create;
   Function<Stream> stream_destroy;
   Function<Stream, int*> stream_is_capturing;

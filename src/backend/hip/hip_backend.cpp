@@ -17,8 +17,8 @@ class HipDevice final : public Device {
       : index_(index),
         memory_(index),
         managed_(memory_, index),
-        pinned_(*this),
-        write_combined_(index),
+        pinned_(index, 0),
+        write_combined_(index, hipHostMallocWriteCombined),
         streams_(backend, index),
         transfers_(index) {}
 
@@ -80,8 +80,8 @@ class HipDevice final : public Device {
   int index_;
   HipMemory memory_;
   ManagedMemory managed_;
-  host::PinnedMemory pinned_;
-  WriteCombinedMemory write_combined_;
+  PinnedMemory pinned_;
+  PinnedMemory write_combined_;
   HipStreams streams_;
   HipTransfers transfers_;
 };

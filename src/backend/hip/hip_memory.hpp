@@ -148,16 +148,17 @@ class ManagedMemory final : public Memory {
   int device_;
 };
 
-class WriteCombinedMemory final : public host::LockedMemory {
+// From HIP's own call. Memory that is merely registered has another address in kernels on many
+// systems, which would be a trap.
+class PinnedMemory final : public host::LockedMemory {
  public:
-  explicit WriteCombinedMemory(int device) : device_(device) {}
+  PinnedMemory(int device, unsigned flags) : device_(device), flags_(flags) {}
 
  private:
   Address lock(std::size_t size) override {
     const DeviceScope scope(device_);
     void* pointer = nullptr;
-    SNUG_HIP(hipHostMalloc, &pointer, size,
-             hipHostMallocPortable | hipHostMallocMapped | hipHostMallocWriteCombined);
+    SNUG_HIP(hipHostMalloc, &pointer, size, hipHostMallocPortable | hipHostMallocMapped | flags_);
     return to_address(pointer);
   }
 
@@ -167,6 +168,7 @@ class WriteCombinedMemory final : public host::LockedMemory {
   }
 
   int device_;
+  unsigned flags_;
 };
 
 }  // namespace snug::hip

@@ -16,7 +16,7 @@ namespace snug::sim {
 class SimDevice final : public Device {
  public:
   SimDevice(Model& model, int index)
-      : model_(model), index_(index), streams_(model), transfers_(model, streams_, index) {
+      : model_(model), index_(index), streams_(model, index), transfers_(model, streams_, index) {
     for (const Kind kind : kinds) memories_.emplace_back(model, index, kind);
   }
 
@@ -33,6 +33,7 @@ class SimDevice final : public Device {
   }
   void unregister_host(Span span) override {
     const auto lock = model_.enter(Call::unmap);
+    model_.require_unused(span);
     model_.require(model_.registered.erase(span.address) == 1, "not registered");
   }
   Address device_address(Address host) override { return host; }

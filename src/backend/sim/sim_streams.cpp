@@ -31,7 +31,8 @@ void reach(const Points& points) {
 
 }  // namespace
 
-SimStreams::SimStreams(Model& model) : model_(model), default_queue_(model.new_queue(*this)) {
+SimStreams::SimStreams(Model& model, int index)
+    : model_(model), index_(index), default_queue_(model.new_queue(*this)) {
   default_queue_->id = default_stream_id;
 }
 
@@ -40,7 +41,10 @@ StreamIdentity SimStreams::identify(StreamHandle stream) {
   const Queue& found = *queue(stream);
   if (!model_.options.stream_ids && stream != nullptr && stream != per_thread_stream()) {
     // Handles are far above the ids that are counted up.
-    return {.id = to_address(stream) << 32, .capturing = found.capturing, .recyclable = true};
+    const auto device = static_cast<StreamId>(static_cast<SimStreams*>(found.device)->index_);
+    return {.id = (to_address(stream) + device) << 32,
+            .capturing = found.capturing,
+            .recyclable = true};
   }
   return {.id = found.capturing ? default_stream_id : found.id,
           .capturing = found.capturing,

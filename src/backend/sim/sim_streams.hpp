@@ -11,7 +11,7 @@ namespace snug::sim {
 // Streams whose work finishes when a test says so, or when somebody waits for it.
 class SimStreams final : public Streams {
  public:
-  explicit SimStreams(Model& model);
+  SimStreams(Model& model, int index);
 
   // A different stream on each thread.
   static StreamHandle per_thread_stream() { return to_pointer(2); }
@@ -48,6 +48,7 @@ class SimStreams final : public Streams {
   void require_ordered(const Points& before, const std::vector<Extent>& extents);
 
   Model& model_;
+  const int index_;
   std::shared_ptr<Queue> default_queue_;
   std::map<std::uint64_t, std::shared_ptr<Queue>> thread_queues_;
   std::map<EventHandle, Points> events_;

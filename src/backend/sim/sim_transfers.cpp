@@ -52,12 +52,14 @@ void SimTransfers::move(Direction direction, Address address, std::span<std::byt
     bytes = bytes.subspan(count);
   };
   auto lock = model_.enter(Call::transfer);
-  if (!model_.any_mapped(address, 1)) {
+  Work work{address, bytes.size(), {}};
+  if (model_.any_mapped(address, 1)) {
+    work.extents = model_.resolve(address, bytes.size(), device_);
+  } else {
     model_.require(address < max_bytes, "use of unmapped memory");
-    move_next(to_pointer(address), bytes.size());
-    return;
   }
-  Work work{address, bytes.size(), model_.resolve(address, bytes.size(), device_)};
+  // A copy of ordinary host memory is done with it when the call returns.
+  const bool queued = model_.origin_of(address).has_value();
   if (address < max_bytes) move_next(to_pointer(address), bytes.size());
   for (const Extent& extent : work.extents) {
     for (std::size_t at = extent.begin; at < extent.end && !bytes.empty();) {
@@ -68,7 +70,7 @@ void SimTransfers::move(Direction direction, Address address, std::span<std::byt
     }
   }
   lock.unlock();
-  streams_.enqueue(stream, std::move(work));
+  if (queued) streams_.enqueue(stream, std::move(work));
 }
 
 }  // namespace snug::sim

@@ -117,6 +117,7 @@ class SyclBackend final : public Backend {
 
   [[nodiscard]] const char* name() const override { return "sycl"; }
   [[nodiscard]] int device_count() const override { return devices_.count(); }
+  [[nodiscard]] bool streams_have_copies() const override { return true; }
   SyclDevice& device(int index) override {
     return checked("queue", [&]() -> SyclDevice& { return devices_.start(index, machine_); });
   }

@@ -21,7 +21,7 @@ class SyclStreams final : public Streams {
   using Finder = std::function<SyclStreams&(const sycl::queue&)>;
 
   SyclStreams(const sycl::device& device, const sycl::context& context, Finder find_owner)
-      : default_(context, device, sycl::property::queue::in_order()),
+      : default_(context, device, rethrow_first, sycl::property::queue::in_order()),
         find_owner_(std::move(find_owner)) {
     known_.emplace(default_, default_stream_id);
   }
@@ -78,13 +78,28 @@ class SyclStreams final : public Streams {
     checked("wait", [&] { sycl::event::wait(barriers(event)); });
   }
 
+  // A barrier with a wait list may block the host, which this way does not.
+  void order_after(StreamHandle stream, EventHandle event) override {
+    checked("submit", [&] {
+      queue(stream).submit([&](sycl::handler& work) {
+        work.depends_on(barriers(event));
+        work.ext_oneapi_barrier();
+      });
+    });
+  }
+
+  // The errors of a program's own queue are for its own handler.
   void synchronize(StreamHandle stream) override {
-    checked("wait", [&] { queue(stream).wait_and_throw(); });
+    checked("wait", [&] { stream == nullptr ? default_.wait_and_throw() : queue(stream).wait(); });
   }
 
  private:
   using Barriers = std::vector<sycl::event>;
   static constexpr std::size_t min_crowd = 16;
+
+  static void rethrow_first(const sycl::exception_list& errors) {
+    if (errors.size() > 0) std::rethrow_exception(*errors.begin());
+  }
 
   static Barriers& barriers(EventHandle event) {
     return *static_cast<Barriers*>(to_pointer(static_cast<Address>(event)));

@@ -12,7 +12,10 @@ bool Allocations::add(Block* block, std::size_t alignment, std::size_t most) {
     if (block->size + padding > most) return false;
     const auto made = allocate(block->size + padding, block);
     block->address = align_up(made->address, alignment);
-    if (block->end() > made->end()) continue;
+    if (block->end() > made->end()) {
+      seen_misaligned_ = true;
+      continue;
+    }
     undo_on_failure([&] { by_block_.emplace(block, made); }, [&] { sweep(); });
     used_.splice(used_.end(), discarded_, made);
     return true;

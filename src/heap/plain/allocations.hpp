@@ -24,6 +24,10 @@ class Allocations {
   // needs. False if that is more than `most` in all.
   bool add(Block* block, std::size_t alignment, std::size_t most);
 
+  [[nodiscard]] std::size_t most_padding(std::size_t alignment) const {
+    return alignment > min_alignment || seen_misaligned_ ? alignment : 0;
+  }
+
   // `block` is the first of its allocation, and covers it.
   void set_free(const Block& block) { free_.splice(free_.end(), used_, position_of(block)); }
   void set_used(const Block& block) { used_.splice(used_.end(), free_, position_of(block)); }
@@ -51,6 +55,7 @@ class Allocations {
   std::list<Allocation> free_;
   std::list<Allocation> discarded_;
   std::unordered_map<const Block*, Position> by_block_;
+  bool seen_misaligned_ = false;
 };
 
 }  // namespace snug

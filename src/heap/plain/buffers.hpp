@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "heap/plain/plain.hpp"
 
@@ -12,27 +14,55 @@ class Buffers final : public Plain {
  public:
   using Plain::Plain;
 
+  // A cached buffer is filed under its timeline, in place of a stream.
   Block* take(const Need& need) override {
-    const std::size_t too_large = std::min(2 * need.size, need.size + (2 * page));
-    const BlockTree& cache = tree(need.zone);
-    Block* block = cache.first_from({default_stream_id, need.size, 0});
-    for (; block != nullptr && block->size < too_large; block = cache.after(*block)) {
-      const bool safe = block->mark().usable_on(need.timeline) || order().passed(block->mark());
-      if (!safe || block->address % need.alignment != 0) continue;
-      unlist(block);
-      return cut(block, need);
-    }
-    return nullptr;
+    Block* best = smallest(need, need.timeline);
+    Block* idle = smallest(need, idle_timeline);
+    if (best == nullptr || (idle != nullptr && idle->size < best->size)) best = idle;
+    if (best == nullptr) return nullptr;
+    unlist(best);
+    return cut(best, need);
   }
 
   void give(Block* block, Mark mark) override {
-    block->stream = default_stream_id;  // All streams share the cache.
+    block->stream = mark.timeline;
     block->set_mark(mark);
     list(block);
   }
 
+  void add_timelines(std::size_t count) override {
+    collected_.resize(std::max(count, collected_.size()));
+  }
+
+  void make_idle(TimelineId timeline, Tick passed) override {
+    if (std::exchange(collected_[timeline], passed) == passed) return;
+    for (const Zone zone : zones) {
+      BlockTree& cache = tree(zone);
+      for (Block* next = cache.first_from({timeline, 0, 0});
+           next != nullptr && next->stream == timeline;) {
+        Block* block = std::exchange(next, cache.after(*next));
+        if (block->tick > passed) continue;
+        cache.erase(block);
+        block->stream = idle_timeline;
+        block->set_mark({});
+        cache.insert(block);
+      }
+    }
+  }
+
  private:
   static constexpr std::size_t page = 4 * kib;
+
+  Block* smallest(const Need& need, TimelineId timeline) {
+    const std::size_t too_large = std::min(2 * need.size, need.size + (2 * page));
+    const BlockTree& cache = tree(need.zone);
+    Block* block = cache.first_from({timeline, need.size, 0});
+    for (; block != nullptr && block->stream == timeline && block->size < too_large;
+         block = cache.after(*block)) {
+      if (block->address % need.alignment == 0) return block;
+    }
+    return nullptr;
+  }
 
   [[nodiscard]] Plan plan(const Need& need, std::size_t /*peak*/,
                           Effort /*effort*/) const override {
@@ -43,6 +73,8 @@ class Buffers final : public Plain {
     block->state = BlockState::live;
     return block;
   }
+
+  std::vector<Tick> collected_;  // By timeline: no buffer up to this tick is left under it.
 };
 
 }  // namespace snug

@@ -32,7 +32,7 @@ Block* Plain::supply(const Need& need, std::size_t peak, Effort effort) {
   allocations_.sweep();
 
   const Plan chosen = plan(need, peak, effort);
-  const std::size_t size = chosen.size + (chosen.alignment > min_alignment ? chosen.alignment : 0);
+  const std::size_t size = chosen.size + allocations_.most_padding(chosen.alignment);
   const std::size_t soft = std::min(shared_.limits.soft, chosen.budget);
   std::size_t least = minus_or_zero(held() + size, shared_.limits.hard);
   std::size_t wanted = std::max(least, minus_or_zero(held() + size, soft));

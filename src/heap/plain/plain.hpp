@@ -35,8 +35,8 @@ class Plain : public Strategy {
   void list(Block* block);
   void unlist(Block* block);
 
-  [[nodiscard]] const BlockTree& tree(Zone zone) const { return trees_[zone]; }
-  [[nodiscard]] const StreamOrder& order() const { return shared_.order; }
+  BlockTree& tree(Zone zone) { return trees_[zone]; }
+  [[nodiscard]] const MemoryTraits& traits() const { return shared_.memory.traits(); }
   BlockList& blocks() { return blocks_; }
 
  private:

@@ -52,8 +52,10 @@ class Segments final : public Plain {
         effort < Effort::frugal) {
       chosen.size = medium_segment;
     }
-    // The host's memory is locked or shared with everything else, so outgrown segments do not stay.
-    if (need.owner == any_stream_id) chosen.budget = (2 * peak) + (2 * medium_segment);
+    // Pinned and managed memory come out of everything else's, so outgrown segments do not stay.
+    if (traits().host_accessible && traits().granularity == 0) {
+      chosen.budget = (2 * peak) + (2 * medium_segment);
+    }
     return chosen;
   }
 

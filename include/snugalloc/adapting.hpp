@@ -1,13 +1,23 @@
-// What the adapters share. The libraries above them catch std::bad_alloc, and nothing else.
+// What the adapters share.
 #pragma once
 
 #include <cstddef>
 #include <new>
+#include <utility>
 
 #include "snugalloc/allocator.hpp"
 
 namespace snug::detail {
 
+// In code built with `--default-stream per-thread`, null is the thread's own stream.
+inline snug_stream as_compiled(snug_stream stream) noexcept {
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+  if (stream == nullptr) return reinterpret_cast<snug_stream>(2);  // cudaStreamPerThread
+#endif
+  return stream;
+}
+
+// The libraries above the adapters catch std::bad_alloc, and nothing else.
 class BadAlloc : public std::bad_alloc {
  public:
   explicit BadAlloc(OutOfMemory cause) : cause_(std::move(cause)) {}
