@@ -20,6 +20,7 @@ inline snug_stream as_compiled(snug_stream stream) noexcept {
 // The libraries above the adapters catch std::bad_alloc, and nothing else.
 class BadAlloc : public std::bad_alloc {
  public:
+  // NOLINTNEXTLINE(bugprone-throw-keyword-missing): an exception copies its text without failing.
   explicit BadAlloc(OutOfMemory cause) : cause_(std::move(cause)) {}
   [[nodiscard]] const char* what() const noexcept override { return cause_.what(); }
 

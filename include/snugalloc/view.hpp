@@ -20,6 +20,7 @@ class BasicView {
   BasicView() noexcept = default;
   BasicView(Void* data, std::size_t size) noexcept : data_(data), size_(size) {}
 
+  // NOLINTBEGIN(modernize-use-constraints): this header is C++17.
   template <typename Other, typename = std::enable_if_t<std::is_convertible_v<Other*, Void*>>>
   BasicView(BasicView<Other> other) noexcept : BasicView(other.data(), other.size()) {}
 
@@ -30,6 +31,7 @@ class BasicView {
   BasicView(
       Range&& range) noexcept  // NOLINT(bugprone-forwarding-reference-overload): T is not void.
       : BasicView(std::data(range), std::size(range) * sizeof(T)) {}
+  // NOLINTEND(modernize-use-constraints)
 
   [[nodiscard]] Void* data() const noexcept { return data_; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }

@@ -83,7 +83,7 @@ DeviceAllocator& Runtime::start(int index, Kind kind) {
   return *slot;
 }
 
-DeviceAllocator& Runtime::device_of(const void* pointer) {
+DeviceAllocator& Runtime::device_of(const void* pointer) const {
   refuse_if_forked();
   if (DeviceAllocator* found = find_device_of(to_address(pointer))) return *found;
   fail(Cause::invalid_pointer,

@@ -36,7 +36,7 @@ class Runtime final : private ProcessListener {
   void check_device(int index) const;
 
   // The heap to ask about a pointer. It still has to check that the pointer is live.
-  DeviceAllocator& device_of(const void* pointer);
+  [[nodiscard]] DeviceAllocator& device_of(const void* pointer) const;
   [[nodiscard]] DeviceAllocator* find_device_of(Address address) const {
     return book_.owner_of(address);
   }

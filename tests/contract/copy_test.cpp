@@ -146,7 +146,7 @@ TEST_P(CopyContract, FillsOfAnyPatternMatchAPlainLoop) {
 TEST_P(CopyContract, ABoxMayEndWithItsBufferButNotAByteLater) {
   const Shape shape{100, 3, 2};
   const std::size_t reach = (((4 + 2) * 128) + 100);
-  for (Area& area : std::span(areas).subspan(1)) {
+  for (const Area& area : std::span(areas).subspan(1)) {
     const Layout edge{.address = area.address + area_size - reach, .pitch = 128, .rows = 4};
     const Layout over{.address = edge.address + 1, .pitch = 128, .rows = 4};
     const Layout inside{.address = areas[0].start()};

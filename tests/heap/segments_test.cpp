@@ -89,7 +89,7 @@ TEST(Segments, TheLastFewMebibytesCanBeUsed) {
 
 TEST(Segments, AreChosenWhereThereIsNoVirtualMemory) {
   const sim::Options machine{.traits = {}};
-  Rig rig(machine);
+  const Rig rig(machine);
   EXPECT_EQ(rig.allocator.strategy().name, StrategyName::segments);
   EXPECT_STREQ(rig.allocator.strategy().reason, "this simulated device has no virtual memory");
   EXPECT_TRUE(fails(Cause::unsupported, "no virtual memory",

@@ -73,7 +73,8 @@ TEST(Devices, HaveSeparateHeapsAndFreeByPointerAlone) {
   runtime.device_of(other).free(other, nullptr);
   EXPECT_EQ(runtime.device(2).stats().cached(), gib);
   EXPECT_EQ(runtime.device(1).stats().held.all.peak(), 0);
-  EXPECT_TRUE(fails(Cause::invalid_pointer, "no live buffer", [&] { runtime.device_of(&rig); }));
+  EXPECT_TRUE(
+      fails(Cause::invalid_pointer, "no live buffer", [&] { runtime.free(&rig, nullptr); }));
   EXPECT_TRUE(
       fails(Cause::invalid_device, "the sim backend has 3 devices", [&] { runtime.device(3); }));
 }

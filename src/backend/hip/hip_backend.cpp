@@ -42,14 +42,15 @@ class HipDevice final : public Device {
   Streams& streams() override { return streams_; }
   Transfers& transfers() override { return transfers_; }
 
-  // ROCm 5 has no flag for read-only memory.
-  void register_host(Span span, [[maybe_unused]] bool read_only) override {
-    const DeviceScope scope(index_);
-    unsigned flags = hipHostRegisterPortable | hipHostRegisterMapped;
+  void register_host(Span span, bool read_only) override {
 #ifdef hipHostRegisterReadOnly
-    if (read_only) flags |= hipHostRegisterReadOnly;
+    constexpr unsigned read_only_flag = hipHostRegisterReadOnly;
+#else
+    constexpr unsigned read_only_flag = 0;  // ROCm 5 has none.
 #endif
-    SNUG_HIP(hipHostRegister, to_pointer(span.address), span.size, flags);
+    const DeviceScope scope(index_);
+    SNUG_HIP(hipHostRegister, to_pointer(span.address), span.size,
+             hipHostRegisterPortable | hipHostRegisterMapped | (read_only ? read_only_flag : 0U));
   }
 
   void unregister_host(Span span) override {

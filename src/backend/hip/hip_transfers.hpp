@@ -30,6 +30,7 @@ class HipTransfers final : public Transfers {
 
   void fill(Span span, std::uint32_t pattern, std::size_t width, StreamHandle stream) override {
     const DeviceScope scope(device_);
+    // NOLINTNEXTLINE(readability-qualified-auto): on NVIDIA's platform it is an integer.
     const auto to = std::bit_cast<hipDeviceptr_t>(span.address);
     const std::size_t count = span.size / width;
     if (width == 1) {
