@@ -46,14 +46,19 @@ void Heap::record_stream(Block* block, const Stream& stream) {
   StreamName name = order_.name_of(stream);
   // By the time of the free, the id may be another stream's.
   if (stream.recyclable && !order_.attached(timeline)) name = StreamName::all_of(*name.device);
-  std::vector<StreamName>& names = users_of(block).streams;
-  if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+  record_name(block, name);
   // The stream is alive now: a chance to cover the earlier frees that wait for it.
   if (stream.handle != nullptr) order_.fence(timeline, stream.handle);
 }
 
+void Heap::record_name(Block* block, const StreamName& name) {
+  std::vector<StreamName>& names = users_of(block).streams;
+  if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+}
+
 void Heap::prepare_work(const Block* block, const Stream& stream, Streams& device) {
   if (order_.passed(block->mark()) || block->mark().usable_on(enter(stream, device))) return;
+  order_.poll(block->timeline);
   order_.order_after(block->mark(), device, stream.handle);
 }
 

@@ -65,6 +65,7 @@ class Heap {
 
   // The block's free will wait for whatever the stream has queued by then.
   void record_stream(Block* block, const Stream& stream);
+  void record_name(Block* block, const StreamName& name);
   // Orders a stream of `device` after whoever had the block's memory before.
   void prepare_work(const Block* block, const Stream& stream, Streams& device);
   // The block's free will wait for what a stream of `device` has queued by now.

@@ -76,23 +76,39 @@ void StreamOrder::fence_unreachable(std::size_t least) {
   }
   if (bytes < least) return;
   for (Timeline* timeline : unreachable) {
-    Streams& device = timeline->device();
-    const auto capturing = [&](const Slot& slot) {
-      return slot.attached && &slot.timeline->device() == &device && device.in_capture(slot.handle);
-    };
-    if (std::ranges::none_of(slots_, capturing)) timeline->fence_device();
+    if (!capturing(timeline->device())) timeline->fence_device();
   }
 }
 
+bool StreamOrder::capturing(Streams& device) const {
+  return std::ranges::any_of(slots_, [&](const Slot& slot) {
+    return slot.attached && &slot.timeline->device() == &device && device.in_capture(slot.handle);
+  });
+}
+
+void StreamOrder::join(TimelineId timeline, StreamHandle handle) {
+  if (!attached(timeline))
+    order_after({slots_[timeline].timeline->latest(), timeline},
+                slots_[timeline].timeline->device(), handle);
+}
+
 void StreamOrder::order_after(Mark mark, Streams& device, StreamHandle handle) {
-  poll(mark.timeline);
   if (passed(mark)) return;
-  const Timeline& timeline = *slots_[mark.timeline].timeline;
-  if (timeline.fence_for(mark.tick) == nullptr) fence_unreachable();
-  if (const Fence* fence = timeline.fence_for(mark.tick)) {
-    ++counts_.event_calls;
-    device.order_after(handle, fence->event->handle());
+  const Slot& slot = slots_[mark.timeline];
+  Timeline& timeline = *slot.timeline;
+  if (timeline.fence_for(mark.tick) == nullptr) {
+    if (slot.attached) timeline.fence(slot.handle);
+    if (!slot.attached && !capturing(timeline.device())) timeline.fence_device();
   }
+  const Fence* fence = timeline.fence_for(mark.tick);
+  if (fence == nullptr) {
+    fail(Cause::unsupported,
+         "cannot order stream {} after an earlier user of the memory while a graph is being "
+         "captured",
+         handle);
+  }
+  ++counts_.event_calls;
+  device.order_after(handle, fence->event->handle());
 }
 
 void StreamOrder::poll(TimelineId timeline) {

@@ -82,9 +82,8 @@ class StreamOrder {
   [[nodiscard]] bool attached(TimelineId timeline) const { return slots_[timeline].attached; }
   // Gives up the handle, with no driver call. Returns what it stood for, if anything.
   std::optional<Attachment> detach(StreamHandle handle);
-  void join(TimelineId timeline, StreamHandle handle) {
-    if (!attached(timeline)) slots_[timeline].timeline->join(handle);
-  }
+  // Orders a recyclable stream after every mark of its id, which an earlier stream may have made.
+  void join(TimelineId timeline, StreamHandle handle);
 
   // The present point of a stream, for `bytes` freed there. `handle` is null if none is at hand.
   Mark mark(TimelineId timeline, StreamHandle handle, std::size_t bytes) {
@@ -108,7 +107,7 @@ class StreamOrder {
   // Covers the marks that no stream can be asked about, if they stand for at least `least` bytes
   // and no attached stream of their device is capturing.
   void fence_unreachable(std::size_t least = 0);
-  // Holds back a stream of `device` until the mark has passed, if an event can be had for it.
+  // Holds back a stream of `device` until the mark has passed. Fails if a capture is in the way.
   void order_after(Mark mark, Streams& device, StreamHandle handle);
   // Asks the driver, without waiting.
   void poll(TimelineId timeline);
@@ -129,6 +128,8 @@ class StreamOrder {
     bool recyclable = false;
   };
   static constexpr std::size_t min_crowd = 64;
+
+  [[nodiscard]] bool capturing(Streams& device) const;
 
   Streams& device_;
   Counts& counts_;

@@ -56,13 +56,6 @@ void Timeline::fence_device() {
   add_fence([&](EventHandle event) { device_.record_device(event); });
 }
 
-void Timeline::join(StreamHandle stream) {
-  if (finished()) return;
-  fence_device();  // For the marks that were made with no handle at hand, if any.
-  ++counts_.event_calls;
-  device_.order_after(stream, fences_.back().event->handle());
-}
-
 void Timeline::poll() {
   while (!fences_.empty()) {
     const Fence& oldest = fences_.front();

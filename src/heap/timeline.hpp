@@ -70,8 +70,6 @@ class Timeline {
   void fence(StreamHandle stream);
   // The same with no stream at hand, at the price of covering the whole device.
   void fence_device();
-  // Orders `stream` after every mark so far, in case an earlier stream with its id made them.
-  void join(StreamHandle stream);
   void poll();
 
  private:

@@ -85,15 +85,15 @@ void DeviceAllocator::free_as_allocated(void* pointer, StreamHandle stream) {
   if (keeps_too_much()) after_free(lock);
 }
 
-void DeviceAllocator::free_in_background(void* pointer, bool handed_over) {
+void DeviceAllocator::free_in_background(void* pointer, std::span<Streams* const> devices) {
   Lock lock(mutex_);
   Block* block = live_block(pointer, "free");
-  const auto free_after_all = [&] { heap_.free(block, {.id = any_stream_id}); };
-  if (handed_over) {
-    free_after_all();
-  } else {
-    undo_on_failure([&] { heap_.free_as_allocated(block, {}); }, free_after_all);
+  for (Streams* device : devices) {
+    if (device != &streams_) heap_.record_name(block, StreamName::all_of(*device));
   }
+  const auto free_after_all = [&] { heap_.free(block, {.id = any_stream_id}); };
+  undo_on_failure([&] { devices.empty() ? heap_.free_as_allocated(block, {}) : free_after_all(); },
+                  free_after_all);
   if (keeps_too_much()) after_free(lock);
 }
 
@@ -241,7 +241,9 @@ Address DeviceAllocator::allocate_when_short(Lock& lock, const Request& request)
 std::size_t DeviceAllocator::lack_on_device(std::size_t size) {
   const Lock lock(mutex_);
   if (heap_.stats().allocated.all.current() + size > heap_.limits().hard) return 0;
-  return std::max<std::size_t>(minus_or_zero(size, kept() + memory_.info().free), 1);
+  const std::size_t free = memory_.info().free;
+  if (heap_.refusal().empty() && size <= free) return 0;
+  return std::max<std::size_t>(minus_or_zero(size, kept() + free), 1);
 }
 
 Address DeviceAllocator::allocate_after_waiting(Lock& lock, const Request& request) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "heap/heap.hpp"
@@ -60,9 +61,9 @@ class DeviceAllocator {
   // That may by now be capturing, recycled, or another thread's stream. If the driver refuses the
   // handle, this frees without it and then throws.
   void free_as_allocated(void* pointer, StreamHandle stream);
-  // The same with no handle at all, or if `handed_over`, after all work on the device. The buffer
-  // is freed even if this throws a driver's error.
-  void free_in_background(void* pointer, bool handed_over = false);
+  // The same with no handle at all, or if any `devices` are given, after all work on each of them.
+  // There is no caller to try again, so after a driver's error it tries once more before it throws.
+  void free_in_background(void* pointer, std::span<Streams* const> devices = {});
 
   // As in Heap.
   void record_stream(void* pointer, StreamHandle stream);

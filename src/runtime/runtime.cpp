@@ -22,9 +22,7 @@ Runtime::Runtime(const Settings& settings) : Runtime(open_backend(settings.backe
 Runtime::Runtime(std::shared_ptr<Backend> backend, Settings settings)
     : backend_(std::move(backend)),
       settings_(std::move(settings)),
-      deferred_([this](DeferredFrees::Free free) {
-        device_of(free.pointer).free_in_background(free.pointer, free.handed_over);
-      }),
+      deferred_(std::bind_front(&Runtime::carry_out, this)),
       started_(slot_of(backend_->device_count(), Kind::device)),
       idle_reclaim_(settings_.idle_reclaim),
       worker_([this] { work(); }) {
@@ -40,15 +38,30 @@ void Runtime::close() {
   worker_.stop();
   deferred_.drain();
   for (const auto& heap : owned_) heap->close();
-  if (registrations_.empty()) return;
-  // Any stream may be using registered memory.
-  for (const auto& heap : owned_) {
-    Streams& streams = heap->device().streams();
-    const Event all_work(streams);
-    streams.record_device(all_work.handle());
+  if (!registrations_.empty()) unregister_all();
+}
+
+// Any stream may be using registered memory.
+void Runtime::unregister_all() {
+  for (const Attachment& each : attachments_) {
+    if (!each.name.device->in_capture(each.handle)) continue;
+    fail(Cause::unsupported, "cannot unregister memory while a stream is capturing a graph");
+  }
+  for (Streams* device : devices_in_use()) {
+    const Event all_work(*device);
+    device->record_device(all_work.handle());
     all_work.wait();
   }
   registrations_.clear();
+}
+
+std::vector<Streams*> Runtime::devices_in_use() const {
+  std::vector<Streams*> devices;
+  for (const DeviceAllocator* heap : started_) {
+    if (heap != nullptr) devices.push_back(&heap->device().streams());
+  }
+  devices.erase(std::ranges::unique(devices).begin(), devices.end());
+  return devices;
 }
 
 void Runtime::check_device(int index) const {
@@ -97,6 +110,13 @@ void Runtime::free_deferred(void* pointer, bool handed_over) {
   worker_.wake();
 }
 
+void Runtime::carry_out(DeferredFrees::Free free) const {
+  if (!may_call_driver()) return;
+  device_of(free.pointer)
+      .free_in_background(free.pointer,
+                          free.handed_over ? devices_in_use() : std::vector<Streams*>());
+}
+
 void Runtime::attach(int index, StreamHandle stream) {
   DeviceAllocator& main = device(index);
   const std::scoped_lock lock(mutex_);
@@ -114,7 +134,7 @@ void Runtime::attach(int index, StreamHandle stream) {
 }
 
 void Runtime::detach(int index, StreamHandle stream) {
-  if (state_ == State::forked || stream == nullptr || stream == any_stream()) return;
+  if (state_ >= State::stuck || stream == nullptr || stream == any_stream()) return;
   check_device(index);
   const std::scoped_lock lock(mutex_);
   auto found = std::ranges::find(attachments_, stream, &Attachment::handle);
@@ -156,7 +176,7 @@ void Runtime::trim_rivals(const DeviceAllocator& heap, std::size_t lack) {
     rivals.push_back(other);
   }
   if (kept < lack) return;
-  for (DeviceAllocator* rival : rivals) rival->trim(0);
+  for (DeviceAllocator* rival : rivals) report_on_failure([&] { rival->trim(0); });
 }
 
 bool Runtime::enable_peer_access(int index, int peer) {
@@ -176,7 +196,8 @@ void Runtime::work() {
   const std::chrono::milliseconds period = idle_reclaim_;
   if (period.count() == 0) return;
   for (DeviceAllocator* heap : started_) {
-    if (heap != nullptr) heap->reclaim_if_unused(DeviceAllocator::Clock::now(), period);
+    if (heap != nullptr && may_call_driver())
+      heap->reclaim_if_unused(DeviceAllocator::Clock::now(), period);
   }
 }
 
@@ -214,7 +235,8 @@ void Runtime::at_exit() {
   if (backend_->has_driver()) state_.compare_exchange_strong(running, State::exiting);
   // The driver may keep the worker waiting for a kernel that only the exit will end.
   constexpr std::chrono::seconds patience(5);
-  worker_.stop(backend_->has_driver() ? std::optional(patience) : std::nullopt);
+  if (!worker_.stop(backend_->has_driver() ? std::optional(patience) : std::nullopt))
+    state_ = State::stuck;
 }
 
 }  // namespace snug

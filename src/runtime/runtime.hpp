@@ -82,7 +82,12 @@ class Runtime final : private ProcessListener {
   Worker& worker() { return worker_; }
 
  private:
-  enum class State : std::uint8_t { running, exiting, forked };
+  enum class State : std::uint8_t {
+    running,
+    exiting,
+    stuck,  // Exiting, with the worker left in the driver, where it holds a heap's lock.
+    forked,
+  };
 
   // Far beyond the table for a negative index.
   static std::size_t slot_of(int index, Kind kind) {
@@ -93,6 +98,9 @@ class Runtime final : private ProcessListener {
   DeviceAllocator& start(int index, Kind kind);
   void detach_everywhere(StreamHandle stream);
   void trim_rivals(const DeviceAllocator& heap, std::size_t lack);
+  [[nodiscard]] std::vector<Streams*> devices_in_use() const;
+  void carry_out(DeferredFrees::Free free) const;
+  void unregister_all();
   void work();
 
   void before_fork() override;

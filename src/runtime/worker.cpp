@@ -47,19 +47,16 @@ void Worker::set_period(std::chrono::microseconds period) {
   changed_.notify_one();
 }
 
-void Worker::stop(std::optional<std::chrono::seconds> patience) {
+bool Worker::stop(std::optional<std::chrono::seconds> patience) {
   std::unique_lock lock(mutex_);
   stopped_ = true;
   changed_.notify_one();
   const std::optional<pthread_t> thread = std::exchange(thread_, std::nullopt);
   lock.unlock();
-  if (!thread) return;
-  if (patience) {
-    const timespec deadline{.tv_sec = std::time(nullptr) + patience->count()};
-    pthread_timedjoin_np(*thread, nullptr, &deadline);
-  } else {
-    pthread_join(*thread, nullptr);
-  }
+  if (!thread) return true;
+  if (!patience) return pthread_join(*thread, nullptr) == 0;
+  const timespec deadline{.tv_sec = std::time(nullptr) + patience->count()};
+  return pthread_timedjoin_np(*thread, nullptr, &deadline) == 0;
 }
 
 bool Worker::running() {

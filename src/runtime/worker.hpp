@@ -24,8 +24,9 @@ class Worker {
   void wake();
   // Zero for none.
   void set_period(std::chrono::microseconds period);
-  // For good. If the job outlasts `patience`, the thread is left to it, and this object must stay.
-  void stop(std::optional<std::chrono::seconds> patience = {});
+  // For good. If the job outlasts `patience`, this returns false, the thread is left to it, and
+  // this object must stay.
+  bool stop(std::optional<std::chrono::seconds> patience = {});
   [[nodiscard]] bool running();
 
   // A forked child has no thread until the next `start`.

@@ -37,5 +37,5 @@ snug_add_mutant(no_check_before_evicting heap/plain/plain.cpp
 snug_add_mutant(no_wait_for_the_host heap/heap.cpp
   "stream.id == any_stream_id || block->for_host ||" "stream.id == any_stream_id ||" "${reused}"
   SCENARIO Pinned)
-snug_add_mutant(no_order_after_a_recycled_stream heap/timeline.cpp
-  "device_.order_after(stream, fences_.back().event->handle());" "" "${reused}" SCENARIO RecycledIds)
+snug_add_mutant(no_order_after_a_recycled_stream heap/stream_order.cpp
+  "device.order_after(handle, fence->event->handle());" "" "${reused}" SCENARIO RecycledIds)

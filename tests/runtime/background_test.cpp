@@ -38,6 +38,16 @@ TEST(ThreadsInBackground, DeferredFreesCountBeforeRunningOutOrTrimming) {
   EXPECT_EQ(rig.held(), 0);
 }
 
+TEST(ThreadsInBackground, ABufferHandedToAnotherDeviceWaitsForThatToo) {
+  Rig rig({.devices = 2}, {}, Kind::pinned);
+  StreamHandle remote = rig.runtime->device(1).device().streams().create_stream();
+  void* buffer = rig.allocate_for_host(mib);
+  rig.launch(buffer, mib, remote);
+  rig.runtime->free_deferred(buffer, /*handed_over=*/true);
+  rig.allocator.trim(0);
+  EXPECT_EQ(rig.held(), 0);
+}
+
 TEST(ThreadsInBackground, ABadDeferredFreeIsReportedAndHarmless) {
   Rig rig;
   void* buffer = rig.allocate(mib);

@@ -83,6 +83,23 @@ TEST(Copies, OnAnotherStreamComeAfterTheMemorysPreviousOwner) {
   }
 }
 
+TEST(Copies, FromAnotherDeviceComeAfterItTooOrAreRefusedDuringItsCapture) {
+  Rig rig({.devices = 2});
+  StreamHandle own = rig.attached_stream();
+  StreamHandle remote = rig.machine->device(1).streams().create_stream();
+  void* previous = rig.use(mib, own);
+  rig.free(previous, own);
+  ASSERT_EQ(rig.allocate(mib, own), previous);
+  const auto fill = [&] {
+    fill_pattern(*rig.runtime, {to_address(previous), 8}, std::array{std::byte{}}, {1, remote});
+  };
+  rig.streams.set_capturing(own, true);
+  EXPECT_TRUE(fails(Cause::unsupported, "being captured", fill));
+  rig.streams.set_capturing(own, false);
+  fill();
+  rig.device.claim(remote, to_address(previous), mib);
+}
+
 TEST(Copies, FromAnotherAllocatorsPeerMemoryGoThroughTheHost) {
   Rig rig({.devices = 2});
   Runtime stranger(rig.machine, {});

@@ -121,7 +121,12 @@ void SimStreams::order_after(StreamHandle stream, EventHandle event) {
   const auto lock = model_.enter(Call::order_after);
   const auto& own = queue(stream);
   model_.require(!own->capturing, "wait on a capturing stream");
-  for (const auto& [other, position] : points(event)) {
+  auto* home = this;
+  for (const auto& each : model_.queues) {
+    auto* device = static_cast<SimStreams*>(each->device);
+    if (device->events_.contains(event)) home = device;
+  }
+  for (const auto& [other, position] : home->points(event)) {
     if (other != own) own->after[other] = std::max(own->after[other], position);
   }
 }
