@@ -128,8 +128,7 @@ SNUG_API snug_status snug_malloc_with(snug_allocator* allocator, size_t size,
  * and on each recorded stream, may go on using the buffer. Null does nothing. */
 SNUG_API snug_status snug_free(snug_allocator* allocator, void* pointer, snug_stream stream);
 
-/* The buffer went to another stream for good, so its free waits for all work on every device that
- * the allocator has used. */
+/* The buffer went to another stream for good, so its free waits for all work on every device. */
 #define SNUG_HANDED_OVER 16U
 
 /* For stream callbacks and other threads that may not call the driver: a background thread frees

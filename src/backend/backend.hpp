@@ -194,6 +194,8 @@ class Backend {
   [[nodiscard]] virtual int device_count() const = 0;
   // Starts the device on first use, which may itself take device memory. `index` must be valid.
   virtual Device& device(int index) = 0;
+  // False only if nobody in the process has started the device.
+  virtual bool in_use(int /*index*/) { return true; }
   // Empty for ordinary host memory.
   virtual std::optional<Origin> origin_of(Address address) = 0;
   // A driver may not be called in a forked child, or after `main` has returned.

@@ -57,10 +57,9 @@ void Runtime::unregister_all() {
 
 std::vector<Streams*> Runtime::devices_in_use() const {
   std::vector<Streams*> devices;
-  for (const DeviceAllocator* heap : started_) {
-    if (heap != nullptr) devices.push_back(&heap->device().streams());
+  for (int index = 0; index < backend_->device_count(); ++index) {
+    if (backend_->in_use(index)) devices.push_back(&backend_->device(index).streams());
   }
-  devices.erase(std::ranges::unique(devices).begin(), devices.end());
   return devices;
 }
 
@@ -196,8 +195,9 @@ void Runtime::work() {
   const std::chrono::milliseconds period = idle_reclaim_;
   if (period.count() == 0) return;
   for (DeviceAllocator* heap : started_) {
-    if (heap != nullptr && may_call_driver())
+    if (heap != nullptr && may_call_driver()) {
       heap->reclaim_if_unused(DeviceAllocator::Clock::now(), period);
+    }
   }
 }
 

@@ -26,6 +26,7 @@ TEST_P(Contract, DescribesItself) {
   EXPECT_GE(backend()->device_count(), 1);
   EXPECT_EQ(&backend()->device(0), &backend()->device(0));
   EXPECT_FALSE(backend()->device(0).name().empty());
+  EXPECT_TRUE(backend()->in_use(0));
   EXPECT_LE(memory().info().free, memory().info().total);
   EXPECT_TRUE(memory().traits().granularity != 0 || memory().traits().caveat != nullptr);
 }

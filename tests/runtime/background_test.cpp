@@ -40,7 +40,7 @@ TEST(ThreadsInBackground, DeferredFreesCountBeforeRunningOutOrTrimming) {
 
 TEST(ThreadsInBackground, ABufferHandedToAnotherDeviceWaitsForThatToo) {
   Rig rig({.devices = 2}, {}, Kind::pinned);
-  StreamHandle remote = rig.runtime->device(1).device().streams().create_stream();
+  StreamHandle remote = rig.machine->device(1).streams().create_stream();
   void* buffer = rig.allocate_for_host(mib);
   rig.launch(buffer, mib, remote);
   rig.runtime->free_deferred(buffer, /*handed_over=*/true);

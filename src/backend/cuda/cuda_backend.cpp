@@ -112,6 +112,13 @@ class CudaBackend final : public Backend {
   [[nodiscard]] int device_count() const override { return devices_.count(); }
   Device& device(int index) override { return devices_.start(index, *this); }
 
+  bool in_use(int index) override {
+    unsigned flags = 0;
+    int active = 0;
+    driver().primary_state(index, &flags, &active);
+    return active != 0;
+  }
+
   // Needs no context, and so starts no device.
   std::optional<Origin> origin_of(Address address) override {
     unsigned type = 0;

@@ -33,6 +33,7 @@ Driver load() {
   need(d.device_total, "cuDeviceTotalMem_v2");
   need(d.primary_retain, "cuDevicePrimaryCtxRetain");
   need(d.primary_release, "cuDevicePrimaryCtxRelease_v2");
+  need(d.primary_state, "cuDevicePrimaryCtxGetState");
   need(d.context_current, "cuCtxGetCurrent");
   need(d.context_push, "cuCtxPushCurrent_v2");
   need(d.context_pop, "cuCtxPopCurrent_v2");

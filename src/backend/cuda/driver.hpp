@@ -32,6 +32,7 @@ struct Driver {
   Function<std::size_t*, int> device_total;
   Function<Context*, int> primary_retain;
   Function<int> primary_release;
+  Function<int, unsigned*, int*> primary_state;
   Function<Context*> context_current;
   Function<Context> context_push;
   Function<Context*> context_pop;
