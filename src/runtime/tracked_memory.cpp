@@ -9,7 +9,7 @@ Address TrackedMemory::allocate(std::size_t size) {
   undo_on_failure(
       [&] {
         book_.add({address, size}, owner_);
-        wire(address, pieces_[address] = {.size = size, .plain = true});
+        try_to_wire(address, pieces_[address] = {.size = size, .plain = true});
       },
       [&] { release(address, size); });
   return address;
@@ -34,7 +34,7 @@ void TrackedMemory::unreserve(Address address, std::size_t size) {
 void TrackedMemory::set_access(Address address, std::size_t size) {
   memory_.set_access(address, size);
   for (const int peer : peers_) memory_.grant(address, size, peer);
-  wire(address, pieces_[address] = {.size = size});
+  try_to_wire(address, pieces_[address] = {.size = size});
 }
 
 void TrackedMemory::unmap(Address address, std::size_t size) {
@@ -61,10 +61,10 @@ void TrackedMemory::set_wired_limit(std::size_t limit) {
     wired_ -= piece.size;
   }
   wired_limit_ = limit;
-  for (auto& [address, piece] : pieces_) wire(address, piece);
+  for (auto& [address, piece] : pieces_) try_to_wire(address, piece);
 }
 
-void TrackedMemory::wire(Address address, Piece& piece) {
+void TrackedMemory::try_to_wire(Address address, Piece& piece) {
   if (piece.wired || piece.size > wired_limit_ - wired_) return;
   piece.wired = memory_.wire(address, piece.size);
   if (piece.wired) wired_ += piece.size;

@@ -47,7 +47,7 @@ class TrackedMemory final : public Memory {
     bool wired = false;
   };
 
-  void wire(Address address, Piece& piece);
+  void try_to_wire(Address address, Piece& piece);
   void forget(Address address);
 
   Memory& memory_;

@@ -152,9 +152,9 @@ class SyclBackend final : public Backend {
 // former has virtual memory.
 std::vector<sycl::device> find_devices(sycl::info::device_type type) {
   std::vector<sycl::platform> platforms = sycl::platform::get_platforms();
-  std::ranges::stable_partition(platforms, [](const sycl::platform& platform) {
-    return platform.get_backend() == sycl::backend::ext_oneapi_level_zero;
-  });
+  const auto level_zero = std::ranges::find(platforms, sycl::backend::ext_oneapi_level_zero,
+                                            &sycl::platform::get_backend);
+  if (level_zero != platforms.end()) std::rotate(platforms.begin(), level_zero, level_zero + 1);
   for (const sycl::platform& platform : platforms) {
     std::vector<sycl::device> devices = platform.get_devices(type);
     std::erase_if(devices, [](const sycl::device& device) {
