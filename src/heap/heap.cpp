@@ -67,8 +67,8 @@ void Heap::record_work(Block* block, const Stream& stream, Streams& device) {
   std::vector<Mark>& work = users_of(block).work;
   std::erase_if(work, [&](Mark mark) { return order_.passed(mark); });
   work.reserve(work.size() + 1);
-  const Mark mark = order_.mark(timeline, stream.handle, 0);
-  // Another device's default stream is not attached here, and its handle is null.
+  const Mark mark = order_.mark(timeline, nullptr, 0);
+  // Not left to `mark`, which would take another device's default stream for a missing handle.
   if (!order_.attached(timeline)) order_.fence(timeline, stream.handle);
   std::erase_if(work, [&](Mark earlier) { return earlier.timeline == timeline; });
   work.push_back(mark);
@@ -83,8 +83,8 @@ void Heap::detach(StreamHandle handle, bool fence) {
     for (auto& [block, users] : users_) {
       std::ranges::replace(users.streams, name, StreamName::all_of(*name.device));
     }
-    live_.for_each([&](const Block& block) {
-      if (block.stream == name.id) live_.find(block.address)->recyclable = true;
+    live_.for_each([&](Block& block) {
+      if (block.stream == name.id) block.recyclable = true;
     });
   }
   if (fence && name.device->identify(handle).id == name.id)

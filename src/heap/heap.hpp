@@ -207,8 +207,8 @@ class Heap {
   std::size_t turn_length_ = 0;
   std::unordered_map<const Block*, Users> users_;
   std::vector<Pending> pending_;
-  Tick progress_ =
-      0;  // The sum of what the timelines had passed when `pending_` was last searched.
+  // The sum of what the timelines had passed when `pending_` was last searched.
+  Tick progress_ = 0;
   std::string refusal_;
   bool closed_ = false;
 };

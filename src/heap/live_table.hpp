@@ -49,8 +49,8 @@ class LiveTable {
       found = holding(align_down(address, min_alignment) - back);
     }
     if (found == nullptr) {
-      for_each([&](const Block& block) {
-        if (block.address <= address && address < block.end()) found = find(block.address);
+      for_each([&](Block& block) {
+        if (block.address <= address && address < block.end()) found = &block;
       });
     }
     if (found != nullptr) recent_.at(searches_++ % recent_.size()) = found->address;
@@ -66,7 +66,7 @@ class LiveTable {
 
   template <typename Visit>
   void for_each(const Visit& visit) const {
-    for (const Block* block : buckets_) {
+    for (Block* block : buckets_) {
       for (; block != nullptr; block = block->next) visit(*block);
     }
   }

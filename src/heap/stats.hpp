@@ -71,6 +71,8 @@ struct Stats {
     return active.all.current() - allocated.all.current();
   }
   [[nodiscard]] std::size_t cached() const { return held.all.current() - active.all.current(); }
+  // Cached and pending.
+  [[nodiscard]] std::size_t kept() const { return held.all.current() - allocated.all.current(); }
 
   void reset_peaks() { for_each_counter(&Counter::reset_peak); }
   void reset_totals() {

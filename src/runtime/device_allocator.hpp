@@ -122,11 +122,7 @@ class DeviceAllocator {
   bool wait_for_a_free(Lock& lock, Tick tick);
   [[noreturn]] void out_of_memory(std::size_t size, std::string refusal);
 
-  // Cached and pending bytes.
-  std::size_t kept() {
-    const Stats& stats = heap_.stats();
-    return stats.held.all.current() - stats.allocated.all.current();
-  }
+  std::size_t kept() { return heap_.stats().kept(); }
   bool keeps_too_much() {
     return kept() > std::min(cache_limit_, release_threshold_) ||
            heap_.stats().held.all.current() > heap_.limits().soft;

@@ -170,8 +170,7 @@ void Runtime::trim_rivals(const DeviceAllocator& heap, std::size_t lack) {
   for (DeviceAllocator* other : started_) {
     if (other == nullptr || other == &heap || of_host(*other) != of_host(heap)) continue;
     if (!of_host(heap) && other->index() != heap.index()) continue;
-    const Stats stats = other->stats();
-    kept += stats.cached() + stats.pending();
+    kept += other->stats().kept();
     rivals.push_back(other);
   }
   if (kept < lack) return;
