@@ -26,6 +26,8 @@ add_library(snug_core STATIC
   backend/sim/sim_streams.cpp
   backend/sim/sim_transfers.cpp
   heap/heap.cpp
+  heap/heap_holds.cpp
+  heap/heap_pools.cpp
   heap/paged/aliases.cpp
   heap/paged/free_space.cpp
   heap/paged/growth.cpp
@@ -33,6 +35,7 @@ add_library(snug_core STATIC
   heap/paged/page_table.cpp
   heap/paged/paged.cpp
   heap/paged/pager.cpp
+  heap/paged/sleeper.cpp
   heap/paged/verify_paged.cpp
   heap/plain/allocations.cpp
   heap/plain/plain.cpp
@@ -41,14 +44,23 @@ add_library(snug_core STATIC
   heap/timeline.cpp
   heap/verify.cpp
   runtime/copies.cpp
+  runtime/descriptor.cpp
   runtime/device_allocator.cpp
   runtime/device_limits.cpp
+  runtime/device_pools.cpp
+  runtime/device_sleep.cpp
   runtime/hints.cpp
   runtime/pointers.cpp
+  runtime/pools.cpp
   runtime/pressure_hooks.cpp
   runtime/process.cpp
   runtime/runtime.cpp
+  runtime/runtime_pools.cpp
+  runtime/sharing/channel.cpp
+  runtime/sharing/exporter.cpp
+  runtime/sharing/importer.cpp
   runtime/shortage.cpp
+  runtime/sleeping_pools.cpp
   runtime/tracked_memory.cpp
   runtime/worker.cpp)
 target_link_libraries(snug_core PUBLIC snug_base)
@@ -58,9 +70,12 @@ include(backend/modules.cmake)
 add_library(snugalloc SHARED
   api/allocators.cpp
   api/buffers.cpp
+  api/events.cpp
   api/handle.cpp
   api/limits.cpp
   api/places.cpp
+  api/pools.cpp
+  api/sharing.cpp
   api/statistics.cpp
   api/status.cpp
   api/torch.cpp

@@ -37,18 +37,24 @@ target_link_libraries(snug_model_test PUBLIC snug_test_support snug_core)
 
 snug_add_tests(snug_tests LIBRARIES snug_model_test snug_trace SOURCES
   base/settings_test.cpp
+  model/pools_model_test.cpp
   backend/host_test.cpp
   backend/sim_test.cpp
   heap/buffers_test.cpp
+  heap/gates_test.cpp
   heap/host_order_test.cpp
   heap/placement_test.cpp
   heap/paging_test.cpp
   heap/recycled_ids_test.cpp
   heap/segments_test.cpp
   heap/stream_order_test.cpp
+  runtime/capture_test.cpp
   runtime/cases_test.cpp
   runtime/driver_failure_test.cpp
+  runtime/events_test.cpp
   runtime/limits_test.cpp
+  runtime/pools_test.cpp
+  runtime/sleep_test.cpp
   runtime/soft_limits_test.cpp
   runtime/stats_test.cpp
   runtime/teardown_test.cpp
@@ -56,12 +62,13 @@ snug_add_tests(snug_tests LIBRARIES snug_model_test snug_trace SOURCES
   trace/reader_test.cpp
   trace/traces_test.cpp)
 snug_add_tests(snug_thread_tests LIBRARIES snug_core SOURCES
-  runtime/background_test.cpp runtime/threads_test.cpp)
+  runtime/background_test.cpp runtime/sharing_test.cpp runtime/threads_test.cpp)
 snug_add_tests(snug_contract_tests SERIAL LIBRARIES snug_core SOURCES
   contract/backend_test.cpp contract/copy_test.cpp contract/heap_test.cpp contract/pinned_test.cpp)
 add_dependencies(snug_contract_tests snug_modules)
 snug_add_tests(snug_api_tests LIBRARIES snugalloc SOURCES
-  api/c_api_test.cpp api/cpp_api_test.cpp api/from_c.c api/kinds_test.cpp api/process_test.cpp
+  api/c_api_test.cpp api/cpp_api_test.cpp api/from_c.c api/kinds_test.cpp api/pools_test.cpp
+  api/process_test.cpp
   api/torch_test.cpp)
 
 if(NOT SNUG_SANITIZE)

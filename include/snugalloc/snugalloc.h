@@ -104,14 +104,17 @@ SNUG_API snug_status snug_get_heap_info(snug_allocator* allocator, int device,
  * destroyed at any time afterwards. */
 typedef void* snug_stream;
 
-/* For snug_free and snug_record_stream, when the stream is unknown or gone: all work queued on the
- * device by the time of the free. SYCL can cover only the queues that the allocator has been shown.
- */
+/* When the stream is unknown or gone. An allocation gets memory that no queued work uses; a free or
+ * a recorded stream waits for all work queued on the device by the time of the free. SYCL can cover
+ * only the queues that the allocator has been shown. */
 #define SNUG_STREAM_ANY ((snug_stream)UINTPTR_MAX) /* NOLINT(performance-no-int-to-ptr) */
 
 /* A buffer aligned to 512 bytes, for use on `stream` at once. Zero bytes gives null. */
 SNUG_API snug_status snug_malloc(snug_allocator* allocator, size_t size, int device,
                                  snug_stream stream, void** pointer);
+
+/* Device memory that is kept apart from the rest: see "Pools" below. Zero is none. */
+typedef uint64_t snug_pool;
 
 /* Zero the struct and set `struct_size` to its size. Zero is the default of every other field. */
 typedef struct snug_malloc_options {
@@ -119,6 +122,10 @@ typedef struct snug_malloc_options {
   snug_stream stream;
   size_t alignment; /* A power of two, at most 1 GiB. */
   int64_t device;
+  snug_pool pool; /* Zero for that of the stream's capture, or else the thread's. */
+  /* Brings back a buffer that the pool had at this address, and waits for earlier frees if it must.
+   * The pool must keep its pages, and the bytes must be free. */
+  void* address;
 } snug_malloc_options;
 
 SNUG_API snug_status snug_malloc_with(snug_allocator* allocator, size_t size,
@@ -127,6 +134,12 @@ SNUG_API snug_status snug_malloc_with(snug_allocator* allocator, size_t size,
 /* Frees without waiting, unless a limit makes it release memory. Work queued so far on `stream`,
  * and on each recorded stream, may go on using the buffer. Null does nothing. */
 SNUG_API snug_status snug_free(snug_allocator* allocator, void* pointer, snug_stream stream);
+
+/* For frameworks that tie a buffer to the stream it was allocated on, which may be gone by now.
+ * That stream may reuse the memory at once. Others get it only when `current`, the stream that the
+ * caller is working on, and the default stream have passed this point too. */
+SNUG_API snug_status snug_free_as_allocated(snug_allocator* allocator, void* pointer,
+                                            snug_stream current);
 
 /* The buffer went to another stream for good, so its free waits for all work on every device. */
 #define SNUG_HANDED_OVER 16U
@@ -148,6 +161,82 @@ SNUG_API snug_status snug_detach_stream(snug_allocator* allocator, int device, s
 
 /* Waits for the work queued on a stream. */
 SNUG_API snug_status snug_synchronize(snug_allocator* allocator, int device, snug_stream stream);
+
+/* ---- Pools and graph capture: see docs/pools.md ---- */
+
+/* The pool gives no memory back before it is released, as for memory registered with a network
+ * card. A pool that a graph was captured into does the same. */
+#define SNUG_KEEP_PAGES 32U
+
+/* Zero the struct and set `struct_size` to its size. Zero is the default of every other field. */
+typedef struct snug_pool_options {
+  size_t struct_size;
+  const char* tag;      /* For sleep and wake. Null for that of the calling thread's pool. */
+  const char* strategy; /* As in the settings. Null for the device's own. */
+  /* Both or neither: where the pool gets its memory, in place of the driver. `allocate` returns
+   * null if there is none. They run under the heap's lock, and must not call this allocator. */
+  void* (*allocate)(void* context, size_t size, int device);
+  void (*release)(void* context, void* pointer, size_t size, int device);
+  void* context;
+  uint64_t flags;
+} snug_pool_options;
+
+/* A pool serves all devices. Its number is never used again. `options` may be null. */
+SNUG_API snug_status snug_create_pool(snug_allocator* allocator, const snug_pool_options* options,
+                                      snug_pool* pool);
+/* Says that its graphs will not be launched again. Live buffers stay valid. The rest goes back once
+ * the work queued so far has finished. */
+SNUG_API snug_status snug_release_pool(snug_allocator* allocator, snug_pool pool);
+/* Makes this the pool of the calling thread, whose device buffers then come from it. Zero for none.
+ * `previous` may be null. */
+SNUG_API snug_status snug_use_pool(snug_allocator* allocator, snug_pool pool, snug_pool* previous);
+
+/* Call these before a capture on `device` begins and after it ends, even if it failed. In between,
+ * capturing streams may be passed. What they allocate comes from `pool`, and other buffers that
+ * they are passed with are not reused until it is released. */
+SNUG_API snug_status snug_begin_capture(snug_allocator* allocator, snug_pool pool, int device);
+SNUG_API snug_status snug_end_capture(snug_allocator* allocator, snug_pool pool, int device);
+
+/* The contents are not saved, and are undefined after waking. */
+#define SNUG_DROP_CONTENTS 64U
+
+/* Waits for queued work, saves the buffers of all pools with this tag to pinned memory, and gives
+ * back their pages. The addresses stay, and must not be touched until they wake. Sleeping or waking
+ * twice does nothing. */
+SNUG_API snug_status snug_sleep(snug_allocator* allocator, const char* tag, unsigned flags);
+/* If this fails, the pools are still asleep, and what was saved is whole. */
+SNUG_API snug_status snug_wake(snug_allocator* allocator, const char* tag);
+
+/* Set `struct_size` to the struct's size before the call. */
+typedef struct snug_tag_info {
+  size_t struct_size;
+  uint64_t live_bytes; /* Asleep or not. */
+  uint64_t held_bytes;
+  uint64_t saved_bytes;
+  uint64_t asleep;
+} snug_tag_info;
+
+/* Sums over the pools with this tag, on all devices. */
+SNUG_API snug_status snug_get_tag_info(snug_allocator* allocator, const char* tag,
+                                       snug_tag_info* info);
+
+/* ---- Sharing between processes: see docs/sharing.md ---- */
+
+/* Plain bytes that let a process of the same user, on the same machine, open one buffer. */
+typedef struct snug_ticket {
+  unsigned char bytes[64];
+} snug_ticket;
+
+/* `pointer` is a device buffer of the paged strategy. The ticket is good until the buffer is freed.
+ * That free waits until every process that opened it has closed it or ended. */
+SNUG_API snug_status snug_export(snug_allocator* allocator, void* pointer, snug_ticket* ticket);
+/* Maps the buffer for `device`. It stays valid until it is closed, even if its owner ends. Ordering
+ * the work of the two processes is up to them. `size` may be null. */
+SNUG_API snug_status snug_import(snug_allocator* allocator, const snug_ticket* ticket, int device,
+                                 void** pointer, size_t* size);
+/* Waits for the work queued on that device, and unmaps. During a capture, it leaves that to a later
+ * call. Null does nothing. */
+SNUG_API snug_status snug_close_import(snug_allocator* allocator, void* pointer);
 
 /* ---- Pointers ---- */
 
@@ -313,6 +402,12 @@ typedef struct snug_usage {
   snug_counter held;      /* Taken from the driver. */
 } snug_usage;
 
+/* In numbers. */
+typedef struct snug_tally {
+  snug_counter buffers; /* Live ones. */
+  snug_counter pieces;  /* Held pages, or driver allocations. */
+} snug_tally;
+
 /* Set `struct_size` to the struct's size before the call. */
 typedef struct snug_stats {
   size_t struct_size;
@@ -325,6 +420,10 @@ typedef struct snug_stats {
   uint64_t frees;
   uint64_t out_of_memory; /* Requests that failed. */
   uint64_t driver_calls;  /* On memory; not on streams and events. */
+  uint64_t shortages;     /* Requests that met a full device or limit, and had to try harder. */
+  snug_tally all_tally;
+  snug_tally small_tally;
+  snug_tally large_tally;
 } snug_stats;
 
 SNUG_API snug_status snug_get_stats(snug_allocator* allocator, int device, snug_stats* stats);
@@ -332,8 +431,49 @@ SNUG_API snug_status snug_get_stats(snug_allocator* allocator, int device, snug_
 /* Sets each peak to its current value. */
 SNUG_API snug_status snug_reset_peaks(snug_allocator* allocator, int device);
 
-/* Sets `added`, `removed` and the four counts to zero. */
+/* Sets `added`, `removed` and the five counts to zero. */
 SNUG_API snug_status snug_reset_totals(snug_allocator* allocator, int device);
+
+/* ---- Events ---- */
+
+/* Later releases may add values. */
+typedef enum snug_event_type {
+  SNUG_EVENT_ALLOCATED = 0,
+  SNUG_EVENT_FREED = 1,
+  SNUG_EVENT_CACHED = 2, /* A freed buffer is no longer pending. */
+  /* Held memory appears at, or leaves, some addresses. A move is one of each. */
+  SNUG_EVENT_MAPPED = 3,
+  SNUG_EVENT_UNMAPPED = 4,
+  /* The same for a whole driver allocation. */
+  SNUG_EVENT_SEGMENT_ADDED = 5,
+  SNUG_EVENT_SEGMENT_REMOVED = 6
+} snug_event_type;
+
+/* Later releases may append fields. */
+typedef struct snug_event {
+  size_t struct_size;
+  void* address;
+  size_t size;        /* Of a buffer, its capacity. */
+  size_t requested;   /* Zero for what is no buffer. */
+  snug_stream stream; /* Of a buffer's allocation; SNUG_STREAM_ANY if its handle is not kept. */
+  snug_pool pool;
+  int32_t type; /* A snug_event_type. */
+  int32_t device;
+  int64_t small; /* Whether it is, or was made for, a request of up to 1 MiB. */
+} snug_event;
+
+/* Runs under the heap's lock, on whichever thread caused the event. It must not call this
+ * allocator, wait for a thread that does, or throw. */
+typedef void (*snug_observer)(void* context, const snug_event* event);
+
+SNUG_API snug_status snug_add_observer(snug_allocator* allocator, int device,
+                                       snug_observer observer, void* context);
+SNUG_API snug_status snug_remove_observer(snug_allocator* allocator, int device,
+                                          snug_observer observer, void* context);
+/* Gives the heap as it is now, as the events that would lead to it: first what is held, then the
+ * live and the pending buffers. */
+SNUG_API snug_status snug_describe(snug_allocator* allocator, int device, snug_observer observer,
+                                   void* context);
 
 /* ---- PyTorch's pluggable allocator, over the default allocator: see docs/pytorch.md ---- */
 

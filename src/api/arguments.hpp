@@ -39,7 +39,7 @@ inline DeviceAllocator& heap_of(snug_allocator* allocator, int device) {
 }
 
 // The flags of all calls are distinct bits, so one that is meant for another call is noticed.
-inline void check_flags(unsigned flags, unsigned allowed, const char* what) {
+inline void check_flags(std::uint64_t flags, std::uint64_t allowed, const char* what) {
   if ((flags & ~allowed) != 0) {
     fail(Cause::invalid_argument, "flags {:#x} do not apply to {}", flags & ~allowed, what);
   }
@@ -92,6 +92,8 @@ inline constexpr Sized<snug_malloc_options, 32> sized_options{"snug_malloc_optio
 inline constexpr Sized<snug_stats, 440> sized_stats{"snug_stats"};
 inline constexpr Sized<snug_heap_info, 80> sized_heap_info{"snug_heap_info"};
 inline constexpr Sized<snug_pointer_info, 56> sized_pointer_info{"snug_pointer_info"};
+inline constexpr Sized<snug_pool_options, 56> sized_pool_options{"snug_pool_options"};
+inline constexpr Sized<snug_tag_info, 40> sized_tag_info{"snug_tag_info"};
 inline constexpr Sized<snug_box, 128> sized_box{"snug_box"};
 
 }  // namespace snug

@@ -24,7 +24,7 @@ snug_status snug_malloc_with(snug_allocator* allocator, size_t size,
     }
     DeviceAllocator& heap = heap_of(allocator, static_cast<int>(chosen.device));
     buffer = heap.allocate(size, chosen.stream, std::max<std::size_t>(chosen.alignment, 1),
-                           allocator->for_host);
+                           allocator->for_host, {chosen.pool, to_address(chosen.address)});
   });
 }
 
@@ -33,6 +33,14 @@ snug_status snug_free(snug_allocator* allocator, void* pointer, snug_stream stre
     if (pointer == nullptr) return;
     Runtime& runtime = runtime_of(allocator);
     runtime.free(pointer, stream, allocator->kind);
+  });
+}
+
+snug_status snug_free_as_allocated(snug_allocator* allocator, void* pointer, snug_stream current) {
+  return status_of([&] {
+    if (pointer == nullptr) return;
+    Runtime& runtime = runtime_of(allocator);
+    runtime.free_gated(pointer, current, allocator->kind);
   });
 }
 

@@ -1,31 +1,42 @@
 // The C API: statistics.
+#include <optional>
+
 #include "api/arguments.hpp"
 
 using namespace snug;
 
 namespace {
 
-template <typename Select>
-snug_usage usage_of(const Stats& stats, const Select& select) {
-  const auto convert = [&](const ZonedCounter& zoned) {
-    const Counter counter = select(zoned);
-    return snug_counter{counter.current(), counter.peak(), counter.added(), counter.removed()};
-  };
-  return {convert(stats.live), convert(stats.allocated), convert(stats.active),
-          convert(stats.held)};
+// Of all requests, or of one zone's.
+snug_counter counter_of(const ZonedCounter& zoned, std::optional<Zone> zone) {
+  const Counter& counter = zone ? zoned.by_zone[*zone] : zoned.all;
+  return {counter.current(), counter.peak(), counter.added(), counter.removed()};
+}
+
+snug_usage usage_of(const Stats& stats, std::optional<Zone> zone) {
+  return {counter_of(stats.live, zone), counter_of(stats.allocated, zone),
+          counter_of(stats.active, zone), counter_of(stats.held, zone)};
+}
+
+snug_tally tally_of(const Stats& stats, std::optional<Zone> zone) {
+  return {counter_of(stats.buffers, zone), counter_of(stats.pieces, zone)};
 }
 
 snug_stats to_public(const Stats& stats) {
   return {
-      .all = usage_of(stats, [](const auto& c) { return c.all; }),
-      .small = usage_of(stats, [](const auto& c) { return c.by_zone[Zone::small]; }),
-      .large = usage_of(stats, [](const auto& c) { return c.by_zone[Zone::large]; }),
+      .all = usage_of(stats, {}),
+      .small = usage_of(stats, Zone::small),
+      .large = usage_of(stats, Zone::large),
       .cached_bytes = stats.cached(),
       .pending_bytes = stats.pending(),
       .allocations = stats.counts.allocations,
       .frees = stats.counts.frees,
       .out_of_memory = stats.counts.out_of_memory,
       .driver_calls = stats.counts.driver_calls,
+      .shortages = stats.counts.shortages,
+      .all_tally = tally_of(stats, {}),
+      .small_tally = tally_of(stats, Zone::small),
+      .large_tally = tally_of(stats, Zone::large),
   };
 }
 

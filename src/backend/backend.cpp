@@ -37,6 +37,14 @@ void Memory::grant(Address /*address*/, std::size_t /*size*/, int /*peer*/) {
   lacks_pages();
 }
 
+int Memory::export_page(PageHandle /*page*/) {
+  fail(Cause::unsupported, "this backend cannot share memory between processes");
+}
+
+PageHandle Memory::import_page(int /*descriptor*/, std::size_t /*size*/) {
+  fail(Cause::unsupported, "this backend cannot share memory between processes");
+}
+
 void Streams::order_after(StreamHandle /*stream*/, EventHandle event) {
   wait(event);
 }

@@ -53,6 +53,7 @@ struct MemoryTraits {
   std::size_t range_size = 0;  // How much address space is reasonable to reserve at once.
   bool can_alias = false;      // One page may be mapped at two addresses.
   bool host_accessible = false;
+  bool can_share = false;          // Pages may be exported and imported.
   bool can_oversubscribe = false;  // More than the total may be allocated.
   const char* caveat = nullptr;    // Why virtual memory is missing, or not trusted by default.
 };
@@ -93,6 +94,11 @@ class Memory {
   virtual void unmap(Address address, std::size_t size);
   // Opens one mapping to a peer. Device::enable_access covers only plain allocations.
   virtual void grant(Address address, std::size_t size, int peer);
+
+  // A file descriptor for another process, which the caller closes. The page that is imported from
+  // it lasts until it is released there, whatever becomes of the first.
+  virtual int export_page(PageHandle page);
+  virtual PageHandle import_page(int descriptor, std::size_t size);
 
   // Keeps a mapping or an allocation from being swapped out, until it is unwired or given back.
   // False if the system does not allow it, or never swaps this memory.

@@ -4,6 +4,10 @@
 
 namespace snug {
 
+void fail_formatted(Cause cause, fmt::string_view format, fmt::format_args args) {
+  throw Failure(cause, fmt::vformat(format, args));
+}
+
 void report(const std::exception& error) noexcept {
   std::fprintf(stderr, "snugalloc: %s\n", error.what());
 }

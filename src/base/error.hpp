@@ -30,10 +30,13 @@ class Failure : public std::runtime_error {
   Cause cause_;
 };
 
+// Out of line, so that a file which can only fail does not compile all of fmt.
+[[noreturn]] void fail_formatted(Cause cause, fmt::string_view format, fmt::format_args args);
+
 template <typename... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(Cause cause, fmt::format_string<Args...> format,
                                                  Args&&... args) {
-  throw Failure(cause, fmt::format(format, std::forward<Args>(args)...));
+  fail_formatted(cause, format, fmt::make_format_args(args...));
 }
 
 // Runs `step`, and `undo` if it throws. When both fail, the error names both.

@@ -37,6 +37,8 @@ enum class BlockState : std::uint8_t {
   lent,     // Part of a loan.
 };
 
+struct Arena;
+
 // Blocks tile each reserved range, or each plain allocation.
 struct Block {
   Address address = 0;
@@ -48,12 +50,13 @@ struct Block {
   // Of a free block: this many bytes at its end are idle, whatever its mark.
   std::size_t clean = 0;
   std::size_t requested = 0;
+  Arena* arena = nullptr;               // Of a live or a pending block.
   StreamId stream = default_stream_id;  // Of a live block: the one it was allocated on.
   // With `timeline`, the mark. A live block keeps the one that its memory came with.
   Tick tick = 0;
   TimelineId timeline = idle_timeline;
   bool for_host : 1 = false;    // The host may touch it at any time, so only idle memory will do.
-  bool shared : 1 = false;      // Used on further streams.
+  bool shared : 1 = false;      // Has further users.
   bool per_thread : 1 = false;  // Allocated on some thread's default stream.
   bool recyclable : 1 = false;  // Allocated on a stream whose id a later one may get.
   bool loan : 1 = false;        // Lies in an alias, not in a range. Its parts hang from `after`.

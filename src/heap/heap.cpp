@@ -5,10 +5,9 @@
 namespace snug {
 
 Heap::Heap(Memory& memory, Streams& streams, StrategyName strategy)
-    : order_(streams, stats_.counts),
-      strategy_(make_strategy(strategy, {{memory, stats_.counts}, order_, stats_, limits_})) {
-  strategy_->add_timelines(order_.timeline_count());
-}
+    : memory_(memory),
+      order_(streams, books_.stats.counts),
+      main_({.strategy = strategy}, memory, order_, books_) {}
 
 Heap::~Heap() {
   report_on_failure([&] { close(); });
@@ -17,16 +16,26 @@ Heap::~Heap() {
 void Heap::close() {
   if (std::exchange(closed_, true)) return;
   // Any stream of this device may be using a live block, and the recorded ones of other devices.
-  if (live_.size() > 0) order_.mark_remote(timeline_of(Stream{.id = any_stream_id}), 0);
+  books_.observers.clear();
+  const auto launched = [](const std::vector<Hold>& holds, const auto& wait_for) {
+    for (const Hold& hold : holds) {
+      if (hold.device != nullptr) wait_for(StreamName::all_of(*hold.device));
+    }
+  };
+  const auto wait_for = [&](StreamName name) { order_.mark_remote(timeline_of(name), 0); };
+  if (live_.size() > 0 || !pools_.empty())
+    order_.mark_remote(timeline_of(Stream{.id = any_stream_id}), 0);
   for (const auto& [block, users] : users_) {
-    for (const StreamName& name : users.streams) order_.mark_remote(timeline_of(name), 0);
+    for (const StreamName& name : users.streams) wait_for(name);
+    launched(users.holds, wait_for);
   }
+  for (const Pending& pending : pending_) launched(pending.holds, wait_for);
   while (const auto event = next_wait(now())) event->wait();
   for (TimelineId timeline = 1; timeline < order_.timeline_count(); ++timeline) {
     if (order_.finished(timeline)) continue;
     fail(Cause::unsupported, "cannot give memory back while a stream is capturing a graph");
   }
-  strategy_->close();
+  for_each_arena([](Arena& arena) { arena.strategy->close(); });
 }
 
 void Heap::free_as_allocated(Block* block, const std::optional<Stream>& stream) {
@@ -38,6 +47,16 @@ void Heap::free_as_allocated(Block* block, const std::optional<Stream>& stream) 
     // With no handle to ask for its device, the stream must have a timeline beforehand.
     timeline_of(allocating_stream(*block));
     free(block, {.id = block->stream});
+  }
+}
+
+void Heap::gate_free(const Block& block, const Stream& current) {
+  if (current.id != block.stream && current.id != default_stream_id) {
+    const TimelineId other = enter(current);
+    order_.gate(timeline_of(allocating_stream(block)), other, current.handle);
+  }
+  if (block.stream != default_stream_id) {
+    order_.gate(timeline_of(allocating_stream(block)), StreamOrder::default_timeline, nullptr);
   }
 }
 
@@ -120,14 +139,15 @@ TimelineId Heap::meet(StreamName name) {
 
 TimelineId Heap::timeline_of(StreamName name) {
   if (const TimelineId known = order_.find(name.id); known != idle_timeline) return known;
-  strategy_->add_timelines(order_.timeline_count() + 1);
+  for_each_arena([&](Arena& arena) { arena.strategy->add_timelines(order_.timeline_count() + 1); });
   return order_.add(name);
 }
 
 // The host's blocks come back only by being collected, so that comes first, not on a miss.
-Need Heap::need_of_host(Need need, StreamHandle handle) {
+Need Heap::need_of_host(Need need, const Stream& stream) {
   if (!pending_.empty()) {
-    order_.fence(need.timeline, handle);  // For the frees that had no handle.
+    // For the frees that had no handle.
+    if (stream.id != any_stream_id) order_.fence(need.timeline, stream.handle);
     collect();
   }
   need.timeline = idle_timeline;
@@ -137,15 +157,16 @@ Need Heap::need_of_host(Need need, StreamHandle handle) {
 
 void Heap::free_later(Block* block, const Stream& stream) {
   Pending pending{.block = block, .freed = {}, .others = marks_of_other_users(*block, stream)};
+  if (block->shared) pending.holds = users_.at(block).holds;
   const Mark freed = pending.freed = order_.mark(timeline_of(stream), stream.handle, block->size);
   // A later event would also wait for work queued after the free.
   if (block->for_host) order_.fence_if_attached(freed.timeline);
   if (stream.id == any_stream_id || block->for_host ||
-      (stream.id != block->stream && strategy_->binds_to_streams())) {
+      (stream.id != block->stream && block->arena->strategy->binds_to_streams())) {
     pending.others.push_back(freed);
   }
 
-  const bool waits = !pending.others.empty();
+  const bool waits = !pending.others.empty() || !pending.holds.empty();
   if (waits) pending_.push_back(std::move(pending));
   users_.erase(block);
   block->shared = false;
@@ -178,17 +199,30 @@ std::vector<Mark> Heap::marks_of_other_users(const Block& block, const Stream& s
 
 // The asking stream keeps its own blocks: they are of use to it as they are.
 void Heap::collect_except(TimelineId own) {
+  const auto count = static_cast<TimelineId>(order_.timeline_count());
+  const bool draining =
+      std::ranges::any_of(pools_, [](const auto& each) { return each.second.released; });
+  for (TimelineId timeline = 1; timeline < count; ++timeline) {
+    if (timeline != own || draining || !pending_.empty()) order_.poll(timeline);
+  }
+  for_each_arena([&](Arena& arena) {
+    if (arena.released && order_.passed(arena.last_launch)) arena.account.keeps_pages = false;
+    for (TimelineId timeline = 1; timeline < count; ++timeline) {
+      if (timeline == own || stays_with(timeline, arena)) continue;
+      arena.strategy->make_idle(timeline, order_.passed_up_to(timeline));
+    }
+  });
   Tick progress = 0;
-  for (TimelineId timeline = 1; timeline < order_.timeline_count(); ++timeline) {
-    if (timeline != own || !pending_.empty()) order_.poll(timeline);
-    if (timeline != own) strategy_->make_idle(timeline, order_.passed_up_to(timeline));
+  for (TimelineId timeline = 1; timeline < count; ++timeline) {
     progress += order_.passed_up_to(timeline);
   }
   if (std::exchange(progress_, progress) == progress) return;
   std::erase_if(pending_, [&](const Pending& pending) {
     const auto passed = [&](Mark mark) { return order_.passed(mark); };
-    if (!std::ranges::all_of(pending.others, passed)) return false;
-    reuse(pending.block, passed(pending.freed) ? Mark{} : pending.freed);
+    if (!pending.holds.empty() || !std::ranges::all_of(pending.others, passed)) return false;
+    const Mark freed = pending.freed;
+    const bool idle = passed(freed) && !stays_with(freed.timeline, *pending.block->arena);
+    reuse(pending.block, idle ? Mark{} : freed);
     return true;
   });
 }
@@ -203,44 +237,55 @@ std::shared_ptr<Event> Heap::next_wait(Tick tick) {
     if (next == nullptr || fence->tick < next->tick) next = fence;
   }
   if (next == nullptr) return nullptr;
-  ++stats_.counts.event_calls;
+  ++books_.stats.counts.event_calls;
   return next->event;
 }
 
 void Heap::release(std::size_t keep) {
   collect();
-  const std::size_t before = stats_.held.all.current();
-  strategy_->release(keep);
-  const std::size_t after = stats_.held.all.current();
-  if (after < before) peak_ = std::min(peak_, after);
+  drain_released_pools();
+  std::size_t cached = 0;
+  for_each_arena([&](Arena& arena) { cached += arena.may_release() ? arena.account.cached() : 0; });
+  std::size_t wanted = minus_or_zero(cached, keep);
+  for_each_arena([&](Arena& arena) { release_from(arena, wanted); });
 }
 
 void Heap::trim(std::size_t keep) {
   release(keep);
-  strategy_->release_addresses();
+  for_each_arena([](Arena& arena) {
+    if (arena.may_release()) arena.strategy->release_addresses();
+  });
   order_.retire_finished();
 }
 
-Block* Heap::miss(const Need& need, const Stream& stream) {
+Block* Heap::miss(Arena& arena, const Need& need, const Stream& stream) {
   refusal_.clear();
   collect_except(need.timeline);
-  if (Block* block = attempt(need, Effort::within_budget)) return block;
+  drain_released_pools();
+  if (Block* block = attempt(arena, need, Effort::within_budget)) return block;
   if (refusal_.empty()) {
-    ask_before_growing(need, stream);
-    if (Block* block = attempt(need, Effort::over_budget)) return block;
+    ask_before_growing(arena, need, stream);
+    if (Block* block = attempt(arena, need, Effort::over_budget)) return block;
   }
   collect();
-  if (Block* block = attempt(need, Effort::tight)) return block;
-  if (!refusal_.empty()) strategy_->release_addresses();
-  if (Block* block = attempt(need, Effort::frugal)) return block;
-  return attempt(need, Effort::last);
+  if (Block* block = attempt(arena, need, Effort::tight)) return block;
+  if (!pools_.empty()) {
+    drain_released_pools();
+    std::size_t wanted = need.padded_size() + slack_for(0);
+    for_each_arena([&](Arena& other) {
+      if (&other != &arena) release_from(other, wanted);
+    });
+    if (Block* block = attempt(arena, need, Effort::tight)) return block;
+  }
+  if (!refusal_.empty()) arena.strategy->release_addresses();
+  if (Block* block = attempt(arena, need, Effort::frugal)) return block;
+  return attempt(arena, need, Effort::last);
 }
 
-Block* Heap::attempt(const Need& need, Effort effort) {
+Block* Heap::attempt(Arena& arena, const Need& need, Effort effort) {
   try {
-    const std::size_t peak =
-        std::max<std::size_t>(peak_, stats_.allocated.all.current() + need.size);
-    return strategy_->supply(need, peak, effort);
+    const std::size_t peak = std::max(arena.account.peak, arena.account.allocated + need.size);
+    return arena.strategy->supply(need, peak, effort);
   } catch (const Failure& failure) {
     if (failure.cause() != Cause::out_of_memory) throw;
     refusal_ = failure.what();
@@ -249,10 +294,10 @@ Block* Heap::attempt(const Need& need, Effort effort) {
 }
 
 // Dearer ways to learn that memory is idle, worth trying before the heap outgrows its budget.
-void Heap::ask_before_growing(const Need& need, const Stream& stream) {
-  order_.fence_unreachable(slack_for(peak_));
+void Heap::ask_before_growing(const Arena& arena, const Need& need, const Stream& stream) {
+  order_.fence_unreachable(slack_for(arena.account.peak));
   const Patience patience =
-      need.timeline == idle_timeline ? Patience::none : strategy_->patience(need);
+      need.timeline == idle_timeline ? Patience::none : arena.strategy->patience(need);
   if (patience != Patience::none) {
     order_.fence(need.timeline, stream.handle);
     order_.poll(need.timeline);

@@ -1,15 +1,18 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "heap/arena.hpp"
 #include "heap/live_table.hpp"
-#include "heap/strategy.hpp"
 
 namespace snug {
 
@@ -18,7 +21,14 @@ struct Request {
   std::size_t alignment = min_alignment;
   Stream stream;
   bool for_host = false;  // The host will touch it, outside the order of any stream.
+  PoolId pool = no_pool;
 };
+
+// A graph's pool, or one opening of a buffer by another process. They are numbered together.
+using HoldId = std::uint64_t;
+
+// What another process must know to open a buffer.
+using Secret = std::array<std::uint64_t, 2>;
 
 // One kind of memory on one device, for all streams. Not thread-safe.
 class Heap {
@@ -35,15 +45,19 @@ class Heap {
 
   // Zero when memory is short; `refusal` then has the driver's reason, if it gave one.
   Address allocate(const Request& request) {
+    Arena& arena = request.pool == no_pool ? main_ : arena_for(request);
     const Need need = need_of(request);
     live_.reserve();
-    Block* block = strategy_->take(need);
+    Block* block = arena.strategy->take(need);
     if (block == nullptr) [[unlikely]] {
-      block = miss(need, request.stream);
+      block = miss(arena, need, request.stream);
       if (block == nullptr) return 0;
     }
-    return hand_out(block, request);
+    return hand_out(arena, block, request);
   }
+
+  // In a pool that keeps its pages. Zero unless those bytes are free for the stream.
+  Address allocate_at(const Request& request, Address address);
 
   [[nodiscard]] Block* find_live(Address address) const { return live_.find(address); }
   Block* find_live_around(Address address) { return live_.find_around(address); }
@@ -63,6 +77,9 @@ class Heap {
   // The same on the stream that allocated the block, which `stream` may or may not still be.
   void free_as_allocated(Block* block, const std::optional<Stream>& stream);
 
+  // Before that: other streams will also wait for `current` and for the default stream.
+  void gate_free(const Block& block, const Stream& current);
+
   // The block's free will wait for whatever the stream has queued by then.
   void record_stream(Block* block, const Stream& stream);
   void record_name(Block* block, const StreamName& name);
@@ -77,6 +94,36 @@ class Heap {
   // Gives up the handle even if it throws. With `fence`, it first covers the stream's frees.
   void detach(StreamHandle handle, bool fence);
 
+  // ---- Pools ----
+
+  // Null before `add_arena`, and again once a released pool is empty.
+  Arena* find_arena(PoolId pool);
+  Arena& add_arena(ArenaPlan plan);
+  [[nodiscard]] std::vector<PoolId> pools_tagged(std::string_view tag) const;
+  // For every heap, since the pool's graphs may hold blocks of any.
+  void release_pool(PoolId pool);
+  void set_asleep(Arena& arena, bool asleep);
+  [[nodiscard]] std::size_t live_bytes(const Arena& arena) const;
+
+  // ---- Graphs and other processes ----
+
+  void begin_capture(const Capture& capture);
+  void end_capture(const Capture& capture) { order_.end_capture(capture); }
+  [[nodiscard]] const std::vector<Capture>& captures() const { return order_.captures(); }
+  // A capturing stream must go through this before it is passed to anything else.
+  void admit(Stream& stream, const char* action);
+  // The block is not reused before the pools of the captures under way are released.
+  void hold_for_graphs(Block* block);
+
+  // Returns the block's secret, which is `fresh` unless it has one.
+  Secret export_block(Block* block, const Secret& fresh);
+  // The pages stay as they are until the hold is dropped.
+  Backing hold_for_import(Address address, const Secret& secret, HoldId id);
+  void drop_hold(HoldId id);
+  [[nodiscard]] bool imported(const Arena& arena) const;
+
+  // ---- Giving memory back ----
+
   // Takes in the frees that have finished, without waiting.
   void collect() { collect_except(idle_timeline); }
   // Records a device-wide event for the frees that had no stream to ask.
@@ -85,30 +132,46 @@ class Heap {
   std::shared_ptr<Event> next_wait(Tick tick);
   [[nodiscard]] Tick now() const { return order_.now(); }
 
+  // Cached and pending bytes, apart from those that a pool has to keep.
+  [[nodiscard]] std::size_t kept() const;
   // Releases idle memory until at most `keep` bytes are cached. Never waits.
   void release(std::size_t keep);
   // The same, and gives back unused addresses, events and stream records too.
   void trim(std::size_t keep);
 
+  // ---- The books ----
+
   // The hard limit must never be below what is held.
-  [[nodiscard]] Bounds& limits() { return limits_; }
-  [[nodiscard]] Stats& stats() { return stats_; }
+  [[nodiscard]] Bounds& limits() { return books_.limits; }
+  [[nodiscard]] Stats& stats() { return books_.stats; }
+  [[nodiscard]] Observers& observers() { return books_.observers; }
+  void describe(const Observer& observer);
   [[nodiscard]] const std::string& refusal() const { return refusal_; }
 
   // Walks every structure, recomputes every total, and aborts on a mismatch.
   void verify() const;
 
  private:
+  struct Hold {
+    HoldId id = 0;
+    Streams* device = nullptr;  // Of the graph. Null for a process.
+
+    bool operator==(const Hold&) const = default;
+  };
+
   struct Pending {
     Block* block = nullptr;
     Mark freed;                // On the stream that may use it first.
     std::vector<Mark> others;  // All must pass.
+    std::vector<Hold> holds;   // All must be dropped.
   };
 
   // The further users of a live block.
   struct Users {
     std::vector<StreamName> streams;
     std::vector<Mark> work;  // At most one for each timeline.
+    std::vector<Hold> holds;
+    std::optional<Secret> secret;
   };
 
   Need need_of(const Request& request) {
@@ -121,7 +184,7 @@ class Heap {
     const Need need{align_up(request.size, min_alignment), request.alignment, zone_of(request.size),
                     timeline, request.stream.id};
     if (request.for_host) [[unlikely]] {
-      return need_of_host(need, request.stream.handle);
+      return need_of_host(need, request.stream);
     }
     if (need.zone == Zone::large) note_turn(timeline);
     return need;
@@ -141,32 +204,75 @@ class Heap {
     return timeline;
   }
 
-  Address hand_out(Block* block, const Request& request) {
+  Address hand_out(Arena& arena, Block* block, const Request& request) {
     const Zone zone = zone_of(request.size);
+    block->arena = &arena;
     block->requested = request.size;
     block->stream = request.stream.id;
     block->for_host = request.for_host;
     block->per_thread = request.stream.per_thread;
     block->recyclable = request.stream.recyclable && !order_.attached(timeline_of(request.stream));
     live_.insert(block);
-    ++stats_.counts.allocations;
-    stats_.live.add(zone, request.size);
-    stats_.allocated.add(zone, block->size);
-    stats_.active.add(zone, block->size);
-    peak_ = std::max<std::size_t>(peak_, stats_.allocated.all.current());
+    Stats& stats = books_.stats;
+    ++stats.counts.allocations;
+    stats.buffers.add(zone, 1);
+    stats.live.add(zone, request.size);
+    stats.allocated.add(zone, block->size);
+    stats.active.add(zone, block->size);
+    Account& account = arena.account;
+    account.allocated += block->size;
+    account.active += block->size;
+    account.peak = std::max(account.peak, account.allocated);
+    tell(Change::allocated, *block);
     return block->address;
   }
 
   void take_back(Block* block) {
     live_.erase(block);
-    ++stats_.counts.frees;
-    stats_.live.remove(zone_of(block->requested), block->requested);
-    stats_.allocated.remove(zone_of(block->requested), block->size);
+    Stats& stats = books_.stats;
+    ++stats.counts.frees;
+    block->arena->account.allocated -= block->size;
+    if (!block->arena->asleep) [[likely]] {
+      const Zone zone = zone_of(block->requested);
+      stats.buffers.remove(zone, 1);
+      stats.live.remove(zone, block->requested);
+      stats.allocated.remove(zone, block->size);
+    }
+    tell(Change::freed, *block);
   }
 
   void reuse(Block* block, Mark mark) {
-    stats_.active.remove(zone_of(block->requested), block->size);
-    strategy_->give(block, mark);
+    Arena& arena = *block->arena;
+    arena.account.active -= block->size;
+    if (!arena.asleep) [[likely]] {
+      books_.stats.active.remove(zone_of(block->requested), block->size);
+    }
+    tell(Change::cached, *block);
+    arena.strategy->give(block, mark);
+  }
+
+  void tell(Change change, const Block& block) {
+    if (books_.observers.any()) [[unlikely]] {
+      books_.observers.tell(notice_of(change, block));
+    }
+  }
+
+  // A launch rewrites the memory that its graph has freed, long after any event. Like PyTorch's
+  // allocator, we leave that memory to the stream that was captured, whose user knows of the graph.
+  [[nodiscard]] bool stays_with(TimelineId timeline, const Arena& arena) const {
+    return arena.account.keeps_pages && order_.captured(timeline);
+  }
+
+  template <typename Visit>
+  void for_each_arena(const Visit& visit) {
+    for (auto& [pool, arena] : pools_) visit(arena);
+    visit(main_);
+  }
+
+  template <typename Visit>
+  void for_each_active(const Visit& visit) const {
+    live_.for_each(visit);
+    for (const Pending& pending : pending_) visit(*pending.block);
   }
 
   // When a stream takes over after a long turn of another, most free memory is still the other's.
@@ -187,28 +293,33 @@ class Heap {
   TimelineId meet(const Stream& stream);
   TimelineId meet(StreamName name);
   TimelineId timeline_of(StreamName name);
-  Need need_of_host(Need need, StreamHandle handle);
+  Need need_of_host(Need need, const Stream& stream);
   TimelineId enter(const Stream& stream, Streams& device);
   Users& users_of(Block* block);
   void free_later(Block* block, const Stream& stream);
   std::vector<Mark> marks_of_other_users(const Block& block, const Stream& stream);
   void collect_except(TimelineId own);
-  Block* miss(const Need& need, const Stream& stream);
-  Block* attempt(const Need& need, Effort effort);
-  void ask_before_growing(const Need& need, const Stream& stream);
+  Block* miss(Arena& arena, const Need& need, const Stream& stream);
+  Block* attempt(Arena& arena, const Need& need, Effort effort);
+  void ask_before_growing(const Arena& arena, const Need& need, const Stream& stream);
+  Arena& arena_for(const Request& request);
+  void drain_released_pools();
+  // Lowers `wanted` by what it could release.
+  static void release_from(Arena& arena, std::size_t& wanted);
+  Notice notice_of(Change change, const Block& block);
 
-  Stats stats_;
-  Bounds limits_;
+  Memory& memory_;
+  Books books_;
   StreamOrder order_;
   LiveTable live_;
-  std::unique_ptr<Strategy> strategy_;
-  std::size_t peak_ = 0;  // Of allocated bytes since memory was last given back. It steers growth.
+  Arena main_;
+  std::map<PoolId, Arena> pools_;
   TimelineId turn_ = StreamOrder::default_timeline;
   std::size_t turn_length_ = 0;
   std::unordered_map<const Block*, Users> users_;
   std::vector<Pending> pending_;
   // The sum of what the timelines had passed when `pending_` was last searched.
-  Tick progress_ = 0;
+  std::optional<Tick> progress_;
   std::string refusal_;
   bool closed_ = false;
 };

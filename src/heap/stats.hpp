@@ -8,7 +8,7 @@
 
 namespace snug {
 
-// A number of bytes, with its peak and the totals that went in and out.
+// A number, mostly of bytes, with its peak and the totals that went in and out.
 class Counter {
  public:
   void add(std::size_t bytes) {
@@ -55,6 +55,7 @@ struct Counts {
   std::uint64_t allocations = 0;
   std::uint64_t frees = 0;
   std::uint64_t out_of_memory = 0;
+  std::uint64_t shortages = 0;
   std::uint64_t driver_calls = 0;  // On addresses and pages.
   std::uint64_t event_calls = 0;
   std::uint64_t loans = 0;
@@ -65,6 +66,8 @@ struct Stats {
   ZonedCounter allocated;  // Live, rounded up to whole blocks.
   ZonedCounter active;     // Allocated and pending.
   ZonedCounter held;
+  ZonedCounter buffers;  // How many are live.
+  ZonedCounter pieces;   // How many pages or driver allocations are held.
   Counts counts;
 
   [[nodiscard]] std::size_t pending() const {
@@ -82,7 +85,7 @@ struct Stats {
 
  private:
   void for_each_counter(void (Counter::*apply)()) {
-    for (ZonedCounter* counter : {&live, &allocated, &active, &held}) {
+    for (ZonedCounter* counter : {&live, &allocated, &active, &held, &buffers, &pieces}) {
       (counter->all.*apply)();
       for (const Zone zone : zones) (counter->by_zone[zone].*apply)();
     }

@@ -3,19 +3,16 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <vector>
 
 #include "base/settings.hpp"
+#include "heap/account.hpp"
 #include "heap/counted_memory.hpp"
 #include "heap/stream_order.hpp"
 
 namespace snug {
-
-// Bounds on held memory.
-struct Bounds {
-  std::size_t soft = unlimited;  // Beyond this, cache is used or released before growing.
-  std::size_t hard = unlimited;
-};
 
 // How far held memory may exceed the peak of allocated bytes before it is worth an effort.
 constexpr std::size_t slack_for(std::size_t peak) {
@@ -38,9 +35,22 @@ enum class Patience : std::uint8_t { none, poll, wait };
 struct Shared {
   CountedMemory memory;
   StreamOrder& order;
-  Stats& stats;
-  const Bounds& limits;
+  Account& account;
 };
+
+// The pages under a block, in order.
+struct Backing {
+  struct Part {
+    PageHandle handle{};
+    std::size_t size = 0;
+  };
+
+  std::vector<Part> pages;
+  std::size_t offset = 0;  // Of the block, in the first page.
+  std::size_t size = 0;
+};
+
+class Sleeper;
 
 // What a strategy finds when it walks its own structures.
 struct Audit {
@@ -59,6 +69,10 @@ class Strategy {
   virtual Block* take(const Need& need) = 0;
   virtual void give(Block* block, Mark mark) = 0;
 
+  // Makes a live block at exactly this address. Null unless all of it is free for the need's
+  // stream.
+  virtual Block* take_at(Address address, const Need& need) = 0;
+
   // Null if this effort is not enough. If it throws, the heap is as usable as before. `peak` is
   // that of allocated bytes.
   virtual Block* supply(const Need& need, std::size_t peak, Effort effort) = 0;
@@ -75,6 +89,14 @@ class Strategy {
   virtual void release_addresses() {}
   // Gives everything back, live blocks included. No queued work may be using them.
   virtual void close() = 0;
+
+  // Null, and no pages, without virtual memory.
+  virtual Sleeper* sleeper() { return nullptr; }
+  [[nodiscard]] virtual Backing pages_of(const Block& /*block*/) const { return {}; }
+
+  // Gives what is held, apart from the loans.
+  using Describe = std::function<void(Change, Span, Zone)>;
+  virtual void describe(const Describe& tell) const = 0;
 
   // Aborts on a mismatch.
   [[nodiscard]] virtual Audit verify() const = 0;

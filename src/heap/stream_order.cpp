@@ -25,7 +25,9 @@ StreamName StreamOrder::name_of(const Stream& stream) {
   if (const TimelineId known = find(stream.id); known != idle_timeline) {
     return {stream.id, &slots_[known].timeline->device()};
   }
-  return {stream.id, stream.id == any_stream_id ? &device_ : &device_.owner(stream.handle)};
+  // A capturing stream cannot be asked.
+  const bool ours = stream.id == any_stream_id || stream.capturing;
+  return {stream.id, ours ? &device_ : &device_.owner(stream.handle)};
 }
 
 void StreamOrder::attach(TimelineId timeline, const Attachment& attachment) {
@@ -45,6 +47,38 @@ std::optional<Attachment> StreamOrder::detach(StreamHandle handle) {
   return detached;
 }
 
+std::optional<StreamId> StreamOrder::attached_id(StreamHandle handle) const {
+  for (const Slot& slot : slots_) {
+    if (slot.attached && slot.handle == handle) return slot.timeline->id();
+  }
+  return {};
+}
+
+std::optional<StreamHandle> StreamOrder::attached_handle(StreamId id) {
+  const Slot& slot = slots_[find(id)];
+  return slot.attached ? std::optional(slot.handle) : std::nullopt;
+}
+
+void StreamOrder::end_capture(const Capture& capture) {
+  const auto found = std::ranges::find(captures_, capture);
+  if (found != captures_.end()) captures_.erase(found);
+}
+
+// Gates that one event will open are one gate, which keeps them as few as the events.
+void StreamOrder::gate(TimelineId timeline, TimelineId other, StreamHandle handle) {
+  const Mark until = mark(other, handle, 0);
+  const Timeline& events = *slots_[other].timeline;
+  std::vector<Gate>& gates = slots_[timeline].gates;
+  std::erase_if(gates, [&](const Gate& each) { return open(each); });
+  for (Gate& each : gates) {
+    if (each.until.timeline != other) continue;
+    if (events.fence_for(each.until.tick) != events.fence_for(until.tick)) continue;
+    each.until = until;
+    return;
+  }
+  gates.push_back({until.tick, until});
+}
+
 Mark StreamOrder::mark_remote(TimelineId timeline, std::size_t bytes) {
   slots_[timeline].timeline->advance(++clock_, bytes);
   // Somebody is sure to ask, and a later event would also wait for work queued after the free.
@@ -54,10 +88,18 @@ Mark StreamOrder::mark_remote(TimelineId timeline, std::size_t bytes) {
 
 void StreamOrder::fence_if_attached(TimelineId timeline) {
   const Slot& slot = slots_[timeline];
-  if (slot.attached) slot.timeline->fence(slot.handle);
+  if (may_fence_late(slot)) slot.timeline->fence(slot.handle);
 }
 
 Tick StreamOrder::passed_up_to(TimelineId timeline) const {
+  Tick tick = reached(timeline);
+  for (const Gate& gate : slots_[timeline].gates) {
+    if (!open(gate)) tick = std::min(tick, gate.after);
+  }
+  return tick;
+}
+
+Tick StreamOrder::reached(TimelineId timeline) const {
   const Slot& slot = slots_[timeline];
   return slot.timeline ? std::max(slot.floor, slot.timeline->passed()) : slot.floor;
 }
@@ -80,10 +122,15 @@ void StreamOrder::fence_unreachable(std::size_t least) {
   }
 }
 
+bool StreamOrder::announced(const Streams& device) const {
+  return std::ranges::find(captures_, &device, &Capture::device) != captures_.end();
+}
+
 bool StreamOrder::capturing(Streams& device) const {
-  return std::ranges::any_of(slots_, [&](const Slot& slot) {
-    return slot.attached && &slot.timeline->device() == &device && device.in_capture(slot.handle);
-  });
+  return announced(device) || std::ranges::any_of(slots_, [&](const Slot& slot) {
+           return slot.attached && &slot.timeline->device() == &device &&
+                  device.in_capture(slot.handle);
+         });
 }
 
 void StreamOrder::join(TimelineId timeline, StreamHandle handle) {
@@ -93,11 +140,11 @@ void StreamOrder::join(TimelineId timeline, StreamHandle handle) {
 }
 
 void StreamOrder::order_after(Mark mark, Streams& device, StreamHandle handle) {
-  if (passed(mark)) return;
+  if (mark.tick <= reached(mark.timeline)) return;
   const Slot& slot = slots_[mark.timeline];
   Timeline& timeline = *slot.timeline;
   if (timeline.fence_for(mark.tick) == nullptr) {
-    if (slot.attached) timeline.fence(slot.handle);
+    if (may_fence_late(slot)) timeline.fence(slot.handle);
     if (!slot.attached && !capturing(timeline.device())) timeline.fence_device();
   }
   const Fence* fence = timeline.fence_for(mark.tick);
@@ -112,11 +159,18 @@ void StreamOrder::order_after(Mark mark, Streams& device, StreamHandle handle) {
 }
 
 void StreamOrder::poll(TimelineId timeline) {
+  poll_own_events(timeline);
+  for (const Gate& gate : slots_[timeline].gates) {
+    if (!open(gate) && gate.after < reached(timeline)) poll_own_events(gate.until.timeline);
+  }
+}
+
+void StreamOrder::poll_own_events(TimelineId timeline) {
   if (finished(timeline)) return;
   const Slot& slot = slots_[timeline];
   // Asking first makes room, and keeps an unfinished event from being moved forward.
   slot.timeline->poll();
-  if (!slot.attached || slot.timeline->covered()) return;
+  if (!may_fence_late(slot) || slot.timeline->covered()) return;
   const bool caught_up = slot.timeline->oldest_fence() == nullptr;
   slot.timeline->fence(slot.handle);
   if (caught_up) slot.timeline->poll();
@@ -136,7 +190,8 @@ const Fence* StreamOrder::oldest_fence(TimelineId timeline) const {
 
 void StreamOrder::retire_finished() {
   for (Slot& slot : slots_) {
-    if (!slot.timeline || slot.attached || !slot.timeline->finished()) continue;
+    if (!slot.timeline || slot.attached || slot.captured || !slot.timeline->finished()) continue;
+    if (!std::ranges::all_of(slot.gates, [&](const Gate& gate) { return open(gate); })) continue;
     by_id_.erase(slot.timeline->id());
     slot = {.timeline = nullptr, .floor = clock_};
   }

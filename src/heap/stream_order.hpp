@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/backend.hpp"
+#include "heap/notices.hpp"
 #include "heap/timeline.hpp"
 
 namespace snug {
@@ -17,6 +18,22 @@ struct Stream {
   StreamId id = default_stream_id;
   bool per_thread = false;
   bool recyclable = false;
+  bool capturing = false;  // Its id is then made up, until the heap has admitted it.
+};
+
+[[noreturn]] inline void refuse_capturing(const char* action) {
+  fail(Cause::unsupported,
+       "cannot {} on a stream that is capturing a graph, unless snug_begin_capture has named a "
+       "pool for it",
+       action);
+}
+
+// A graph capture that has been announced.
+struct Capture {
+  PoolId pool = no_pool;
+  Streams* device = nullptr;
+
+  bool operator==(const Capture&) const = default;
 };
 
 // Stands for all work queued on the device. It has no handle.
@@ -52,6 +69,9 @@ struct Attachment {
 // Where the driver has no ids, all streams that ever have one handle share a timeline, and each
 // call orders its stream after the timeline's latest event, so that they do behave as one. An
 // attached stream cannot be replaced, and needs that only once.
+//
+// Any stream may join an announced capture at any moment, so while there is one, only a stream that
+// the caller has passed gets an event.
 class StreamOrder {
  public:
   static constexpr TimelineId default_timeline = 1;
@@ -82,6 +102,16 @@ class StreamOrder {
   [[nodiscard]] bool attached(TimelineId timeline) const { return slots_[timeline].attached; }
   // Gives up the handle, with no driver call. Returns what it stood for, if anything.
   std::optional<Attachment> detach(StreamHandle handle);
+  [[nodiscard]] std::optional<StreamId> attached_id(StreamHandle handle) const;
+  [[nodiscard]] std::optional<StreamHandle> attached_handle(StreamId id);
+
+  void begin_capture(const Capture& capture) { captures_.push_back(capture); }
+  void end_capture(const Capture& capture);
+  [[nodiscard]] const std::vector<Capture>& captures() const { return captures_; }
+  // A graph has work of this stream. Its timeline is then never given to another.
+  void note_capture(TimelineId timeline) { slots_[timeline].captured = true; }
+  [[nodiscard]] bool captured(TimelineId timeline) const { return slots_[timeline].captured; }
+
   // Orders a recyclable stream after every mark of its id, which an earlier stream may have made.
   void join(TimelineId timeline, StreamHandle handle);
 
@@ -94,6 +124,9 @@ class StreamOrder {
   }
   // The present point of a stream that the caller does not vouch for.
   Mark mark_remote(TimelineId timeline, std::size_t bytes);
+  // The timeline's marks from now on pass only once `other` has passed its present point too.
+  void gate(TimelineId timeline, TimelineId other, StreamHandle handle);
+
   [[nodiscard]] Tick now() const { return clock_; }
 
   // As far as is known, with no driver call.
@@ -120,16 +153,33 @@ class StreamOrder {
   [[nodiscard]] bool crowded() const { return by_id_.size() >= crowd_; }
 
  private:
+  struct Gate {
+    Tick after = 0;  // It holds back the marks above this.
+    Mark until;
+  };
+
   struct Slot {
     std::unique_ptr<Timeline> timeline;  // Null while vacant.
     Tick floor = 0;                 // Marks up to here were a former stream's, and have passed.
     StreamHandle handle = nullptr;  // Valid while attached.
     bool attached = false;
     bool recyclable = false;
+    bool captured = false;
+    std::vector<Gate> gates;
   };
   static constexpr std::size_t min_crowd = 64;
 
+  [[nodiscard]] bool announced(const Streams& device) const;
   [[nodiscard]] bool capturing(Streams& device) const;
+  [[nodiscard]] bool may_fence_late(const Slot& slot) const {
+    return slot.attached && !announced(slot.timeline->device());
+  }
+  // By the stream's own events, whatever its gates.
+  [[nodiscard]] Tick reached(TimelineId timeline) const;
+  [[nodiscard]] bool open(const Gate& gate) const {
+    return gate.until.tick <= reached(gate.until.timeline);
+  }
+  void poll_own_events(TimelineId timeline);
 
   Streams& device_;
   Counts& counts_;
@@ -139,6 +189,7 @@ class StreamOrder {
   StreamId recent_id_ = default_stream_id;
   TimelineId recent_ = default_timeline;
   std::size_t crowd_ = min_crowd;
+  std::vector<Capture> captures_;
 };
 
 }  // namespace snug

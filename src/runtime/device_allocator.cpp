@@ -8,6 +8,15 @@
 
 namespace snug {
 
+// Most drivers do not tell a capturing stream's id, so one is made of its handle.
+Stream identify_capturing(StreamHandle handle, const StreamIdentity& identity) {
+  constexpr StreamId made_up = StreamId{1} << 62;
+  thread_local const char own_stream = 0;
+  const bool told = identity.id != default_stream_id && !identity.recyclable;
+  const StreamId id = made_up | to_address(identity.per_thread ? &own_stream : handle);
+  return {.handle = handle, .id = told ? identity.id : id, .capturing = true};
+}
+
 DeviceAllocator::DeviceAllocator(Backend& backend, int index, Kind kind, const Settings& settings,
                                  const Services& services)
     : device_(backend.device(index)),
@@ -36,38 +45,70 @@ DeviceAllocator::DeviceAllocator(Backend& backend, int index, Kind kind, const S
 }
 
 void* DeviceAllocator::allocate(std::size_t size, StreamHandle stream, std::size_t alignment,
-                                bool for_host) {
+                                bool for_host, const Placement& placement) {
   if (!std::has_single_bit(alignment) || alignment > max_alignment) [[unlikely]] {
     fail(Cause::invalid_argument, "alignment {} is not a power of two of at most {}", alignment,
          format_size(max_alignment));
   }
   if (size == 0) return nullptr;
-  const Request request{size, std::max(alignment, min_alignment),
-                        identify_real(streams_, stream, "allocate"), for_host};
+  const Request request{size, std::max(alignment, min_alignment), identify(streams_, stream),
+                        for_host || stream == any_stream(), placement.pool};
   Lock lock(mutex_);
   if (size > largest_request_ || size > heap_.limits().hard) [[unlikely]] {
     out_of_memory(size, {});
   }
-  const Address address = heap_.allocate(request);
-  return to_pointer(address != 0 ? address : allocate_when_short(lock, request));
+  if (request.stream.capturing || placement.pool != no_pool || placement.address != 0 ||
+      (kind_ == Kind::device && services_.pools.current() != no_pool)) [[unlikely]] {
+    return allocate_apart(lock, request, placement.address);
+  }
+  return to_pointer(allocate_somehow(lock, request));
 }
 
 void DeviceAllocator::free(void* pointer, StreamHandle stream) {
-  if (pointer == nullptr || try_free(pointer, stream)) return;
+  if (pointer != nullptr && !try_free(pointer, stream)) refuse_to_free(pointer);
+}
+
+void DeviceAllocator::refuse_to_free(void* pointer) {
   const Lock lock(mutex_);
   refuse_pointer(pointer, "free");
 }
 
 bool DeviceAllocator::try_free(void* pointer, StreamHandle stream) {
-  const Stream freeing = identify(streams_, stream, "free");
+  const Stream freeing = identify(streams_, stream);
   Lock lock(mutex_);
   Block* block = heap_.find_live(to_address(pointer));
   if (block == nullptr) return false;
-  heap_.free(block, freeing);
+  heap_.free(block, freeing.capturing ? user_of(block, freeing, "free") : freeing);
   if (keeps_too_much()) [[unlikely]] {
     after_free(lock);
   }
   return true;
+}
+
+bool DeviceAllocator::try_free_gated(void* pointer, StreamHandle current) {
+  Stream working = identify(streams_, current);
+  Lock lock(mutex_);
+  Block* block = heap_.find_live(to_address(pointer));
+  if (block == nullptr) return false;
+  if (working.capturing) [[unlikely]] {
+    // Work that is only being captured is not using the buffer.
+    working = {};
+  }
+  if (block->stream != default_stream_id || working.id != default_stream_id) {
+    heap_.gate_free(*block, working);
+  }
+  heap_.free_as_allocated(block, working.handle != nullptr ? std::optional(working) : std::nullopt);
+  if (keeps_too_much()) [[unlikely]] {
+    after_free(lock);
+  }
+  return true;
+}
+
+// A capturing stream that is to count as a user of the block.
+Stream DeviceAllocator::user_of(Block* block, Stream stream, const char* action) {
+  heap_.admit(stream, action);
+  heap_.hold_for_graphs(block);
+  return stream;
 }
 
 void DeviceAllocator::free_as_allocated(void* pointer, StreamHandle stream) {
@@ -99,9 +140,10 @@ void DeviceAllocator::free_in_background(void* pointer, std::span<Streams* const
 
 void DeviceAllocator::record_stream(void* pointer, StreamHandle stream) {
   if (pointer == nullptr) return;
-  const Stream user = identify(streams_, stream, "record a buffer");
+  const Stream user = identify(streams_, stream);
   const Lock lock(mutex_);
-  heap_.record_stream(live_block(pointer, "record a stream for"), user);
+  Block* block = live_block(pointer, "record a stream for");
+  heap_.record_stream(block, user.capturing ? user_of(block, user, "record a buffer") : user);
 }
 
 void DeviceAllocator::prepare_work(void* pointer, const Stream& stream, Streams& device) {
@@ -177,6 +219,21 @@ void DeviceAllocator::reset_totals() {
   heap_.stats().reset_totals();
 }
 
+void DeviceAllocator::add_observer(Observers::Key key, Observer observer) {
+  const Lock lock(mutex_);
+  heap_.observers().add(key, std::move(observer));
+}
+
+bool DeviceAllocator::remove_observer(Observers::Key key) {
+  const Lock lock(mutex_);
+  return heap_.observers().remove(key);
+}
+
+void DeviceAllocator::describe(const Observer& observer) {
+  const Lock lock(mutex_);
+  heap_.describe(observer);
+}
+
 void DeviceAllocator::verify() {
   const Lock lock(mutex_);
   heap_.verify();
@@ -207,6 +264,7 @@ void DeviceAllocator::refuse_pointer(void* pointer, const char* action) {
 }
 
 Address DeviceAllocator::allocate_when_short(Lock& lock, const Request& request) {
+  ++heap_.stats().counts.shortages;
   Address address = allocate_after_waiting(lock, request);
   if (address != 0) return address;
   lock.unlock();
@@ -272,7 +330,8 @@ void DeviceAllocator::out_of_memory(std::size_t size, std::string refusal) {
                           heap_.limits().hard,
                           memory_.info(),
                           std::move(refusal),
-                          is_pinned(kind_) ? "pinned_limit" : "hard_limit"};
+                          is_pinned(kind_) ? "pinned_limit" : "hard_limit",
+                          heap_.stats().kept() - kept()};
   throw Failure(Cause::out_of_memory, explain(shortage));
 }
 

@@ -7,9 +7,12 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "heap/heap.hpp"
 #include "runtime/deferred_frees.hpp"
+#include "runtime/pools.hpp"
 #include "runtime/pressure_hooks.hpp"
 #include "runtime/strategy_choice.hpp"
 #include "runtime/tracked_memory.hpp"
@@ -26,6 +29,7 @@ struct Services {
   AddressBook& book;
   PressureHooks& hooks;
   DeferredFrees& deferred;
+  Pools& pools;
   // Trims the other heaps that draw on the same memory, if they keep at least this much.
   std::function<void(const DeviceAllocator&, std::size_t)> trim_rivals;
 };
@@ -42,6 +46,20 @@ struct LiveBuffer : Span {
   std::size_t capacity = 0;
 };
 
+// Where a buffer must lie. By default in the pool of its stream's capture or its thread, if any.
+struct Placement {
+  PoolId pool = no_pool;
+  Address address = 0;
+};
+
+struct TagInfo {
+  bool known = false;
+  bool asleep = false;
+  std::size_t live = 0;
+  std::size_t held = 0;
+  std::size_t saved = 0;
+};
+
 // The heap of one kind on one device behind its lock, with the limits and the steps for short
 // memory.
 class DeviceAllocator {
@@ -53,10 +71,13 @@ class DeviceAllocator {
 
   // Null for zero bytes. With `for_host`, no queued work is using the memory, not even on `stream`.
   void* allocate(std::size_t size, StreamHandle stream, std::size_t alignment = min_alignment,
-                 bool for_host = false);
+                 bool for_host = false, const Placement& placement = {});
   void free(void* pointer, StreamHandle stream);
   // False if the pointer is no live buffer here.
   bool try_free(void* pointer, StreamHandle stream);
+  // The same on the stream that allocated the buffer, for a caller that is working on `current`.
+  bool try_free_gated(void* pointer, StreamHandle current);
+  [[noreturn]] void refuse_to_free(void* pointer);
   // Frees on the stream that allocated the buffer, for callers that can only repeat its handle.
   // That may by now be capturing, recycled, or another thread's stream. If the driver refuses the
   // handle, this frees without it and then throws.
@@ -75,6 +96,24 @@ class DeviceAllocator {
   Attachment attach(StreamHandle stream);
   void attach(const Attachment& attachment);
   void detach(StreamHandle stream, bool may_call_driver = true);
+
+  // As in Heap.
+  void begin_capture(const Capture& capture);
+  void end_capture(const Capture& capture);
+  void release_pool(PoolId pool);
+  Secret export_buffer(void* pointer, const Secret& fresh);
+  Backing hold_for_import(Address address, const Secret& secret, HoldId id);
+  void drop_hold(HoldId id);
+
+  // The steps of sleep, in order, as in Sleeper. The first returns the pools that were awake. A
+  // released pool may be gone by any later step, which then does nothing.
+  std::vector<PoolId> close_for_sleep(std::string_view tag);
+  std::size_t plan_sleep(PoolId pool, bool keep_contents);
+  void sleep(PoolId pool, void* store);
+  void wake(PoolId pool, void* store);
+  void undo_wake(PoolId pool);
+  void open_after_sleep(PoolId pool);
+  void add_tag_info(std::string_view tag, TagInfo& info);
 
   // Lets another device use all memory of this heap, now and later. False if it cannot.
   bool open_to(Device& accessor, int accessor_index);
@@ -97,6 +136,9 @@ class DeviceAllocator {
   Counts counts();
   void reset_peaks();
   void reset_totals();
+  void add_observer(Observers::Key key, Observer observer);
+  bool remove_observer(Observers::Key key);
+  void describe(const Observer& observer);
   void verify();
   // As Heap::close.
   void close();
@@ -115,6 +157,19 @@ class DeviceAllocator {
 
   Block* live_block(void* pointer, const char* action);
   [[noreturn]] void refuse_pointer(void* pointer, const char* action);
+  Stream user_of(Block* block, Stream stream, const char* action);
+  // From a pool, or for a capture.
+  void* allocate_apart(Lock& lock, Request request, Address address);
+  Arena& open_pool(PoolId id);
+  PoolId pool_of_capture(PoolId named);
+  Sleeper* sleeper_of(PoolId pool);
+
+  // May return without the lock.
+  Address allocate_somehow(Lock& lock, const Request& request) {
+    const Address address = heap_.allocate(request);
+    return address != 0 ? address : allocate_when_short(lock, request);
+  }
+
   Address allocate_when_short(Lock& lock, const Request& request);
   std::size_t lack_on_device(std::size_t size);
   Address allocate_after_waiting(Lock& lock, const Request& request);
@@ -122,9 +177,12 @@ class DeviceAllocator {
   bool wait_for_a_free(Lock& lock, Tick tick);
   [[noreturn]] void out_of_memory(std::size_t size, std::string refusal);
 
-  std::size_t kept() { return heap_.stats().kept(); }
+  std::size_t kept() { return heap_.kept(); }
+  // What no trim can give back.
+  std::size_t needed() { return heap_.stats().held.all.current() - kept(); }
   bool keeps_too_much() {
-    return kept() > std::min(cache_limit_, release_threshold_) ||
+    const std::size_t most = std::min(cache_limit_, release_threshold_);
+    return (heap_.stats().kept() > most && kept() > most) ||
            heap_.stats().held.all.current() > heap_.limits().soft;
   }
   void after_free(Lock& lock);
@@ -148,22 +206,28 @@ class DeviceAllocator {
   Clock::time_point unused_since_;
 };
 
-// Checks a caller's stream for an `action` such as "allocate". The second refuses `any_stream`.
-inline Stream identify(Streams& streams, StreamHandle handle, const char* action) {
+Stream identify_capturing(StreamHandle handle, const StreamIdentity& identity);
+
+inline Stream identify(Streams& streams, StreamHandle handle) {
   if (handle == nullptr) return {};
   if (handle == any_stream()) return {.id = any_stream_id};
   const StreamIdentity identity = streams.identify(handle);
   if (identity.capturing) [[unlikely]] {
-    fail(Cause::unsupported, "cannot {} on a stream that is capturing a graph", action);
+    return identify_capturing(handle, identity);
   }
   return {handle, identity.id, identity.per_thread, identity.recyclable};
 }
 
+// For an `action`, such as "copy", that needs one stream whose work runs now.
 inline Stream identify_real(Streams& streams, StreamHandle handle, const char* action) {
-  if (handle == any_stream()) [[unlikely]] {
+  if (handle == any_stream()) {
     fail(Cause::invalid_argument, "cannot {} with SNUG_STREAM_ANY; name one stream", action);
   }
-  return identify(streams, handle, action);
+  const Stream stream = identify(streams, handle);
+  if (stream.capturing) {
+    fail(Cause::unsupported, "cannot {} on a stream that is capturing a graph", action);
+  }
+  return stream;
 }
 
 }  // namespace snug

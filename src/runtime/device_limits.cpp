@@ -31,7 +31,7 @@ std::size_t DeviceAllocator::set_hard_limit(std::size_t limit) {
   const auto fits = [&] {
     if (stats.held.all.current() > limit) {
       heap_.collect();
-      heap_.release(minus_or_zero(limit, stats.active.all.current()));
+      heap_.release(minus_or_zero(limit, needed() + stats.pending()));
     }
     return stats.held.all.current() <= limit;
   };
@@ -50,7 +50,7 @@ std::size_t DeviceAllocator::set_memory_limit(std::size_t limit) {
   services_.deferred.drain();
   Lock lock(mutex_);
   if (heap_.stats().held.all.current() > limit) {
-    shrink(lock, minus_or_zero(limit, heap_.stats().allocated.all.current()));
+    shrink(lock, minus_or_zero(limit, needed()));
   }
   return std::exchange(heap_.limits().soft, limit);
 }
@@ -91,8 +91,7 @@ std::size_t DeviceAllocator::wired() {
 
 void DeviceAllocator::after_free(Lock& lock) {
   try {
-    const std::size_t room =
-        minus_or_zero(heap_.limits().soft, heap_.stats().allocated.all.current());
+    const std::size_t room = minus_or_zero(heap_.limits().soft, needed());
     heap_.release(std::min({cache_limit_, release_threshold_, room}));
     if (kept() > cache_limit_) shrink(lock, cache_limit_);
   } catch (const std::exception& error) {

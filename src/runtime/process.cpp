@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/check.hpp"
+#include "runtime/descriptor.hpp"
 
 namespace snug {
 namespace {
@@ -30,10 +31,12 @@ Audience& audience() {
 void announce_fork() {
   audience().mutex.lock();
   for (ProcessListener* listener : audience().listeners) listener->before_fork();
+  Descriptor::before_fork();
 }
 
 template <bool InChild>
 void announce_forked() {
+  Descriptor::after_fork(InChild);
   for (ProcessListener* listener : audience().listeners) listener->after_fork(InChild);
   audience().mutex.unlock();
 }

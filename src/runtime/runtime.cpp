@@ -1,7 +1,6 @@
 #include "runtime/runtime.hpp"
 
 #include <algorithm>
-#include <exception>
 #include <functional>
 #include <utility>
 
@@ -36,23 +35,22 @@ Runtime::~Runtime() {
 void Runtime::close() {
   stop_listening(*this);
   worker_.stop();
+  exporter_.stop();
   deferred_.drain();
+  importer_.close_all();
   for (const auto& heap : owned_) heap->close();
-  if (!registrations_.empty()) unregister_all();
-}
-
-// Any stream may be using registered memory.
-void Runtime::unregister_all() {
-  for (const Attachment& each : attachments_) {
-    if (!each.name.device->in_capture(each.handle)) continue;
+  if (registrations_.empty()) return;
+  // Any stream may be using registered memory.
+  if (!wait_for_all_work()) {
     fail(Cause::unsupported, "cannot unregister memory while a stream is capturing a graph");
   }
-  for (Streams* device : devices_in_use()) {
-    const Event all_work(*device);
-    device->record_device(all_work.handle());
-    all_work.wait();
-  }
   registrations_.clear();
+}
+
+std::vector<DeviceAllocator*> Runtime::heaps() const {
+  std::vector<DeviceAllocator*> found(started_.begin(), started_.end());
+  std::erase(found, nullptr);
+  return found;
 }
 
 std::vector<Streams*> Runtime::devices_in_use() const {
@@ -86,8 +84,9 @@ DeviceAllocator& Runtime::start(int index, Kind kind) {
   if (slot != nullptr) return *slot;
   auto heap = std::make_unique<DeviceAllocator>(
       *backend_, index, kind, settings_,
-      Services{book_, hooks_, deferred_, std::bind_front(&Runtime::trim_rivals, this)});
+      Services{book_, hooks_, deferred_, pools_, std::bind_front(&Runtime::trim_rivals, this)});
   for (const Attachment& each : attachments_) heap->attach(each);
+  for (const Capture& each : captures_) heap->begin_capture(each);
   worker_.set_period(checking_period(idle_reclaim_));
   const bool first = std::ranges::find(owned_, kind, &DeviceAllocator::kind) == owned_.end();
   slot = owned_.emplace_back(std::move(heap)).get();
@@ -146,19 +145,9 @@ void Runtime::detach(int index, StreamHandle stream) {
   if (found != attachments_.end()) detach_everywhere(found->handle);
 }
 
-// Every heap must give up the handle, whichever of them fails.
 void Runtime::detach_everywhere(StreamHandle stream) {
   std::erase_if(attachments_, [&](const Attachment& each) { return each.handle == stream; });
-  std::exception_ptr first;
-  for (const auto& heap : owned_) {
-    try {
-      heap->detach(stream, may_call_driver());
-    } catch (const std::exception& error) {
-      if (first) report(error);
-      if (!first) first = std::current_exception();
-    }
-  }
-  if (first) std::rethrow_exception(first);
+  on_every_heap([&](DeviceAllocator& heap) { heap.detach(stream, may_call_driver()); });
 }
 
 void Runtime::trim_rivals(const DeviceAllocator& heap, std::size_t lack) {
@@ -167,8 +156,8 @@ void Runtime::trim_rivals(const DeviceAllocator& heap, std::size_t lack) {
   };
   std::vector<DeviceAllocator*> rivals;
   std::size_t kept = 0;
-  for (DeviceAllocator* other : started_) {
-    if (other == nullptr || other == &heap || of_host(*other) != of_host(heap)) continue;
+  for (DeviceAllocator* other : heaps()) {
+    if (other == &heap || of_host(*other) != of_host(heap)) continue;
     if (!of_host(heap) && other->index() != heap.index()) continue;
     kept += other->stats().kept();
     rivals.push_back(other);
@@ -204,10 +193,12 @@ void Runtime::work() {
 // through driver calls. Without one, the child gets the heaps whole, as it does malloc's.
 void Runtime::before_fork() {
   if (!backend_->has_driver()) {
+    sleeping_.mutex().lock();
     deferred_.lock();
     mutex_.lock();
     for (const auto& heap : owned_) heap->mutex().lock();
     registrations_.mutex().lock();
+    pools_.mutex().lock();
     hooks_.before_fork();
   }
   worker_.before_fork();
@@ -218,10 +209,12 @@ void Runtime::after_fork(bool in_child) {
   if (!backend_->has_driver()) {
     if (in_child) book_.forget_readers();
     hooks_.after_fork(in_child);
+    pools_.mutex().unlock();
     registrations_.mutex().unlock();
     for (const auto& heap : owned_) heap->mutex().unlock();
     mutex_.unlock();
     deferred_.unlock();
+    sleeping_.mutex().unlock();
   } else if (in_child) {
     state_ = State::forked;
     // Sends every call to the check in `start`.
@@ -236,6 +229,7 @@ void Runtime::at_exit() {
   constexpr std::chrono::seconds patience(5);
   if (!worker_.stop(backend_->has_driver() ? std::optional(patience) : std::nullopt))
     state_ = State::stuck;
+  if (state_ != State::forked && !exporter_.stop(patience)) state_ = State::stuck;
 }
 
 }  // namespace snug

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -10,14 +11,17 @@
 #include "runtime/device_allocator.hpp"
 #include "runtime/process.hpp"
 #include "runtime/registrations.hpp"
+#include "runtime/sharing/exporter.hpp"
+#include "runtime/sharing/importer.hpp"
+#include "runtime/sleeping_pools.hpp"
 #include "runtime/worker.hpp"
 
 namespace snug {
 
 // One backend's heaps, one for each device and kind, started on first use. Thread-safe.
 //
-// Locks are taken in this order: the deferred frees' drain, this class's, a heap's, and then any of
-// the rest, which are never held together.
+// Locks are taken in this order: that of sleep or the importer's, the deferred frees' drain, this
+// class's, a heap's, and then any of the rest, which are never held together.
 class Runtime final : private ProcessListener {
  public:
   explicit Runtime(const Settings& settings);
@@ -43,19 +47,25 @@ class Runtime final : private ProcessListener {
 
   // The pointer is not null, and most likely of this kind.
   void free(void* pointer, StreamHandle stream, Kind kind = Kind::device) {
-    if (!may_call_driver()) [[unlikely]] {
-      return;
-    }
-    DeviceAllocator* only = only_[static_cast<std::size_t>(kind)].load(std::memory_order_acquire);
-    if (only == nullptr || !only->try_free(pointer, stream))
-      device_of(pointer).free(pointer, stream);
+    free_with<&DeviceAllocator::try_free>(pointer, stream, kind);
   }
+
+  void free_gated(void* pointer, StreamHandle current, Kind kind = Kind::device) {
+    free_with<&DeviceAllocator::try_free_gated>(pointer, current, kind);
+  }
+
   // Calls no driver, and waits for no thread that does.
   void free_deferred(void* pointer, bool handed_over = false);
 
   // For every heap: a buffer of any kind and device may be used on the stream.
   void attach(int index, StreamHandle stream);
   void detach(int index, StreamHandle stream);
+
+  void release_pool(PoolId pool);
+  void begin_capture(PoolId pool, int index);
+  void end_capture(PoolId pool, int index);
+  // Waits for what is queued on every device in use. False, at once, if that would break a capture.
+  [[nodiscard]] bool wait_for_all_work();
 
   // Lets device `index` use the device memory of `peer`. False if the hardware cannot.
   bool enable_peer_access(int index, int peer);
@@ -78,6 +88,15 @@ class Runtime final : private ProcessListener {
     refuse_if_forked();
     return hooks_;
   }
+  Pools& pools() {
+    refuse_if_forked();
+    return pools_;
+  }
+  // Those that have started.
+  [[nodiscard]] std::vector<DeviceAllocator*> heaps() const;
+  SleepingPools& sleeping() { return sleeping_; }
+  sharing::Exporter& exporter() { return exporter_; }
+  sharing::Importer& importer() { return importer_; }
   Registrations& registrations() { return registrations_; }
   Worker& worker() { return worker_; }
 
@@ -95,12 +114,37 @@ class Runtime final : private ProcessListener {
            static_cast<std::size_t>(kind);
   }
 
+  template <bool (DeviceAllocator::*TryFree)(void*, StreamHandle)>
+  void free_with(void* pointer, StreamHandle stream, Kind kind) {
+    if (!may_call_driver()) [[unlikely]] {
+      return;
+    }
+    DeviceAllocator* only = only_[static_cast<std::size_t>(kind)].load(std::memory_order_acquire);
+    if (only != nullptr && (only->*TryFree)(pointer, stream)) return;
+    DeviceAllocator& heap = device_of(pointer);
+    if (!(heap.*TryFree)(pointer, stream)) heap.refuse_to_free(pointer);
+  }
+
+  // Whichever of them fails. Throws the first error, and reports the rest.
+  template <typename Step>
+  void on_every_heap(const Step& step) {
+    std::exception_ptr first;
+    for (const auto& heap : owned_) {
+      try {
+        step(*heap);
+      } catch (const std::exception& error) {
+        if (first) report(error);
+        if (!first) first = std::current_exception();
+      }
+    }
+    if (first) std::rethrow_exception(first);
+  }
+
   DeviceAllocator& start(int index, Kind kind);
   void detach_everywhere(StreamHandle stream);
   void trim_rivals(const DeviceAllocator& heap, std::size_t lack);
   [[nodiscard]] std::vector<Streams*> devices_in_use() const;
   void carry_out(DeferredFrees::Free free) const;
-  void unregister_all();
   void work();
 
   void before_fork() override;
@@ -114,13 +158,18 @@ class Runtime final : private ProcessListener {
   PressureHooks hooks_;
   Registrations registrations_;
   DeferredFrees deferred_;
+  Pools pools_;
   std::vector<std::atomic<DeviceAllocator*>> started_;
   // For each kind, set while exactly one device has started.
   std::array<std::atomic<DeviceAllocator*>, kinds.size()> only_{};
   std::atomic<std::chrono::milliseconds> idle_reclaim_;
-  std::mutex mutex_;  // Guards the next two.
+  std::mutex mutex_;  // Guards the next three.
   std::vector<std::unique_ptr<DeviceAllocator>> owned_;
   std::vector<Attachment> attachments_;
+  std::vector<Capture> captures_;
+  SleepingPools sleeping_{*this};
+  sharing::Importer importer_{*this};
+  sharing::Exporter exporter_{book_};
   Worker worker_;
 };
 

@@ -19,7 +19,14 @@ std::string advice(const Shortage& s) {
   }
   const std::size_t available = std::min(s.limit, held + s.memory.free);
   if (needed <= available) {
-    if (s.stats.pending() > 0) return "Frees are waiting for a stream that is capturing a graph.";
+    if (s.kept_by_pools > 0 && needed + s.kept_by_pools > available) {
+      return fmt::format("Pools keep {} for their graphs; delete graphs, or let them share a pool.",
+                         format_size(s.kept_by_pools));
+    }
+    if (s.stats.pending() > 0) {
+      return "Frees are waiting for a stream that is capturing a graph, for a graph to be "
+             "deleted, or for another process to close them.";
+    }
     if (s.request <= available - held) return "The driver refused although memory is free.";
     return "The cached memory lies in pages or segments that live buffers share; free buffers that "
            "were "

@@ -17,6 +17,7 @@ struct Shortage {
   MemoryInfo memory;
   std::string refusal;  // The driver's own words, if it was the driver that said no.
   const char* limit_key = "";
+  std::size_t kept_by_pools = 0;  // Not live, but not to be given back.
 };
 
 // The figures, and what would help.

@@ -110,8 +110,7 @@ TEST_F(CApi, BadDevicesAndNullArgumentsAreNamed) {
   const auto bad = SNUG_ERROR_INVALID_ARGUMENT;
   EXPECT_TRUE(is_error(snug_malloc(nullptr, 1, 0, nullptr, &pointer), bad, "'allocator' is null"));
   EXPECT_TRUE(is_error(snug_malloc(allocator, 1, 0, nullptr, nullptr), bad, "'pointer' is null"));
-  EXPECT_TRUE(
-      is_error(snug_malloc(allocator, 1, 0, SNUG_STREAM_ANY, &pointer), bad, "name one stream"));
+  EXPECT_TRUE(is_error(snug_synchronize(allocator, 0, SNUG_STREAM_ANY), bad, "name one stream"));
   EXPECT_TRUE(
       is_error(snug_add_pressure_hook(allocator, nullptr, nullptr, nullptr), bad, "'hook'"));
 }

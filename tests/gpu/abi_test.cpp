@@ -23,6 +23,12 @@ TEST(CudaAbi, ConstantsMatchTheToolkit) {
   EXPECT_EQ(capture_status_none, CU_STREAM_CAPTURE_STATUS_NONE);
   EXPECT_EQ(capture_mode_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
   EXPECT_EQ(attribute_virtual_memory, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED);
+  EXPECT_EQ(attribute_descriptor_handles,
+            CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED);
+  EXPECT_EQ(attribute_rdma_pages, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
+  EXPECT_EQ(attribute_fabric_handles, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED);
+  EXPECT_EQ(handle_descriptor, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+  EXPECT_EQ(handle_fabric, CU_MEM_HANDLE_TYPE_FABRIC);
   EXPECT_EQ(allocation_pinned, CU_MEM_ALLOCATION_TYPE_PINNED);
   EXPECT_EQ(location_device, CU_MEM_LOCATION_TYPE_DEVICE);
   EXPECT_EQ(access_read_write, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
@@ -67,7 +73,8 @@ TEST(CudaAbi, LayoutsMatchTheToolkit) {
   EXPECT_EQ(offsetof(AllocationProperties, handle_types),
             offsetof(CUmemAllocationProp, requestedHandleTypes));
   EXPECT_EQ(offsetof(AllocationProperties, location), offsetof(CUmemAllocationProp, location));
-  EXPECT_EQ(offsetof(AllocationProperties, flags), offsetof(CUmemAllocationProp, allocFlags));
+  EXPECT_EQ(offsetof(AllocationProperties, rdma_capable),
+            offsetof(CUmemAllocationProp, allocFlags.gpuDirectRDMACapable));
   EXPECT_EQ(sizeof(AccessDescription), sizeof(CUmemAccessDesc));
   EXPECT_EQ(offsetof(AccessDescription, flags), offsetof(CUmemAccessDesc, flags));
   EXPECT_EQ(sizeof(Copy3d), sizeof(CUDA_MEMCPY3D));

@@ -62,6 +62,7 @@ TEST(DriverFailure, EachCallFailsInTurnWithNothingLost) {
   for (std::size_t kind = 0; kind < sim::call_kinds; ++kind) {
     const auto call = static_cast<Call>(kind);
     if (call == Call::destroy_event) continue;  // Reported on stderr: see below.
+    if (call == Call::export_page || call == Call::import_page) continue;  // In sharing_test.cpp.
     std::uint64_t calls = 0;
     for (const StrategyName strategy : strategies) {
       calls += fail_each_in_turn(machine, call, Cause::driver,

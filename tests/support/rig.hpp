@@ -58,6 +58,53 @@ struct Rig {
     return pointer;
   }
 
+  // Allocates from a pool, and queues a kernel on the buffer.
+  void* use_in(PoolId pool, std::size_t size, StreamHandle stream = nullptr) {
+    void* pointer = allocator.allocate(size, stream, 1, false, {pool});
+    device.claim(stream, to_address(pointer), size);
+    launch(pointer, size, stream);
+    return pointer;
+  }
+
+  PoolId new_pool(Pool pool = {}) { return runtime->pools().add(std::move(pool)); }
+
+  // Runs `body` while the streams are being captured into a pool.
+  template <typename Body>
+  void capture(PoolId pool, std::initializer_list<StreamHandle> captured, const Body& body) {
+    runtime->begin_capture(pool, 0);
+    for (StreamHandle stream : captured) streams.set_capturing(stream, true);
+    body();
+    for (StreamHandle stream : captured) streams.set_capturing(stream, false);
+    runtime->end_capture(pool, 0);
+  }
+
+  // Marks the first and the last bytes of a buffer, and those around each page boundary.
+  void stamp(void* pointer, std::size_t size, std::uint8_t seed) {
+    for_each_stamp(size, seed, [&](std::size_t offset, std::uint8_t value) {
+      device.transfers().copy(to_address(pointer) + offset, to_address(&value), 1, nullptr);
+    });
+    streams.synchronize(nullptr);
+  }
+
+  bool stamped(void* pointer, std::size_t size, std::uint8_t seed) {
+    bool same = true;
+    for_each_stamp(size, seed, [&](std::size_t offset, std::uint8_t value) {
+      std::uint8_t found = 0;
+      device.transfers().copy(to_address(&found), to_address(pointer) + offset, 1, nullptr);
+      same = same && found == value;
+    });
+    streams.synchronize(nullptr);
+    return same;
+  }
+
+  template <typename Visit>
+  static void for_each_stamp(std::size_t size, std::uint8_t seed, const Visit& visit) {
+    for (std::size_t offset = 0; offset + 1 < size; offset += mib) {
+      visit(offset, static_cast<std::uint8_t>(1 + ((seed + (offset / mib)) % 255)));
+    }
+    visit(size - 1, static_cast<std::uint8_t>(seed | 1));
+  }
+
   void launch(void* pointer, std::size_t size, StreamHandle stream) {
     device.launch(stream, to_address(pointer), size);
   }

@@ -34,6 +34,11 @@ inline constexpr int capture_status_none = 0;
 inline constexpr int capture_mode_relaxed = 2;
 inline constexpr int attribute_managed_memory = 83;
 inline constexpr int attribute_virtual_memory = 102;
+inline constexpr int attribute_descriptor_handles = 103;
+inline constexpr int attribute_rdma_pages = 110;
+inline constexpr int attribute_fabric_handles = 128;
+inline constexpr int handle_descriptor = 1;
+inline constexpr int handle_fabric = 8;
 inline constexpr int allocation_pinned = 1;
 inline constexpr int location_device = 1;
 inline constexpr int access_read_write = 3;
@@ -63,7 +68,9 @@ struct AllocationProperties {
   int handle_types = 0;
   Location location;
   void* win32_metadata = nullptr;
-  std::array<unsigned char, 8> flags{};
+  unsigned char compression = 0;
+  unsigned char rdma_capable = 0;
+  std::array<unsigned char, 6> other_flags{};
 };
 
 struct AccessDescription {

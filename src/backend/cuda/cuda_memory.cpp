@@ -20,6 +20,42 @@ CudaMemory::CudaMemory(int device, Context context) : context_(context) {
   driver().device_total(&total, device);
   traits_.range_size = 4 * std::bit_ceil(total);
   traits_.can_alias = true;
+  choose_handles(device);
+  traits_.can_share = (properties_.handle_types & handle_descriptor) != 0;
+}
+
+// Other processes, NCCL and network cards can use a page only if that was asked for when it was
+// made. A device may claim a kind of handle that this process is not allowed, so each is tried.
+void CudaMemory::choose_handles(int device) {
+  const auto claims = [device](int attribute) {
+    int value = 0;  // An older driver does not know the attribute.
+    return driver().device_attribute.unchecked(&value, attribute, device) == success && value != 0;
+  };
+  const auto keep_if_allowed = [&](AllocationProperties wanted) {
+    std::size_t granularity = 0;
+    Allocation page = 0;
+    if (driver().granularity.unchecked(&granularity, &wanted, granularity_minimum) != success)
+      return;
+    if (granularity != traits_.granularity) return;
+    const Result result = driver().create.unchecked(&page, granularity, &wanted, 0);
+    if (result == success) driver().release(page);
+    // A full device tells nothing. Only fabric handles are commonly refused.
+    const bool presumed =
+        result == error_out_of_memory && (wanted.handle_types & handle_fabric) == 0;
+    if (result == success || presumed) properties_ = wanted;
+  };
+  const auto with_handle = [&](int type) {
+    AllocationProperties wanted = properties_;
+    wanted.handle_types |= type;
+    return wanted;
+  };
+  if (claims(attribute_descriptor_handles)) keep_if_allowed(with_handle(handle_descriptor));
+  if (claims(attribute_rdma_pages)) {
+    AllocationProperties wanted = properties_;
+    wanted.rdma_capable = 1;
+    keep_if_allowed(wanted);
+  }
+  if (claims(attribute_fabric_handles)) keep_if_allowed(with_handle(handle_fabric));
 }
 
 MemoryInfo CudaMemory::info() {
@@ -83,6 +119,20 @@ void CudaMemory::grant(Address address, std::size_t size, int peer) {
 void CudaMemory::unmap(Address address, std::size_t size) {
   const ContextScope scope(context_);
   driver().unmap(address, size);
+}
+
+int CudaMemory::export_page(PageHandle page) {
+  const UnsafeCallScope scope(context_);
+  int descriptor = -1;
+  driver().export_handle(&descriptor, static_cast<Allocation>(page), handle_descriptor, 0);
+  return descriptor;
+}
+
+PageHandle CudaMemory::import_page(int descriptor, std::size_t /*size*/) {
+  const UnsafeCallScope scope(context_);
+  Allocation page = 0;
+  driver().import_handle(&page, to_pointer(static_cast<Address>(descriptor)), handle_descriptor);
+  return PageHandle{page};
 }
 
 Address ManagedMemory::allocate(std::size_t size) {

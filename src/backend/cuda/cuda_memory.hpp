@@ -22,8 +22,12 @@ class CudaMemory final : public Memory {
   void set_access(Address address, std::size_t size) override;
   void unmap(Address address, std::size_t size) override;
   void grant(Address address, std::size_t size, int peer) override;
+  int export_page(PageHandle page) override;
+  PageHandle import_page(int descriptor, std::size_t size) override;
 
  private:
+  void choose_handles(int device);
+
   Context context_;
   AllocationProperties properties_;
   MemoryTraits traits_;

@@ -46,6 +46,8 @@ Driver load() {
   need(d.unreserve, "cuMemAddressFree");
   need(d.create, "cuMemCreate");
   need(d.release, "cuMemRelease");
+  need(d.export_handle, "cuMemExportToShareableHandle");
+  need(d.import_handle, "cuMemImportFromShareableHandle");
   need(d.map, "cuMemMap");
   need(d.set_access, "cuMemSetAccess");
   need(d.unmap, "cuMemUnmap");

@@ -45,6 +45,8 @@ struct Driver {
   Function<DevicePointer, std::size_t> unreserve;
   Function<Allocation*, std::size_t, const AllocationProperties*, unsigned long long> create;
   Function<Allocation> release;
+  Function<void*, Allocation, int, unsigned long long> export_handle;
+  Function<Allocation*, void*, int> import_handle;
   Function<DevicePointer, std::size_t, std::size_t, Allocation, unsigned long long> map;
   Function<DevicePointer, std::size_t, const AccessDescription*, std::size_t> set_access;
   Function<DevicePointer, std::size_t> unmap;

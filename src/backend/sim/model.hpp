@@ -40,6 +40,8 @@ enum class Call : std::uint8_t {
   set_access,
   unmap,
   grant,
+  export_page,
+  import_page,
   transfer,
   identify,
   create_event,
@@ -94,6 +96,8 @@ struct Queue {
 struct Page {
   std::size_t size = 0;
   int mappings = 0;
+  int handles = 1;                                                // One more for each import.
+  std::size_t* charged = nullptr;                                 // Its device's count of bytes.
   std::map<std::size_t, std::array<std::byte, 4 * kib>> written;  // By offset; the rest reads zero.
 };
 

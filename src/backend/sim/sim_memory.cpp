@@ -1,5 +1,7 @@
 #include "backend/sim/sim_memory.hpp"
 
+#include <sys/eventfd.h>
+
 #include <algorithm>
 
 #include "backend/host/system.hpp"
@@ -19,6 +21,7 @@ MemoryTraits SimMemory::traits() const {
   if (kind_ != Kind::device) return kind_ == Kind::managed ? managed_traits : pinned_traits;
   MemoryTraits traits = model_.options.traits;
   if (traits.granularity == 0) traits.caveat = "this simulated device has no virtual memory";
+  traits.can_share = traits.granularity != 0 && traits.can_alias;
   return traits;
 }
 
@@ -97,16 +100,35 @@ PageHandle SimMemory::create_page(std::size_t size) {
 
 PageHandle SimMemory::new_page(std::size_t size) {
   const PageHandle page{++model_.last_id};
-  model_.pages.emplace(page, Page{.size = size});
+  model_.pages.emplace(page, Page{.size = size, .charged = &outstanding_.page_bytes});
   outstanding_.page_bytes += size;
   return page;
 }
 
 void SimMemory::release_page(PageHandle page, std::size_t size) {
   const auto lock = model_.enter(Call::release_page);
-  model_.require(whole_page(page, size).mappings == 0, "release of a mapped page");
+  Page& released = whole_page(page, size);
+  model_.require(released.handles > 1 || released.mappings == 0, "release of a mapped page");
+  if (--released.handles > 0) return;
+  *released.charged -= size;
   model_.pages.erase(page);
-  outstanding_.page_bytes -= size;
+}
+
+// The descriptor holds the page's number, and so means something to this machine only.
+int SimMemory::export_page(PageHandle page) {
+  const auto lock = model_.enter(Call::export_page);
+  model_.require(model_.pages.contains(page), "export of a released page");
+  const int descriptor = eventfd(static_cast<unsigned>(page), EFD_CLOEXEC | EFD_NONBLOCK);
+  if (descriptor < 0) fail(Cause::driver, "sim: no file descriptor is left");
+  return descriptor;
+}
+
+PageHandle SimMemory::import_page(int descriptor, std::size_t size) {
+  const auto lock = model_.enter(Call::import_page);
+  eventfd_t number = 0;
+  model_.require(eventfd_read(descriptor, &number) == 0, "import of what is no page");
+  ++whole_page(PageHandle{number}, size).handles;
+  return PageHandle{number};
 }
 
 void SimMemory::map(Address address, std::size_t size, PageHandle page) {

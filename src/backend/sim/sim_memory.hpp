@@ -33,6 +33,8 @@ class SimMemory final : public Memory {
   void set_access(Address address, std::size_t size) override;
   void unmap(Address address, std::size_t size) override;
   void grant(Address address, std::size_t size, int peer) override;
+  int export_page(PageHandle page) override;
+  PageHandle import_page(int descriptor, std::size_t size) override;
   bool wire(Address address, std::size_t size) override;
   void unwire(Address address, std::size_t size) override;
 

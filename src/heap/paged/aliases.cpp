@@ -99,6 +99,13 @@ Offer Aliases::add(const std::vector<Span>& spans, const Holes& holes, const Nee
   return offer;
 }
 
+Alias* Aliases::around(Address address) const {
+  const auto above = by_address_.upper_bound(address);
+  if (above == by_address_.begin()) return nullptr;
+  Alias& alias = *std::prev(above)->second;
+  return address < alias.end() ? &alias : nullptr;
+}
+
 void Aliases::lend(Alias& alias) {
   std::erase_if(alias.uses, [&](Mark mark) { return order_.passed(mark); });
   // Room for a mark from every loan, so that taking one back cannot fail.
@@ -108,7 +115,7 @@ void Aliases::lend(Alias& alias) {
 }
 
 void Aliases::take_back(Address address, Mark mark) {
-  Alias& alias = *std::prev(by_address_.upper_bound(address))->second;
+  Alias& alias = *around(address);
   --alias.loans;
   const auto same = std::ranges::find(alias.uses, mark.timeline, &Mark::timeline);
   if (same == alias.uses.end()) {
@@ -142,6 +149,25 @@ void Aliases::unmap_pages(const std::vector<Page>& pages) {
   }
 }
 
+void Aliases::hide() {
+  for (Alias& alias : aliases_) {
+    for (Alias::View& view : alias.views) {
+      if (view.mapped) memory_->unmap(view.address, view.size);
+      view.mapped = false;
+    }
+  }
+}
+
+void Aliases::show() {
+  for (Alias& alias : aliases_) {
+    for (Alias::View& view : alias.views) {
+      if (!view.mapped) memory_->map(view.address, view.size, pages_.at(view.home).handle);
+      view.mapped = true;
+      memory_->set_access(view.address, view.size);
+    }
+  }
+}
+
 bool Aliases::crowded() const {
   return aliases_.size() >= max_aliases ||
          mappings_ >= base_mappings + (mappings_per_page * pages_.pages().size());
@@ -149,6 +175,7 @@ bool Aliases::crowded() const {
 
 std::vector<Aliases::Position> Aliases::idle() {
   std::vector<Position> found;
+  if (account_.keeps_pages) return found;
   const auto passed = [&](Mark mark) { return order_.passed(mark); };
   for (auto it = aliases_.begin(); it != aliases_.end(); ++it) {
     if (it->loans == 0 && std::ranges::all_of(it->uses, passed)) found.push_back(it);
@@ -169,7 +196,8 @@ void Aliases::clear() {
 void Aliases::remove(Position alias) {
   alias->segments.clear();
   for (; !alias->views.empty(); alias->views.pop_back()) {
-    memory_->unmap(alias->views.back().address, alias->views.back().size);
+    const Alias::View& view = alias->views.back();
+    if (view.mapped) memory_->unmap(view.address, view.size);
     --mappings_;
   }
   memory_->unreserve(alias->address, alias->size);

@@ -17,6 +17,7 @@ struct Alias : Span {
   // Addresses of the alias that show the pages at `home`.
   struct View : Span {
     Address home = 0;
+    bool mapped = true;  // Unless the arena is asleep.
   };
 
   std::vector<View> views;     // One per mapping.
@@ -41,12 +42,16 @@ struct Offer {
 // needs and stops calling the driver.
 class Aliases {
  public:
-  Aliases(CountedMemory memory, const PageTable& pages, const StreamOrder& order)
-      : memory_(memory), pages_(pages), order_(order) {}
+  Aliases(CountedMemory memory, const PageTable& pages, const StreamOrder& order,
+          const Account& account)
+      : memory_(memory), pages_(pages), order_(order), account_(account) {}
 
   std::optional<Offer> find(const Holes& holes, const Need& need);
   // Maps the pages under `spans`, as picked from `holes` for the need, side by side.
   Offer add(const std::vector<Span>& spans, const Holes& holes, const Need& need);
+
+  // The alias that holds an address, or null.
+  [[nodiscard]] Alias* around(Address address) const;
 
   void lend(Alias& alias);
   void take_back(Address address, Mark mark);
@@ -56,6 +61,10 @@ class Aliases {
   void remove_idle();
   // Removes them all, idle or not.
   void clear();
+
+  // For sleep: unmaps every view, and maps them again. After a failure, either may be called again.
+  void hide();
+  void show();
 
   [[nodiscard]] bool crowded() const;
   [[nodiscard]] std::size_t mappings() const { return mappings_; }
@@ -71,6 +80,7 @@ class Aliases {
   CountedMemory memory_;
   const PageTable& pages_;
   const StreamOrder& order_;
+  const Account& account_;
   std::list<Alias> aliases_;  // Oldest first.
   std::map<Address, Position> by_address_;
   std::size_t mappings_ = 0;

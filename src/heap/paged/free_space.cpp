@@ -22,6 +22,16 @@ Block* FreeSpace::search(const Need& need, std::size_t tries) {
   return nullptr;
 }
 
+Block* FreeSpace::block_at(Address address) const {
+  for (const Range& range : ranges_) {
+    if (!range.contains({address, 1})) continue;
+    Block* block = range.first;
+    while (block->end() <= address) block = block->after;
+    return block;
+  }
+  return nullptr;
+}
+
 void FreeSpace::adopt(const Need& need, std::size_t least, std::size_t tries) {
   if (index(need.timeline, need.zone).empty()) return;
   const auto usable = [&](const Block* block) {

@@ -45,6 +45,9 @@ class FreeSpace {
 
   // The same by looking at up to `tries` blocks, which finds the tight fits that `take` overlooks.
   Block* search(const Need& need, std::size_t tries);
+  // The block that holds an address, or null. It walks the range.
+  [[nodiscard]] Block* block_at(Address address) const;
+
   // Merges each run of blocks that the need may use, if one of them is `least` bytes or more.
   void adopt(const Need& need, std::size_t least, std::size_t tries);
 

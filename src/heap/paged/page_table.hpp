@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/span.hpp"
+#include "heap/account.hpp"
 #include "heap/counted_memory.hpp"
 
 namespace snug {
@@ -13,13 +14,16 @@ namespace snug {
 struct Page : Span {
   PageHandle handle{};
   Zone zone = Zone::large;
+  // A page of a sleeping arena is only a place.
+  bool held = true;
+  bool mapped = true;
 };
 
 // The pages of one device, each at its home address. Keeps the books exact whichever driver call
 // fails. It does not check that memory is idle.
 class PageTable {
  public:
-  PageTable(CountedMemory memory, ZonedCounter& held) : memory_(memory), held_(held) {}
+  PageTable(CountedMemory memory, Account& account) : memory_(memory), account_(account) {}
 
   // Makes and maps a page for each span, or for none.
   void add(std::span<const Span> spans, Zone zone);
@@ -29,6 +33,11 @@ class PageTable {
   void reserve_discards(std::size_t count) { loose_.reserve(loose_.size() + count); }
   // Releases the discarded pages. Those it cannot release stay held, for the next try.
   void sweep();
+
+  // Gives back the page at an address but keeps its place, and puts a new one there. No alias may
+  // map it. After a failure, either may be called again.
+  void vacate(Address address) { give_back(pages_.at(address)); }
+  void refill(Address address);
 
   // The page that holds an address, which must be backed.
   [[nodiscard]] const Page& at(Address address) const {
@@ -47,15 +56,12 @@ class PageTable {
   [[nodiscard]] std::size_t discarded_bytes() const;
 
  private:
-  struct Loose {
-    Page page;
-    bool mapped = false;
-  };
+  void give_back(Page& page);
 
   CountedMemory memory_;
-  ZonedCounter& held_;
+  Account& account_;
   std::map<Address, Page> pages_;
-  std::vector<Loose> loose_;  // On their way in or out.
+  std::vector<Page> loose_;  // On their way in or out.
 };
 
 }  // namespace snug

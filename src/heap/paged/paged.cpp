@@ -20,10 +20,51 @@ Block* Paged::supply(const Need& need, std::size_t peak, Effort effort) {
   return pager_.supply(wanted, peak, effort);
 }
 
+Block* Paged::take_at(Address address, const Need& need) {
+  Block* first = space_.block_at(address);
+  if (first == nullptr) return pager_.lend_at(address, need);
+  for (const Block* block = first; block != nullptr && block->free_for(need.timeline);
+       block = block->after) {
+    if (block->end() >= address + need.size) return space_.cut(first, address, need.size);
+  }
+  return nullptr;
+}
+
+Backing Paged::pages_of(const Block& block) const {
+  const Span span{block.address, block.size};
+  Backing backing;
+  const auto add = [&](Address shown_at, const Page& page) {
+    if (backing.pages.empty()) backing.offset = block.address - shown_at;
+    backing.pages.push_back({page.handle, page.size});
+  };
+  if (!block.loan) {
+    pager_.pages().for_each(span, [&](const Page& page) { add(page.address, page); });
+    return backing;
+  }
+  for (const Alias::View& view : pager_.aliases().around(block.address)->views) {
+    if (view.overlaps(span)) add(view.address, pager_.pages().at(view.home));
+  }
+  return backing;
+}
+
+void Paged::describe(const Describe& tell) const {
+  for (const Range& range : space_.ranges()) {
+    Span run;
+    for (const Block* block = range.first;; block = block->after) {
+      if (block != nullptr && block->state != BlockState::gap && block->state != BlockState::lent) {
+        run = {run.size > 0 ? run.address : block->address, run.size + block->size};
+        continue;
+      }
+      if (run.size > 0) tell(Change::mapped, std::exchange(run, {}), range.first->zone);
+      if (block == nullptr) break;
+    }
+  }
+}
+
 Patience Paged::patience(const Need& need) const {
   if (pager_.lends(need)) return Patience::none;
   // Without aliases, the only way to move the stream's own free pages is to wait for it.
-  const bool could_move = !pager_.can_alias() && shared_.stats.cached() >= need.size;
+  const bool could_move = !pager_.can_alias() && shared_.account.cached() >= need.size;
   return could_move ? Patience::wait : Patience::poll;
 }
 

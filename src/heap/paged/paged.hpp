@@ -20,6 +20,7 @@ class Paged final : public Strategy {
     }
   }
 
+  Block* take_at(Address address, const Need& need) override;
   Block* supply(const Need& need, std::size_t peak, Effort effort) override;
   [[nodiscard]] Patience patience(const Need& need) const override;
 
@@ -29,6 +30,9 @@ class Paged final : public Strategy {
   void release(std::size_t keep) override { pager_.release(keep); }
   void release_addresses() override { pager_.release_addresses(); }
   void close() override { pager_.close(); }
+  Sleeper* sleeper() override { return &pager_.sleeper(); }
+  [[nodiscard]] Backing pages_of(const Block& block) const override;
+  void describe(const Describe& tell) const override;
   [[nodiscard]] Audit verify() const override;
 
  private:

@@ -18,11 +18,11 @@ constexpr std::size_t driver_margin = 32 * mib;
 Pager::Pager(const Shared& shared, FreeSpace& space)
     : space_(space),
       order_(shared.order),
-      stats_(shared.stats),
-      limits_(shared.limits),
+      account_(shared.account),
       memory_(shared.memory),
-      pages_(memory_, stats_.held),
-      aliases_(memory_, pages_, order_) {}
+      pages_(memory_, account_),
+      aliases_(memory_, pages_, order_, account_),
+      sleeper_(space, pages_, aliases_) {}
 
 void Pager::close() {
   aliases_.clear();
@@ -43,7 +43,9 @@ Block* Pager::supply(const Need& need, std::size_t peak, Effort effort) {
 
     const std::size_t excess = minus_or_zero(held() + growth, bounds.soft);
     if (lending) {
-      if (Block* loan = try_to_lend(need, excess > 0, growth)) return loan;
+      // Where no old alias can make way, growth comes first.
+      const bool has_room = !account_.keeps_pages || !crowded() || effort >= Effort::tight;
+      if (Block* loan = try_to_lend(need, excess > 0 && has_room, growth)) return loan;
     } else if (excess > 0) {
       const std::size_t least = minus_or_zero(held() + growth, bounds.hard);
       if (trade({spot.address, need.size}, least, excess)) continue;
@@ -59,8 +61,8 @@ Block* Pager::supply(const Need& need, std::size_t peak, Effort effort) {
 Bounds Pager::bounds_for(const Need& need, std::size_t peak, Effort effort) {
   // Small blocks cannot borrow, and trading a big page for them would only have to be undone.
   const std::size_t slack = slack_for(peak) * (need.zone == Zone::small ? 2 : 1);
-  Bounds bounds{.soft = std::max(std::min(peak + slack, limits_.soft), held()),
-                .hard = limits_.hard};
+  Bounds bounds = account_.limits();
+  bounds.soft = std::max(std::min(peak + slack, bounds.soft), held());
   if (effort == Effort::within_budget) bounds.hard = std::min(bounds.hard, bounds.soft);
   if (effort >= Effort::tight) {
     const std::size_t available = held() + memory_->info().free;
@@ -81,7 +83,10 @@ Spot Pager::spot_for(const Need& need) {
 
 void Pager::add_range(const Need& need) {
   const std::size_t least = align_up(need.padded_size(), granularity());
-  std::size_t size = std::max(memory_.traits().range_size, least);
+  std::size_t size = memory_.traits().range_size;
+  // There may be thousands of pools, one for each graph, in the one address space.
+  if (account_.pool() != no_pool) size /= need.zone == Zone::small ? 1024 : 32;
+  size = std::max(align_up(size, granularity()), least);
   Address address = 0;
   while (address == 0) {
     try {
@@ -128,21 +133,46 @@ Block* Pager::lend(Offer offer, const Need& need) {
   std::ranges::sort(offer.parts, std::greater{}, &Offer::Part::address);
   space_.reserve_loan(offer.parts.size());
   aliases_.lend(*offer.alias);
-  ++stats_.counts.loans;
+  ++account_.counts().loans;
   Block* loan = space_.create_loan(offer.address, need.size);
   for (const Offer::Part& part : offer.parts) {
+    account_.tell(Change::unmapped, part, part.hole->zone);
     space_.add_to_loan(loan, part.hole, part.address, part.size);
   }
+  account_.tell(Change::mapped, {loan->address, loan->size}, loan->zone);
   return loan;
 }
 
+Block* Pager::lend_at(Address address, const Need& need) {
+  Offer offer{.alias = aliases_.around(address), .address = address, .parts = {}};
+  if (offer.alias == nullptr) return nullptr;
+  holes_.gather(space_, need.timeline, 0);
+  std::size_t found = 0;
+  for (const Alias::View& segment : offer.alias->segments) {
+    const Address from = std::max(segment.address, address);
+    const Address to = std::min(segment.end(), address + need.size);
+    if (from >= to) continue;
+    const Span home{segment.home + (from - segment.address), to - from};
+    holes_.for_each_within(home, [&](Block* hole, Span free) {
+      offer.parts.push_back({free, hole});
+      found += free.size;
+    });
+  }
+  return found == need.size ? lend(std::move(offer), need) : nullptr;
+}
+
 void Pager::take_back(Block* loan, Mark mark) {
+  account_.tell(Change::unmapped, {loan->address, loan->size}, loan->zone);
+  for (const Block* part = loan->after; part != nullptr; part = part->next) {
+    account_.tell(Change::mapped, {part->address, part->size}, part->zone);
+  }
   aliases_.take_back(loan->address, mark);
   space_.return_loan(loan, mark);
 }
 
 // Releases about `wanted` bytes of idle pages outside `keep`, but none if `least` cannot be had.
 bool Pager::trade(Span keep, std::size_t least, std::size_t wanted) {
+  if (account_.keeps_pages) return false;
   struct Idle {
     Page page;
     Block* hole;
@@ -183,7 +213,7 @@ bool Pager::trade(Span keep, std::size_t least, std::size_t wanted) {
 
 void Pager::release(std::size_t keep) {
   pages_.sweep();
-  if (stats_.cached() > keep) trade({}, 0, stats_.cached() - keep);
+  if (account_.cached() > keep) trade({}, 0, account_.cached() - keep);
 }
 
 void Pager::release_addresses() {

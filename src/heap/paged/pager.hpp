@@ -5,6 +5,7 @@
 
 #include "heap/paged/aliases.hpp"
 #include "heap/paged/growth.hpp"
+#include "heap/paged/sleeper.hpp"
 #include "heap/strategy.hpp"
 
 namespace snug {
@@ -24,6 +25,8 @@ class Pager {
 
   // Null if this effort is not enough. If it throws, the heap is as usable as before.
   Block* supply(const Need& need, std::size_t peak, Effort effort);
+  // Null unless an alias shows free memory at all of these addresses.
+  Block* lend_at(Address address, const Need& need);
   void take_back(Block* loan, Mark mark);
 
   // Whether the need is met by lending, which unlike trading does not need its stream to be idle.
@@ -39,6 +42,7 @@ class Pager {
   // Gives back the idle aliases, and the ranges that have no pages left.
   void release_addresses();
 
+  Sleeper& sleeper() { return sleeper_; }
   [[nodiscard]] const PageTable& pages() const { return pages_; }
   [[nodiscard]] const Aliases& aliases() const { return aliases_; }
 
@@ -50,17 +54,17 @@ class Pager {
   Block* try_to_lend(const Need& need, bool may_map, std::size_t& growth);
   Block* lend(Offer offer, const Need& need);
   bool trade(Span keep, std::size_t least, std::size_t wanted);
-  [[nodiscard]] std::size_t held() const { return stats_.held.all.current(); }
+  [[nodiscard]] std::size_t held() const { return account_.held(); }
   [[nodiscard]] std::size_t granularity() const { return memory_.traits().granularity; }
 
   FreeSpace& space_;
   const StreamOrder& order_;
-  Stats& stats_;
-  const Bounds& limits_;
+  Account& account_;
   CountedMemory memory_;
   PageTable pages_;
   Aliases aliases_;
   Holes holes_;
+  Sleeper sleeper_;
 };
 
 }  // namespace snug

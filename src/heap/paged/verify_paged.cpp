@@ -93,12 +93,16 @@ std::size_t verify_aliases(const Aliases& aliases, const PageTable& pages) {
 Audit Paged::verify() const {
   const PageTable& pages = pager_.pages();
   Totals totals = verify_ranges(space_, pages);
-  SNUG_CHECK(shared_.stats.cached() == totals[BlockState::free] + pages.discarded_bytes());
   Audit audit{
       .active = totals[BlockState::live] + totals[BlockState::pending] + totals[BlockState::lent],
       .held = pages.discarded_bytes(),
       .loans = verify_aliases(pager_.aliases(), pages)};
-  for (const auto& [address, page] : pages.pages()) audit.held += page.size;
+  std::size_t backed = 0;
+  for (const auto& [address, page] : pages.pages()) {
+    backed += page.size;
+    audit.held += page.held ? page.size : 0;
+  }
+  SNUG_CHECK(backed == audit.active + totals[BlockState::free]);
   return audit;
 }
 

@@ -18,6 +18,7 @@ bool Allocations::add(Block* block, std::size_t alignment, std::size_t most) {
     }
     undo_on_failure([&] { by_block_.emplace(block, made); }, [&] { sweep(); });
     used_.splice(used_.end(), discarded_, made);
+    account_.tell(Change::segment_added, *made, made->zone);
     return true;
   }
 }
@@ -26,12 +27,13 @@ bool Allocations::add(Block* block, std::size_t alignment, std::size_t most) {
 Allocations::Position Allocations::allocate(std::size_t size, Block* block) {
   std::list<Allocation> node(1);
   node.front() = {{memory_->allocate(size), size}, block->zone, block};
-  held_.add(block->zone, size);
+  account_.add_held(block->zone, size);
   discarded_.splice(discarded_.begin(), node);
   return discarded_.begin();
 }
 
 void Allocations::discard(const Block& block) {
+  account_.tell(Change::segment_removed, *position_of(block), position_of(block)->zone);
   discarded_.splice(discarded_.end(), free_, position_of(block));
   by_block_.erase(&block);
 }
@@ -46,7 +48,7 @@ void Allocations::sweep() {
   for (; !discarded_.empty(); discarded_.pop_front()) {
     const Allocation& next = discarded_.front();
     memory_->release(next.address, next.size);
-    held_.remove(next.zone, next.size);
+    account_.remove_held(next.zone, next.size);
   }
 }
 

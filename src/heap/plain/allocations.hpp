@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/span.hpp"
+#include "heap/account.hpp"
 #include "heap/counted_memory.hpp"
 
 namespace snug {
@@ -18,7 +19,7 @@ class Allocations {
     Block* first = nullptr;  // Of the blocks that tile it, from its first aligned address on.
   };
 
-  Allocations(CountedMemory memory, ZonedCounter& held) : memory_(memory), held_(held) {}
+  Allocations(CountedMemory memory, Account& account) : memory_(memory), account_(account) {}
 
   // Gets memory for `block` and sets its address. Beyond the block's size, it takes what aligning
   // needs. False if that is more than `most` in all.
@@ -50,7 +51,7 @@ class Allocations {
   Position allocate(std::size_t size, Block* block);
 
   CountedMemory memory_;
-  ZonedCounter& held_;
+  Account& account_;
   std::list<Allocation> used_;
   std::list<Allocation> free_;
   std::list<Allocation> discarded_;

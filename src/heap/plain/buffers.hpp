@@ -74,6 +74,12 @@ class Buffers final : public Plain {
     return block;
   }
 
+  Block* cut_at(Block* block, Address address, const Need& need) override {
+    if (block->address != address || !block->free_for(need.timeline)) return nullptr;
+    unlist(block);
+    return cut(block, need);
+  }
+
   std::vector<Tick> collected_;  // By timeline: no buffer up to this tick is left under it.
 };
 

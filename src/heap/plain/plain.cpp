@@ -33,8 +33,8 @@ Block* Plain::supply(const Need& need, std::size_t peak, Effort effort) {
 
   const Plan chosen = plan(need, peak, effort);
   const std::size_t size = chosen.size + allocations_.most_padding(chosen.alignment);
-  const std::size_t soft = std::min(shared_.limits.soft, chosen.budget);
-  std::size_t least = minus_or_zero(held() + size, shared_.limits.hard);
+  const std::size_t soft = std::min(shared_.account.limits().soft, chosen.budget);
+  std::size_t least = minus_or_zero(held() + size, shared_.account.limits().hard);
   std::size_t wanted = std::max(least, minus_or_zero(held() + size, soft));
   // No cache is given up for a request that the device cannot meet anyway.
   if ((wanted > 0 || effort >= Effort::tight) && !shared_.memory.traits().can_oversubscribe) {
@@ -49,7 +49,9 @@ Block* Plain::grow(const Need& need, const Plan& plan) {
   Block* block = blocks_.create({.size = plan.size, .stream = need.owner, .zone = need.zone});
   bool added = false;
   undo_on_failure(
-      [&] { added = allocations_.add(block, plan.alignment, shared_.limits.hard - held()); },
+      [&] {
+        added = allocations_.add(block, plan.alignment, shared_.account.limits().hard - held());
+      },
       [&] { blocks_.destroy(block); });
   if (added) return cut(block, need);
   blocks_.destroy(block);
@@ -58,6 +60,8 @@ Block* Plain::grow(const Need& need, const Plan& plan) {
 
 // Releases at least `wanted` bytes if that much is idle, but nothing if `least` is not.
 bool Plain::evict(std::size_t least, std::size_t wanted) {
+  // Releasing may wait for the device, which would break a capture.
+  if (shared_.account.keeps_pages || !shared_.order.captures().empty()) return least == 0;
   std::vector<Block*> chosen;
   std::size_t bytes = 0;
   for (const Allocations::Allocation& each : allocations_.free()) {
@@ -76,9 +80,29 @@ bool Plain::evict(std::size_t least, std::size_t wanted) {
   return true;
 }
 
+Block* Plain::take_at(Address address, const Need& need) {
+  blocks_.reserve(2);
+  for (const auto* list : {&allocations_.used(), &allocations_.free()}) {
+    for (const Allocations::Allocation& allocation : *list) {
+      if (!allocation.contains({address, need.size})) continue;
+      Block* block = allocation.first;
+      while (block != nullptr && block->end() < address + need.size) block = block->after;
+      const bool fits = block != nullptr && block->address <= address && block->zone == need.zone;
+      return fits && block->state == BlockState::free ? cut_at(block, address, need) : nullptr;
+    }
+  }
+  return nullptr;
+}
+
+void Plain::describe(const Describe& tell) const {
+  for (const auto* list : {&allocations_.used(), &allocations_.free()}) {
+    for (const auto& allocation : *list) tell(Change::segment_added, allocation, allocation.zone);
+  }
+}
+
 void Plain::release(std::size_t keep) {
   allocations_.sweep();
-  evict(0, minus_or_zero(shared_.stats.cached(), keep));
+  evict(0, minus_or_zero(shared_.account.cached(), keep));
 }
 
 void Plain::close() {

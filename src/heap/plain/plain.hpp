@@ -12,11 +12,13 @@ namespace snug {
 class Plain : public Strategy {
  public:
   explicit Plain(const Shared& shared)
-      : shared_(shared), allocations_(shared.memory, shared.stats.held) {}
+      : shared_(shared), allocations_(shared.memory, shared.account) {}
 
   Block* supply(const Need& need, std::size_t peak, Effort effort) final;
+  Block* take_at(Address address, const Need& need) final;
   void release(std::size_t keep) final;
   void close() final;
+  void describe(const Describe& tell) const final;
   [[nodiscard]] Audit verify() const final;
 
  protected:
@@ -31,6 +33,9 @@ class Plain : public Strategy {
   // Makes the need's live block out of a free one that is in no tree. Two nodes are reserved.
   virtual Block* cut(Block* block, const Need& need) = 0;
 
+  // The same at an address inside a free block that is still in its tree. Null if it cannot.
+  virtual Block* cut_at(Block* block, Address address, const Need& need) = 0;
+
   // `block->zone` names the tree.
   void list(Block* block);
   void unlist(Block* block);
@@ -42,7 +47,7 @@ class Plain : public Strategy {
  private:
   Block* grow(const Need& need, const Plan& plan);
   bool evict(std::size_t least, std::size_t wanted);
-  [[nodiscard]] std::size_t held() const { return shared_.stats.held.all.current(); }
+  [[nodiscard]] std::size_t held() const { return shared_.account.held(); }
 
   const Shared shared_;
   BlockList blocks_;

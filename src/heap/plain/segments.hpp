@@ -60,9 +60,17 @@ class Segments final : public Plain {
   }
 
   Block* cut(Block* block, const Need& need) override {
-    if (const Address start = align_up(block->address, need.alignment); start != block->address) {
-      list(std::exchange(block, blocks().split(block, start)));
-    }
+    return carve(block, align_up(block->address, need.alignment), need);
+  }
+
+  Block* cut_at(Block* block, Address address, const Need& need) override {
+    if (block->stream != need.owner) return nullptr;
+    unlist(block);
+    return carve(block, address, need);
+  }
+
+  Block* carve(Block* block, Address start, const Need& need) {
+    if (start != block->address) list(std::exchange(block, blocks().split(block, start)));
     const std::size_t rest = block->size - need.size;
     if (need.zone == Zone::small ? rest >= min_alignment : rest > mib) {
       list(blocks().split(block, block->address + need.size));

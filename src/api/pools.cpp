@@ -1,0 +1,73 @@
+// The C API: pools, graph capture, and sleep.
+#include <utility>
+
+#include "api/arguments.hpp"
+
+using namespace snug;
+
+namespace {
+
+Source source_of(const snug_pool_options& options) {
+  if ((options.allocate == nullptr) != (options.release == nullptr)) {
+    fail(Cause::invalid_argument,
+         "a pool needs both an allocate and a release function, or neither");
+  }
+  if (options.allocate == nullptr) return {};
+  return {std::bind_front(options.allocate, options.context),
+          std::bind_front(options.release, options.context)};
+}
+
+}  // namespace
+
+snug_status snug_create_pool(snug_allocator* allocator, const snug_pool_options* options,
+                             snug_pool* pool) {
+  return status_of([&] {
+    snug_pool& created = required(pool, "pool") = no_pool;
+    Pools& pools = runtime_of(allocator).pools();
+    const snug_pool_options chosen =
+        options != nullptr ? sized_pool_options.read(*options) : snug_pool_options{};
+    check_flags(chosen.flags, SNUG_KEEP_PAGES, "a pool");
+    created = pools.add(
+        {.tag = chosen.tag != nullptr ? chosen.tag : pools.current_tag(),
+         .strategy = parse_strategy(chosen.strategy != nullptr ? chosen.strategy : "auto"),
+         .keeps_pages = chosen.flags != 0,
+         .source = source_of(chosen)});
+  });
+}
+
+snug_status snug_release_pool(snug_allocator* allocator, snug_pool pool) {
+  return status_of([&] { runtime_of(allocator).release_pool(pool); });
+}
+
+snug_status snug_use_pool(snug_allocator* allocator, snug_pool pool, snug_pool* previous) {
+  return status_of([&] { give_if_wanted(previous, runtime_of(allocator).pools().use(pool)); });
+}
+
+snug_status snug_begin_capture(snug_allocator* allocator, snug_pool pool, int device) {
+  return status_of([&] { runtime_of(allocator).begin_capture(pool, device); });
+}
+
+snug_status snug_end_capture(snug_allocator* allocator, snug_pool pool, int device) {
+  return status_of([&] { runtime_of(allocator).end_capture(pool, device); });
+}
+
+snug_status snug_sleep(snug_allocator* allocator, const char* tag, unsigned flags) {
+  return status_of([&] {
+    check_flags(flags, SNUG_DROP_CONTENTS, "sleep");
+    runtime_of(allocator).sleeping().sleep(&required(tag, "tag"), flags == 0);
+  });
+}
+
+snug_status snug_wake(snug_allocator* allocator, const char* tag) {
+  return status_of([&] { runtime_of(allocator).sleeping().wake(&required(tag, "tag")); });
+}
+
+snug_status snug_get_tag_info(snug_allocator* allocator, const char* tag, snug_tag_info* info) {
+  return status_of([&] {
+    const TagInfo found = runtime_of(allocator).sleeping().info(&required(tag, "tag"));
+    sized_tag_info.write(required(info, "info"), {.live_bytes = found.live,
+                                                  .held_bytes = found.held,
+                                                  .saved_bytes = found.saved,
+                                                  .asleep = found.asleep ? 1U : 0U});
+  });
+}

@@ -1,0 +1,36 @@
+// The C API: sharing buffers between processes.
+#include <cstring>
+
+#include "api/arguments.hpp"
+
+using namespace snug;
+
+static_assert(sizeof(sharing::Ticket) <= sizeof(snug_ticket));
+
+snug_status snug_export(snug_allocator* allocator, void* pointer, snug_ticket* ticket) {
+  return status_of([&] {
+    required(ticket, "ticket") = {};
+    Runtime& runtime = runtime_of(allocator);
+    const sharing::Ticket made = runtime.exporter().ticket_for(runtime.device_of(pointer), pointer);
+    std::memcpy(ticket, &made, sizeof(made));
+  });
+}
+
+snug_status snug_import(snug_allocator* allocator, const snug_ticket* ticket, int device,
+                        void** pointer, size_t* size) {
+  return status_of([&] {
+    void*& buffer = result(pointer, "pointer");
+    sharing::Ticket given;
+    std::memcpy(static_cast<void*>(&given), &required(ticket, "ticket"), sizeof(given));
+    const Span opened = runtime_of(allocator).importer().open(given, device);
+    buffer = to_pointer(opened.address);
+    give_if_wanted(size, opened.size);
+  });
+}
+
+snug_status snug_close_import(snug_allocator* allocator, void* pointer) {
+  return status_of([&] {
+    if (pointer == nullptr || !runtime_of(allocator).may_call_driver()) return;
+    runtime_of(allocator).importer().close(to_address(pointer));
+  });
+}

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "heap/strategy.hpp"
+
+namespace snug {
+
+struct ArenaPlan {
+  PoolId pool = no_pool;
+  std::string tag;
+  StrategyName strategy = StrategyName::paged;
+  bool keeps_pages = false;
+  std::shared_ptr<Memory> own_memory;  // Null for the heap's.
+};
+
+// The addresses and pages of one pool on one device, or those of a heap outside all pools. Memory
+// passes between arenas only by way of the driver.
+struct Arena {
+  Arena(ArenaPlan plan, Memory& memory, StreamOrder& order, Books& books)
+      : account(plan.pool, books),
+        own_memory(std::move(plan.own_memory)),
+        strategy(
+            make_strategy(plan.strategy,
+                          {{own_memory ? *own_memory : memory, account.counts()}, order, account})),
+        tag(std::move(plan.tag)) {
+    account.keeps_pages = plan.keeps_pages;
+    strategy->add_timelines(order.timeline_count());
+  }
+
+  [[nodiscard]] bool may_release() const { return !account.keeps_pages && !asleep; }
+
+  Account account;
+  const std::shared_ptr<Memory> own_memory;
+  const std::unique_ptr<Strategy> strategy;
+  const std::string tag;
+  bool asleep = false;  // Its buffers are then left out of the heap's statistics.
+  bool released = false;
+  Mark last_launch;  // Once released, it keeps its pages until this has passed.
+};
+
+}  // namespace snug

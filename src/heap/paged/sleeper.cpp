@@ -1,0 +1,126 @@
+#include "heap/paged/sleeper.hpp"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+namespace snug {
+namespace {
+
+constexpr std::size_t batch_bytes = 64 * mib;
+// Copying this much free memory takes about as long as starting another copy.
+constexpr std::size_t bridged_hole = 256 * kib;
+
+// Runs `work` on a stream of its own, and waits for that whether or not it fails.
+template <typename Work>
+void with_stream(Streams& streams, const Work& work) {
+  StreamHandle stream = streams.create_stream();
+  const auto finish = [&] {
+    undo_on_failure([&] { streams.synchronize(stream); },
+                    [&] {
+                      // The caller goes on to unmap what the stream may be using.
+                      streams.synchronize(stream);
+                      streams.destroy_stream(stream);
+                    });
+    streams.destroy_stream(stream);
+  };
+  undo_on_failure([&] { work(stream); }, finish);
+  finish();
+}
+
+}  // namespace
+
+std::vector<Span> Sleeper::occupied() const {
+  std::vector<Span> runs;
+  for (const Range& range : space_.ranges()) {
+    bool joins = false;
+    for (const Block* block = range.first; block != nullptr; block = block->after) {
+      if (block->state == BlockState::gap || block->state == BlockState::free) {
+        joins = joins && block->state == BlockState::free && block->size <= bridged_hole;
+        continue;
+      }
+      if (!std::exchange(joins, true)) runs.push_back({block->address, 0});
+      runs.back().size = block->end() - runs.back().address;
+    }
+  }
+  std::ranges::sort(runs, {}, &Span::address);
+  return runs;
+}
+
+std::size_t Sleeper::plan(bool keep_contents) {
+  pages_.sweep();
+  const std::vector<Span> runs = keep_contents ? occupied() : std::vector<Span>();
+  std::vector<Batch> batches;
+  std::size_t stored = 0;
+  std::size_t in_batch = batch_bytes;
+  for (const auto& [address, page] : pages_.pages()) {
+    if (in_batch >= batch_bytes) {
+      batches.emplace_back();
+      in_batch = 0;
+    }
+    in_batch += page.size;
+    batches.back().pages.push_back(address);
+    std::vector<Piece>& pieces = batches.back().pieces;
+    auto run = std::ranges::upper_bound(runs, address, {}, &Span::end);
+    for (; run != runs.end() && run->address < page.end(); ++run) {
+      const Address begin = std::max(run->address, address);
+      const std::size_t size = std::min(run->end(), page.end()) - begin;
+      if (pieces.empty() || begin == run->address) pieces.push_back({{begin, 0}, stored});
+      pieces.back().size += size;
+      stored += size;
+    }
+  }
+  batches_ = std::move(batches);
+  saved_ = 0;
+  return stored;
+}
+
+void Sleeper::sleep(Address store, Device& device) {
+  Streams& streams = device.streams();
+  const std::array<Event, 3> copied{Event(streams), Event(streams), Event(streams)};
+  aliases_.hide();
+  with_stream(streams, [&](StreamHandle stream) {
+    for (std::size_t queued = saved_; saved_ < batches_.size();) {
+      for (; queued < std::min(saved_ + copied.size(), batches_.size()); ++queued) {
+        for (const Piece& piece : batches_[queued].pieces) {
+          device.transfers().copy(store + piece.offset, piece.address, piece.size, stream);
+        }
+        streams.record(copied.at(queued % copied.size()).handle(), stream);
+      }
+      copied.at(saved_ % copied.size()).wait();
+      for (const Address page : batches_[saved_++].pages) pages_.vacate(page);
+    }
+  });
+}
+
+std::size_t Sleeper::lacking() const {
+  std::size_t bytes = 0;
+  for (const auto& [address, page] : pages_.pages()) bytes += page.held ? 0 : page.size;
+  return bytes;
+}
+
+void Sleeper::wake(Address store, Device& device) {
+  with_stream(device.streams(), [&](StreamHandle stream) {
+    for (const Batch& batch : std::span(batches_).first(saved_)) {
+      for (const Address page : batch.pages) pages_.refill(page);
+      for (const Piece& piece : batch.pieces) {
+        device.transfers().copy(piece.address, store + piece.offset, piece.size, stream);
+      }
+    }
+    aliases_.show();
+  });
+}
+
+void Sleeper::undo_wake() {
+  aliases_.hide();
+  for (const Batch& batch : std::span(batches_).first(saved_)) {
+    for (const Address page : batch.pages) pages_.vacate(page);
+  }
+}
+
+void Sleeper::forget() {
+  batches_.clear();
+  saved_ = 0;
+}
+
+}  // namespace snug

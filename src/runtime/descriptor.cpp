@@ -1,0 +1,54 @@
+#include "runtime/descriptor.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <mutex>
+#include <set>
+#include <system_error>
+
+#include "base/error.hpp"
+
+namespace snug {
+namespace {
+
+struct OpenDescriptors {
+  std::mutex mutex;
+  std::set<int> all;
+};
+
+OpenDescriptors& open_descriptors() {
+  static auto* const open = new OpenDescriptors();
+  return *open;
+}
+
+}  // namespace
+
+void fail_with_errno(const char* call) {
+  fail(Cause::driver, "{} failed: {}", call, std::generic_category().message(errno));
+}
+
+Descriptor::Descriptor(int descriptor, const char* call) : descriptor_(descriptor) {
+  if (descriptor < 0) fail_with_errno(call);
+  const std::scoped_lock lock(open_descriptors().mutex);
+  undo_on_failure([&] { open_descriptors().all.insert(descriptor); }, [&] { close(descriptor); });
+}
+
+Descriptor::~Descriptor() {
+  if (descriptor_ < 0) return;
+  const std::scoped_lock lock(open_descriptors().mutex);
+  if (open_descriptors().all.erase(descriptor_) > 0) close(descriptor_);
+}
+
+void Descriptor::before_fork() {
+  open_descriptors().mutex.lock();
+}
+
+void Descriptor::after_fork(bool in_child) {
+  if (in_child) {
+    for (const int descriptor : std::exchange(open_descriptors().all, {})) close(descriptor);
+  }
+  open_descriptors().mutex.unlock();
+}
+
+}  // namespace snug

@@ -1,0 +1,67 @@
+#include "runtime/pools.hpp"
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+namespace snug {
+
+HoldId new_hold_id() {
+  static std::atomic<HoldId> last = 0;
+  return ++last;
+}
+
+Pools::~Pools() {
+  if (has_key_) pthread_key_delete(key_);
+}
+
+PoolId Pools::add(Pool pool) {
+  if (pool.source.allocate && pool.strategy == StrategyName::paged) {
+    fail(Cause::invalid_argument,
+         "a pool with its own allocate function cannot be paged; choose segments or buffers");
+  }
+  const std::scoped_lock lock(mutex_);
+  return pools_.emplace(new_hold_id(), std::move(pool)).first->first;
+}
+
+std::map<PoolId, Pool>::iterator Pools::position_of(PoolId id) {
+  const auto found = pools_.find(id);
+  if (found == pools_.end()) {
+    fail(Cause::invalid_argument,
+         "there is no pool {}: it was released, or is not this allocator's", id);
+  }
+  return found;
+}
+
+Pool Pools::find(PoolId id) {
+  const std::scoped_lock lock(mutex_);
+  return position_of(id)->second;
+}
+
+void Pools::remove(PoolId id) {
+  const std::scoped_lock lock(mutex_);
+  pools_.erase(position_of(id));
+}
+
+PoolId Pools::use(PoolId id) {
+  const std::scoped_lock lock(mutex_);
+  if (id != no_pool) position_of(id);
+  if (!has_key_ && pthread_key_create(&key_, nullptr) != 0) throw std::bad_alloc();
+  has_key_ = true;
+  const PoolId previous = current();
+  if (pthread_setspecific(key_, to_pointer(id)) != 0) throw std::bad_alloc();
+  return previous;
+}
+
+std::string Pools::current_tag() {
+  const std::scoped_lock lock(mutex_);
+  const auto found = pools_.find(current());
+  return found == pools_.end() ? "" : found->second.tag;
+}
+
+bool Pools::has_tag(std::string_view tag) {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(pools_, [&](const auto& each) { return each.second.tag == tag; });
+}
+
+}  // namespace snug

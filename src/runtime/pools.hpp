@@ -1,0 +1,68 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "heap/heap.hpp"
+
+namespace snug {
+
+// A user's own way to get device memory. `allocate` returns null if there is none.
+struct Source {
+  std::function<void*(std::size_t size, int device)> allocate;
+  std::function<void(void* pointer, std::size_t size, int device)> release;
+};
+
+struct Pool {
+  std::string tag;
+  StrategyName strategy = StrategyName::automatic;  // Then the heap's.
+  bool keeps_pages = false;
+  Source source;
+};
+
+// Never zero, and never the same twice.
+HoldId new_hold_id();
+
+// The pools that have not been released, and which one each thread uses. Their memory is in the
+// heaps, which make an arena for a pool when they first meet it.
+class Pools {
+ public:
+  Pools() = default;
+  ~Pools();
+  Pools(const Pools&) = delete;
+  Pools& operator=(const Pools&) = delete;
+
+  PoolId add(Pool pool);
+  // These fail for a pool that does not exist.
+  [[nodiscard]] Pool find(PoolId id);
+  void remove(PoolId id);
+  // Returns the thread's pool before.
+  PoolId use(PoolId id);
+
+  [[nodiscard]] PoolId current() const {
+    if (!has_key_.load(std::memory_order_acquire)) return no_pool;
+    return to_address(pthread_getspecific(key_));
+  }
+
+  // Empty if the thread has no pool.
+  [[nodiscard]] std::string current_tag();
+  [[nodiscard]] bool has_tag(std::string_view tag);
+
+  std::mutex& mutex() { return mutex_; }
+
+ private:
+  std::map<PoolId, Pool>::iterator position_of(PoolId id);
+
+  std::mutex mutex_;
+  std::map<PoolId, Pool> pools_;
+  pthread_key_t key_{};  // Unlike a thread_local, it can be one for each allocator.
+  std::atomic<bool> has_key_ = false;
+};
+
+}  // namespace snug

@@ -1,0 +1,149 @@
+// On `sim`, a launch of a graph is a kernel on each address that its capture was given.
+#include "support/rig.hpp"
+
+namespace snug {
+namespace {
+
+constexpr std::size_t node = 64 * mib;
+
+TEST(Capture, ReusesWithinAStreamButNotAcrossStreams) {
+  for (const StrategyName strategy : strategies) {
+    for (const bool attached : {false, true}) {
+      Rig rig({}, {.strategy = strategy});
+      StreamHandle origin = attached ? rig.attached_stream() : rig.streams.create_stream();
+      StreamHandle branch = attached ? rig.attached_stream() : rig.streams.create_stream();
+      rig.capture(rig.new_pool(), {origin, branch}, [&] {
+        void* first = rig.allocator.allocate(node, origin);
+        rig.free(first, origin);
+        EXPECT_NE(rig.allocator.allocate(node, branch), first);
+        EXPECT_EQ(rig.allocator.allocate(node, origin), first);
+        rig.allocator.record_stream(first, branch);
+        rig.free(first, origin);
+        EXPECT_NE(rig.allocator.allocate(node, origin), first);
+      });
+    }
+  }
+}
+
+TEST(Capture, MemoryStaysBackedAndApartUntilTheLastLaunchHasFinished) {
+  for (const StrategyName strategy : strategies) {
+    Rig rig({.capacity = 3 * node}, {.strategy = strategy});
+    StreamHandle stream = rig.attached_stream();
+    const PoolId pool = rig.new_pool();
+    void* scratch = nullptr;
+    rig.capture(pool, {stream},
+                [&] { rig.free(scratch = rig.allocator.allocate(2 * node, stream), stream); });
+    rig.allocator.trim(0);
+    EXPECT_TRUE(fails(Cause::out_of_memory, "Pools keep", [&] { rig.allocate(2 * node, stream); }));
+    rig.launch(scratch, 2 * node, rig.streams.create_stream());
+    rig.runtime->release_pool(pool);
+    rig.allocate(3 * node, stream);
+  }
+}
+
+TEST(Capture, GraphsShareAPoolOnTheirStreamOnly) {
+  for (const bool attached : {false, true}) {
+    Rig rig;
+    StreamHandle stream = attached ? rig.attached_stream() : rig.streams.create_stream();
+    const PoolId pool = rig.new_pool();
+    void* output = nullptr;
+    rig.capture(pool, {stream}, [&] { output = rig.allocator.allocate(node, stream); });
+    rig.runtime->free_gated(output, nullptr);
+    rig.allocator.trim(0);
+    // A launch of the first graph would overwrite whatever another stream put there.
+    EXPECT_NE(rig.use_in(pool, node), output);
+    rig.capture(pool, {stream}, [&] { EXPECT_EQ(rig.allocator.allocate(node, stream), output); });
+  }
+}
+
+TEST(Capture, AGraphsPoolLendsAndKeepsEveryAlias) {
+  Rig rig;
+  StreamHandle stream = rig.attached_stream();
+  std::vector<std::pair<void*, std::size_t>> used;
+  rig.capture(rig.new_pool(), {stream}, [&] {
+    std::vector<void*> holes;
+    for (int i = 0; i < 8; ++i) {
+      holes.push_back(rig.allocator.allocate(node, stream));
+      rig.allocator.allocate(node, stream);
+    }
+    for (void* hole : holes) rig.free(hole, stream);
+    for (const std::size_t size : {2 * node, 5 * node, 8 * node}) {
+      rig.free(used.emplace_back(rig.allocator.allocate(size, stream), size).first, stream);
+    }
+  });
+  rig.allocator.trim(0);
+  EXPECT_EQ(rig.held(), 16 * node);
+  for (const auto& [pointer, size] : used) rig.launch(pointer, size, nullptr);
+}
+
+TEST(Capture, OtherBuffersThatItUsesWaitForTheRelease) {
+  for (const Kind kind : {Kind::device, Kind::pinned}) {
+    for (const int way : {0, 1, 2}) {
+      Rig rig({}, {}, kind);
+      StreamHandle stream = rig.attached_stream();
+      const PoolId pool = rig.new_pool();
+      void* input = way == 2 && kind == Kind::pinned ? nullptr : rig.allocate(mib);
+      rig.capture(pool, {stream}, [&] {
+        if (input == nullptr) {
+          input = rig.allocator.allocate(mib, stream);
+        } else if (way == 0) {
+          rig.free(input, stream);
+        } else {
+          rig.allocator.record_stream(input, stream);
+        }
+      });
+      if (way != 0) rig.free(input);
+      rig.allocator.trim(0);
+      EXPECT_EQ(rig.allocator.stats().pending(), mib);
+      rig.launch(input, mib, rig.streams.create_stream());
+      rig.runtime->release_pool(pool);
+      rig.allocate(mib);
+      rig.allocator.trim(0);
+      EXPECT_EQ(rig.allocator.stats().pending(), 0);
+    }
+  }
+}
+
+TEST(Cases, Case9NoEventTouchesAStreamThatMayJoinACapture) {
+  Rig rig({.capacity = 4 * node});
+  StreamHandle origin = rig.attached_stream();
+  StreamHandle joining = rig.attached_stream();
+  StreamHandle worker = rig.streams.create_stream();
+  rig.free(rig.use(node, origin), origin);
+  void* shared = rig.use(node, worker);
+  rig.allocator.record_stream(shared, joining);
+  rig.capture(rig.new_pool(), {origin}, [&] {
+    rig.free(rig.use(node, worker), any_stream());
+    const std::uint64_t records = rig.machine->calls(sim::Call::record);
+    rig.runtime->free_gated(shared, nullptr);
+    rig.allocator.trim(0);
+    rig.runtime->device(0, Kind::pinned).trim(0);
+    EXPECT_EQ(rig.machine->calls(sim::Call::record), records);
+    // What was freed before the capture began is there for it.
+    rig.allocator.allocate(2 * node, origin);
+  });
+  rig.allocator.trim(0);
+  EXPECT_EQ(rig.held(), 2 * node);
+}
+
+TEST(Capture, BadUseIsRefusedWithItsCause) {
+  Rig rig;
+  StreamHandle stream = rig.attached_stream();
+  const PoolId pool = rig.new_pool();
+  const PoolId other = rig.new_pool();
+  EXPECT_TRUE(fails(Cause::invalid_argument, "no pool", [&] { rig.runtime->begin_capture(0, 0); }));
+  EXPECT_TRUE(
+      fails(Cause::invalid_argument, "no capture", [&] { rig.runtime->end_capture(pool, 0); }));
+  rig.capture(pool, {stream}, [&] {
+    EXPECT_TRUE(
+        fails(Cause::invalid_argument, "being captured", [&] { rig.runtime->release_pool(pool); }));
+    rig.capture(other, {}, [&] {
+      EXPECT_TRUE(
+          fails(Cause::invalid_argument, "several", [&] { rig.allocator.allocate(1, stream); }));
+      EXPECT_NE(rig.allocator.allocate(1, stream, 1, false, {pool}), nullptr);
+    });
+  });
+}
+
+}  // namespace
+}  // namespace snug

@@ -1,0 +1,167 @@
+// Two allocators on one simulated machine stand for two processes. They talk over a real socket.
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "support/eventually.hpp"
+#include "support/rig.hpp"
+
+namespace snug {
+namespace {
+
+struct TwoProcesses : Rig {
+  explicit TwoProcesses(const Settings& settings = {}) : Rig({}, settings) {}
+
+  sharing::Ticket ticket_for(void* pointer) {
+    return runtime->exporter().ticket_for(allocator, pointer);
+  }
+  void* open(const sharing::Ticket& ticket) {
+    return to_pointer(guest->importer().open(ticket, 0).address);
+  }
+  void close(void* pointer) { guest->importer().close(to_address(pointer)); }
+
+  void wait_until_nothing_is_held() {
+    wait_until([&] {
+      allocator.trim(0);
+      return held() == 0;
+    });
+  }
+
+  std::unique_ptr<Runtime> guest = std::make_unique<Runtime>(machine, Settings{});
+};
+
+TEST(ThreadsSharing, BothSeeTheSameBytesOfAnyBuffer) {
+  TwoProcesses rig;
+  rig.checkerboard(8, 64 * mib);
+  rig.allocate(100);
+  // Lent, of more pages than one answer holds, and inside a page.
+  for (const std::size_t size : {200 * mib, 300 * mib, std::size_t{1000}}) {
+    void* own = rig.allocate(size);
+    rig.stamp(own, size, 3);
+    const Span theirs = rig.guest->importer().open(rig.ticket_for(own), 0);
+    EXPECT_EQ(theirs.size, size);
+    EXPECT_TRUE(rig.stamped(to_pointer(theirs.address), size, 3));
+    rig.stamp(to_pointer(theirs.address), size, 4);
+    EXPECT_TRUE(rig.stamped(own, size, 4));
+  }
+  EXPECT_GT(rig.allocator.stats().counts.loans, 0);
+}
+
+TEST(ThreadsSharing, Case10TheMemoryLivesUntilBothAreDone) {
+  TwoProcesses rig;
+  void* own = rig.allocate(8 * mib);
+  const sharing::Ticket ticket = rig.ticket_for(own);
+  void* first = rig.open(ticket);
+  void* second = rig.open(ticket);
+  rig.free(own);
+  rig.close(first);
+  rig.launch(second, 8 * mib, rig.streams.create_stream());
+  EXPECT_TRUE(fails(Cause::invalid_pointer, "has freed it", [&] { rig.open(ticket); }));
+  rig.allocator.trim(0);
+  EXPECT_EQ(rig.allocator.stats().pending(), 8 * mib);
+  rig.free(rig.allocate(8 * mib));
+  rig.close(second);
+  rig.wait_until_nothing_is_held();
+  EXPECT_TRUE(fails(Cause::invalid_pointer, "no imported buffer", [&] { rig.close(second); }));
+}
+
+TEST(ThreadsSharing, EitherSideMayEndFirst) {
+  TwoProcesses rig;
+  void* own = rig.allocate(8 * mib);
+  rig.open(rig.ticket_for(own));
+  rig.free(own);
+  rig.guest = std::make_unique<Runtime>(rig.machine, Settings{});
+  rig.wait_until_nothing_is_held();
+
+  void* theirs = rig.guest->device(0).allocate(8 * mib, nullptr);
+  rig.stamp(theirs, 8 * mib, 5);
+  const auto ticket = rig.guest->exporter().ticket_for(rig.guest->device(0), theirs);
+  const Address opened = rig.runtime->importer().open(ticket, 0).address;
+  rig.guest.reset();
+  EXPECT_TRUE(rig.stamped(to_pointer(opened), 8 * mib, 5));
+  EXPECT_TRUE(
+      fails(Cause::invalid_pointer, "has ended", [&] { rig.runtime->importer().open(ticket, 0); }));
+  rig.runtime->importer().close(opened);
+}
+
+TEST(ThreadsSharing, ATicketIsGoodForOneBufferOnly) {
+  TwoProcesses rig;
+  void* own = rig.allocate(mib);
+  sharing::Ticket ticket = rig.ticket_for(own);
+  rig.free(own);
+  ASSERT_EQ(rig.allocate(mib), own);
+  rig.ticket_for(own);
+  EXPECT_TRUE(fails(Cause::invalid_pointer, "has freed it", [&] { rig.open(ticket); }));
+  ticket.mark = {};
+  EXPECT_TRUE(fails(Cause::invalid_argument, "no ticket", [&] { rig.open(ticket); }));
+  TwoProcesses plain(with_segments);
+  EXPECT_TRUE(
+      fails(Cause::unsupported, "only the paged", [&] { plain.ticket_for(plain.allocate(1)); }));
+}
+
+TEST(ThreadsSharing, AFailedImportHoldsNothing) {
+  using enum sim::Call;
+  for (const sim::Call call : {export_page, reserve, import_page, map, set_access}) {
+    TwoProcesses rig;
+    void* own = rig.allocate(200 * mib);
+    rig.machine->inject(call, call == reserve ? 0 : 40);
+    EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.open(rig.ticket_for(own)); }));
+    rig.close(rig.open(rig.ticket_for(own)));
+    rig.free(own);
+    rig.wait_until_nothing_is_held();
+  }
+}
+
+TEST(ThreadsSharing, SleepAndCaptureAreNotDisturbed) {
+  TwoProcesses rig;
+  void* own = rig.use_in(rig.new_pool({.tag = "shared"}), mib);
+  void* theirs = rig.open(rig.ticket_for(own));
+  EXPECT_TRUE(fails(Cause::invalid_argument, "another process",
+                    [&] { rig.runtime->sleeping().sleep("shared", true); }));
+  const PoolId graph = rig.guest->pools().add({});
+  StreamHandle stream = rig.streams.create_stream();
+  rig.guest->begin_capture(graph, 0);
+  rig.streams.set_capturing(stream, true);
+  rig.close(theirs);
+  rig.streams.set_capturing(stream, false);
+  rig.guest->end_capture(graph, 0);
+  rig.free(own);
+  rig.wait_until_nothing_is_held();
+}
+
+// Presents a ticket to this test's own exporter, without the importer's check of who that is.
+bool goes_unanswered(const sharing::Ticket& ticket) {
+  const std::string name =
+      fmt::format("snugalloc-{:016x}{:016x}", ticket.owner[0], ticket.owner[1]);
+  sockaddr_un address{.sun_family = AF_UNIX};
+  name.copy(&address.sun_path[1], name.size());
+  const int own = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name.size());
+  if (connect(own, reinterpret_cast<sockaddr*>(&address), size) != 0) return false;
+  const sharing::Question question{.address = ticket.address, .secret = ticket.secret};
+  send(own, &question, sizeof(question), MSG_NOSIGNAL);
+  sharing::Answer answer;
+  return recv(own, &answer, sizeof(answer), 0) <= 0;
+}
+
+TEST(Sharing, AnotherUserGetsNoAnswer) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root can become another user";
+  TwoProcesses rig;
+  const sharing::Ticket ticket = rig.ticket_for(rig.allocate(mib));
+  rig.close(rig.open(ticket));
+  constexpr uid_t nobody = 65534;
+  const pid_t child = fork();
+  if (child == 0) {
+    const bool refused =
+        seteuid(nobody) == 0 && fails(Cause::invalid_argument, "another user",
+                                      [&] { sharing::Channel::connect(ticket.owner); });
+    _exit(refused && goes_unanswered(ticket) ? 0 : 1);
+  }
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+}
+
+}  // namespace
+}  // namespace snug

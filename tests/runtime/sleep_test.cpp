@@ -1,0 +1,152 @@
+#include "support/rig.hpp"
+
+namespace snug {
+namespace {
+
+// A tagged pool with small, large and lent buffers, and a second one with a graph.
+struct SleepRig : Rig {
+  explicit SleepRig(const sim::Options& options = {}) : Rig(options) {
+    std::vector<void*> holes;
+    for (int i = 0; i < 3; ++i) {
+      holes.push_back(use_in(pool, 12 * mib));
+      for (const std::size_t size : {std::size_t{700}, 300 * kib, (3 * mib) + 1}) keep(size);
+    }
+    for (void* hole : holes) free(hole);
+    keep(26 * mib);
+    capture(graph_pool, {stream},
+            [&] { free(scratch = allocator.allocate(130 * mib, stream), stream); });
+  }
+
+  void keep(std::size_t size) {
+    buffers.emplace_back(use_in(pool, size), size);
+    stamp(buffers.back().first, size, static_cast<std::uint8_t>(buffers.size()));
+  }
+
+  bool whole() {
+    std::uint8_t seed = 0;
+    launch(scratch, 130 * mib, nullptr);
+    return std::ranges::all_of(
+        buffers, [&](const auto& buffer) { return stamped(buffer.first, buffer.second, ++seed); });
+  }
+
+  void sleep(bool keep_contents = true) { runtime->sleeping().sleep("model", keep_contents); }
+  void wake() { runtime->sleeping().wake("model"); }
+  TagInfo info() { return runtime->sleeping().info("model"); }
+
+  const PoolId pool = new_pool({.tag = "model"});
+  const PoolId graph_pool = new_pool({.tag = "model"});
+  StreamHandle stream = attached_stream();
+  std::vector<std::pair<void*, std::size_t>> buffers;
+  void* scratch = nullptr;
+};
+
+TEST(Sleep, GivesEveryPageBackAndBringsTheContentsBack) {
+  SleepRig rig;
+  ASSERT_EQ(rig.allocator.stats().counts.loans, 1);
+  const std::size_t live = rig.info().live;
+  for (int night = 0; night < 2; ++night) {
+    rig.launch(rig.scratch, 130 * mib, rig.streams.create_stream());
+    rig.sleep();
+    rig.sleep();
+    rig.allocator.verify();
+    EXPECT_EQ(rig.outstanding().page_bytes, 0);
+    EXPECT_EQ(rig.allocator.stats().live.all.current(), 0);
+    EXPECT_TRUE(rig.info().asleep);
+    EXPECT_EQ(rig.info().live, live);
+    EXPECT_LT(rig.info().saved, live + mib);
+    rig.allocator.trim(0);
+    rig.wake();
+    rig.wake();
+    EXPECT_TRUE(rig.whole());
+    EXPECT_EQ(rig.allocator.stats().live.all.current(), live);
+  }
+  EXPECT_EQ(rig.runtime->device(0, Kind::pinned).stats().pieces.all.added(), 1);
+}
+
+TEST(Sleep, MayDropTheContents) {
+  SleepRig rig;
+  rig.sleep(false);
+  EXPECT_EQ(rig.info().saved + rig.held(), 0);
+  rig.wake();
+  EXPECT_FALSE(rig.whole());
+  EXPECT_EQ(rig.device.memory(Kind::pinned).outstanding().page_bytes, 0);
+}
+
+TEST(Sleep, AWakeThatRunsShortLeavesItAsleepAndWhole) {
+  SleepRig rig({.capacity = 256 * mib});
+  rig.sleep();
+  void* rival = rig.use(100 * mib);
+  EXPECT_TRUE(fails(Cause::out_of_memory, "out of memory", [&] { rig.wake(); }));
+  EXPECT_TRUE(rig.info().asleep);
+  EXPECT_EQ(rig.info().held, 0);
+  rig.free(rival);
+  rig.wake();
+  EXPECT_TRUE(rig.whole());
+}
+
+TEST(Sleep, RefusesAllocationsButTakesFreesAndReleases) {
+  SleepRig rig;
+  rig.sleep();
+  EXPECT_TRUE(fails(Cause::invalid_argument, "wake 'model'", [&] { rig.use_in(rig.pool, 1); }));
+  rig.free(rig.buffers.back().first);
+  rig.buffers.pop_back();
+  rig.runtime->release_pool(rig.pool);
+  rig.allocator.trim(0);
+  rig.allocator.verify();
+  rig.wake();
+  EXPECT_TRUE(rig.whole());
+  rig.sleep();
+  rig.runtime->release_pool(rig.graph_pool);
+  for (const auto& buffer : rig.buffers) rig.free(buffer.first);
+  rig.allocator.trim(0);
+  rig.wake();
+  EXPECT_EQ(rig.outstanding(), sim::Outstanding());
+}
+
+TEST(Sleep, WhatCannotSleepStaysAwake) {
+  SleepRig rig;
+  rig.capture(rig.new_pool(), {}, [&] {
+    EXPECT_TRUE(fails(Cause::unsupported, "being captured", [&] { rig.sleep(); }));
+  });
+  rig.runtime->device(0, Kind::pinned).set_hard_limit(mib);
+  EXPECT_TRUE(fails(Cause::out_of_memory, "pinned_limit", [&] { rig.sleep(); }));
+  rig.use_in(rig.new_pool({.tag = "model", .strategy = StrategyName::segments}), 1);
+  EXPECT_TRUE(fails(Cause::unsupported, "only the paged", [&] { rig.sleep(); }));
+  EXPECT_TRUE(fails(Cause::invalid_argument, "no pool has the tag 'modle'",
+                    [&] { rig.runtime->sleeping().sleep("modle", true); }));
+  EXPECT_FALSE(rig.info().asleep);
+  EXPECT_TRUE(rig.whole());
+}
+
+// Returns whether the step met the failure.
+template <typename Step>
+bool fail_once(SleepRig& rig, sim::Call call, std::uint64_t after, const Step& step) {
+  rig.machine->inject(call, after, after % 2 == 0 ? Cause::driver : Cause::out_of_memory);
+  try {
+    step();
+  } catch (const Failure& failure) {
+    EXPECT_NE(std::string_view(failure.what()).find("injected"), std::string_view::npos);
+  }
+  rig.allocator.verify();
+  return rig.machine->cancel_injections() == 0;
+}
+
+TEST(Sleep, NoFailureOfTheDriverLosesAByte) {
+  using enum sim::Call;
+  SleepRig rig;
+  int failures = 0;
+  for (const sim::Call call : {info, create_page, release_page, map, set_access, unmap, transfer,
+                               create_event, record, record_device, wait}) {
+    for (const std::uint64_t after : {0U, 1U, 3U, 20U}) {
+      if (fail_once(rig, call, after, [&] { rig.sleep(); })) ++failures;
+      rig.sleep();
+      if (fail_once(rig, call, after, [&] { rig.wake(); })) ++failures;
+      rig.wake();
+      ASSERT_TRUE(rig.whole()) << static_cast<int>(call) << " " << after;
+    }
+  }
+  EXPECT_GT(failures, 30);
+}
+
+}  // namespace
+}  // namespace snug
