@@ -1,0 +1,207 @@
+#include "allocator.hpp"
+
+#include <c10/core/impl/GPUTrace.h>
+
+#include <cstring>
+
+#include "streams.hpp"
+
+namespace snug::torch_cuda {
+namespace {
+
+// Such as collecting the tensors that other processes have finished with.
+void run_free_callbacks() {
+  for (const std::string& name : c10::FreeCudaMemoryCallbacksRegistry()->Keys()) {
+    c10::FreeCudaMemoryCallbacksRegistry()->Create(name)->Execute();
+  }
+}
+
+void tell_profiler(const snug_pointer_info& buffer, int64_t sign) {
+  const auto device = static_cast<c10::DeviceIndex>(buffer.device);
+  const snug_usage usage = stats_of(device_heap(), device).all;
+  c10::reportMemoryUsageToProfiler(buffer.base, sign * static_cast<int64_t>(buffer.capacity),
+                                   usage.allocated.current, usage.held.current,
+                                   {c10::kCUDA, device});
+}
+
+}  // namespace
+
+Allocator& Allocator::get() {
+  static auto* const allocator = new Allocator();
+  return *allocator;
+}
+
+void Allocator::init(int /*device_count*/) {
+  snug_allocator* heap = device_heap();
+  if (initialized_.exchange(true)) return;
+  const auto on_pressure = [](void* /*context*/, int /*device*/, size_t /*size*/) {
+    warn_on_failure([] {
+      get().pools_.end_failed_captures();
+      run_free_callbacks();
+    });
+  };
+  check(snug_add_pressure_hook(heap, on_pressure, nullptr, nullptr));
+}
+
+c10::DataPtr Allocator::allocate(size_t size) {
+  const c10::DeviceIndex device = c10::cuda::current_device();
+  void* pointer =
+      size > 0 ? allocate_on(device, handle_of(c10::cuda::getCurrentCUDAStream(device)), size)
+               : nullptr;
+  return {pointer, pointer, &free, {c10::kCUDA, device}};
+}
+
+void* Allocator::raw_alloc(size_t size) {
+  return allocate(size).release_context();
+}
+
+void* Allocator::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
+  return size > 0 ? allocate_on(c10::cuda::current_device(), stream, size) : nullptr;
+}
+
+void* Allocator::allocate_on(c10::DeviceIndex device, cudaStream_t stream, size_t size) {
+  limits_.start(device);
+  return allocate_with(size, {.struct_size = sizeof(snug_malloc_options),
+                              .stream = stream,
+                              .device = device,
+                              .pool = pools_.any_route() ? pools_.route(device, stream) : 0});
+}
+
+void* Allocator::allocate_with(size_t size, const snug_malloc_options& options) {
+  std::optional<History::Scope> scope;
+  if (history_.wanted()) {
+    history_.watch(static_cast<c10::DeviceIndex>(options.device));
+    scope.emplace(history_, caching::RecordContext::STATE,
+                  static_cast<cudaStream_t>(options.stream));
+  }
+  void* pointer = nullptr;
+  if (const snug_status status = snug_malloc_with(device_heap(), size, &options, &pointer)) {
+    if (status == SNUG_ERROR_OUT_OF_MEMORY) out_of_memory(size, options);
+    check(status);
+  }
+  if (c10::memoryProfilingEnabled())
+    warn_on_failure([&] { tell_profiler(buffer_around(pointer), 1); });
+  if (const auto* sanitizer = c10::impl::GPUTrace::get_trace()) {
+    (*sanitizer)->trace_gpu_memory_allocation(c10::kCUDA, reinterpret_cast<uintptr_t>(pointer));
+  }
+  return pointer;
+}
+
+void Allocator::free(void* pointer) noexcept {
+  if (pointer == nullptr) return;
+  warn_on_failure([&] {
+    Allocator& self = get();
+    const bool profiling = c10::memoryProfilingEnabled();
+    c10::DeviceIndex device = self.limits_.only_device();
+    snug_pointer_info buffer{};
+    if (profiling || device < 0) {
+      buffer = buffer_around(pointer);
+      device = buffer.owned != 0 ? static_cast<c10::DeviceIndex>(buffer.device) : -1;
+    }
+    if (const auto* sanitizer = c10::impl::GPUTrace::get_trace()) {
+      (*sanitizer)->trace_gpu_memory_deallocation(c10::kCUDA, reinterpret_cast<uintptr_t>(pointer));
+    }
+    std::optional<History::Scope> scope;
+    if (self.history_.wanted()) scope.emplace(self.history_, caching::RecordContext::ALL);
+    // PyTorch's allocator never gives a stream's memory to another, so programs get away with using
+    // a tensor on a second stream unannounced. That is nearly always the one they free it on.
+    check(snug_free_as_allocated(device_heap(), pointer,
+                                 device >= 0 ? working_stream(device) : nullptr));
+    if (profiling && buffer.owned != 0) tell_profiler(buffer, -1);
+  });
+}
+
+void Allocator::out_of_memory(size_t size, const snug_malloc_options& options) {
+  const std::string reason = snug_last_error();
+  const auto device = static_cast<c10::DeviceIndex>(options.device);
+  size_t free_bytes = 0;
+  size_t total = 0;
+  check(snug_device_memory(device_heap(), device, &free_bytes, &total));
+  const snug_usage usage = stats_of(device_heap(), device).all;
+  history_.add(caching::TraceEntry::OOM, device, free_bytes, size,
+               static_cast<cudaStream_t>(options.stream));
+  c10::reportOutOfMemoryToProfiler(static_cast<int64_t>(size), usage.allocated.current,
+                                   usage.held.current, {c10::kCUDA, device});
+  std::unique_lock lock(observers_mutex_);
+  const auto observers = out_of_memory_observers_;
+  lock.unlock();
+  const auto allowed = static_cast<size_t>(limits_.fraction(device) * static_cast<double>(total));
+  for (const auto& observer : observers) observer(device, size, allowed, free_bytes);
+  // Libraries that retry with a smaller batch look for PyTorch's own first words.
+  C10_THROW_ERROR(OutOfMemoryError,
+                  c10::str("CUDA out of memory. Tried to allocate ",
+                           c10::CachingAllocator::format_size(size), ". snugalloc: ", reason));
+}
+
+void Allocator::attachOutOfMemoryObserver(caching::OutOfMemoryObserver observer) {
+  const std::scoped_lock lock(observers_mutex_);
+  out_of_memory_observers_.push_back(std::move(observer));
+}
+
+void Allocator::recordStream(const c10::DataPtr& data, c10::cuda::CUDAStream stream) {
+  if (data.get() == nullptr) return;
+  void* buffer = data.get_context();
+  if (data.get_deleter() != &free) {
+    // It may still be ours: CuPy's array, or a tensor that was sent to another process.
+    const snug_pointer_info info = buffer_around(data.get());
+    if (info.owned == 0) return;
+    buffer = info.base;
+  }
+  check(snug_record_stream(device_heap(), buffer, handle_of(stream)));
+}
+
+void* Allocator::getBaseAllocation(void* pointer, size_t* size) {
+  const snug_pointer_info info = buffer_around(pointer);
+  TORCH_CHECK(info.owned != 0, "snugalloc: ", pointer, " is in no live buffer");
+  if (size != nullptr) *size = info.capacity;
+  return info.base;
+}
+
+// A pool has memory to give back once it is released, and a trim finds that too.
+void Allocator::emptyCache(c10::MempoolId_t /*pool*/) {
+  if (!initialized_) return;
+  pools_.end_failed_captures();
+  std::optional<History::Scope> scope;
+  if (history_.wanted()) scope.emplace(history_, caching::RecordContext::ALL);
+  for (const c10::DeviceIndex device : started_devices())
+    check(snug_trim(device_heap(), device, 0));
+}
+
+void Allocator::copy_data(void* to, const void* from, size_t size) const {
+  C10_CUDA_CHECK(cudaMemcpy(to, from, size, cudaMemcpyDeviceToDevice));
+}
+
+// Between devices without peer access, a plain copy cannot reach mapped pages.
+cudaError_t Allocator::memcpyAsync(void* to, int to_device, const void* from, int from_device,
+                                   size_t size, cudaStream_t stream, bool peers) {
+  return peers || to_device == from_device
+             ? cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToDevice, stream)
+             : cudaMemcpyPeerAsync(to, to_device, from, from_device, size, stream);
+}
+
+void Allocator::enablePeerAccess(c10::DeviceIndex device, c10::DeviceIndex peer) {
+  check(snug_enable_peer_access(device_heap(), device, peer));
+}
+
+caching::ShareableHandle Allocator::shareIpcHandle(void* pointer) {
+  void* base = getBaseAllocation(pointer, nullptr);
+  snug_ticket ticket;
+  check(snug_export(device_heap(), base, &ticket));
+  return {static_cast<char*>(pointer) - static_cast<char*>(base),
+          std::string(reinterpret_cast<const char*>(&ticket), sizeof(ticket))};
+}
+
+std::shared_ptr<void> Allocator::getIpcDevPtr(std::string handle) {
+  snug_ticket ticket;
+  TORCH_CHECK(
+      handle.size() == sizeof(ticket),
+      "snugalloc: this tensor comes from a process that is not on snugalloc; put both on it");
+  std::memcpy(&ticket, handle.data(), sizeof(ticket));
+  void* pointer = nullptr;
+  check(snug_import(device_heap(), &ticket, c10::cuda::current_device(), &pointer, nullptr));
+  return {pointer, [](void* opened) {
+            warn_on_failure([&] { check(snug_close_import(device_heap(), opened)); });
+          }};
+}
+
+}  // namespace snug::torch_cuda

@@ -1,0 +1,141 @@
+#pragma once
+
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "history.hpp"
+#include "limits.hpp"
+
+namespace snug::torch_cuda {
+
+// NOLINTBEGIN(readability-identifier-naming): the names are PyTorch's.
+
+// PyTorch's CUDA allocator. There is one, and it is never destroyed.
+class Allocator final : public caching::CUDAAllocator {
+ public:
+  static Allocator& get();
+  Pools& pools() { return pools_; }
+
+  // ---- Buffers: allocator.cpp ----
+  std::string name() override { return "snugalloc"; }
+  void init(int device_count) override;
+  bool initialized() override { return initialized_; }
+  c10::DataPtr allocate(size_t size) override;
+  void* raw_alloc(size_t size) override;
+  void* raw_alloc_with_stream(size_t size, cudaStream_t stream) override;
+  void raw_delete(void* pointer) override { free(pointer); }
+  [[nodiscard]] c10::DeleterFnPtr raw_deleter() const override { return &free; }
+  using CUDAAllocator::recordStream;
+  void recordStream(const c10::DataPtr& data, c10::cuda::CUDAStream stream) override;
+  void* getBaseAllocation(void* pointer, size_t* size) override;
+  void emptyCache(c10::MempoolId_t pool) override;
+  void copy_data(void* to, const void* from, size_t size) const override;
+  cudaError_t memcpyAsync(void* to, int to_device, const void* from, int from_device, size_t size,
+                          cudaStream_t stream, bool peers) override;
+  void enablePeerAccess(c10::DeviceIndex device, c10::DeviceIndex peer) override;
+  caching::ShareableHandle shareIpcHandle(void* pointer) override;
+  std::shared_ptr<void> getIpcDevPtr(std::string handle) override;
+  void attachOutOfMemoryObserver(caching::OutOfMemoryObserver observer) override;
+
+  // ---- Limits ----
+  double getMemoryFraction(c10::DeviceIndex device) override { return limits_.fraction(device); }
+  void setMemoryFraction(double fraction, c10::DeviceIndex device) override {
+    limits_.set_fraction(device, fraction);
+  }
+  void enable(bool on) override { limits_.set_caching(on); }
+  [[nodiscard]] bool isEnabled() const override { return limits_.caching(); }
+
+  // ---- Pools, and checkpoints.cpp ----
+  void createOrIncrefPool(c10::DeviceIndex device, c10::MempoolId_t id,
+                          std::shared_ptr<CUDAAllocator> source) override {
+    pools_.retain(device, id, std::move(source));
+  }
+  void releasePool(c10::DeviceIndex device, c10::MempoolId_t id) override {
+    pools_.release(device, id);
+  }
+  int getPoolUseCount(c10::DeviceIndex device, c10::MempoolId_t id) override {
+    return pools_.use_count(device, id);
+  }
+  void beginAllocateToPool(c10::DeviceIndex device, c10::MempoolId_t id,
+                           Pools::Filter filter) override {
+    pools_.begin(device, id, std::move(filter));
+  }
+  void endAllocateToPool(c10::DeviceIndex device, c10::MempoolId_t id) override {
+    pools_.end(device, id);
+  }
+  void setNoSplit(c10::DeviceIndex device, c10::MempoolId_t id) override {
+    pools_.forbid_splitting(device, id);
+  }
+  // A pool that may give its cache up does so whenever memory is short, without being asked.
+  void setUseOnOOM(c10::DeviceIndex /*device*/, c10::MempoolId_t /*id*/, bool /*use*/) override {}
+  bool checkPoolLiveAllocations(c10::DeviceIndex device, c10::MempoolId_t id,
+                                const std::unordered_set<void*>& expected) override;
+  std::shared_ptr<caching::AllocatorState> getCheckpointState(c10::DeviceIndex device,
+                                                              c10::MempoolId_t id) override;
+  caching::CheckpointDelta setCheckpointPoolState(
+      c10::DeviceIndex device, std::shared_ptr<caching::AllocatorState> state) override;
+
+  // ---- Figures: figures.cpp ----
+  caching::DeviceStats getDeviceStats(c10::DeviceIndex device) override;
+  void resetAccumulatedStats(c10::DeviceIndex device) override;
+  void resetPeakStats(c10::DeviceIndex device) override;
+  void cacheInfo(c10::DeviceIndex device, size_t* largest) override;
+  // No memory is one stream's.
+  std::vector<caching::StreamSegmentSize> getExpandableSegmentSizes(
+      c10::DeviceIndex /*device*/) override {
+    return {};
+  }
+  caching::SnapshotInfo snapshot(c10::MempoolId_t pool, bool with_traces) override;
+
+  // ---- History ----
+  bool isHistoryEnabled() override { return history_.enabled(); }
+  void recordHistory(bool enabled, caching::CreateContextFn gather, size_t most_entries,
+                     caching::RecordContext when, bool clear,
+                     const std::vector<std::string>& skipped) override {
+    history_.configure(enabled, gather, most_entries, when, clear, skipped);
+  }
+  void attachAllocatorTraceTracker(caching::AllocatorTraceTracker tracker) override {
+    history_.add_tracker(std::move(tracker));
+  }
+  void recordAnnotation(const std::vector<std::pair<std::string, std::string>>& pairs) override {
+    history_.annotate(pairs);
+  }
+  void pushCompileContext(std::string& context) override {
+    History::compile_contexts().push_back(context);
+  }
+  void popCompileContext() override {
+    if (!History::compile_contexts().empty()) History::compile_contexts().pop_back();
+  }
+  void setUserMetadata(const std::string& text) override { History::user_metadata() = text; }
+  std::string getUserMetadata() override { return History::user_metadata(); }
+
+  // ---- What releases after 2.11 have added. Without `override`, it compiles against each. ----
+  // NOLINTBEGIN(readability-convert-member-functions-to-static,
+  // performance-unnecessary-value-param)
+  bool supportsUserMetadata() { return true; }
+  Context getContextForPointer(const void* pointer);
+  void annotateMemory(const void* pointer, const std::string& text);
+  // No request is turned down before it is tried.
+  void attachOomRejectionObserver(caching::OutOfMemoryObserver /*observer*/) {}
+  // NOLINTEND(readability-convert-member-functions-to-static, performance-unnecessary-value-param)
+
+ private:
+  Allocator() = default;
+
+  static void free(void* pointer) noexcept;
+  void* allocate_on(c10::DeviceIndex device, cudaStream_t stream, size_t size);
+  void* allocate_with(size_t size, const snug_malloc_options& options);
+  [[noreturn]] void out_of_memory(size_t size, const snug_malloc_options& options);
+
+  std::atomic<bool> initialized_ = false;
+  Pools pools_;
+  History history_{pools_};
+  Limits limits_;
+  std::mutex observers_mutex_;
+  std::vector<caching::OutOfMemoryObserver> out_of_memory_observers_;
+};
+
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace snug::torch_cuda

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <ATen/core/CachingHostAllocator.h>
+
+#include <cstring>
+
+#include "pools.hpp"
+#include "streams.hpp"
+
+namespace snug::torch_cuda {
+
+// PyTorch's allocator of pinned memory.
+class PinnedAllocator final : public at::HostAllocator {
+ public:
+  explicit PinnedAllocator(const Pools& pools) : pools_(pools) {}
+
+  c10::DataPtr allocate(size_t size) override {
+    void* pointer = nullptr;
+    if (size > 0) {
+      // Every device reaches the memory, so any will do that has started.
+      const c10::DeviceIndex device =
+          c10::cuda::getDeviceIndexWithPrimaryContext().value_or(c10::cuda::current_device());
+      cudaStream_t stream = nullptr;
+      if (pools_.any_route()) {
+        cudaStream_t current = c10::cuda::getCurrentCUDAStream(device).stream();
+        if (current != nullptr && is_capturing(current)) stream = current;
+      }
+      check(snug_malloc(heap(), size, device, stream, &pointer));
+    }
+    return {pointer, pointer, &free, c10::kCPU};
+  }
+
+  // Called for every copy that does not wait, whoever's memory it is.
+  bool record_event(void* pointer, void* context, c10::Stream stream) override {
+    if (pointer == nullptr) return false;
+    // The context is our buffer's start, which is quicker to find than a byte inside it.
+    for (const void* candidate : {context, pointer}) {
+      const snug_pointer_info info = buffer_around(candidate);
+      if (info.owned == 0 || info.kind != SNUG_KIND_PINNED) continue;
+      check(snug_record_stream(heap(), info.base, handle_of(c10::cuda::CUDAStream(stream))));
+      return true;
+    }
+    return false;
+  }
+
+  void copy_data(void* to, const void* from, size_t size) const override {
+    std::memcpy(to, from, size);
+  }
+
+  void empty_cache() override {
+    for (const c10::DeviceIndex device : started_devices()) check(snug_trim(heap(), device, 0));
+  }
+
+  at::HostStats get_stats() override {
+    at::HostStats sum;
+    const auto add = [](c10::CachingAllocator::Stat& total, const snug_counter& counter) {
+      const c10::CachingAllocator::Stat part = stat_of(counter);
+      total = {total.current + part.current, total.peak + part.peak,
+               total.allocated + part.allocated, total.freed + part.freed};
+    };
+    for (const c10::DeviceIndex device : started_devices()) {
+      const snug_stats stats = stats_of(heap(), device);
+      add(sum.active_requests, stats.all_tally.buffers);
+      add(sum.active_bytes, stats.all.active);
+      add(sum.allocations, stats.all_tally.pieces);
+      add(sum.allocated_bytes, stats.all.held);
+    }
+    sum.num_host_alloc = sum.allocations.allocated;
+    sum.num_host_free = sum.allocations.freed;
+    return sum;
+  }
+
+  void reset_accumulated_stats() override {
+    for (const c10::DeviceIndex device : started_devices())
+      check(snug_reset_totals(heap(), device));
+  }
+
+  void reset_peak_stats() override {
+    for (const c10::DeviceIndex device : started_devices()) check(snug_reset_peaks(heap(), device));
+  }
+
+  // The heap itself keeps the buffers that a capture uses, until the graph's pool is released.
+  void begin_allocate_to_pool(c10::MempoolId_t /*id*/,
+                              std::function<bool(c10::Stream)> /*filter*/) override {}
+  void end_allocate_to_pool(c10::MempoolId_t /*id*/) override {}
+  void release_pool(c10::MempoolId_t /*id*/) override {}
+
+ private:
+  static snug_allocator* heap() {
+    static snug_allocator* const pinned = [] {
+      snug_allocator* handle = nullptr;
+      check(snug_allocator_of_kind(device_heap(), SNUG_KIND_PINNED, 0, &handle));
+      return handle;
+    }();
+    return pinned;
+  }
+
+  static void free(void* pointer) noexcept {
+    if (pointer == nullptr) return;
+    warn_on_failure([&] { check(snug_free_as_allocated(heap(), pointer, nullptr)); });
+  }
+
+  const Pools& pools_;
+};
+
+}  // namespace snug::torch_cuda

@@ -1,0 +1,172 @@
+#include "pools.hpp"
+
+#include <c10/cuda/CUDAGuard.h>
+
+#include <algorithm>
+
+#include "streams.hpp"
+
+namespace snug::torch_cuda {
+namespace {
+
+void* allocate_from_source(void* source, size_t size, int device) {
+  void* pointer = nullptr;
+  warn_on_failure([&] {
+    const c10::cuda::CUDAGuard on_device(static_cast<c10::DeviceIndex>(device));
+    const c10::cuda::CUDAStreamCaptureModeGuard relaxed(cudaStreamCaptureModeRelaxed);
+    pointer = static_cast<caching::CUDAAllocator*>(source)->raw_alloc(size);
+    // A refused cudaMalloc would otherwise be blamed on the next kernel.
+    if (pointer == nullptr) static_cast<void>(cudaGetLastError());
+  });
+  return pointer;
+}
+
+void release_to_source(void* source, void* pointer, size_t /*size*/, int device) {
+  warn_on_failure([&] {
+    const c10::cuda::CUDAGuard on_device(static_cast<c10::DeviceIndex>(device));
+    static_cast<caching::CUDAAllocator*>(source)->raw_delete(pointer);
+  });
+}
+
+}  // namespace
+
+Pools::Entry& Pools::entry_of(const Key& key) {
+  const auto found = entries_.find(key);
+  TORCH_CHECK(found != entries_.end(), "snugalloc: there is no pool (", key.second.first, ", ",
+              key.second.second, ") on device ", int{key.first});
+  return found->second;
+}
+
+snug_pool Pools::pool_of(const Key& key) {
+  Entry& entry = entry_of(key);
+  if (entry.pool != 0) return entry.pool;
+  snug_pool_options options{.struct_size = sizeof(snug_pool_options)};
+  if (!entry.splits) options.strategy = "buffers";
+  if (entry.source != nullptr) {
+    options.allocate = allocate_from_source;
+    options.release = release_to_source;
+    options.context = entry.source;
+    options.flags = SNUG_KEEP_PAGES;  // Its owner may have registered them with a network card.
+  }
+  check(snug_create_pool(device_heap(), &options, &entry.pool));
+  const std::scoped_lock lock(ids_mutex_);
+  ids_[entry.pool] = key.second;
+  return entry.pool;
+}
+
+snug_pool Pools::pool_of(c10::DeviceIndex device, c10::MempoolId_t id) {
+  const std::scoped_lock lock(mutex_);
+  return pool_of({device, id});
+}
+
+c10::MempoolId_t Pools::id_of(snug_pool pool) {
+  const std::scoped_lock lock(ids_mutex_);
+  const auto found = ids_.find(pool);
+  return found != ids_.end() ? found->second : c10::MempoolId_t{0, 0};
+}
+
+void Pools::retain(c10::DeviceIndex device, c10::MempoolId_t id,
+                   std::shared_ptr<caching::CUDAAllocator> source) {
+  const std::scoped_lock lock(mutex_);
+  Entry& entry = entries_[{device, id}];
+  ++entry.uses;
+  if (!source) return;
+  entry.source = source.get();
+  if (std::ranges::find(sources_, source) == sources_.end()) sources_.push_back(std::move(source));
+}
+
+void Pools::release(c10::DeviceIndex device, c10::MempoolId_t id) {
+  const std::scoped_lock lock(mutex_);
+  const Key key{device, id};
+  if (--entry_of(key).uses > 0) return;
+  const snug_pool pool = entries_.extract(key).mapped().pool;
+  end_if([&](const Route& route) { return route.key == key; });
+  if (pool != 0) warn_on_failure([&] { check(snug_release_pool(device_heap(), pool)); });
+}
+
+int Pools::use_count(c10::DeviceIndex device, c10::MempoolId_t id) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find({device, id});
+  return found != entries_.end() ? found->second.uses : 0;
+}
+
+void Pools::forbid_splitting(c10::DeviceIndex device, c10::MempoolId_t id) {
+  const std::scoped_lock lock(mutex_);
+  entry_of({device, id}).splits = false;
+}
+
+// PyTorch does not say whether a capture follows. But a graph's filter takes only the streams of
+// its capture, and so not yet the current one; any other filter is there to take it.
+void Pools::begin(c10::DeviceIndex device, c10::MempoolId_t id, Filter filter) {
+  cudaStream_t origin = handle_of(c10::cuda::getCurrentCUDAStream(device));
+  const bool of_graph = !filter(origin);
+  const bool captures = of_graph || is_capturing(origin);
+  const std::scoped_lock lock(mutex_);
+  end_failed_captures(/*own_have_begun=*/true);
+  const Key key{device, id};
+  Entry& entry = entries_[key];
+  const snug_pool pool = pool_of(key);
+  if (captures) check(snug_begin_capture(device_heap(), pool, device));
+  ++entry.uses;
+  routes_.push_front(
+      {key, pool, std::move(filter), origin, std::this_thread::get_id(), of_graph, captures});
+  any_route_ = true;
+}
+
+void Pools::withdraw(Route& route) {
+  if (!std::exchange(route.announced, false)) return;
+  warn_on_failure([&] { check(snug_end_capture(device_heap(), route.pool, route.key.first)); });
+}
+
+template <typename Predicate>
+void Pools::end_if(const Predicate& ends) {
+  routes_.remove_if([&](Route& route) {
+    if (!ends(route)) return false;
+    withdraw(route);
+    return true;
+  });
+  any_route_ = !routes_.empty();
+}
+
+// There may be none: another thread can find a capture over before its own thread says so.
+void Pools::end(c10::DeviceIndex device, c10::MempoolId_t id) {
+  const std::scoped_lock lock(mutex_);
+  const auto of_pool = [key = Key{device, id}](const Route& route) { return route.key == key; };
+  auto found = std::ranges::find_if(routes_, [&](const Route& route) {
+    return of_pool(route) && route.thread == std::this_thread::get_id();
+  });
+  if (found == routes_.end()) found = std::ranges::find_if(routes_, of_pool);
+  if (found == routes_.end()) return;
+  end_if([ended = &*found](const Route& route) { return &route == ended; });
+}
+
+void Pools::end_failed_captures() {
+  if (!any_route()) return;
+  const std::scoped_lock lock(mutex_);
+  end_failed_captures(/*own_have_begun=*/true);
+}
+
+void Pools::end_failed_captures(bool own_have_begun) {
+  end_if([&](Route& route) {
+    if (!route.announced) return false;
+    if (is_capturing(route.origin)) {
+      route.seen = true;
+      return false;
+    }
+    if (!route.seen && !(own_have_begun && route.thread == std::this_thread::get_id()))
+      return false;
+    withdraw(route);
+    return route.of_graph;
+  });
+}
+
+snug_pool Pools::route(c10::DeviceIndex device, cudaStream_t stream) {
+  const std::scoped_lock lock(mutex_);
+  end_failed_captures(/*own_have_begun=*/false);
+  for (const Route& each : routes_) {
+    if (each.key.first == device && each.filter(stream)) return each.pool;
+  }
+  return 0;
+}
+
+}  // namespace snug::torch_cuda

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <c10/cuda/CUDACachingAllocator.h>
+
+#include <atomic>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "heap.hpp"
+
+namespace snug::torch_cuda {
+
+namespace caching = c10::cuda::CUDACachingAllocator;
+
+// PyTorch's counted pools, and the filters that send allocations to them.
+class Pools {
+ public:
+  using Filter = std::function<bool(cudaStream_t)>;
+
+  void retain(c10::DeviceIndex device, c10::MempoolId_t id,
+              std::shared_ptr<caching::CUDAAllocator> source);
+  void release(c10::DeviceIndex device, c10::MempoolId_t id);
+  int use_count(c10::DeviceIndex device, c10::MempoolId_t id);
+  void forbid_splitting(c10::DeviceIndex device, c10::MempoolId_t id);
+
+  void begin(c10::DeviceIndex device, c10::MempoolId_t id, Filter filter);
+  void end(c10::DeviceIndex device, c10::MempoolId_t id);
+  // PyTorch never ends the route of a capture that failed. Not for the start of a capture.
+  void end_failed_captures();
+
+  [[nodiscard]] bool any_route() const { return any_route_.load(std::memory_order_acquire); }
+  // Zero if no filter takes the stream.
+  snug_pool route(c10::DeviceIndex device, cudaStream_t stream);
+
+  snug_pool pool_of(c10::DeviceIndex device, c10::MempoolId_t id);
+  // {0, 0} for what is not PyTorch's pool. Safe under the heap's lock.
+  c10::MempoolId_t id_of(snug_pool pool);
+
+ private:
+  using Key = std::pair<c10::DeviceIndex, c10::MempoolId_t>;
+
+  struct Entry {
+    int uses = 0;
+    bool splits = true;
+    caching::CUDAAllocator* source = nullptr;
+    snug_pool pool = 0;  // Made on first use, when all its options are known.
+  };
+
+  struct Route {
+    Key key;
+    snug_pool pool = 0;
+    Filter filter;
+    cudaStream_t origin = nullptr;
+    std::thread::id thread;
+    bool of_graph = false;   // Its filter belongs to the graph, and dies with it.
+    bool announced = false;  // As a capture.
+    bool seen = false;       // The capture has been seen to begin.
+  };
+
+  Entry& entry_of(const Key& key);
+  snug_pool pool_of(const Key& key);
+  static void withdraw(Route& route);
+  void end_failed_captures(bool own_have_begun);
+  template <typename Predicate>
+  void end_if(const Predicate& ends);
+
+  std::mutex mutex_;  // Guards the next three.
+  std::map<Key, Entry> entries_;
+  std::list<Route> routes_;  // The newest first.
+  // Kept for good: a released pool gives its memory back later.
+  std::vector<std::shared_ptr<caching::CUDAAllocator>> sources_;
+  std::atomic<bool> any_route_ = false;
+
+  std::mutex ids_mutex_;
+  std::map<snug_pool, c10::MempoolId_t> ids_;
+};
+
+}  // namespace snug::torch_cuda
