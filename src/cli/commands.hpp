@@ -22,4 +22,7 @@ struct ReplayOptions {
 int run_replay(const ReplayOptions& options);
 int run_info(bool json);
 
+// Replaces this process with `command`, a list that ends in null, or throws.
+[[noreturn]] void run_program(char** command, bool summary);
+
 }  // namespace snug::cli
