@@ -3,6 +3,7 @@ project(snugalloc VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SNUG_BUILD_CLI "Build the snugalloc command" ${PROJECT_IS_TOP_LEVEL})
 option(SNUG_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(SNUG_BUILD_PYTHON "Build the Python package if nanobind is found" OFF)
 option(SNUG_BUILD_TESTS "Build the tests" OFF)
 option(SNUG_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(SNUG_WERROR "Treat warnings as errors" OFF)
@@ -10,7 +11,13 @@ set(SNUG_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize="
 
 include(GNUInstallDirs)
 include(cmake/Options.cmake)
+if(SKBUILD)
+  include(cmake/HeaderLibraries.cmake)
+endif()
 add_subdirectory(src)
+if(SNUG_BUILD_PYTHON AND SNUG_BUILD_CLI)
+  add_subdirectory(python)
+endif()
 
 if(SNUG_INSTALL)
   include(cmake/Install.cmake)

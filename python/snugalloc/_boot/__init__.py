@@ -1,0 +1,1 @@
+"""The folder that `snugalloc run` and `install` put on PYTHONPATH."""

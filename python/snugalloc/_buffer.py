@@ -1,0 +1,166 @@
+"""Memory that array libraries can use with no copy."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, NoReturn, SupportsIndex
+
+from . import _dtypes, _native, _streams
+from ._arguments import Kind, heap, whole_number
+from ._errors import InvalidArgumentError
+
+_MOST = 2**63 - 1
+
+# DLPack's devices.
+_CPU = (1, 0)
+_CUDA_MANAGED = 13
+_OTHER = 12
+_GPUS = {"cuda": 2, "hip": 10, "sycl": 14}
+_NO_SYNCHRONIZATION = -1
+
+
+class Buffer:
+    """A row-major array of the default allocator, whose contents start undefined.
+
+    Its memory lives until the buffer and every array made from it are gone. It is reused only when
+    the work queued by then has finished, on whichever stream.
+    """
+
+    _devices_used: ClassVar[set[int]] = set()
+
+    def __init__(
+        self,
+        shape: SupportsIndex | Iterable[SupportsIndex],
+        dtype: object = "uint8",
+        *,
+        kind: Kind = "device",
+        device: int = 0,
+        stream: object = None,
+    ) -> None:
+        """`stream` is where it may be used at once, and whose work its consumers wait for."""
+        lengths = shape if isinstance(shape, Iterable) else (shape,)
+        self._shape = tuple(whole_number("a length in shape", each, _MOST) for each in lengths)
+        self._dtype = _dtypes.find(dtype)
+        # Strides must fit too, even in an empty array.
+        if math.prod(length or 1 for length in self._shape) * self._dtype.size > _MOST:
+            raise InvalidArgumentError(f"shape {self._shape} is too large for any memory")
+        native_kind, self._device = heap(kind, device)
+        self._kind: Kind = kind
+        self._stream = _streams.handle_of(stream)
+        self._stream_owner = stream  # Keeps the handle valid.
+        self._on_host = _native.host_accessible(native_kind, self._device)
+        self._devices_used.add(self._device)
+
+        on_others = kind != "device" and _native.device_count() > 1
+        users = _native.Users.all_devices if on_others else _native.Users.own_device
+        self._memory = _native.Allocation(native_kind, self.size, self._device, self._stream, users)
+
+    @property
+    def address(self) -> int:
+        """Zero if the buffer is empty."""
+        return self._memory.address
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return math.prod(self._shape) * self._dtype.size
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def dtype(self) -> str:
+        return self._dtype.name
+
+    @property
+    def kind(self) -> Kind:
+        return self._kind
+
+    @property
+    def device(self) -> int:
+        return self._device
+
+    @property
+    def stream(self) -> int:
+        """The handle, or zero for the default stream."""
+        return self._stream
+
+    def __repr__(self) -> str:
+        return f"Buffer({self.shape}, {self.dtype!r}, kind={self.kind!r}, device={self.device})"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Buffer cannot be pickled or copied; do that with an array made from it")
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        backend = _native.backend()
+        if self._kind == "managed" and backend == "cuda":
+            return (_CUDA_MANAGED, 0)
+        # Pinned memory has a code of its own, but few consumers take it.
+        return _CPU if self._on_host else (_GPUS.get(backend, _OTHER), self._device)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        own = self.__dlpack_device__()
+        gpu = (_GPUS.get(_native.backend(), _OTHER), self._device)
+        wanted = own if dl_device is None else (int(dl_device[0]), int(dl_device[1]))
+        reachable = wanted == own or (self._kind == "managed" and wanted in (_CPU, gpu))
+        if not reachable and wanted != _CPU:
+            raise BufferError(f"{self!r} cannot be exported to DLPack device {wanted}")
+        if not reachable and copy is False:
+            raise BufferError(f"{self!r} can reach the host only by a copy")
+
+        source = self
+        if copy or not reachable:
+            source = self._copy(self._kind if reachable else "pinned")
+        if wanted == _CPU or (stream is None and source._on_host):
+            _native.synchronize(self._device, self._stream)
+        elif stream != _NO_SYNCHRONIZATION:
+            _streams.order(self._device, self._stream, _streams.handle_of(stream))
+
+        element = (self._dtype.dlpack_code, 8 * self._dtype.size)
+        versioned = max_version is not None and max_version[0] >= 1
+        return source._memory.to_dlpack(self._shape, element, wanted, versioned, source is not self)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        if self._kind == "pinned" or _native.backend() != "cuda":
+            raise AttributeError(f"{self!r} is not the memory of an NVIDIA GPU")
+        return self._interface() | {"stream": _streams.for_array_interface(self._stream)}
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        if not self._on_host:
+            raise AttributeError(f"the host cannot reach {self!r}")
+        _native.synchronize(self._device, self._stream)
+        return self._interface()
+
+    @property
+    def __array__(self) -> Callable[..., NoReturn]:
+        # Without this, NumPy would wrap device memory in an array of one object.
+        if self._on_host:
+            raise AttributeError(f"{self!r} has __array_interface__ instead")
+
+        def refuse(*_: object, **__: object) -> NoReturn:
+            raise TypeError(f"the host cannot reach {self!r}; copy it with a GPU library")
+
+        return refuse
+
+    def _interface(self) -> dict[str, Any]:
+        return {
+            "version": 3,
+            "shape": self._shape,
+            "strides": None,
+            "typestr": self._dtype.typestr,
+            "data": (self.address, False),
+        }
+
+    def _copy(self, kind: Kind) -> "Buffer":
+        made = Buffer(self._shape, self.dtype, kind=kind, device=self._device, stream=self._stream)
+        _native.copy(made.address, self.address, self.size, self._device, self._stream)
+        return made

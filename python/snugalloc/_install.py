@@ -1,0 +1,43 @@
+"""Putting frameworks on snugalloc from inside a program."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+
+from . import _native
+from ._arguments import text
+from ._boot import _snugalloc_watcher
+
+_BOOT = str(Path(__file__).absolute().parent / "_boot")
+_last_settings = ""
+
+
+def install(settings: str | None = None) -> None:
+    """Puts PyTorch, CuPy and Numba on snugalloc: now if imported, else when they are.
+
+    It covers the Python processes that this one starts too, and may be called any number of times.
+    `settings` is written like SNUGALLOC_CONF and goes over it; new ones must come before the first
+    use of the allocator.
+    """
+    _configure("" if settings is None else text("settings", settings))
+    for framework in _snugalloc_watcher.ADAPTERS:
+        if sys.modules.get(framework) is not None:
+            importlib.import_module(framework)  # Waits, if another thread is still importing it.
+            _snugalloc_watcher.adapt(framework)
+    _snugalloc_watcher.watch()
+
+    path = os.environ.get("PYTHONPATH", "")
+    if path.split(os.pathsep)[0] != _BOOT:
+        os.environ["PYTHONPATH"] = _BOOT + os.pathsep + path if path else _BOOT
+
+
+def _configure(settings: str) -> None:
+    global _last_settings
+    if not settings or settings == _last_settings:
+        return
+    _native.configure(settings)
+    _last_settings = settings
+    inherited = os.environ.get("SNUGALLOC_CONF", "")
+    if not f",{inherited}".endswith(f",{settings}"):
+        os.environ["SNUGALLOC_CONF"] = f"{inherited},{settings}" if inherited else settings

@@ -1,0 +1,104 @@
+"""What `snugalloc run --summary` prints as each process ends."""
+
+import atexit
+import os
+import sys
+from collections.abc import Iterator
+
+from . import _cuda, _native
+from ._arguments import Kind
+from ._buffer import Buffer
+from ._errors import Error, InvalidArgumentError
+from ._stats import Stats, stats
+
+_KINDS: tuple[Kind, ...] = ("device", "managed", "pinned")
+_printed_by = 0
+
+
+def print_at_exit_if_asked() -> None:
+    if os.environ.get("SNUGALLOC_SUMMARY") == "1":
+        atexit.register(_print)
+        _cover_multiprocessing()
+        os.register_at_fork(after_in_child=_cover_multiprocessing)
+
+
+def _cover_multiprocessing() -> None:
+    """Its forked workers skip atexit. They run its finalizers, which they first clear."""
+
+    if "multiprocessing.util" not in sys.modules:
+        return
+    from multiprocessing import parent_process, util
+
+    def finalize(_: object = None) -> None:
+        util.Finalize(None, _print, exitpriority=-sys.maxsize)
+
+    if parent_process() is not None:
+        finalize()
+    util.register_after_fork(_print, finalize)
+
+
+def _print() -> None:
+    global _printed_by
+    if _printed_by == os.getpid() or not _is_set_up():
+        return
+    _printed_by = os.getpid()
+    rank = f", rank {os.environ['RANK']}" if "RANK" in os.environ else ""
+    lines = [
+        f"snugalloc: process {os.getpid()}{rank}, {heap}: {_describe(figures)}\n"
+        for heap, figures in _used_heaps()
+    ]
+    # One write, so that the lines of several ranks do not mix.
+    if lines and sys.stderr is not None:
+        sys.stderr.write("".join(lines))
+
+
+def _is_set_up() -> bool:
+    """Any other question would set the allocator up."""
+    try:
+        _native.configure("")
+    except InvalidArgumentError as error:
+        return "set up already" in str(error)
+    return False
+
+
+def _used_heaps() -> Iterator[tuple[str, Stats]]:
+    # In a child forked after the driver started, each call fails: the memory is its parent's.
+    try:
+        backend = _native.backend()
+        devices = [device for device in range(_native.device_count()) if _is_started(device)]
+    except Error:
+        return
+    for device in devices:
+        for kind in _KINDS:
+            try:
+                figures = stats(device, kind)
+            except Error:
+                continue
+            if figures.allocations or figures.out_of_memory or figures.all.held.peak:
+                yield f"{backend}:{device}{'' if kind == 'device' else ' ' + kind}", figures
+
+
+def _is_started(device: int) -> bool:
+    """Asking for a GPU's statistics would make a context on it."""
+    backend = _native.backend()
+    if backend == "cuda":
+        return _cuda.is_started(device)
+    # SYCL has one context for all devices, which is there already.
+    return backend != "hip" or device in Buffer._devices_used
+
+
+def _describe(figures: Stats) -> str:
+    live, held = figures.all.live.peak, figures.all.held.peak
+    return (
+        f"peak live {_size(live)}, peak held {_size(held)}"
+        + (f" ({held / live:.3f}x)" if live else "")
+        + f", {figures.allocations} allocations, {figures.driver_calls} driver calls"
+        + (f", {figures.out_of_memory} out of memory" if figures.out_of_memory else "")
+    )
+
+
+def _size(size: int) -> str:
+    for unit, shift in (("TiB", 40), ("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if size >> shift:
+            return f"{size / (1 << shift):.2f} {unit}"
+    return f"{size} B"

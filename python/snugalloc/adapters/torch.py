@@ -1,0 +1,94 @@
+"""Loading the compiled adapter that fits the installed PyTorch. Nothing here starts a driver."""
+
+import ctypes
+import functools
+import os
+import re
+from pathlib import Path
+
+import torch
+
+from .. import _cuda
+from .._errors import InstallError
+from . import builder, torch_recipes
+
+_OLDEST = (2, 11)
+_INTEL = "0x8086"
+
+
+@functools.cache
+def install() -> None:
+    """With no GPU that this PyTorch could use, there is nothing to do."""
+    if torch.version.hip:
+        if _exists("/dev/kfd") or _exists("/dev/dxg"):
+            raise InstallError(
+                "snugalloc's full adapter is not for PyTorch on ROCm. Without 'snugalloc run' and "
+                "snugalloc.install(), use the pluggable pair snug_torch_malloc and snug_torch_free "
+                f"of {builder.LIBRARY}: see docs/pytorch.md."
+            )
+    elif torch.version.cuda and _cuda.has_driver():
+        _check_version()
+        _check_not_started("CUDA", torch.cuda.is_initialized())
+        _check_backend_setting()
+        _load(torch_recipes.for_cuda(_describe(), torch.version.cuda))
+    elif getattr(torch.version, "xpu", None) and _has_intel_gpu():
+        _check_version()
+        _check_not_started("its Intel GPU", torch.xpu.is_initialized())
+        _load(torch_recipes.for_xpu(_describe()))
+
+
+def _exists(path: str) -> bool:
+    return Path(path).exists()
+
+
+def _has_intel_gpu() -> bool:
+    vendors = Path("/sys/class/drm").glob("renderD*/device/vendor")
+    return _exists("/dev/dxg") or any(file.read_text().strip() == _INTEL for file in vendors)
+
+
+def _describe() -> torch_recipes.Torch:
+    return torch_recipes.Torch(
+        folder=Path(torch.__file__).parent,
+        version=str(torch.__version__),
+        commit=torch.version.git_version,
+        cxx11_abi=torch.compiled_with_cxx11_abi(),
+    )
+
+
+def _check_version() -> None:
+    if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < _OLDEST:
+        raise InstallError(
+            f"snugalloc needs PyTorch {_OLDEST[0]}.{_OLDEST[1]} or later, and this is "
+            f"{torch.__version__}. Upgrade it, or use the pluggable pair of docs/pytorch.md."
+        )
+
+
+def _check_not_started(device: str, started: bool) -> None:
+    if started:
+        raise InstallError(
+            f"PyTorch has already started {device} on its own allocator. Call snugalloc.install() "
+            "before the first use of the GPU, or start the program with 'snugalloc run'."
+        )
+
+
+def _check_backend_setting() -> None:
+    for name in ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"):
+        if re.search(r"backend\s*:\s*cudaMallocAsync", os.environ.get(name, "")):
+            raise InstallError(
+                f"{name} asks for backend:cudaMallocAsync, which snugalloc would replace. Take "
+                "that out of the variable, or run without snugalloc."
+            )
+
+
+def _load(recipe: builder.Recipe) -> None:
+    file = builder.build(recipe)
+    try:
+        entry = getattr(ctypes.CDLL(str(file)), f"snug_install_{recipe.name}")
+    except (OSError, AttributeError) as error:
+        raise InstallError(
+            f"the adapter for {recipe.target} was built but does not load: {error}. Set CXX to a "
+            "compiler whose C++ library is no newer than the one that this Python has loaded."
+        ) from error
+    entry.restype = ctypes.c_char_p
+    if (problem := entry()) is not None:
+        raise InstallError(f"cannot put {recipe.target} on snugalloc: {problem.decode()}")

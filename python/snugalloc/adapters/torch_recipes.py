@@ -1,0 +1,44 @@
+"""What compiling against a PyTorch takes. This does not import it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import headers
+from .builder import Recipe
+
+_ADAPTERS = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Torch:
+    folder: Path
+    version: str
+    commit: str
+    cxx11_abi: bool
+
+
+def for_cuda(torch: Torch, cuda_version: str) -> Recipe:
+    # The runtime's symbols stay undefined: PyTorch has loaded its own copy for all to see.
+    includes = headers.for_cuda(int(cuda_version.split(".")[0]), torch.folder.parent)
+    return _recipe("torch_cuda", torch, includes, ("c10", "c10_cuda", "torch_cpu"))
+
+
+def for_xpu(torch: Torch) -> Recipe:
+    # SYCL's symbols are found through c10_xpu, which links to the runtime that PyTorch uses.
+    libraries = ("c10", "c10_xpu", "torch_xpu", "torch_python")
+    quiet = "-DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"
+    return _recipe("torch_xpu", torch, headers.for_sycl(), libraries, quiet)
+
+
+def _recipe(
+    name: str, torch: Torch, includes: list[Path], libraries: tuple[str, ...], *flags: str
+) -> Recipe:
+    return Recipe(
+        name=name,
+        sources=_ADAPTERS / name,
+        target=f"PyTorch {torch.version}",
+        identity=torch.commit,
+        flags=(f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.cxx11_abi)}", *flags),
+        includes=(torch.folder / "include", *includes),
+        libraries=tuple(torch.folder / "lib" / f"lib{library}.so" for library in libraries),
+    )
