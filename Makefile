@@ -17,7 +17,7 @@ run: all
 	build/bin/snugalloc replay $(TRACE)
 
 test:
-	scripts/setup build test vendors
+	scripts/setup build test python vendors
 	+$(call tested,dev)
 
 sanitize:
@@ -26,7 +26,7 @@ sanitize:
 	+$(call tested,tsan)
 
 lint:
-	scripts/setup build test lint vendors
+	scripts/setup build test lint python vendors
 	cmake --preset lint $(CMAKE_FLAGS)
 	JOBS=$(JOBS) scripts/lint
 

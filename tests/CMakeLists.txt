@@ -76,6 +76,7 @@ if(NOT SNUG_SANITIZE)
     include(model/mutants.cmake)
   endif()
   add_subdirectory(gpu)
+  add_subdirectory(python)
   add_subdirectory(vendors)
 endif()
 

@@ -29,6 +29,19 @@ def problem(file, included):
     return None
 
 
+def python_problem(file, included):
+    """The package's C++ sees the library only as any other program does."""
+    name = included[1:-1]
+    if ".." in name or name.split("/")[0] in LAYERS:
+        return "not a public header"
+    known = (Path(file).parent / name).exists() or (Path("include") / name).exists()
+    return None if known or included.startswith("<") else "neither public nor beside it"
+
+
+def includes(file):
+    return re.findall(r'^\s*#\s*include\s*([<"].+?[>"])', file.read_text(), re.M)
+
+
 class Layers(unittest.TestCase):
     def test_the_tree_keeps_the_order(self):
         folders = sorted(path.name for path in Path("src").iterdir() if path.is_dir())
@@ -38,12 +51,25 @@ class Layers(unittest.TestCase):
         problems = [
             f"{file}: {included}: {why}"
             for file in files
-            for included in re.findall(r'^\s*#\s*include\s*([<"].+?[>"])', file.read_text(), re.M)
+            for included in includes(file)
             if (why := problem(file, included))
         ]
         self.assertEqual(problems, [])
 
+    def test_the_python_package_includes_only_public_headers(self):
+        files = list(Path("python").rglob("*.[ch]pp"))
+        self.assertIn(Path("python/native/module.cpp"), files)
+        problems = [
+            f"{file}: {included}: {why}"
+            for file in files
+            for included in includes(file)
+            if (why := python_problem(file, included))
+        ]
+        self.assertEqual(problems, [])
+
     def test_the_check_can_fail(self):
+        for included in ('"heap/heap.hpp"', "<base/units.hpp>", '"../../src/a.hpp"', '"heap.hpp"'):
+            self.assertIsNotNone(python_problem("python/native/a.cpp", included), included)
         for file, included in [
             ("src/heap/a.cpp", '"runtime/runtime.hpp"'),
             ("src/heap/a.cpp", "<runtime/runtime.hpp>"),

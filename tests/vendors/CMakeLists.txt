@@ -2,7 +2,9 @@
 set(sdk ${PROJECT_SOURCE_DIR}/.sdk)
 
 if(TARGET snug_sycl)
-  snug_add_tests(snug_sycl_tests LIBRARIES snugalloc ${SNUG_SYCL_LIBRARY} SOURCES sycl_test.cpp)
+  snug_add_tests(snug_sycl_tests LIBRARIES snugalloc ${SNUG_SYCL_LIBRARY} SOURCES
+    sycl_test.cpp torch_xpu_test.cpp)
+  target_include_directories(snug_sycl_tests PRIVATE ${PROJECT_SOURCE_DIR}/python/snugalloc/adapters)
   target_include_directories(snug_sycl_tests SYSTEM PRIVATE ${SNUG_SYCL_INCLUDE_DIR})
   target_compile_definitions(snug_sycl_tests PRIVATE SYCL_DISABLE_FSYCL_SYCLHPP_WARNING)
 else()

@@ -1,0 +1,12 @@
+"""What the loader asks of PyTorch. It must not ask whether CUDA is available, which starts it."""
+
+import os
+from types import SimpleNamespace
+
+__version__ = os.environ.get("FAKE_VERSION", "2.11.0+cu130")
+version = SimpleNamespace(cuda=os.environ.get("FAKE_CUDA", "13.0"), hip=None, git_version="abc")
+cuda = SimpleNamespace(is_initialized=lambda: "FAKE_STARTED" in os.environ)
+
+
+def compiled_with_cxx11_abi():
+    return True

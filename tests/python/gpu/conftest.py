@@ -1,0 +1,64 @@
+"""These tests need an NVIDIA GPU. Each runs its program in a process of its own."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+COUNT_GPUS = """
+import ctypes
+driver, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
+raise SystemExit(count.value == 0)
+"""
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _needs_a_gpu():
+    if subprocess.run([sys.executable, "-c", COUNT_GPUS], capture_output=True).returncode != 0:
+        pytest.skip("no NVIDIA GPU")
+
+
+@pytest.fixture(scope="session")
+def run_script(_needs_a_gpu, package, tmp_path_factory):
+    """Runs Python source, and returns the JSON on the last line of its output.
+
+    `on` is "snugalloc" (under `snugalloc run`), "native" or "expandable". In each case the source
+    can import snugalloc.
+    """
+
+    def run(source, *, on="snugalloc", env=None, timeout=180):
+        script = tmp_path_factory.mktemp("script") / "main.py"
+        script.write_text(textwrap.dedent(source))
+        prefix, settings = {
+            "snugalloc": ([package / "bin" / "snugalloc", "run", "--"], {}),
+            "native": ([], {}),
+            "expandable": ([], {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}),
+        }[on]
+        unset = ("SNUGALLOC_CONF", "PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF")
+        inherited = {name: value for name, value in os.environ.items() if name not in unset}
+        path = filter(None, [str(package.parent), os.environ.get("PYTHONPATH")])
+        with subprocess.Popen(
+            [*prefix, sys.executable, script],
+            env=inherited | {"PYTHONPATH": os.pathsep.join(path)} | settings | (env or {}),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        ) as process:
+            try:
+                out, err = process.communicate(timeout=timeout)
+            except BaseException:
+                # Its children too, which would keep the GPU's memory.
+                os.killpg(process.pid, signal.SIGKILL)
+                print(*process.communicate(), sep="\n")
+                raise
+        sys.stderr.write(err)
+        assert process.returncode == 0, f"on {on}:\n{out}\n{err}"
+        return json.loads(out.splitlines()[-1])
+
+    return run

@@ -1,0 +1,60 @@
+"""The adapters build against real releases of PyTorch, which `scripts/setup torch` unpacks."""
+
+import dataclasses
+import os
+import runpy
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from snugalloc import InstallError
+from snugalloc.adapters import builder, torch_recipes
+
+SDK = Path(__file__).parents[2] / ".sdk"
+
+
+def missing(reason):
+    (pytest.fail if "torch" in os.environ.get("SNUG_TEST_NEEDS", "") else pytest.skip)(reason)
+
+
+def symbols(which, *files):
+    command = ["nm", "-D", "--format=just-symbols", f"--{which}-only", *files]
+    return set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+
+
+@pytest.fixture(params=["torch", "torch-newest"])
+def release(request, tmp_path, monkeypatch):
+    folder = SDK / request.param / "torch"
+    if not (folder / "version.py").exists():
+        missing(f"no PyTorch in {folder}; `scripts/setup torch` unpacks it")
+    monkeypatch.setenv("SNUGALLOC_CACHE_DIR", str(tmp_path))
+    about = runpy.run_path(str(folder / "version.py"))
+    return torch_recipes.Torch(folder, about["__version__"], about["git_version"], True), about
+
+
+def test_the_cuda_adapter_needs_only_what_pytorch_has(release):
+    torch, about = release
+    try:
+        recipe = torch_recipes.for_cuda(torch, about["cuda"])
+    except InstallError as error:
+        missing(str(error))
+    adapter = builder.build(recipe)
+    assert "snug_install_torch_cuda" in symbols("defined", adapter)
+    # Those of the C and C++ runtimes have a version.
+    left = symbols("undefined", adapter) - symbols("defined", builder.LIBRARY, *recipe.libraries)
+    system = ("cuda", "_ITM_", "__gmon_", "__cxa_")
+    assert [name for name in left if "@" not in name and not name.startswith(system)] == []
+
+
+def test_the_intel_adapter_compiles(release, tmp_path, monkeypatch):
+    if not (SDK / "sycl").exists():
+        missing("no SYCL; `scripts/setup vendors` installs it")
+    monkeypatch.setenv("SYCL_ROOT", str(SDK / "sycl"))
+    # These builds have the headers for Intel GPUs, less a generated one, but not the libraries.
+    generated = tmp_path / "c10/xpu/impl/xpu_cmake_macros.h"
+    generated.parent.mkdir(parents=True)
+    generated.touch()
+    recipe = torch_recipes.for_xpu(release[0])
+    recipe = dataclasses.replace(recipe, libraries=(), includes=(*recipe.includes, tmp_path))
+    assert "snug_install_torch_xpu" in symbols("defined", builder.build(recipe))

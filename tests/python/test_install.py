@@ -1,0 +1,227 @@
+"""The import hooks and the adapters' logic, with small stand-ins for the frameworks."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+FAKES = Path(__file__).parent / "fakes"
+# The model GPU stands in for CUDA.
+ON_SIM = """
+        import gc, pickle, pytest, snugalloc
+        from snugalloc import _native
+        _native.backend = lambda: "cuda"
+        live = lambda kind="device": snugalloc.stats(kind=kind).all.live.current
+"""
+
+
+@pytest.fixture(autouse=True)
+def _fakes(box):
+    shutil.copytree(FAKES, box.folder, dirs_exist_ok=True)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import snugalloc; snugalloc.install(); import cupy",
+        "import cupy, snugalloc; snugalloc.install(); snugalloc.install()",
+        "import snugalloc, importlib.util as u; snugalloc.install(); u.find_spec('cupy')",
+    ],
+)
+def test_a_framework_is_adapted_once_whenever_it_is_imported(box, source):
+    source += "\nimport cupy; print(len(cupy.allocators), type(cupy.__spec__.loader).__name__)"
+    assert box.python(source).stdout == box.run(source).stdout == "2 SourceFileLoader\n"
+
+
+def test_a_missing_framework_stays_an_import_error(box):
+    shutil.rmtree(box.folder / "numba" / "cuda")
+    box.write("numba/__init__.py")
+    assert "ModuleNotFoundError" in box.run("import numba.cuda", status=1).stderr
+
+
+def test_install_covers_children_with_its_settings(box):
+    box.write(
+        "work.py",
+        """
+        def report():
+            import cupy, snugalloc
+            print(len(cupy.allocators), snugalloc.set_hard_limit(None))
+        """,
+    )
+    source = """
+        import multiprocessing, pytest, snugalloc, work
+        if __name__ == "__main__":
+            snugalloc.install("hard_limit:8MiB")
+            snugalloc.stats()
+            snugalloc.install("hard_limit:8MiB")
+            with pytest.raises(ValueError, match="set up already"):
+                snugalloc.install("hard_limit:9MiB")
+            child = multiprocessing.get_context("spawn").Process(target=work.report)
+            child.start()
+            child.join()
+    """
+    assert box.python(source).stdout == f"2 {8 << 20}\n"
+
+
+def test_a_python_that_the_package_does_not_fit_is_told_so(box, package):
+    other = shutil.copytree(package, box.folder / "elsewhere" / "snugalloc")
+    next(other.glob("_native.*.so")).rename(other / "_native.cpython-39-x86_64-linux-gnu.so")
+    source = "print('started')\ntry: import cupy\nexcept ImportError: pass"
+    command = (other / "bin" / "snugalloc", "run", sys.executable, "-c", source)
+    done = box.execute(*command, PYTHONPATH=str(box.folder), status=1)
+    assert done.stdout == "started\n"
+    assert f"does not load in {sys.executable}" in done.stderr
+
+
+def test_cuda_frameworks_refuse_another_backend(box):
+    for source in ("import cupy; cupy.allocators[0](1)", "from numba import cuda; cuda.start()"):
+        assert "needs snugalloc's cuda backend" in box.run(source, status=1).stderr
+
+
+def test_cupy_memory_lives_with_its_pointer_and_garbage_is_collected_first(box):
+    source = f"""{ON_SIM}
+        import cupy
+        device, pinned = cupy.allocators
+        pointer = pinned(100)
+        assert (live("pinned"), pointer.mem.size, int(pointer.mem) > 0) == (100, 100, True)
+
+        gc.disable()
+        cycle = [device(6 << 20)]
+        cycle.append(cycle)
+        del cycle
+        pointer = device(7 << 20)
+        assert (live(), live("pinned")) == (7 << 20, 0)
+        with pytest.raises(cupy.cuda.memory.OutOfMemoryError, match="snugalloc: .* live 7.00 MiB"):
+            device(7 << 20)
+    """
+    assert box.run(source, SNUGALLOC_CONF="backend:sim,hard_limit:8MiB").stderr == ""
+
+
+def test_a_cupy_graph_keeps_its_pool_and_a_failed_capture_does_not(box):
+    source = f"""{ON_SIM}
+        import cupy
+        def log(name):
+            real = getattr(_native, name)
+            setattr(_native, name, lambda *args: (print(name), real(*args))[1])
+        for name in ("begin_capture", "end_capture", "release_pool"):
+            log(name)
+
+        stream = cupy.cuda.Stream()
+        stream.begin_capture()
+        graph = stream.end_capture()
+        assert isinstance(graph, cupy.cuda.Graph) and graph.graphExec == 5
+        launch = graph.launch
+        del graph
+        launch()
+        del launch
+        with pytest.raises(RuntimeError):
+            stream.begin_capture(mode="bad")
+        stream.begin_capture(mode="spoilt")
+        with pytest.raises(RuntimeError):
+            stream.end_capture()
+    """
+    failed = ["begin_capture", "end_capture", "release_pool"]
+    wanted = ["begin_capture", "end_capture", "launch 5", "release_pool", *failed, *failed]
+    assert box.run(source, SNUGALLOC_CONF="backend:sim").stdout.splitlines() == wanted
+
+
+def test_numba_memory_lives_with_its_pointer(box):
+    source = f"""{ON_SIM}
+        from numba import cuda
+        manager = cuda.start().memory_manager
+        assert type(manager) is snugalloc._numba_memory_manager
+        pointer = manager.memalloc(5000)
+        print(live())
+        del pointer
+        print(live())
+    """
+    assert box.run(source, SNUGALLOC_CONF="backend:sim").stdout == "5000\n0\n"
+
+
+def test_numba_with_a_context_is_refused(box):
+    source = "from numba import cuda; cuda.start(); import snugalloc; snugalloc.install()"
+    assert "made a CUDA context already" in box.python(source, status=1).stderr
+
+
+def import_torch(box, driver=True, **env):
+    """As a program does that can manage without PyTorch, and tries twice."""
+    source = f"""
+        import snugalloc
+        from snugalloc import _cuda
+        _cuda.has_driver = lambda: {driver}
+        for _ in range(2):
+            try:
+                import torch
+                print("imported")
+            except ImportError:
+                print("swallowed")
+            except snugalloc.InstallError as error:
+                print(str(error).splitlines()[0])
+    """
+    first, second = box.run(source, **env).stdout.splitlines()
+    assert first == second
+    return first
+
+
+def test_torch_with_no_gpu_to_use_is_left_alone(box):
+    assert import_torch(box, driver=False, CXX="absent") == "imported"
+    assert import_torch(box, FAKE_CUDA="", CXX="absent") == "imported"
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        ({"FAKE_VERSION": "2.9.1+cu128"}, "needs PyTorch 2.11 or later"),
+        ({"FAKE_STARTED": "1"}, "already started CUDA"),
+        ({"PYTORCH_ALLOC_CONF": "a:1,backend: cudaMallocAsync"}, "PYTORCH_ALLOC_CONF asks for"),
+        ({"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}, "Take that out"),
+        ({"FAKE_CUDA": "99.0"}, "headers of CUDA 99"),
+        ({"CXX": "absent"}, "there is no compiler 'absent'"),
+        ({"CXX": "false"}, "did not compile"),
+    ],
+)
+def test_torch_never_falls_back_silently(box, env, message):
+    box.write("nvidia/cu13/include/cuda_runtime_api.h", "#define CUDART_VERSION 13000")
+    box.write("nvidia/cu13/include/crt/host_defines.h")
+    for library in ("c10", "c10_cuda", "torch_cpu"):
+        box.write(f"torch/lib/lib{library}.so")
+    assert message in import_torch(box, **env)
+
+
+def test_torch_on_rocm_is_pointed_to_the_pluggable_pair(box):
+    source = """
+        import pathlib, torch, snugalloc
+        torch.version.hip = "6.4"
+        pathlib.Path.exists = lambda path: str(path) == "/dev/kfd"
+        snugalloc.install()
+    """
+    assert "snug_torch_malloc" in box.python(source, status=1).stderr
+
+
+@pytest.mark.parametrize(("result", "status"), [("nullptr", 0), ('"too late"', 1)])
+def test_the_compiled_adapter_is_called_once_and_its_message_is_raised(box, result, status):
+    box.write(
+        "adapter/a.cpp",
+        f"""
+        #include <stdio.h>
+        #include "snugalloc/snugalloc.h"
+        extern "C" const char* snug_install_torch_cuda() {{
+          puts(snug_version());
+          return {result};
+        }}
+        """,
+    )
+    source = """
+        import pathlib, snugalloc
+        from snugalloc import _cuda
+        from snugalloc.adapters import builder, torch_recipes
+        _cuda.has_driver = lambda: True
+        recipe = builder.Recipe("torch_cuda", pathlib.Path("adapter").absolute(), "PyTorch")
+        torch_recipes.for_cuda = lambda *_: recipe
+        import torch
+        snugalloc.install()
+    """
+    done = box.run(source, status=status)
+    assert done.stdout == box.execute(box.command, "--version").stdout
+    assert ("cannot put PyTorch on snugalloc: too late" in done.stderr) == bool(status)
