@@ -47,6 +47,8 @@ def test_the_cuda_adapter_needs_only_what_pytorch_has(release):
     assert [name for name in left if "@" not in name and not name.startswith(system)] == []
 
 
+# clang-tidy compiles it against the oldest release.
+@pytest.mark.parametrize("release", ["torch-newest"], indirect=True)
 def test_the_intel_adapter_compiles(release, tmp_path, monkeypatch):
     if not (SDK / "sycl").exists():
         missing("no SYCL; `scripts/setup vendors` installs it")

@@ -51,9 +51,10 @@ def pinned():
             stream.synchronize()
     snugalloc.set_hard_limit(held("pinned"), kind="pinned")
     try:  # With no pinned memory to spare, CuPy does without.
-        assert int(cupy.asarray(numpy.ones(held("pinned") + MIB, numpy.uint8))[-1:].get()[0]) == 1
+        unstaged = cupy.asarray(numpy.ones(held("pinned") + MIB, numpy.uint8))
     finally:
         snugalloc.set_hard_limit(None, kind="pinned")
+    assert unstaged[-1:].get().tolist() == [1]
     return [grown > 0, numpy.unique(host).tolist(), held("pinned") < 512 * MIB]
 
 def streams():
