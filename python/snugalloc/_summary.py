@@ -91,7 +91,7 @@ def _describe(figures: Stats) -> str:
     live, held = figures.all.live.peak, figures.all.held.peak
     return (
         f"peak live {_size(live)}, peak held {_size(held)}"
-        + (f" ({held / live:.3f}x)" if live else "")
+        + (f" ({held / live:.3f}x)" if live >> 20 else "")
         + f", {figures.allocations} allocations, {figures.driver_calls} driver calls"
         + (f", {figures.out_of_memory} out of memory" if figures.out_of_memory else "")
     )
