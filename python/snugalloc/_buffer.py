@@ -18,6 +18,14 @@ _GPUS = {"cuda": 2, "hip": 10, "sycl": 14}
 _NO_SYNCHRONIZATION = -1
 
 
+def _users(kind: Kind) -> _native.Users:
+    if _native.backend() == "host":  # All its streams are one.
+        return _native.Users.own_stream
+    if kind != "device" and _native.device_count() > 1:
+        return _native.Users.all_devices
+    return _native.Users.own_device
+
+
 class Buffer:
     """A row-major array of the default allocator, whose contents start undefined.
 
@@ -49,9 +57,7 @@ class Buffer:
         self._stream_owner = stream  # Keeps the handle valid.
         self._on_host = _native.host_accessible(native_kind, self._device)
         self._devices_used.add(self._device)
-
-        on_others = kind != "device" and _native.device_count() > 1
-        users = _native.Users.all_devices if on_others else _native.Users.own_device
+        users = _users(kind)
         self._memory = _native.Allocation(native_kind, self.size, self._device, self._stream, users)
 
     @property

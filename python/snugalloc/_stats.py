@@ -57,18 +57,19 @@ def stats(device: int = 0, kind: Kind = "device") -> Stats:
 
 
 def active_memory(device: int = 0, kind: Kind = "device") -> int:
-    """Bytes in live buffers, each at its capacity, and in those that wait for a stream."""
-    return stats(device, kind).all.active.current
+    """Bytes in live buffers, each at its capacity. A free lowers it at once."""
+    return stats(device, kind).all.allocated.current
 
 
 def peak_memory(device: int = 0, kind: Kind = "device") -> int:
     """The most active memory since the start, or since `reset_peak`."""
-    return stats(device, kind).all.active.peak
+    return stats(device, kind).all.allocated.peak
 
 
 def cache_memory(device: int = 0, kind: Kind = "device") -> int:
-    """Bytes that are held and reusable."""
-    return stats(device, kind).cached_bytes
+    """Bytes that are held for no live buffer: cached, or pending until a stream is done."""
+    figures = stats(device, kind)
+    return figures.cached_bytes + figures.pending_bytes
 
 
 def reset_peak(device: int = 0, kind: Kind = "device") -> None:

@@ -139,6 +139,26 @@ def test_numba_memory_lives_with_its_pointer(box):
     assert box.run(source, SNUGALLOC_CONF="backend:sim").stdout == "5000\n0\n"
 
 
+def test_a_numba_handle_of_a_view_survives_pickling(box):
+    source = f"""{ON_SIM}
+        from numba import cuda
+        context = cuda.start()
+        view = context.memory_manager.memalloc(5000)
+        view.device_ctypes_pointer.value += 8
+        view.size = 16
+        handle = context.memory_manager.get_ipc_handle(view)
+        with pytest.raises(ValueError, match="the process that made it"):
+            handle.open(context)
+        received = pickle.loads(pickle.dumps(handle))
+        opened = received.open(context)
+        print(opened.size, opened.device_ctypes_pointer.value % 512)
+        received.close()
+        with pytest.raises(ValueError, match="not open"):
+            received.close()
+    """
+    assert box.run(source, SNUGALLOC_CONF="backend:sim").stdout == "16 8\n"
+
+
 def test_numba_with_a_context_is_refused(box):
     source = "from numba import cuda; cuda.start(); import snugalloc; snugalloc.install()"
     assert "made a CUDA context already" in box.python(source, status=1).stderr

@@ -25,6 +25,19 @@ def test_the_figures_follow_a_buffer(snug):
     assert (snug.cache_memory(), snug.peak_memory()) == (0, 0)
 
 
+def test_memory_that_waits_for_a_gpu_counts_as_cache(box):
+    source = """
+        import snugalloc as s
+        s.Buffer(8 << 20)
+        print(s.active_memory(), s.cache_memory() >= 8 << 20)
+        s.set_cache_limit(0)
+        print(s.cache_memory())
+        s.Buffer(8 << 20)
+        print(s.cache_memory())
+    """
+    assert box.python(source, SNUGALLOC_CONF="backend:sim").stdout == "0 True\n0\n0\n"
+
+
 def test_each_kind_has_its_own_heap(snug):
     pinned = snug.Buffer(1000, kind="pinned")
     assert snug.stats(kind="pinned").all.live.current == pinned.size

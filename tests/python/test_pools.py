@@ -64,6 +64,15 @@ def test_sleep_gives_back_the_pages_and_wake_the_contents(on_sim):
     assert on_sim(source) == "True 8 0 8\nTrue 8 0 0\n"
 
 
+def test_a_tag_that_was_never_used_is_an_error(on_sim):
+    source = """
+        with pytest.raises(ValueError, match="wieghts"):
+            snugalloc.sleep("wieghts")
+        print("refused")
+    """
+    assert on_sim(source) == "refused\n"
+
+
 def test_a_wake_that_runs_out_of_memory_loses_nothing(on_sim):
     source = """
         with pool("weights"):

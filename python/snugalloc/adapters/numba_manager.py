@@ -9,7 +9,7 @@ from numba import cuda
 
 from .. import _native
 from .._errors import OutOfMemoryError
-from .._stats import stats
+from .._stats import cache_memory
 from . import require_cuda
 from .numba_ipc import IpcHandle
 
@@ -44,7 +44,7 @@ class MemoryManager(cuda.HostOnlyCUDAMemoryManager):  # type: ignore[misc]
     def get_memory_info(self) -> Any:
         """What is cached counts as free, since the next request can have it."""
         free, total = _native.device_memory(self._device)
-        return cuda.MemoryInfo(free=free + stats(self._device).cached_bytes, total=total)
+        return cuda.MemoryInfo(free=free + cache_memory(self._device), total=total)
 
     def get_ipc_handle(self, memory: Any) -> IpcHandle:
         ticket, offset = _native.export_memory(memory.device_ctypes_pointer.value or 0)

@@ -13,7 +13,7 @@ class HostOnlyCUDAMemoryManager:
 
 class MemoryPointer:
     def __init__(self, context, pointer, size, owner):
-        self.owner = owner
+        self.device_ctypes_pointer, self.size, self.owner = pointer, size, owner
 
 
 class Context:
