@@ -9,7 +9,7 @@ function(snug_add_pytest name interpreter)
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   # pytest succeeds when it skips everything.
   set_tests_properties(${name} PROPERTIES ENVIRONMENT SNUG_BUILD=${PROJECT_BINARY_DIR}
-    SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped[^\n]* in [0-9.]+s")
+    SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped(, [0-9]+ (deselected|warnings?))* in [0-9.]+s")
 endfunction()
 
 snug_add_pytest(Python ${python} . --ignore=gpu --ignore=test_adapters_compile.py)
