@@ -55,6 +55,7 @@ def run_job(name: str, steps: int | None = None) -> tuple[dict[str, Any], list[f
     step_us = (step_ends_us[-1] - step_ends_us[0]) / (len(step_ends_us) - 1)
     figures = {
         "workload": name,
+        "allocator": torch.cuda.get_allocator_backend(),
         "last_value": float(last_value),
         "step_ms": round(step_us / 1e3, 3),
         "device_mib": (free_before - least_free) >> 20,
