@@ -36,10 +36,11 @@ format:
 
 # Needs an NVIDIA GPU, the CUDA toolkit, and PyTorch in python3.
 bench:
-	scripts/setup build test
+	scripts/setup build test python
 	+$(call preset,dev)
 	python3 bench/compare_replay.py
 	python3 bench/compare_training.py
+	build/bin/snugalloc run -- python3 bench/sleep.py
 	build/bin/snug_bench_pinning
 
 clean:

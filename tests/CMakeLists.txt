@@ -41,13 +41,13 @@ snug_add_tests(snug_tests LIBRARIES snug_model_test snug_trace SOURCES
   backend/host_test.cpp
   backend/sim_test.cpp
   heap/buffers_test.cpp
-  heap/gates_test.cpp
   heap/host_order_test.cpp
   heap/placement_test.cpp
   heap/paging_test.cpp
   heap/recycled_ids_test.cpp
   heap/segments_test.cpp
   heap/stream_order_test.cpp
+  heap/wary_free_test.cpp
   runtime/capture_test.cpp
   runtime/cases_test.cpp
   runtime/driver_failure_test.cpp

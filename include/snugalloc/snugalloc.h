@@ -135,11 +135,11 @@ SNUG_API snug_status snug_malloc_with(snug_allocator* allocator, size_t size,
  * and on each recorded stream, may go on using the buffer. Null does nothing. */
 SNUG_API snug_status snug_free(snug_allocator* allocator, void* pointer, snug_stream stream);
 
-/* For frameworks that tie a buffer to the stream it was allocated on, which may be gone by now.
- * That stream may reuse the memory at once. Others get it only when `current`, the stream that the
- * caller is working on, and the default stream have passed this point too. */
-SNUG_API snug_status snug_free_as_allocated(snug_allocator* allocator, void* pointer,
-                                            snug_stream current);
+/* For frameworks that tie a buffer to the stream it was allocated on, which may be gone by now, and
+ * whose users may not have recorded other streams. That stream may reuse the memory at once.
+ * Anything else waits for all work on the device, as it does from then on for all that is freed on
+ * that stream. A capture under way does not count as a user. */
+SNUG_API snug_status snug_free_as_allocated(snug_allocator* allocator, void* pointer);
 
 /* The buffer went to another stream for good, so its free waits for all work on every device. */
 #define SNUG_HANDED_OVER 16U
@@ -152,6 +152,9 @@ SNUG_API snug_status snug_free_deferred(snug_allocator* allocator, void* pointer
 /* Says that `stream` uses the buffer too, so that its free will wait for that stream as well. */
 SNUG_API snug_status snug_record_stream(snug_allocator* allocator, void* pointer,
                                         snug_stream stream);
+/* The same for a stream of any device. Above, null and SNUG_STREAM_ANY are of the buffer's. */
+SNUG_API snug_status snug_record_stream_of(snug_allocator* allocator, void* pointer, int device,
+                                           snug_stream stream);
 
 /* Promises that a stream will live until it is detached or the allocator is destroyed. Frees on it
  * then need no event each. The default stream is always attached. Attaching does not nest.
@@ -165,7 +168,7 @@ SNUG_API snug_status snug_synchronize(snug_allocator* allocator, int device, snu
 /* ---- Pools and graph capture: see docs/pools.md ---- */
 
 /* The pool gives no memory back before it is released, as for memory registered with a network
- * card. A pool that a graph was captured into does the same. */
+ * card. It cannot sleep. A pool that a graph was captured into gives memory back only in sleep. */
 #define SNUG_KEEP_PAGES 32U
 
 /* Zero the struct and set `struct_size` to its size. Zero is the default of every other field. */
@@ -185,7 +188,7 @@ typedef struct snug_pool_options {
 SNUG_API snug_status snug_create_pool(snug_allocator* allocator, const snug_pool_options* options,
                                       snug_pool* pool);
 /* Says that its graphs will not be launched again. Live buffers stay valid. The rest goes back once
- * the work queued so far has finished. */
+ * the work queued so far has finished. After a driver's error, call it again. */
 SNUG_API snug_status snug_release_pool(snug_allocator* allocator, snug_pool pool);
 /* Makes this the pool of the calling thread, whose device buffers then come from it. Zero for none.
  * `previous` may be null. */

@@ -31,7 +31,7 @@ class Allocation {
  private:
   // None of these names the stream, which may be gone by now.
   snug_status free() {
-    if (users_ == Users::own_stream) return snug_free_as_allocated(allocator_, data_, nullptr);
+    if (users_ == Users::own_stream) return snug_free_as_allocated(allocator_, data_);
     if (users_ == Users::own_device) return snug_free(allocator_, data_, SNUG_STREAM_ANY);
     return snug_free_deferred(allocator_, data_, SNUG_HANDED_OVER);
   }

@@ -36,11 +36,11 @@ snug_status snug_free(snug_allocator* allocator, void* pointer, snug_stream stre
   });
 }
 
-snug_status snug_free_as_allocated(snug_allocator* allocator, void* pointer, snug_stream current) {
+snug_status snug_free_as_allocated(snug_allocator* allocator, void* pointer) {
   return status_of([&] {
     if (pointer == nullptr) return;
     Runtime& runtime = runtime_of(allocator);
-    runtime.free_gated(pointer, current, allocator->kind);
+    runtime.free_warily(pointer, allocator->kind);
   });
 }
 
@@ -54,6 +54,13 @@ snug_status snug_free_deferred(snug_allocator* allocator, void* pointer, unsigne
 snug_status snug_record_stream(snug_allocator* allocator, void* pointer, snug_stream stream) {
   return status_of([&] {
     if (pointer != nullptr) runtime_of(allocator).device_of(pointer).record_stream(pointer, stream);
+  });
+}
+
+snug_status snug_record_stream_of(snug_allocator* allocator, void* pointer, int device,
+                                  snug_stream stream) {
+  return status_of([&] {
+    if (pointer != nullptr) runtime_of(allocator).record_stream(pointer, device, stream);
   });
 }
 

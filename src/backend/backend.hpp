@@ -128,6 +128,7 @@ class Streams {
   // Covers all work queued on the device, destroyed streams included. May wait for that work, and
   // breaks any capture under way on the device.
   virtual void record_device(EventHandle event) = 0;
+  [[nodiscard]] virtual bool record_device_may_wait() const { return true; }
   // Neither disturbs a capture.
   virtual bool query(EventHandle event) = 0;
   virtual void wait(EventHandle event) = 0;

@@ -25,7 +25,8 @@ struct Arena {
         strategy(
             make_strategy(plan.strategy,
                           {{own_memory ? *own_memory : memory, account.counts()}, order, account})),
-        tag(std::move(plan.tag)) {
+        tag(std::move(plan.tag)),
+        may_sleep(!plan.keeps_pages) {
     account.keeps_pages = plan.keeps_pages;
     strategy->add_timelines(order.timeline_count());
   }
@@ -36,7 +37,8 @@ struct Arena {
   const std::shared_ptr<Memory> own_memory;
   const std::unique_ptr<Strategy> strategy;
   const std::string tag;
-  bool asleep = false;  // Its buffers are then left out of the heap's statistics.
+  const bool may_sleep;  // A graph needs only the addresses, but a network card the very pages.
+  bool asleep = false;   // Its buffers are then left out of the heap's statistics.
   bool released = false;
   Mark last_launch;  // Once released, it keeps its pages until this has passed.
 };

@@ -50,14 +50,10 @@ void Heap::free_as_allocated(Block* block, const std::optional<Stream>& stream) 
   }
 }
 
-void Heap::gate_free(const Block& block, const Stream& current) {
-  if (current.id != block.stream && current.id != default_stream_id) {
-    const TimelineId other = enter(current);
-    order_.gate(timeline_of(allocating_stream(block)), other, current.handle);
-  }
-  if (block.stream != default_stream_id) {
-    order_.gate(timeline_of(allocating_stream(block)), StreamOrder::default_timeline, nullptr);
-  }
+void Heap::distrust_stream_of(const Block& block) {
+  if (block.stream == any_stream_id || order_.distrusted(order_.find(block.stream))) return;
+  const TimelineId own = timeline_of(allocating_stream(block));
+  order_.distrust(own, timeline_of(StreamName{any_stream_id, &order_.device()}));
 }
 
 void Heap::record_stream(Block* block, const Stream& stream) {
@@ -163,9 +159,15 @@ void Heap::free_later(Block* block, const Stream& stream) {
   if (block->for_host) order_.fence_if_attached(freed.timeline);
   if (stream.id == any_stream_id || block->for_host ||
       (stream.id != block->stream && block->arena->strategy->binds_to_streams())) {
-    pending.others.push_back(freed);
+    pending.others.push_back(std::exchange(pending.freed, {}));
   }
-
+  if (stream.id != block->stream && !stream.capturing) {
+    // Wherever a graph's buffer is freed, it goes back to the stream that was captured.
+    if (const TimelineId own = order_.find(block->stream); stays_with(own, *block->arena)) {
+      pending.others.push_back(freed);
+      pending.freed = order_.mark_remote(own, block->size);
+    }
+  }
   const bool waits = !pending.others.empty() || !pending.holds.empty();
   if (waits) pending_.push_back(std::move(pending));
   users_.erase(block);
@@ -213,15 +215,13 @@ void Heap::collect_except(TimelineId own) {
     }
   });
   Tick progress = 0;
-  for (TimelineId timeline = 1; timeline < count; ++timeline) {
-    progress += order_.passed_up_to(timeline);
-  }
+  for (TimelineId timeline = 1; timeline < count; ++timeline) progress += order_.reached(timeline);
   if (std::exchange(progress_, progress) == progress) return;
   std::erase_if(pending_, [&](const Pending& pending) {
-    const auto passed = [&](Mark mark) { return order_.passed(mark); };
-    if (!pending.holds.empty() || !std::ranges::all_of(pending.others, passed)) return false;
+    const auto reached = [&](Mark mark) { return mark.tick <= order_.reached(mark.timeline); };
+    if (!pending.holds.empty() || !std::ranges::all_of(pending.others, reached)) return false;
     const Mark freed = pending.freed;
-    const bool idle = passed(freed) && !stays_with(freed.timeline, *pending.block->arena);
+    const bool idle = order_.passed(freed) && !stays_with(freed.timeline, *pending.block->arena);
     reuse(pending.block, idle ? Mark{} : freed);
     return true;
   });
@@ -233,7 +233,7 @@ std::shared_ptr<Event> Heap::next_wait(Tick tick) {
   const Fence* next = nullptr;
   for (TimelineId timeline = 1; timeline < order_.timeline_count(); ++timeline) {
     const Fence* fence = order_.oldest_fence(timeline);
-    if (fence == nullptr || order_.passed_up_to(timeline) >= tick) continue;
+    if (fence == nullptr || order_.reached(timeline) >= tick) continue;
     if (next == nullptr || fence->tick < next->tick) next = fence;
   }
   if (next == nullptr) return nullptr;
@@ -242,6 +242,7 @@ std::shared_ptr<Event> Heap::next_wait(Tick tick) {
 }
 
 void Heap::release(std::size_t keep) {
+  order_.fence_distrusted(slack_for(main_.account.peak));
   collect();
   drain_released_pools();
   std::size_t cached = 0;
@@ -260,6 +261,9 @@ void Heap::trim(std::size_t keep) {
 
 Block* Heap::miss(Arena& arena, const Need& need, const Stream& stream) {
   refusal_.clear();
+  if (const std::size_t peak = arena.account.peak; arena.account.held() > peak + slack_for(peak)) {
+    order_.anticipate(need.timeline, slack_for(peak));
+  }
   collect_except(need.timeline);
   drain_released_pools();
   if (Block* block = attempt(arena, need, Effort::within_budget)) return block;

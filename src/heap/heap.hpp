@@ -77,8 +77,9 @@ class Heap {
   // The same on the stream that allocated the block, which `stream` may or may not still be.
   void free_as_allocated(Block* block, const std::optional<Stream>& stream);
 
-  // Before that: other streams will also wait for `current` and for the default stream.
-  void gate_free(const Block& block, const Stream& current);
+  // For a caller that does not record streams: what is freed on the block's stream from now on
+  // leaves that stream, or is unmapped, only after all work that the device had by then.
+  void distrust_stream_of(const Block& block);
 
   // The block's free will wait for whatever the stream has queued by then.
   void record_stream(Block* block, const Stream& stream);
@@ -161,7 +162,7 @@ class Heap {
 
   struct Pending {
     Block* block = nullptr;
-    Mark freed;                // On the stream that may use it first.
+    Mark freed;                // On the stream that may use it first, if any.
     std::vector<Mark> others;  // All must pass.
     std::vector<Hold> holds;   // All must be dropped.
   };
@@ -283,7 +284,9 @@ class Heap {
     ++turn_length_;
     if (timeline == turn_) return;
     turn_ = timeline;
-    if (std::exchange(turn_length_, 0) >= long_turn) collect();
+    if (std::exchange(turn_length_, 0) < long_turn) return;
+    order_.anticipate(timeline, slack_for(main_.account.peak));
+    collect();
   }
 
   [[nodiscard]] StreamName allocating_stream(const Block& block) const {

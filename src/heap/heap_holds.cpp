@@ -8,6 +8,7 @@ namespace snug {
 
 void Heap::begin_capture(const Capture& capture) {
   // The last chance to cover the frees so far, which the capture may need when memory is short.
+  order_.fence_distrusted(0);
   collect();
   order_.begin_capture(capture);
 }
@@ -18,10 +19,11 @@ void Heap::admit(Stream& stream, const char* action) {
   order_.note_capture(timeline_of(stream));
 }
 
-// Within its own pool, the order of the graph's streams protects a block.
+// In its own pool, a block of a captured stream stays with that stream, whose order protects it.
 void Heap::hold_for_graphs(Block* block) {
   for (const Capture& capture : order_.captures()) {
-    if (capture.pool == block->arena->account.pool()) continue;
+    const bool own = capture.pool == block->arena->account.pool();
+    if (own && order_.captured(order_.find(block->stream))) continue;
     std::vector<Hold>& holds = users_of(block).holds;
     const Hold hold{capture.pool, capture.device};
     if (std::ranges::find(holds, hold) == holds.end()) holds.push_back(hold);

@@ -62,6 +62,7 @@ void Heap::release_pool(PoolId pool) {
   if (arena == nullptr) return;
   // Later events would also wait for work that has nothing to do with the pool.
   if (arena->account.keeps_pages) order_.fence_unreachable();
+  order_.fence_distrusted(0);
   collect();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 namespace snug {
 
@@ -64,21 +65,6 @@ void StreamOrder::end_capture(const Capture& capture) {
   if (found != captures_.end()) captures_.erase(found);
 }
 
-// Gates that one event will open are one gate, which keeps them as few as the events.
-void StreamOrder::gate(TimelineId timeline, TimelineId other, StreamHandle handle) {
-  const Mark until = mark(other, handle, 0);
-  const Timeline& events = *slots_[other].timeline;
-  std::vector<Gate>& gates = slots_[timeline].gates;
-  std::erase_if(gates, [&](const Gate& each) { return open(each); });
-  for (Gate& each : gates) {
-    if (each.until.timeline != other) continue;
-    if (events.fence_for(each.until.tick) != events.fence_for(until.tick)) continue;
-    each.until = until;
-    return;
-  }
-  gates.push_back({until.tick, until});
-}
-
 Mark StreamOrder::mark_remote(TimelineId timeline, std::size_t bytes) {
   slots_[timeline].timeline->advance(++clock_, bytes);
   // Somebody is sure to ask, and a later event would also wait for work queued after the free.
@@ -92,11 +78,9 @@ void StreamOrder::fence_if_attached(TimelineId timeline) {
 }
 
 Tick StreamOrder::passed_up_to(TimelineId timeline) const {
-  Tick tick = reached(timeline);
-  for (const Gate& gate : slots_[timeline].gates) {
-    if (!open(gate)) tick = std::min(tick, gate.after);
-  }
-  return tick;
+  const Slot& slot = slots_[timeline];
+  return slot.distrusted ? std::max(slot.floor, slots_[all_work_].timeline->passed())
+                         : reached(timeline);
 }
 
 Tick StreamOrder::reached(TimelineId timeline) const {
@@ -108,7 +92,36 @@ bool StreamOrder::finished(TimelineId timeline) const {
   return !slots_[timeline].timeline || slots_[timeline].timeline->finished();
 }
 
+void StreamOrder::take_over_distrusted() {
+  if (all_work_ == idle_timeline) return;
+  Timeline& all_work = *slots_[all_work_].timeline;
+  const bool behind = std::ranges::any_of(slots_, [&](const Slot& slot) {
+    return slot.distrusted && slot.timeline->latest() > all_work.latest();
+  });
+  if (behind) all_work.advance(clock_, std::exchange(distrusted_bytes_, 0));
+}
+
+void StreamOrder::fence_distrusted(std::size_t least) {
+  if (all_work_ == idle_timeline) return;
+  take_over_distrusted();
+  Timeline& all_work = *slots_[all_work_].timeline;
+  if (all_work.covered() || all_work.uncovered_bytes() < least || capturing(device_)) return;
+  all_work.fence_device();
+}
+
+void StreamOrder::anticipate(TimelineId own, std::size_t least) {
+  if (all_work_ == idle_timeline || device_.record_device_may_wait()) return;
+  const Timeline& all_work = *slots_[all_work_].timeline;
+  const auto uncovered = [&](const Slot& slot) {
+    if (!slot.distrusted || &slot == &slots_[own]) return false;
+    const Tick latest = slot.timeline->latest();
+    return latest > all_work.passed() && all_work.fence_for(latest) == nullptr;
+  };
+  if (std::ranges::any_of(slots_, uncovered)) fence_distrusted(least);
+}
+
 void StreamOrder::fence_unreachable(std::size_t least) {
+  take_over_distrusted();
   std::vector<Timeline*> unreachable;
   std::size_t bytes = 0;
   for (const Slot& slot : slots_) {
@@ -159,13 +172,6 @@ void StreamOrder::order_after(Mark mark, Streams& device, StreamHandle handle) {
 }
 
 void StreamOrder::poll(TimelineId timeline) {
-  poll_own_events(timeline);
-  for (const Gate& gate : slots_[timeline].gates) {
-    if (!open(gate) && gate.after < reached(timeline)) poll_own_events(gate.until.timeline);
-  }
-}
-
-void StreamOrder::poll_own_events(TimelineId timeline) {
   if (finished(timeline)) return;
   const Slot& slot = slots_[timeline];
   // Asking first makes room, and keeps an unfinished event from being moved forward.
@@ -191,7 +197,8 @@ const Fence* StreamOrder::oldest_fence(TimelineId timeline) const {
 void StreamOrder::retire_finished() {
   for (Slot& slot : slots_) {
     if (!slot.timeline || slot.attached || slot.captured || !slot.timeline->finished()) continue;
-    if (!std::ranges::all_of(slot.gates, [&](const Gate& gate) { return open(gate); })) continue;
+    const auto timeline = static_cast<TimelineId>(&slot - slots_.data());
+    if (timeline == all_work_ || passed_up_to(timeline) < slot.timeline->latest()) continue;
     by_id_.erase(slot.timeline->id());
     slot = {.timeline = nullptr, .floor = clock_};
   }

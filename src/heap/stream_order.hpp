@@ -119,19 +119,27 @@ class StreamOrder {
   Mark mark(TimelineId timeline, StreamHandle handle, std::size_t bytes) {
     const Slot& slot = slots_[timeline];
     slot.timeline->advance(++clock_, bytes);
+    if (slot.distrusted) distrusted_bytes_ += bytes;
     if (!slot.attached && handle != nullptr) slot.timeline->fence(handle);
     return {clock_, timeline};
   }
   // The present point of a stream that the caller does not vouch for.
   Mark mark_remote(TimelineId timeline, std::size_t bytes);
-  // The timeline's marks from now on pass only once `other` has passed its present point too.
-  void gate(TimelineId timeline, TimelineId other, StreamHandle handle);
+  // Other streams may be using what is freed on this one without having said so. From now on its
+  // marks pass only by device-wide events, which are kept on the timeline `all_work`.
+  void distrust(TimelineId timeline, TimelineId all_work) {
+    slots_[timeline].distrusted = true;
+    all_work_ = all_work;
+  }
+  [[nodiscard]] bool distrusted(TimelineId timeline) const { return slots_[timeline].distrusted; }
 
   [[nodiscard]] Tick now() const { return clock_; }
 
   // As far as is known, with no driver call.
   [[nodiscard]] bool passed(Mark mark) const { return mark.tick <= passed_up_to(mark.timeline); }
   [[nodiscard]] Tick passed_up_to(TimelineId timeline) const;
+  // By the stream's own events, even if it is distrusted.
+  [[nodiscard]] Tick reached(TimelineId timeline) const;
   [[nodiscard]] bool finished(TimelineId timeline) const;
 
   // Covers the marks so far with an event on the caller's stream.
@@ -140,6 +148,11 @@ class StreamOrder {
   // Covers the marks that no stream can be asked about, if they stand for at least `least` bytes
   // and no attached stream of their device is capturing.
   void fence_unreachable(std::size_t least = 0);
+  // The same for the marks of distrusted timelines alone.
+  void fence_distrusted(std::size_t least);
+  // The same ahead of need, if timelines other than `own` have such marks and it costs no wait. An
+  // event that is recorded only when the memory is needed has seldom passed by then.
+  void anticipate(TimelineId own, std::size_t least);
   // Holds back a stream of `device` until the mark has passed. Fails if a capture is in the way.
   void order_after(Mark mark, Streams& device, StreamHandle handle);
   // Asks the driver, without waiting.
@@ -153,11 +166,6 @@ class StreamOrder {
   [[nodiscard]] bool crowded() const { return by_id_.size() >= crowd_; }
 
  private:
-  struct Gate {
-    Tick after = 0;  // It holds back the marks above this.
-    Mark until;
-  };
-
   struct Slot {
     std::unique_ptr<Timeline> timeline;  // Null while vacant.
     Tick floor = 0;                 // Marks up to here were a former stream's, and have passed.
@@ -165,7 +173,7 @@ class StreamOrder {
     bool attached = false;
     bool recyclable = false;
     bool captured = false;
-    std::vector<Gate> gates;
+    bool distrusted = false;
   };
   static constexpr std::size_t min_crowd = 64;
 
@@ -174,12 +182,7 @@ class StreamOrder {
   [[nodiscard]] bool may_fence_late(const Slot& slot) const {
     return slot.attached && !announced(slot.timeline->device());
   }
-  // By the stream's own events, whatever its gates.
-  [[nodiscard]] Tick reached(TimelineId timeline) const;
-  [[nodiscard]] bool open(const Gate& gate) const {
-    return gate.until.tick <= reached(gate.until.timeline);
-  }
-  void poll_own_events(TimelineId timeline);
+  void take_over_distrusted();
 
   Streams& device_;
   Counts& counts_;
@@ -190,6 +193,8 @@ class StreamOrder {
   TimelineId recent_ = default_timeline;
   std::size_t crowd_ = min_crowd;
   std::vector<Capture> captures_;
+  TimelineId all_work_ = idle_timeline;  // Until a timeline is distrusted.
+  std::size_t distrusted_bytes_ = 0;     // Freed since `all_work_` last took them over.
 };
 
 }  // namespace snug

@@ -85,19 +85,17 @@ bool DeviceAllocator::try_free(void* pointer, StreamHandle stream) {
   return true;
 }
 
-bool DeviceAllocator::try_free_gated(void* pointer, StreamHandle current) {
-  Stream working = identify(streams_, current);
+bool DeviceAllocator::try_free_warily(void* pointer) {
   Lock lock(mutex_);
   Block* block = heap_.find_live(to_address(pointer));
   if (block == nullptr) return false;
-  if (working.capturing) [[unlikely]] {
-    // Work that is only being captured is not using the buffer.
-    working = {};
+  // The host's buffers go to nobody before they are idle, so for them the wait is at the free.
+  if (block->for_host) [[unlikely]] {
+    heap_.free(block, {.id = any_stream_id});
+  } else {
+    heap_.distrust_stream_of(*block);
+    heap_.free_as_allocated(block, {});
   }
-  if (block->stream != default_stream_id || working.id != default_stream_id) {
-    heap_.gate_free(*block, working);
-  }
-  heap_.free_as_allocated(block, working.handle != nullptr ? std::optional(working) : std::nullopt);
   if (keeps_too_much()) [[unlikely]] {
     after_free(lock);
   }
@@ -144,6 +142,11 @@ void DeviceAllocator::record_stream(void* pointer, StreamHandle stream) {
   const Lock lock(mutex_);
   Block* block = live_block(pointer, "record a stream for");
   heap_.record_stream(block, user.capturing ? user_of(block, user, "record a buffer") : user);
+}
+
+void DeviceAllocator::record_device(void* pointer, Streams& device) {
+  const Lock lock(mutex_);
+  heap_.record_name(live_block(pointer, "record a stream for"), StreamName::all_of(device));
 }
 
 void DeviceAllocator::prepare_work(void* pointer, const Stream& stream, Streams& device) {

@@ -75,8 +75,8 @@ class DeviceAllocator {
   void free(void* pointer, StreamHandle stream);
   // False if the pointer is no live buffer here.
   bool try_free(void* pointer, StreamHandle stream);
-  // The same on the stream that allocated the buffer, for a caller that is working on `current`.
-  bool try_free_gated(void* pointer, StreamHandle current);
+  // The same on the stream that allocated the buffer, which other streams may be using unannounced.
+  bool try_free_warily(void* pointer);
   [[noreturn]] void refuse_to_free(void* pointer);
   // Frees on the stream that allocated the buffer, for callers that can only repeat its handle.
   // That may by now be capturing, recycled, or another thread's stream. If the driver refuses the
@@ -88,6 +88,7 @@ class DeviceAllocator {
 
   // As in Heap.
   void record_stream(void* pointer, StreamHandle stream);
+  void record_device(void* pointer, Streams& device);  // All its streams.
   void prepare_work(void* pointer, const Stream& stream, Streams& device);
   void record_work(void* pointer, const Stream& stream, Streams& device);
   [[nodiscard]] std::optional<LiveBuffer> buffer_around(Address address);

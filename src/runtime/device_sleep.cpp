@@ -21,6 +21,10 @@ std::vector<PoolId> DeviceAllocator::close_for_sleep(std::string_view tag) {
       fail(Cause::unsupported, "{} cannot sleep on {}: only the paged strategy can keep addresses",
            quote(tag), label_);
     }
+    if (!heap_.find_arena(pool)->may_sleep) {
+      fail(Cause::invalid_argument, "{} cannot sleep: pool {} has SNUG_KEEP_PAGES", quote(tag),
+           pool);
+    }
     if (heap_.imported(*heap_.find_arena(pool))) {
       fail(Cause::invalid_argument, "{} cannot sleep: another process has one of its buffers open",
            quote(tag));

@@ -38,9 +38,14 @@ Pool Pools::find(PoolId id) {
   return position_of(id)->second;
 }
 
-void Pools::remove(PoolId id) {
+Pools::Entry Pools::remove(PoolId id) {
   const std::scoped_lock lock(mutex_);
-  pools_.erase(position_of(id));
+  return pools_.extract(position_of(id));
+}
+
+void Pools::put_back(Entry entry) {
+  const std::scoped_lock lock(mutex_);
+  pools_.insert(std::move(entry));
 }
 
 PoolId Pools::use(PoolId id) {

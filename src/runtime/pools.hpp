@@ -33,6 +33,8 @@ HoldId new_hold_id();
 // heaps, which make an arena for a pool when they first meet it.
 class Pools {
  public:
+  using Entry = std::map<PoolId, Pool>::node_type;
+
   Pools() = default;
   ~Pools();
   Pools(const Pools&) = delete;
@@ -41,9 +43,11 @@ class Pools {
   PoolId add(Pool pool);
   // These fail for a pool that does not exist.
   [[nodiscard]] Pool find(PoolId id);
-  void remove(PoolId id);
+  Entry remove(PoolId id);
   // Returns the thread's pool before.
   PoolId use(PoolId id);
+
+  void put_back(Entry entry);
 
   [[nodiscard]] PoolId current() const {
     if (!has_key_.load(std::memory_order_acquire)) return no_pool;

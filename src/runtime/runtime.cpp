@@ -77,7 +77,9 @@ void Runtime::refuse_if_forked() const {
 DeviceAllocator& Runtime::start(int index, Kind kind) {
   check_device(index);
   backend_->device(index);
-  exit_before(backend_->name());
+  // Only once: it takes the lock that a fork holds while it waits for ours.
+  if (!hears_of_exit_) exit_before(backend_->name());
+  hears_of_exit_ = true;
 
   const std::scoped_lock lock(mutex_);
   std::atomic<DeviceAllocator*>& slot = started_[slot_of(index, kind)];
@@ -99,6 +101,16 @@ DeviceAllocator& Runtime::device_of(const void* pointer) const {
   if (DeviceAllocator* found = find_device_of(to_address(pointer))) return *found;
   fail(Cause::invalid_pointer,
        "{} is no live buffer of this allocator: it is foreign, or was freed already", pointer);
+}
+
+void Runtime::record_stream(void* pointer, int index, StreamHandle stream) {
+  check_device(index);
+  DeviceAllocator& heap = device_of(pointer);
+  if (index == heap.index() || (stream != nullptr && stream != any_stream())) {
+    heap.record_stream(pointer, stream);
+  } else {
+    heap.record_device(pointer, device(index).device().streams());
+  }
 }
 
 void Runtime::free_deferred(void* pointer, bool handed_over) {

@@ -47,12 +47,15 @@ class Runtime final : private ProcessListener {
 
   // The pointer is not null, and most likely of this kind.
   void free(void* pointer, StreamHandle stream, Kind kind = Kind::device) {
-    free_with<&DeviceAllocator::try_free>(pointer, stream, kind);
+    free_with(pointer, kind, [=](DeviceAllocator& heap) { return heap.try_free(pointer, stream); });
   }
 
-  void free_gated(void* pointer, StreamHandle current, Kind kind = Kind::device) {
-    free_with<&DeviceAllocator::try_free_gated>(pointer, current, kind);
+  void free_warily(void* pointer, Kind kind = Kind::device) {
+    free_with(pointer, kind, [=](DeviceAllocator& heap) { return heap.try_free_warily(pointer); });
   }
+
+  // A null stream is the default stream of device `index`.
+  void record_stream(void* pointer, int index, StreamHandle stream);
 
   // Calls no driver, and waits for no thread that does.
   void free_deferred(void* pointer, bool handed_over = false);
@@ -114,15 +117,15 @@ class Runtime final : private ProcessListener {
            static_cast<std::size_t>(kind);
   }
 
-  template <bool (DeviceAllocator::*TryFree)(void*, StreamHandle)>
-  void free_with(void* pointer, StreamHandle stream, Kind kind) {
+  template <typename TryFree>
+  void free_with(void* pointer, Kind kind, const TryFree& try_free) {
     if (!may_call_driver()) [[unlikely]] {
       return;
     }
     DeviceAllocator* only = only_[static_cast<std::size_t>(kind)].load(std::memory_order_acquire);
-    if (only != nullptr && (only->*TryFree)(pointer, stream)) return;
+    if (only != nullptr && try_free(*only)) return;
     DeviceAllocator& heap = device_of(pointer);
-    if (!(heap.*TryFree)(pointer, stream)) heap.refuse_to_free(pointer);
+    if (!try_free(heap)) heap.refuse_to_free(pointer);
   }
 
   // Whichever of them fails. Throws the first error, and reports the rest.
@@ -154,6 +157,7 @@ class Runtime final : private ProcessListener {
   const std::shared_ptr<Backend> backend_;
   const Settings settings_;
   std::atomic<State> state_ = State::running;
+  std::atomic<bool> hears_of_exit_ = false;
   AddressBook book_;
   PressureHooks hooks_;
   Registrations registrations_;

@@ -12,8 +12,10 @@ void Runtime::release_pool(PoolId pool) {
     fail(Cause::invalid_argument, "cannot release pool {}: a graph is being captured into it",
          pool);
   }
-  pools_.remove(pool);
-  on_every_heap([&](DeviceAllocator& heap) { heap.release_pool(pool); });
+  // First, so that no heap makes an arena for it once it has been told.
+  auto entry = pools_.remove(pool);
+  undo_on_failure([&] { on_every_heap([&](DeviceAllocator& heap) { heap.release_pool(pool); }); },
+                  [&] { pools_.put_back(std::move(entry)); });
 }
 
 void Runtime::begin_capture(PoolId pool, int index) {

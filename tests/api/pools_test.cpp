@@ -62,7 +62,7 @@ TEST_F(PoolsApi, ACaptureMakesThePoolKeepItsAddresses) {
   ASSERT_EQ(snug_end_capture(allocator, pool, 0), SNUG_OK);
   buffer_of(1, pool);
   void* second = buffer_of(2, pool);
-  ASSERT_EQ(snug_free_as_allocated(allocator, second, nullptr), SNUG_OK);
+  ASSERT_EQ(snug_free_as_allocated(allocator, second), SNUG_OK);
   EXPECT_EQ(buffer_of(3, pool, second), second);
   EXPECT_EQ(snug_release_pool(allocator, pool), SNUG_OK);
 }

@@ -1,4 +1,5 @@
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -105,6 +106,22 @@ TEST(HostMemory, TheWiredLimitLocksWhatTheSystemAllows) {
   EXPECT_EQ(locked(), heap.wired());
   heap.set_wired_limit(0);
   EXPECT_EQ(locked(), 0);
+}
+
+TEST(HostSystem, MemoryForPinningIsSharedWithForkedChildren) {
+  const Span span{host::map(5 * mib), 5 * mib};
+  host::share_with_children(span);
+  host::populate(span);
+  auto* bytes = static_cast<volatile char*>(to_pointer(span.address));
+  bytes[span.size - 1] = 1;
+  const pid_t child = fork();
+  if (child == 0) {
+    bytes[0] = static_cast<char>(bytes[span.size - 1] + 1);
+    _exit(0);
+  }
+  ASSERT_EQ(waitpid(child, nullptr, 0), child);
+  EXPECT_EQ(bytes[0], 2);
+  host::unreserve(span);
 }
 
 }  // namespace

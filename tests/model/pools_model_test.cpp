@@ -81,7 +81,16 @@ class PoolUser {
     std::swap(buffers_[below(buffers_.size())], buffers_.back());
     const Buffer buffer = buffers_.back();
     buffers_.pop_back();
-    rig_.runtime->free_gated(to_pointer(buffer.address), below(2) == 0 ? some_stream() : nullptr);
+    // Unannounced work on another stream, which the buffer's own then waits for.
+    if (StreamHandle other = some_stream(); !asleep_ && below(2) == 0) {
+      rig_.device.launch(other, buffer.address, buffer.size);
+      const Event done(rig_.streams);
+      rig_.streams.record(done.handle(), other);
+      rig_.runtime->free_warily(to_pointer(buffer.address));
+      rig_.streams.order_after(buffer.stream, done.handle());
+    } else {
+      rig_.runtime->free_warily(to_pointer(buffer.address));
+    }
   }
 
   // No live buffer, and nothing that a graph may write, has any of these bytes.
@@ -137,17 +146,20 @@ class PoolUser {
 
   void nap() {
     rig_.runtime->sleeping().sleep("night", /*keep_contents=*/false);
+    asleep_ = true;
     EXPECT_EQ(rig_.runtime->sleeping().info("night").held, 0);
     for (std::size_t i = below(4); i > 0 && !buffers_.empty(); --i) free_one();
     if (!graphs_.empty() && below(2) == 0) delete_graph();
     rig_.free(rig_.allocate(mib));
     rig_.allocator.verify();
     rig_.runtime->sleeping().wake("night");
+    asleep_ = false;
   }
 
   Rig& rig_;
   std::mt19937_64 random_;
   const bool may_sleep_;
+  bool asleep_ = false;
   const PoolId tagged_ = rig_.new_pool({.tag = "night"});
   const std::array<StreamHandle, 4> streams_{nullptr, rig_.attached_stream(),
                                              rig_.attached_stream(), rig_.streams.create_stream()};

@@ -48,12 +48,24 @@ TEST(Capture, GraphsShareAPoolOnTheirStreamOnly) {
     const PoolId pool = rig.new_pool();
     void* output = nullptr;
     rig.capture(pool, {stream}, [&] { output = rig.allocator.allocate(node, stream); });
-    rig.runtime->free_gated(output, nullptr);
+    rig.free(output, attached ? nullptr : stream);
     rig.allocator.trim(0);
     // A launch of the first graph would overwrite whatever another stream put there.
     EXPECT_NE(rig.use_in(pool, node), output);
     rig.capture(pool, {stream}, [&] { EXPECT_EQ(rig.allocator.allocate(node, stream), output); });
   }
+}
+
+TEST(Capture, ABufferThatThePoolHadBeforeIsHeldToo) {
+  Rig rig;
+  StreamHandle stream = rig.attached_stream();
+  const PoolId pool = rig.new_pool();
+  void* input = rig.use_in(pool, node);
+  rig.capture(pool, {stream}, [&] { rig.allocator.record_stream(input, stream); });
+  rig.free(input);
+  rig.allocator.trim(0);
+  rig.launch(input, node, stream);
+  EXPECT_NE(rig.use_in(pool, node), input);
 }
 
 TEST(Capture, AGraphsPoolLendsAndKeepsEveryAlias) {
@@ -115,7 +127,7 @@ TEST(Cases, Case9NoEventTouchesAStreamThatMayJoinACapture) {
   rig.capture(rig.new_pool(), {origin}, [&] {
     rig.free(rig.use(node, worker), any_stream());
     const std::uint64_t records = rig.machine->calls(sim::Call::record);
-    rig.runtime->free_gated(shared, nullptr);
+    rig.runtime->free_warily(shared);
     rig.allocator.trim(0);
     rig.runtime->device(0, Kind::pinned).trim(0);
     EXPECT_EQ(rig.machine->calls(sim::Call::record), records);

@@ -93,6 +93,17 @@ TEST(Pools, LiveBuffersOutlastTheRelease) {
   EXPECT_TRUE(fails(Cause::invalid_argument, "released", [&] { rig.use_in(pool, 1); }));
 }
 
+TEST(Pools, AReleaseThatFailedCanBeRepeated) {
+  Rig rig;
+  const PoolId pool = rig.new_pool({.keeps_pages = true});
+  rig.free(rig.use_in(pool, 64 * mib));
+  rig.machine->inject(sim::Call::create_event, 0);
+  EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.runtime->release_pool(pool); }));
+  rig.runtime->release_pool(pool);
+  rig.allocator.trim(0);
+  EXPECT_EQ(rig.held(), 0);
+}
+
 TEST(Pools, AReleasedOneMakesWayBeforeTheHeapGrows) {
   Rig rig;
   const PoolId pool = rig.new_pool({.keeps_pages = true});

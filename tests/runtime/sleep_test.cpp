@@ -63,6 +63,17 @@ TEST(Sleep, GivesEveryPageBackAndBringsTheContentsBack) {
   EXPECT_EQ(rig.runtime->device(0, Kind::pinned).stats().pieces.all.added(), 1);
 }
 
+TEST(Sleep, WorksOnTheHost) {
+  Runtime runtime({.backend = "host"});
+  const PoolId pool = runtime.pools().add({.tag = "model"});
+  auto* bytes = static_cast<char*>(runtime.device(0).allocate(5 * mib, nullptr, 1, false, {pool}));
+  std::fill_n(bytes, 5 * mib, 7);
+  runtime.sleeping().sleep("model", true);
+  EXPECT_EQ(runtime.device(0).stats().held.all.current(), 0);
+  runtime.sleeping().wake("model");
+  EXPECT_EQ(std::count(bytes, bytes + (5 * mib), 7), 5 * mib);
+}
+
 TEST(Sleep, MayDropTheContents) {
   SleepRig rig;
   rig.sleep(false);
@@ -114,8 +125,24 @@ TEST(Sleep, WhatCannotSleepStaysAwake) {
   EXPECT_TRUE(fails(Cause::unsupported, "only the paged", [&] { rig.sleep(); }));
   EXPECT_TRUE(fails(Cause::invalid_argument, "no pool has the tag 'modle'",
                     [&] { rig.runtime->sleeping().sleep("modle", true); }));
+  rig.use_in(rig.new_pool({.tag = "registered", .keeps_pages = true}), 1);
+  EXPECT_TRUE(fails(Cause::invalid_argument, "SNUG_KEEP_PAGES",
+                    [&] { rig.runtime->sleeping().sleep("registered", true); }));
   EXPECT_FALSE(rig.info().asleep);
   EXPECT_TRUE(rig.whole());
+}
+
+TEST(Sleep, SmallPagesComeBackAsFewerLargeOnes) {
+  SleepRig rig;
+  for (int i = 0; i < 40; ++i) rig.keep(mib);
+  rig.allocator.trim(0);
+  const Stats before = rig.allocator.stats();
+  rig.sleep();
+  rig.wake();
+  EXPECT_TRUE(rig.whole());
+  EXPECT_EQ(rig.held(), before.held.all.current());
+  EXPECT_LT(rig.allocator.stats().pieces.by_zone[Zone::small].current() * 3,
+            before.pieces.by_zone[Zone::small].current());
 }
 
 // Returns whether the step met the failure.

@@ -101,12 +101,16 @@ void CudaStreams::record(EventHandle event, StreamHandle stream) {
 
 void CudaStreams::record_device(EventHandle event) {
   const ContextScope scope(context_);
-  if (driver().context_record.unchecked != nullptr) {
+  if (!record_device_may_wait()) {
     driver().context_record(context_, native(event));
   } else {
     // Whatever the event covered before, if anything, is then finished too.
     driver().context_synchronize();
   }
+}
+
+bool CudaStreams::record_device_may_wait() const {
+  return driver().context_record.unchecked == nullptr;
 }
 
 bool CudaStreams::query(EventHandle event) {

@@ -19,6 +19,7 @@ class CudaStreams final : public Streams {
   bool in_capture(StreamHandle stream) override;
   void record(EventHandle event, StreamHandle stream) override;
   void record_device(EventHandle event) override;
+  [[nodiscard]] bool record_device_may_wait() const override;
   bool query(EventHandle event) override;
   void wait(EventHandle event) override;
   void order_after(StreamHandle stream, EventHandle event) override;

@@ -38,8 +38,9 @@ class PinnedMemory final : public LockedMemory {
     const Span span{host::map(size), size};
     undo_on_failure(
         [&] {
-          // A fork would otherwise copy it all, or on old kernels move it from under the device.
-          keep_from_children(span);
+          // As with the driver's own. A fork would otherwise copy it all, or on old kernels move it
+          // from under the device.
+          share_with_children(span);
           populate(span);
           device_.register_host(span, /*read_only=*/false);
         },

@@ -127,12 +127,21 @@ Address map(std::size_t size) {
 void populate(Span span) {
   constexpr std::size_t share = 16 * mib;
   constexpr std::size_t most_threads = 8;
+  constexpr int collapse = 25;  // MADV_COLLAPSE, which older headers lack.
+  const auto touch_every = [](std::size_t step, Span part) {
+    for (Address at = part.address; at < part.end(); at += step) {
+      *static_cast<volatile char*>(to_pointer(at)) = 0;
+    }
+  };
   std::atomic<Address> next = span.address;
   const auto touch = [&, step = page_size()] {
     for (Address at = 0; (at = next.fetch_add(share)) < span.end();) {
-      for (const Address end = std::min(at + share, span.end()); at < end; at += step) {
-        *static_cast<volatile char*>(to_pointer(at)) = 0;
-      }
+      const Span part{at, std::min(share, span.end() - at)};
+      // Few systems give shared memory huge pages unasked. Since Linux 6.1 they gather what has
+      // been touched into them on request; where that fails, small pages will do.
+      touch_every(huge_page, part);
+      madvise(to_pointer(at), part.size, collapse);
+      touch_every(step, part);
     }
   };
   const std::size_t count = std::min({span.size / share, processors(), most_threads});
@@ -144,8 +153,11 @@ void populate(Span span) {
   touch();
 }
 
-void keep_from_children(Span span) {
-  check(madvise(to_pointer(span.address), span.size, MADV_DONTFORK) == 0, "madvise");
+void share_with_children(Span span) {
+  constexpr int flags = MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED;
+  check(
+      mmap(to_pointer(span.address), span.size, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED,
+      "mmap");
 }
 
 bool wire(Span span) {

@@ -22,7 +22,8 @@ Address map(std::size_t size);
 
 // Takes and zeroes the pages now, on several threads if there are many.
 void populate(Span span);
-void keep_from_children(Span span);
+// Replaces committed memory with zeroed memory that a forked child shares rather than copies.
+void share_with_children(Span span);
 
 // These cover the whole pages within the span. False if the system refuses.
 bool wire(Span span);

@@ -25,6 +25,7 @@ class SimStreams final : public Streams {
   bool in_capture(StreamHandle stream) override;
   void record(EventHandle event, StreamHandle stream) override;
   void record_device(EventHandle event) override;
+  [[nodiscard]] bool record_device_may_wait() const override { return false; }
   bool query(EventHandle event) override;
   void wait(EventHandle event) override;
   void order_after(StreamHandle stream, EventHandle event) override;

@@ -38,6 +38,10 @@ class PageTable {
   // map it. After a failure, either may be called again.
   void vacate(Address address) { give_back(pages_.at(address)); }
   void refill(Address address);
+  // Makes one place of two vacant ones that touch.
+  void join(Address lower, Address upper) {
+    pages_.at(lower).size += pages_.extract(upper).mapped().size;
+  }
 
   // The page that holds an address, which must be backed.
   [[nodiscard]] const Page& at(Address address) const {

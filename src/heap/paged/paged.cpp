@@ -6,7 +6,10 @@ namespace snug {
 
 Block* Paged::supply(const Need& need, std::size_t peak, Effort effort) {
   // An old alias can be dropped only once it is known to be idle.
-  if (effort == Effort::within_budget && pager_.crowded()) shared_.order.poll(need.timeline);
+  if (effort == Effort::within_budget && pager_.crowded()) {
+    shared_.order.fence_distrusted(4 * peak);  // Seldom, since it may block.
+    shared_.order.poll(need.timeline);
+  }
   // Keeping the zones apart matters less than the request.
   Need wanted = need;
   if (effort == Effort::last) wanted.zone = need.zone == Zone::small ? Zone::large : Zone::small;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <span>
+#include <utility>
 
 namespace snug {
 namespace {
@@ -10,6 +12,9 @@ namespace {
 constexpr std::size_t batch_bytes = 64 * mib;
 // Copying this much free memory takes about as long as starting another copy.
 constexpr std::size_t bridged_hole = 256 * kib;
+
+// The driver takes longer over a smaller page than a copy of it does.
+constexpr std::size_t joined_page = 8 * mib;
 
 // Runs `work` on a stream of its own, and waits for that whether or not it fails.
 template <typename Work>
@@ -99,7 +104,28 @@ std::size_t Sleeper::lacking() const {
   return bytes;
 }
 
+// A mapping lies in one range, and an alias shows whole pages.
+void Sleeper::join_small_pages() {
+  std::set<Address> edges;
+  for (const Range& range : space_.ranges()) edges.insert(range.address);
+  for (const Alias& alias : aliases_.all()) {
+    for (const Alias::View& view : alias.views) edges.insert({view.home, view.home + view.size});
+  }
+  for (Batch& batch : std::span(batches_).first(saved_)) {
+    const Page* lower = nullptr;
+    std::erase_if(batch.pages, [&](Address address) {
+      const Page& page = pages_.at(address);
+      const bool joins = lower != nullptr && lower->end() == address && !edges.contains(address) &&
+                         !lower->held && !page.held && lower->size + page.size <= joined_page;
+      if (joins) pages_.join(lower->address, address);
+      if (!joins) lower = &page;
+      return joins;
+    });
+  }
+}
+
 void Sleeper::wake(Address store, Device& device) {
+  join_small_pages();
   with_stream(device.streams(), [&](StreamHandle stream) {
     for (const Batch& batch : std::span(batches_).first(saved_)) {
       for (const Address page : batch.pages) pages_.refill(page);

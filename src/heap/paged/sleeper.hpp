@@ -39,6 +39,7 @@ class Sleeper {
   };
 
   [[nodiscard]] std::vector<Span> occupied() const;
+  void join_small_pages();
 
   const FreeSpace& space_;
   PageTable& pages_;

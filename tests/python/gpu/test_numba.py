@@ -12,6 +12,7 @@ import gc, json, multiprocessing, traceback
 import numpy, snugalloc
 from numba import cuda
 
+numpy.row_stack = numpy.vstack  # Some releases of numba-cuda need what NumPy 2.5 removed.
 MIB = 1 << 20
 
 @cuda.jit

@@ -20,7 +20,9 @@ def first_runs(package, tmp_path_factory):
     file = tmp_path_factory.mktemp("workloads") / "runs.json"
     options = ["--runs=0", f"--command={package}/bin/snugalloc", f"--json={file}"]
     subprocess.run([sys.executable, BENCH / "compare_training.py", *options], check=True)
-    return {job: {on: r[0] for on, r in runs.items()} for job, runs in json.load(file.open()).items()}
+    return {
+        job: {on: r[0] for on, r in runs.items()} for job, runs in json.load(file.open()).items()
+    }
 
 
 @pytest.mark.parametrize("job", JOBS)

@@ -90,24 +90,22 @@ void* Allocator::allocate_with(size_t size, const snug_malloc_options& options) 
 void Allocator::free(void* pointer) noexcept {
   if (pointer == nullptr) return;
   warn_on_failure([&] {
-    Allocator& self = get();
-    const bool profiling = c10::memoryProfilingEnabled();
-    c10::DeviceIndex device = self.limits_.only_device();
-    snug_pointer_info buffer{};
-    if (profiling || device < 0) {
-      buffer = buffer_around(pointer);
-      device = buffer.owned != 0 ? static_cast<c10::DeviceIndex>(buffer.device) : -1;
+    if (Pools::inside_source()) {
+      check(snug_free_deferred(device_heap(), pointer, SNUG_HANDED_OVER));
+      return;
     }
+    const History& history = get().history_;
+    const bool profiling = c10::memoryProfilingEnabled();
+    const snug_pointer_info buffer = profiling ? buffer_around(pointer) : snug_pointer_info{};
     if (const auto* sanitizer = c10::impl::GPUTrace::get_trace()) {
       (*sanitizer)->trace_gpu_memory_deallocation(c10::kCUDA, reinterpret_cast<uintptr_t>(pointer));
     }
     std::optional<History::Scope> scope;
-    if (self.history_.wanted()) scope.emplace(self.history_, caching::RecordContext::ALL);
-    // PyTorch's allocator never gives a stream's memory to another, so programs get away with using
-    // a tensor on a second stream unannounced. That is nearly always the one they free it on.
-    check(snug_free_as_allocated(device_heap(), pointer,
-                                 device >= 0 ? working_stream(device) : nullptr));
-    if (profiling && buffer.owned != 0) tell_profiler(buffer, -1);
+    if (history.wanted()) scope.emplace(history, caching::RecordContext::ALL);
+    // PyTorch's allocator never gives a stream's memory to another, and waits for the device before
+    // it unmaps. So correct programs use tensors on other streams without recording them.
+    check(snug_free_as_allocated(device_heap(), pointer));
+    if (buffer.owned != 0) tell_profiler(buffer, -1);
   });
 }
 
@@ -147,7 +145,7 @@ void Allocator::recordStream(const c10::DataPtr& data, c10::cuda::CUDAStream str
     if (info.owned == 0) return;
     buffer = info.base;
   }
-  check(snug_record_stream(device_heap(), buffer, handle_of(stream)));
+  record_stream(buffer, stream);
 }
 
 void* Allocator::getBaseAllocation(void* pointer, size_t* size) {

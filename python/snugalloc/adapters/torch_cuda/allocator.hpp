@@ -113,6 +113,7 @@ class Allocator final : public caching::CUDAAllocator {
   // ---- What releases after 2.11 have added. Without `override`, it compiles against each. ----
   // NOLINTBEGIN(readability-convert-member-functions-to-static,
   // performance-unnecessary-value-param)
+  void markCaptureBegin(c10::DeviceIndex /*device*/) { pools_.note_capture_has_begun(); }
   bool supportsUserMetadata() { return true; }
   Context getContextForPointer(const void* pointer);
   void annotateMemory(const void* pointer, const std::string& text);

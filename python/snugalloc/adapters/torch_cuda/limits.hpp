@@ -25,12 +25,6 @@ class Limits {
     if (!of(device).fraction) apply_fraction(device, configured_fraction());
     apply_caching(device);
     of(device).started = true;
-    only_ = only_ == none ? device : several;
-  }
-
-  // The one device that PyTorch has allocated on, or a negative number.
-  [[nodiscard]] c10::DeviceIndex only_device() const {
-    return only_.load(std::memory_order_relaxed);
   }
 
   double fraction(c10::DeviceIndex device) {
@@ -61,9 +55,6 @@ class Limits {
     std::optional<size_t> hard_limit;
     std::optional<size_t> cache_limit;
   };
-
-  static constexpr c10::DeviceIndex none = -1;
-  static constexpr c10::DeviceIndex several = -2;
 
   static double configured_fraction() {
     return c10::cuda::CUDACachingAllocator::CUDAAllocatorConfig::per_process_memory_fraction();
@@ -99,7 +90,6 @@ class Limits {
 
   std::mutex mutex_;
   std::array<Device, C10_COMPILE_TIME_MAX_GPUS> devices_;
-  std::atomic<c10::DeviceIndex> only_ = none;
   std::atomic<bool> caching_ = true;
 };
 

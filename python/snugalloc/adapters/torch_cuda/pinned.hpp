@@ -37,7 +37,7 @@ class PinnedAllocator final : public at::HostAllocator {
     for (const void* candidate : {context, pointer}) {
       const snug_pointer_info info = buffer_around(candidate);
       if (info.owned == 0 || info.kind != SNUG_KIND_PINNED) continue;
-      check(snug_record_stream(heap(), info.base, handle_of(c10::cuda::CUDAStream(stream))));
+      record_stream(info.base, c10::cuda::CUDAStream(stream));
       return true;
     }
     return false;
@@ -97,7 +97,7 @@ class PinnedAllocator final : public at::HostAllocator {
 
   static void free(void* pointer) noexcept {
     if (pointer == nullptr) return;
-    warn_on_failure([&] { check(snug_free_as_allocated(heap(), pointer, nullptr)); });
+    warn_on_failure([&] { check(snug_free(heap(), pointer, nullptr)); });
   }
 
   const Pools& pools_;

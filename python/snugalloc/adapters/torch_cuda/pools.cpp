@@ -9,11 +9,26 @@
 namespace snug::torch_cuda {
 namespace {
 
-void* allocate_from_source(void* source, size_t size, int device) {
-  void* pointer = nullptr;
+// Releases that say when a capture has begun may allocate before that. The others do not.
+template <typename Base>
+constexpr bool marks_captures = requires { &Base::markCaptureBegin; };
+
+thread_local bool source_is_running = false;
+
+template <typename Call>
+void call_source(int device, const Call& call) {
+  source_is_running = true;
   warn_on_failure([&] {
     const c10::cuda::CUDAGuard on_device(static_cast<c10::DeviceIndex>(device));
     const c10::cuda::CUDAStreamCaptureModeGuard relaxed(cudaStreamCaptureModeRelaxed);
+    call();
+  });
+  source_is_running = false;
+}
+
+void* allocate_from_source(void* source, size_t size, int device) {
+  void* pointer = nullptr;
+  call_source(device, [&] {
     pointer = static_cast<caching::CUDAAllocator*>(source)->raw_alloc(size);
     // A refused cudaMalloc would otherwise be blamed on the next kernel.
     if (pointer == nullptr) static_cast<void>(cudaGetLastError());
@@ -22,13 +37,14 @@ void* allocate_from_source(void* source, size_t size, int device) {
 }
 
 void release_to_source(void* source, void* pointer, size_t /*size*/, int device) {
-  warn_on_failure([&] {
-    const c10::cuda::CUDAGuard on_device(static_cast<c10::DeviceIndex>(device));
-    static_cast<caching::CUDAAllocator*>(source)->raw_delete(pointer);
-  });
+  call_source(device, [&] { static_cast<caching::CUDAAllocator*>(source)->raw_delete(pointer); });
 }
 
 }  // namespace
+
+bool Pools::inside_source() {
+  return source_is_running;
+}
 
 Pools::Entry& Pools::entry_of(const Key& key) {
   const auto found = entries_.find(key);
@@ -140,6 +156,12 @@ void Pools::end(c10::DeviceIndex device, c10::MempoolId_t id) {
   end_if([ended = &*found](const Route& route) { return &route == ended; });
 }
 
+void Pools::note_capture_has_begun() {
+  const std::scoped_lock lock(mutex_);
+  for (Route& route : routes_)
+    route.seen = route.seen || (route.announced && is_capturing(route.origin));
+}
+
 void Pools::end_failed_captures() {
   if (!any_route()) return;
   const std::scoped_lock lock(mutex_);
@@ -162,7 +184,7 @@ void Pools::end_failed_captures(bool own_have_begun) {
 
 snug_pool Pools::route(c10::DeviceIndex device, cudaStream_t stream) {
   const std::scoped_lock lock(mutex_);
-  end_failed_captures(/*own_have_begun=*/false);
+  end_failed_captures(/*own_have_begun=*/!marks_captures<caching::CUDAAllocator>);
   for (const Route& each : routes_) {
     if (each.key.first == device && each.filter(stream)) return each.pool;
   }

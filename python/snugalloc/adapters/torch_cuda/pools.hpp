@@ -32,10 +32,14 @@ class Pools {
   void end(c10::DeviceIndex device, c10::MempoolId_t id);
   // PyTorch never ends the route of a capture that failed. Not for the start of a capture.
   void end_failed_captures();
+  void note_capture_has_begun();
 
   [[nodiscard]] bool any_route() const { return any_route_.load(std::memory_order_acquire); }
   // Zero if no filter takes the stream.
   snug_pool route(c10::DeviceIndex device, cudaStream_t stream);
+
+  // A MemPool's own allocator runs under the heap's lock, and may call Python, which frees tensors.
+  static bool inside_source();
 
   snug_pool pool_of(c10::DeviceIndex device, c10::MempoolId_t id);
   // {0, 0} for what is not PyTorch's pool. Safe under the heap's lock.

@@ -30,18 +30,8 @@ inline cudaStream_t handle_of(const c10::cuda::CUDAStream& stream) {
   return seen = handle;
 }
 
-// The stream that a thread which frees a tensor may have been using it on.
-inline snug_stream working_stream(c10::DeviceIndex device) {
-  // Tensors are also freed as a thread ends, when PyTorch's record of its streams is gone. This is
-  // made after that record, and so destroyed before it.
-  thread_local bool ending = false;
-  struct Sentinel {
-    ~Sentinel() { ending = true; }
-  };
-  if (ending) return SNUG_STREAM_ANY;
-  const c10::cuda::CUDAStream stream = c10::cuda::getCurrentCUDAStream(device);
-  thread_local const Sentinel sentinel;
-  return is_external(stream) ? SNUG_STREAM_ANY : handle_of(stream);
+inline void record_stream(void* buffer, const c10::cuda::CUDAStream& stream) {
+  check(snug_record_stream_of(device_heap(), buffer, stream.device_index(), handle_of(stream)));
 }
 
 inline bool is_capturing(cudaStream_t stream) {

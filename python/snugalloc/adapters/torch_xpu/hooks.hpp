@@ -39,7 +39,7 @@ class Hooks {
 
   // PyTorch passes the queue of the allocation too, but that may be gone.
   void free(void* pointer) const noexcept {
-    detail::report(snug_free_as_allocated(allocator_.get(), pointer, nullptr));
+    detail::report(snug_free_as_allocated(allocator_.get(), pointer));
   }
 
   // PyTorch calls this for any tensor, even one over memory that is not its own.

@@ -43,7 +43,12 @@ def shared_pool():
     intact = all(all_equal(other, 255) for other in others)
     del first, second, middle, result, others, source
     torch.cuda.empty_cache()
-    return {"digests": digests, "grew": grew, "intact": intact, "left": torch.cuda.memory_reserved()}
+    return {
+        "digests": digests,
+        "grew": grew,
+        "intact": intact,
+        "left": torch.cuda.memory_reserved(),
+    }
 
 
 @check
@@ -227,7 +232,7 @@ def failed_capture():
     with torch.cuda.stream(torch.cuda.Stream()), contextlib.suppress(RuntimeError):
         graph.capture_begin()
         with contextlib.suppress(RuntimeError):
-            source.sum().item()
+            source[0].item()
         graph.capture_end()
     gpu_bytes(GIB, 1)
     before = torch.cuda.memory_reserved()

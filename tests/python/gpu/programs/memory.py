@@ -60,19 +60,23 @@ def record_stream():
 
 @check
 def use_without_record_stream():
-    """Safe on PyTorch's allocator only because the side stream allocates nothing more."""
-    side, third = torch.cuda.Stream(), torch.cuda.Stream()
-    with torch.cuda.stream(side):
-        source = gpu_bytes(256 * MIB, 1)
-    side.synchronize()
-    stall()
-    copy = source.clone()
-    del source
-    for _ in range(3):
-        with torch.cuda.stream(third):
-            gpu_bytes(256 * MIB, 2)
-        third.synchronize()
-    return all_equal(copy, 1)
+    """Safe on PyTorch's allocator: only its own stream can get a tensor's memory."""
+    user, third = torch.cuda.Stream(), torch.cuda.Stream()
+    found = []
+    for disturb in (lambda: gpu_bytes(256 * MIB, 2), torch.cuda.empty_cache):
+        source, copy = gpu_bytes(256 * MIB, 1), gpu_bytes(256 * MIB)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(user):
+            stall()
+            copy.copy_(source)
+        del source
+        for _ in range(3):
+            with torch.cuda.stream(third):
+                disturb()
+            third.synchronize()
+        torch.cuda.current_stream().wait_stream(user)
+        found.append(all_equal(copy, 1))
+    return found
 
 
 @check
@@ -85,7 +89,7 @@ def fraction():
         gpu_bytes(int(total * 0.011))
         return "not limited"
     except torch.OutOfMemoryError:
-        return torch.cuda.get_per_process_memory_fraction()
+        return round(torch.cuda.get_per_process_memory_fraction(), 6)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
         gpu_bytes(int(total * 0.02))
@@ -102,7 +106,8 @@ def out_of_memory():
         message = str(error)
     return {
         "opening": message[:50],
-        "named": ("snugalloc: out of memory" in message and "live 1.0" in message) == on_snugalloc(),
+        "named": ("snugalloc: out of memory" in message and "live 1.0" in message)
+        == on_snugalloc(),
         "observed": seen,
         "counted": torch.cuda.memory_stats()["num_ooms"] - before,
         "intact": all_equal(kept + 1, 4),
@@ -168,7 +173,9 @@ def history():
     pages = [_memory_viz.trace_plot(snapshot), _memory_viz.segment_plot(snapshot)]
     texts = [_memory_viz.segsum(snapshot), _memory_viz.trace(snapshot)]
     return {
-        "buffers": [[e["action"], e["size"]] for e in events if e["action"][:4] in ("allo", "free")],
+        "buffers": [
+            [e["action"], e["size"]] for e in events if e["action"][:4] in ("allo", "free")
+        ],
         "block": [block["state"], block["requested_size"]],
         "stack": [frame["name"] for frame in block["frames"][:3]],
         "reserved": sum(s["total_size"] for s in segments) == torch.cuda.memory_reserved(),

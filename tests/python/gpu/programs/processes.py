@@ -58,7 +58,8 @@ def become_nobody(_):
 
 
 def open_ticket(_, handle):
-    return torch.UntypedStorage._new_shared_cuda(*handle).nbytes()
+    # Without the event, which CUDA itself would refuse first.
+    return torch.UntypedStorage._new_shared_cuda(*handle[:-1], False).nbytes()
 
 
 class Child:

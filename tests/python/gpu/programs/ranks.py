@@ -36,7 +36,8 @@ def sharded_by_layer():
 
 def registered_buffer():
     backend = dist.group.WORLD._get_backend(torch.device("cuda"))
-    pool = torch.cuda.MemPool(backend.mem_allocator)
+    has_own = backend.supports_tensor_alloc(torch.device("cuda", 0))
+    pool = torch.cuda.MemPool(backend.mem_allocator if has_own else None)
     with torch.cuda.use_mem_pool(pool):
         tensor = torch.ones(1 << 22, device="cuda")
     backend.register_mem_pool(pool)
