@@ -1,25 +1,28 @@
-"""Runs PyTorch jobs on the GPU with each allocator in turn, and prints Markdown tables.
+"""Runs PyTorch jobs on the GPU with each allocator in turn, and prints a Markdown table.
 
 A job's first run in a process also loads and compiles kernels, which takes far longer, and varies
-far more, than anything an allocator does. So each allocator keeps one process, they take turns, and
-the first run is reported apart from the others. Expandable segments is there for its memory, and has
-only that first run. Every run starts with an empty cache.
+far more, than anything an allocator does. So each allocator keeps one process, and the first run is
+not measured. Every run starts with an empty cache. Expandable segments is there for its memory,
+which one run tells.
 """
 
 import argparse
 import json
 import subprocess
 import sys
-from contextlib import ExitStack
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from statistics import median
 from typing import Any
 
 from common import BENCH, BUILD, card, environment, print_table
 
 ALLOCATORS = ["native", "snugalloc", "expandable"]
-DEFAULT_JOBS = sorted(trace.name.split(".")[0] for trace in (BENCH / "traces").glob("*.csv.gz"))
+JOBS = sorted(trace.name.split(".")[0] for trace in (BENCH / "traces").glob("*.csv.gz"))
+HEADER = ["job", "allocator", "last value", "step, ms", "median against native", "device, MiB"]
+
 Worker = subprocess.Popen[str]
+Runs = dict[str, list[dict[str, Any]]]
 
 
 def start(allocator: str, snugalloc: str) -> Worker:
@@ -35,62 +38,62 @@ def answer(worker: Worker) -> Any:
     return json.loads(worker.stdout.readline() or sys.exit("A worker failed; its error is above."))
 
 
-def take_turns(workers: dict[str, Worker], job: str, rounds: int) -> dict[str, list[Any]]:
-    names = list(workers)
-    runs: dict[str, list[Any]] = {name: [] for name in names}
-    for turn in range(rounds):
-        first = turn % len(names)
-        for name in names[first:] + names[:first]:
-            print(job, file=workers[name].stdin, flush=True)
-            runs[name].append(answer(workers[name]))
-            print(name, runs[name][-1], file=sys.stderr, flush=True)
+@contextmanager
+def started_workers(snugalloc: str) -> Iterator[dict[str, Worker]]:
+    with ExitStack() as stack:
+        workers = {name: stack.enter_context(start(name, snugalloc)) for name in ALLOCATORS}
+        for worker in workers.values():
+            stack.callback(worker.kill)
+            answer(worker)
+        yield workers
+
+
+def measure(workers: dict[str, Worker], job: str, rounds: int) -> Runs:
+    # All at once, since it is mostly the host's work.
+    for worker in workers.values():
+        print(job, file=worker.stdin, flush=True)
+    for worker in workers.values():
+        answer(worker)
+    runs: Runs = {name: [] for name in ALLOCATORS}
+    timed = ALLOCATORS[:2]
+    turns = [name for turn in range(rounds) for name in (timed[::-1] if turn % 2 else timed)]
+    for name in [*turns, "expandable"]:
+        print(job, file=workers[name].stdin, flush=True)
+        runs[name].append(answer(workers[name]))
+        print(name, runs[name][-1], file=sys.stderr, flush=True)
     return runs
 
 
-def rows(job: str, runs: dict[str, list[Any]]) -> list[list[str]]:
+def rows(job: str, runs: Runs) -> list[list[str]]:
     def spread(name: str, key: str, style: str) -> str:
         low, high = (format(pick(run[key] for run in runs[name]), style) for pick in (min, max))
         return low if low == high else f"{low} to {high}"
 
-    step = {name: median(run["step_ms"] for run in runs[name]) for name in runs}
+    step = {name: median(run["step_ms"] for run in runs[name]) for name in ALLOCATORS}
     return [
         [
             job,
             name,
-            spread(name, "last_value", ".6f"),
+            spread(name, "last_value", ".8g"),
             spread(name, "step_ms", ".2f"),
             f"{step[name] / step['native'] - 1:+.2%}",
             spread(name, "device_mib", "d"),
         ]
-        for name in runs
+        for name in ALLOCATORS
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default=DEFAULT_JOBS)
-    parser.add_argument("--runs", type=int, default=4, help="after the first")
-    parser.add_argument("--command", default=str(BUILD / "bin" / "snugalloc"))
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write every run there")
+    parser.add_argument("jobs", nargs="*", default=JOBS)
+    parser.add_argument("--runs", type=int, default=3, help="after the first")
     args = parser.parse_args()
+    if args.runs < 1:
+        parser.error("--runs must be 1 or more")
     print(card())
-    first_rows, later_rows, every_run = [], [], {}
-    with ExitStack() as stack:
-        workers = {name: stack.enter_context(start(name, args.command)) for name in ALLOCATORS}
-        for worker in workers.values():
-            answer(worker)
-        timed = {name: workers[name] for name in ("native", "snugalloc")}
-        for job in args.jobs:
-            first, later = take_turns(workers, job, 1), take_turns(timed, job, args.runs)
-            first_rows += rows(job, first)
-            later_rows += rows(job, later) if args.runs else []
-            every_run[job] = {name: first[name] + later.get(name, []) for name in first}
-    if args.json:
-        args.json.write_text(json.dumps(every_run))
-    header = ["job", "allocator", "last value", "step, ms", "median against native", "device, MiB"]
-    print_table("First run", header, first_rows)
-    if args.runs:
-        print_table(f"{args.runs} further runs", header, later_rows)
+    with started_workers(str(BUILD / "bin" / "snugalloc")) as workers:
+        table = [row for job in args.jobs for row in rows(job, measure(workers, job, args.runs))]
+    print_table(f"{args.runs} runs, after a first", HEADER, table)
 
 
 if __name__ == "__main__":

@@ -1,34 +1,35 @@
-"""The benchmark's eight jobs, unchanged. Their speed is for bench/compare_training.py to judge."""
+"""The benchmark's eight jobs, unchanged.
 
-import json
-import subprocess
+Their times are printed but not judged. With SNUG_TEST_RUNS=3 and `-s`, this is the benchmark too.
+"""
+
+import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
-BENCH = Path(__file__).parents[3] / "bench"
-JOBS = sorted(trace.name.split(".")[0] for trace in (BENCH / "traces").glob("*.csv.gz"))
+sys.path.append(str(Path(__file__).parents[3] / "bench"))
+import compare_training as bench
+
 NEEDS = ("torch", "torchvision", "torch_geometric", "transformers", "peft")
 
 pytestmark = pytest.mark.skipif(not all(map(find_spec, NEEDS)), reason=f"needs {NEEDS}")
 
 
 @pytest.fixture(scope="module")
-def first_runs(package, tmp_path_factory):
-    file = tmp_path_factory.mktemp("workloads") / "runs.json"
-    options = ["--runs=0", f"--command={package}/bin/snugalloc", f"--json={file}"]
-    subprocess.run([sys.executable, BENCH / "compare_training.py", *options], check=True)
-    return {
-        job: {on: r[0] for on, r in runs.items()} for job, runs in json.load(file.open()).items()
-    }
+def workers(package):
+    with bench.started_workers(str(package / "bin" / "snugalloc")) as started:
+        yield started
 
 
-@pytest.mark.parametrize("job", JOBS)
-def test_natives_result_in_less_memory_than_expandable_segments(first_runs, job):
-    ours, native, expandable = (first_runs[job][on] for on in ("snugalloc", "native", "expandable"))
-    assert ours["allocator"] == "snugalloc"
-    # The kernels are not deterministic: native differs from itself by up to 1e-4.
-    assert ours["last_value"] == pytest.approx(native["last_value"], rel=1e-3)
-    assert ours["device_mib"] < expandable["device_mib"]
+@pytest.mark.parametrize("job", bench.JOBS)
+def test_natives_result_in_less_memory_than_expandable_segments(workers, job):
+    runs = bench.measure(workers, job, int(os.environ.get("SNUG_TEST_RUNS", "1")))
+    bench.print_table(job, bench.HEADER, bench.rows(job, runs))
+    for ours in runs["snugalloc"]:
+        assert ours["allocator"] == "snugalloc"
+        # The kernels are not deterministic: native differs from itself by up to 1e-4.
+        assert ours["last_value"] == pytest.approx(runs["native"][0]["last_value"], rel=1e-3)
+        assert ours["device_mib"] < runs["expandable"][0]["device_mib"]
