@@ -64,6 +64,12 @@ add_library(snug_core STATIC
   runtime/tracked_memory.cpp
   runtime/worker.cpp)
 target_link_libraries(snug_core PUBLIC snug_base)
+# Half of each file's build time would otherwise go to these.
+set(common_headers <algorithm> <chrono> <functional> <list> <map> <memory> <mutex> <optional>
+  <shared_mutex> <span> <string> <unordered_map> <vector> <fmt/format.h>)
+if(NOT CMAKE_UNITY_BUILD)
+  target_precompile_headers(snug_core PRIVATE ${common_headers})
+endif()
 
 include(backend/modules.cmake)
 
@@ -81,6 +87,7 @@ add_library(snugalloc SHARED
   api/torch.cpp
   api/transfers.cpp)
 add_library(snugalloc::snugalloc ALIAS snugalloc)
+set_target_properties(snugalloc PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(snugalloc PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 add_dependencies(snugalloc snug_modules)

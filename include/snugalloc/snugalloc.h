@@ -137,8 +137,8 @@ SNUG_API snug_status snug_free(snug_allocator* allocator, void* pointer, snug_st
 
 /* For frameworks that tie a buffer to the stream it was allocated on, which may be gone by now, and
  * whose users may not have recorded other streams. That stream may reuse the memory at once.
- * Anything else waits for all work on the device, as it does from then on for all that is freed on
- * that stream. A capture under way does not count as a user. */
+ * Anything else waits for all work on the buffer's device. Other frees on that stream may from then
+ * on wait as long. A capture under way does not count as a user. */
 SNUG_API snug_status snug_free_as_allocated(snug_allocator* allocator, void* pointer);
 
 /* The buffer went to another stream for good, so its free waits for all work on every device. */
@@ -152,7 +152,7 @@ SNUG_API snug_status snug_free_deferred(snug_allocator* allocator, void* pointer
 /* Says that `stream` uses the buffer too, so that its free will wait for that stream as well. */
 SNUG_API snug_status snug_record_stream(snug_allocator* allocator, void* pointer,
                                         snug_stream stream);
-/* The same for a stream of any device. Above, null and SNUG_STREAM_ANY are of the buffer's. */
+/* The same for a stream of any device. Above, the special handles are of the buffer's. */
 SNUG_API snug_status snug_record_stream_of(snug_allocator* allocator, void* pointer, int device,
                                            snug_stream stream);
 

@@ -21,11 +21,11 @@ def install(settings: str | None = None) -> None:
     use of the allocator.
     """
     _configure("" if settings is None else text("settings", settings))
+    _snugalloc_watcher.watch()
     for framework in _snugalloc_watcher.ADAPTERS:
         if sys.modules.get(framework) is not None:
             importlib.import_module(framework)  # Waits, if another thread is still importing it.
             _snugalloc_watcher.adapt(framework)
-    _snugalloc_watcher.watch()
 
     path = os.environ.get("PYTHONPATH", "")
     if path.split(os.pathsep)[0] != _BOOT:

@@ -11,8 +11,9 @@ snug_status snug_export(snug_allocator* allocator, void* pointer, snug_ticket* t
   return status_of([&] {
     required(ticket, "ticket") = {};
     Runtime& runtime = runtime_of(allocator);
-    const sharing::Ticket made = runtime.exporter().ticket_for(runtime.device_of(pointer), pointer);
-    std::memcpy(ticket, &made, sizeof(made));
+    const sharing::Ticket issued =
+        runtime.exporter().ticket_for(runtime.device_of(pointer), pointer);
+    std::memcpy(ticket, &issued, sizeof(issued));
   });
 }
 

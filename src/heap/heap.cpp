@@ -127,6 +127,7 @@ TimelineId Heap::meet(const Stream& stream) {
 // Forgets finished streams now and then, so no timeline may be in hand when this is called.
 TimelineId Heap::meet(StreamName name) {
   if (order_.crowded()) {
+    order_.fence_distrusted(0);
     collect();
     order_.retire_finished();
   }
@@ -195,6 +196,11 @@ std::vector<Mark> Heap::marks_of_other_users(const Block& block, const Stream& s
   // stream.
   if (block.per_thread && stream.per_thread) wait_for_stream(allocating_stream(block));
   // The memory's previous user may still be running on the stream that allocated the block.
+  // If that stream is distrusted, it may be running on any other too.
+  if (const Mark previous = block.mark(); order_.distrusted(previous.timeline) &&
+                                          !order_.passed(previous) && stream.id != block.stream) {
+    wait_for_stream({any_stream_id, &order_.device()});
+  }
   wait_for_mark(block.mark());
   return marks;
 }

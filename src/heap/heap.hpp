@@ -99,7 +99,7 @@ class Heap {
 
   // Null before `add_arena`, and again once a released pool is empty.
   Arena* find_arena(PoolId pool);
-  Arena& add_arena(ArenaPlan plan);
+  Arena& add_arena(const ArenaPlan& plan);
   [[nodiscard]] std::vector<PoolId> pools_tagged(std::string_view tag) const;
   // For every heap, since the pool's graphs may hold blocks of any.
   void release_pool(PoolId pool);

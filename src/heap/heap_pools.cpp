@@ -11,9 +11,8 @@ Arena* Heap::find_arena(PoolId pool) {
   return found == pools_.end() ? nullptr : &found->second;
 }
 
-Arena& Heap::add_arena(ArenaPlan plan) {
-  const PoolId pool = plan.pool;
-  return pools_.try_emplace(pool, std::move(plan), memory_, order_, books_).first->second;
+Arena& Heap::add_arena(const ArenaPlan& plan) {
+  return pools_.try_emplace(plan.pool, plan, memory_, order_, books_).first->second;
 }
 
 std::vector<PoolId> Heap::pools_tagged(std::string_view tag) const {

@@ -66,7 +66,7 @@ void StreamOrder::end_capture(const Capture& capture) {
 }
 
 Mark StreamOrder::mark_remote(TimelineId timeline, std::size_t bytes) {
-  slots_[timeline].timeline->advance(++clock_, bytes);
+  mark(timeline, nullptr, bytes);
   // Somebody is sure to ask, and a later event would also wait for work queued after the free.
   fence_if_attached(timeline);
   return {clock_, timeline};
@@ -85,11 +85,13 @@ Tick StreamOrder::passed_up_to(TimelineId timeline) const {
 
 Tick StreamOrder::reached(TimelineId timeline) const {
   const Slot& slot = slots_[timeline];
-  return slot.timeline ? std::max(slot.floor, slot.timeline->passed()) : slot.floor;
+  if (!slot.timeline) return slot.floor;
+  const Tick by_device = slot.distrusted ? slots_[all_work_].timeline->passed() : 0;
+  return std::max({slot.floor, slot.timeline->passed(), by_device});
 }
 
 bool StreamOrder::finished(TimelineId timeline) const {
-  return !slots_[timeline].timeline || slots_[timeline].timeline->finished();
+  return !slots_[timeline].timeline || reached(timeline) >= slots_[timeline].timeline->latest();
 }
 
 void StreamOrder::take_over_distrusted() {
@@ -98,7 +100,8 @@ void StreamOrder::take_over_distrusted() {
   const bool behind = std::ranges::any_of(slots_, [&](const Slot& slot) {
     return slot.distrusted && slot.timeline->latest() > all_work.latest();
   });
-  if (behind) all_work.advance(clock_, std::exchange(distrusted_bytes_, 0));
+  if (behind || distrusted_bytes_ > 0)
+    all_work.advance(clock_, std::exchange(distrusted_bytes_, 0));
 }
 
 void StreamOrder::fence_distrusted(std::size_t least) {
@@ -125,7 +128,7 @@ void StreamOrder::fence_unreachable(std::size_t least) {
   std::vector<Timeline*> unreachable;
   std::size_t bytes = 0;
   for (const Slot& slot : slots_) {
-    if (!slot.timeline || slot.attached || slot.timeline->covered()) continue;
+    if (!slot.timeline || slot.attached || slot.distrusted || slot.timeline->covered()) continue;
     unreachable.push_back(slot.timeline.get());
     bytes += slot.timeline->uncovered_bytes();
   }
@@ -153,7 +156,11 @@ void StreamOrder::join(TimelineId timeline, StreamHandle handle) {
 }
 
 void StreamOrder::order_after(Mark mark, Streams& device, StreamHandle handle) {
-  if (mark.tick <= reached(mark.timeline)) return;
+  if (passed(mark)) return;
+  if (distrusted(mark.timeline)) {
+    take_over_distrusted();
+    mark.timeline = all_work_;
+  }
   const Slot& slot = slots_[mark.timeline];
   Timeline& timeline = *slot.timeline;
   if (timeline.fence_for(mark.tick) == nullptr) {
@@ -196,7 +203,7 @@ const Fence* StreamOrder::oldest_fence(TimelineId timeline) const {
 
 void StreamOrder::retire_finished() {
   for (Slot& slot : slots_) {
-    if (!slot.timeline || slot.attached || slot.captured || !slot.timeline->finished()) continue;
+    if (!slot.timeline || slot.attached || slot.captured) continue;
     const auto timeline = static_cast<TimelineId>(&slot - slots_.data());
     if (timeline == all_work_ || passed_up_to(timeline) < slot.timeline->latest()) continue;
     by_id_.erase(slot.timeline->id());

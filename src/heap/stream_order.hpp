@@ -138,7 +138,7 @@ class StreamOrder {
   // As far as is known, with no driver call.
   [[nodiscard]] bool passed(Mark mark) const { return mark.tick <= passed_up_to(mark.timeline); }
   [[nodiscard]] Tick passed_up_to(TimelineId timeline) const;
-  // By the stream's own events, even if it is distrusted.
+  // What the stream itself has passed, even if it is distrusted.
   [[nodiscard]] Tick reached(TimelineId timeline) const;
   [[nodiscard]] bool finished(TimelineId timeline) const;
 

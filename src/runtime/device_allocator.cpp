@@ -334,7 +334,8 @@ void DeviceAllocator::out_of_memory(std::size_t size, std::string refusal) {
                           memory_.info(),
                           std::move(refusal),
                           is_pinned(kind_) ? "pinned_limit" : "hard_limit",
-                          heap_.stats().kept() - kept()};
+                          heap_.stats().kept() - kept(),
+                          !heap_.captures().empty()};
   throw Failure(Cause::out_of_memory, explain(shortage));
 }
 

@@ -32,7 +32,7 @@ Arena& DeviceAllocator::open_pool(PoolId id) {
     const MemoryTraits traits = plan.own_memory ? plan.own_memory->traits() : memory_.traits();
     plan.strategy = choose_strategy(pool.strategy, kind_, traits).name;
   }
-  return heap_.add_arena(std::move(plan));
+  return heap_.add_arena(plan);
 }
 
 PoolId DeviceAllocator::pool_of_capture(PoolId named) {

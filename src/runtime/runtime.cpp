@@ -104,13 +104,17 @@ DeviceAllocator& Runtime::device_of(const void* pointer) const {
 }
 
 void Runtime::record_stream(void* pointer, int index, StreamHandle stream) {
-  check_device(index);
   DeviceAllocator& heap = device_of(pointer);
-  if (index == heap.index() || (stream != nullptr && stream != any_stream())) {
-    heap.record_stream(pointer, stream);
-  } else {
-    heap.record_device(pointer, device(index).device().streams());
+  if (index != heap.index()) {
+    // The heap would take these handles for its own device's.
+    Streams& theirs = device(index).device().streams();
+    const Stream user = identify(theirs, stream);
+    if (user.id == default_stream_id || user.id == any_stream_id || user.per_thread) {
+      heap.record_device(pointer, theirs);
+      return;
+    }
   }
+  heap.record_stream(pointer, stream);
 }
 
 void Runtime::free_deferred(void* pointer, bool handed_over) {

@@ -23,6 +23,10 @@ std::string advice(const Shortage& s) {
       return fmt::format("Pools keep {} for their graphs; delete graphs, or let them share a pool.",
                          format_size(s.kept_by_pools));
     }
+    if (s.capturing) {
+      return "A graph is being captured, and memory that was freed since cannot change hands until "
+             "that ends; free it beforehand.";
+    }
     if (s.stats.pending() > 0) {
       return "Frees are waiting for a stream that is capturing a graph, for a graph to be "
              "deleted, or for another process to close them.";

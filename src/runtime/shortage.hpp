@@ -18,6 +18,7 @@ struct Shortage {
   std::string refusal;  // The driver's own words, if it was the driver that said no.
   const char* limit_key = "";
   std::size_t kept_by_pools = 0;  // Not live, but not to be given back.
+  bool capturing = false;
 };
 
 // The figures, and what would help.

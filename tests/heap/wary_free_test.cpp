@@ -68,13 +68,63 @@ TEST(WaryFree, StreamsThatComeAndGoShareTheirMemory) {
   EXPECT_LT(rig.streams.event_count(), 100);
 }
 
+TEST(WaryFree, ABufferThatInheritsTheMemoryInheritsTheWait) {
+  Rig rig;
+  StreamHandle other = rig.attached_stream();
+  void* buffer = rig.allocate(tensor);
+  rig.launch(buffer, tensor, rig.streams.create_stream());
+  rig.runtime->free_warily(buffer);
+  ASSERT_EQ(rig.allocator.allocate(tensor, nullptr), buffer);
+  rig.free(buffer, other);
+  EXPECT_NE(rig.allocate(tensor, other), buffer);
+}
+
+TEST(WaryFree, AStreamThatInheritsTheIdInheritsTheWait) {
+  Rig rig({.stream_ids = false});
+  StreamHandle unnamed = rig.streams.create_stream();
+  StreamHandle first = rig.attached_stream();
+  void* buffer = rig.allocate(tensor, first);
+  rig.launch(buffer, tensor, unnamed);
+  rig.runtime->free_warily(buffer);
+  rig.allocator.detach(first);
+  rig.streams.destroy_stream(first);
+  ASSERT_EQ(rig.streams.create_stream(), first);
+  EXPECT_EQ(rig.allocate(tensor, first), buffer);
+}
+
+TEST(WaryFree, StreamsThatAreGoneAreForgotten) {
+  for (const std::size_t size : {min_alignment, mib}) {
+    Rig rig;
+    for (int turn = 0; turn < 1000; ++turn) {
+      StreamHandle stream = rig.streams.create_stream();
+      rig.runtime->free_warily(rig.allocate(size, stream));
+      rig.streams.destroy_stream(stream);
+    }
+    EXPECT_LT(rig.streams.event_count(), 200);
+    const std::uint64_t before = rig.machine->calls(sim::Call::record_device);
+    rig.allocator.trim(0);
+    EXPECT_LE(rig.machine->calls(sim::Call::record_device), before + 1);
+  }
+}
+
+TEST(WaryFree, MixesWithFreesOnAnyStream) {
+  Rig rig;
+  for (int turn = 0; turn < 16; ++turn) {
+    rig.runtime->free_warily(rig.allocate(tensor, rig.attached_stream()));
+    rig.free(rig.allocate(1), any_stream());
+  }
+  EXPECT_LT(rig.held(), 2 * tensor);
+}
+
 TEST(RecordedStream, MayBeAnotherDevicesDefaultStream) {
-  Rig rig({.devices = 2}, {}, Kind::pinned);
-  void* staged = rig.allocate_for_host(mib);
-  rig.machine->device(1).launch(nullptr, to_address(staged), mib);
-  rig.runtime->record_stream(staged, 1, nullptr);
-  rig.free(staged);
-  EXPECT_NE(rig.allocate_for_host(mib), staged);
+  for (StreamHandle stream : {StreamHandle{}, sim::SimStreams::per_thread_stream()}) {
+    Rig rig({.devices = 2}, {}, Kind::pinned);
+    void* staged = rig.allocate_for_host(mib);
+    rig.machine->device(1).launch(stream, to_address(staged), mib);
+    rig.runtime->record_stream(staged, 1, stream);
+    rig.free(staged);
+    EXPECT_NE(rig.allocate_for_host(mib), staged);
+  }
 }
 
 TEST(AnyStream, GetsOnlyIdleMemory) {

@@ -16,10 +16,11 @@ struct TwoProcesses : Rig {
   sharing::Ticket ticket_for(void* pointer) {
     return runtime->exporter().ticket_for(allocator, pointer);
   }
-  void* open(const sharing::Ticket& ticket) {
+  // NOLINTNEXTLINE(modernize-use-nodiscard): it is also called for what it does.
+  void* open(const sharing::Ticket& ticket) const {
     return to_pointer(guest->importer().open(ticket, 0).address);
   }
-  void close(void* pointer) { guest->importer().close(to_address(pointer)); }
+  void close(void* pointer) const { guest->importer().close(to_address(pointer)); }
 
   void wait_until_nothing_is_held() {
     wait_until([&] {

@@ -66,7 +66,9 @@ struct Rig {
     return pointer;
   }
 
-  PoolId new_pool(Pool pool = {}) { return runtime->pools().add(std::move(pool)); }
+  [[nodiscard]] PoolId new_pool(Pool pool = {}) const {
+    return runtime->pools().add(std::move(pool));
+  }
 
   // Runs `body` while the streams are being captured into a pool.
   template <typename Body>

@@ -13,8 +13,8 @@ from . import require_cuda
 
 _PER_THREAD_STREAM = 2
 
-# The pool and the device of each capture under way.
-_captures: dict[tuple[int, int], tuple[int, int]] = {}
+# The pool and the device of each capture under way, and what ends it if its stream is dropped.
+_captures: dict[tuple[int, int], tuple[int, int, Any]] = {}
 
 
 class Graph(cupy.cuda.Graph):  # type: ignore[misc]
@@ -42,6 +42,15 @@ def _key(stream: Any) -> tuple[int, int]:
     return stream.ptr, threading.get_ident() if stream.ptr == _PER_THREAD_STREAM else 0
 
 
+def _abandon(key: tuple[int, int]) -> None:
+    """A capture that stayed announced would keep freed memory from changing hands for good."""
+    if capture := _captures.pop(key, None):
+        pool, device, on_drop = capture
+        on_drop.detach()
+        _native.end_capture(pool, device)
+        _native.release_pool(pool)
+
+
 def install() -> None:
     for name in dir(cupy.cuda.Graph):
         if not name.startswith("_"):
@@ -61,7 +70,12 @@ def install() -> None:
             _native.begin_capture(pool, device)
             undo.callback(_native.end_capture, pool, device)
             begin(stream, *args, **kwargs)
-            _captures[_key(stream)] = (pool, device)
+            _abandon(_key(stream))
+            # An ExternalStream object may go while its stream captures on.
+            owner = stream if isinstance(stream, cupy.cuda.Stream) else cupy
+            on_drop = weakref.finalize(owner, _abandon, _key(stream))
+            on_drop.atexit = False
+            _captures[_key(stream)] = (pool, device, on_drop)
             undo.pop_all()
 
     @functools.wraps(end)
@@ -69,7 +83,8 @@ def install() -> None:
         capture = _captures.pop(_key(stream), None)
         if capture is None:
             return end(stream, *args, **kwargs)
-        pool, device = capture
+        pool, device, on_drop = capture
+        on_drop.detach()
         with ExitStack() as undo:
             undo.callback(_native.release_pool, pool)
             try:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 namespace snug {
 namespace {
@@ -99,10 +100,14 @@ Offer Aliases::add(const std::vector<Span>& spans, const Holes& holes, const Nee
   return offer;
 }
 
-Alias* Aliases::around(Address address) const {
+Alias* Aliases::around(Address address) {
+  return const_cast<Alias*>(std::as_const(*this).around(address));
+}
+
+const Alias* Aliases::around(Address address) const {
   const auto above = by_address_.upper_bound(address);
   if (above == by_address_.begin()) return nullptr;
-  Alias& alias = *std::prev(above)->second;
+  const Alias& alias = *std::prev(above)->second;
   return address < alias.end() ? &alias : nullptr;
 }
 

@@ -51,7 +51,8 @@ class Aliases {
   Offer add(const std::vector<Span>& spans, const Holes& holes, const Need& need);
 
   // The alias that holds an address, or null.
-  [[nodiscard]] Alias* around(Address address) const;
+  Alias* around(Address address);
+  [[nodiscard]] const Alias* around(Address address) const;
 
   void lend(Alias& alias);
   void take_back(Address address, Mark mark);

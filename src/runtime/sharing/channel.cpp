@@ -88,7 +88,7 @@ bool Channel::is_same_user() const {
 }
 
 bool Channel::send_bytes(std::span<const std::byte> bytes, std::span<const Descriptor> pages,
-                         bool wait) {
+                         bool wait) const {
   iovec body{const_cast<std::byte*>(bytes.data()), bytes.size()};
   msghdr message{.msg_iov = &body, .msg_iovlen = 1};
   Control control;
@@ -110,7 +110,7 @@ bool Channel::send_bytes(std::span<const std::byte> bytes, std::span<const Descr
   return false;
 }
 
-bool Channel::receive_bytes(std::span<std::byte> bytes, std::vector<Descriptor>& pages) {
+bool Channel::receive_bytes(std::span<std::byte> bytes, std::vector<Descriptor>& pages) const {
   pages.clear();
   pages.reserve(pages_per_answer);
   iovec body{bytes.data(), bytes.size()};

@@ -22,12 +22,13 @@ class Channel {
   // Both are false if the other side has gone. Unless it may `wait`, a send to a peer that does not
   // read counts as that too.
   template <typename Message>
-  bool send(const Message& message, std::span<const Descriptor> pages = {}, bool wait = true) {
+  [[nodiscard]] bool send(const Message& message, std::span<const Descriptor> pages = {},
+                          bool wait = true) const {
     return send_bytes(std::as_bytes(std::span(&message, 1)), pages, wait);
   }
 
   template <typename Message>
-  bool receive(Message& message, std::vector<Descriptor>& pages) {
+  bool receive(Message& message, std::vector<Descriptor>& pages) const {
     return receive_bytes(std::as_writable_bytes(std::span(&message, 1)), pages);
   }
 
@@ -37,8 +38,9 @@ class Channel {
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
 
   [[nodiscard]] bool is_same_user() const;
-  bool send_bytes(std::span<const std::byte> bytes, std::span<const Descriptor> pages, bool wait);
-  bool receive_bytes(std::span<std::byte> bytes, std::vector<Descriptor>& pages);
+  [[nodiscard]] bool send_bytes(std::span<const std::byte> bytes, std::span<const Descriptor> pages,
+                                bool wait) const;
+  bool receive_bytes(std::span<std::byte> bytes, std::vector<Descriptor>& pages) const;
 
   Descriptor socket_;
 };

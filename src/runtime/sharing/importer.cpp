@@ -9,7 +9,7 @@
 namespace snug::sharing {
 namespace {
 
-Answer ask(Channel& owner, const Question& question, std::vector<Descriptor>& pages) {
+Answer ask(const Channel& owner, const Question& question, std::vector<Descriptor>& pages) {
   Answer answer;
   if (!owner.send(question) || !owner.receive(answer, pages)) {
     fail(Cause::invalid_pointer, "its owner has ended");
@@ -99,7 +99,8 @@ void Importer::unmap(Import& import) {
   if (import.range.size > 0) import.memory->unreserve(import.range.address, import.range.size);
   import.range = {};
   // An owner that has ended need not be told.
-  if (import.hold != 0) import.owner->send(Question{Question::Verb::close, import.hold});
+  if (import.hold == 0) return;
+  static_cast<void>(import.owner->send(Question{Question::Verb::close, import.hold}));
 }
 
 void Importer::close(Address address) {

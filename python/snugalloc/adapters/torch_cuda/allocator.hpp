@@ -111,15 +111,12 @@ class Allocator final : public caching::CUDAAllocator {
   std::string getUserMetadata() override { return History::user_metadata(); }
 
   // ---- What releases after 2.11 have added. Without `override`, it compiles against each. ----
-  // NOLINTBEGIN(readability-convert-member-functions-to-static,
-  // performance-unnecessary-value-param)
   void markCaptureBegin(c10::DeviceIndex /*device*/) { pools_.note_capture_has_begun(); }
-  bool supportsUserMetadata() { return true; }
+  bool supportsUserMetadata() { return true; }  // NOLINT(*-to-static)
   Context getContextForPointer(const void* pointer);
   void annotateMemory(const void* pointer, const std::string& text);
-  // No request is turned down before it is tried.
+  // No request is turned down before it is tried. NOLINTNEXTLINE(*-value-param)
   void attachOomRejectionObserver(caching::OutOfMemoryObserver /*observer*/) {}
-  // NOLINTEND(readability-convert-member-functions-to-static, performance-unnecessary-value-param)
 
  private:
   Allocator() = default;

@@ -32,15 +32,14 @@ class PinnedAllocator final : public at::HostAllocator {
 
   // Called for every copy that does not wait, whoever's memory it is.
   bool record_event(void* pointer, void* context, c10::Stream stream) override {
-    if (pointer == nullptr) return false;
-    // The context is our buffer's start, which is quicker to find than a byte inside it.
-    for (const void* candidate : {context, pointer}) {
-      const snug_pointer_info info = buffer_around(candidate);
-      if (info.owned == 0 || info.kind != SNUG_KIND_PINNED) continue;
+    const auto record = [&](const void* inside) {
+      const snug_pointer_info info = buffer_around(inside);
+      if (info.owned == 0 || info.kind != SNUG_KIND_PINNED) return false;
       record_stream(info.base, c10::cuda::CUDAStream(stream));
       return true;
-    }
-    return false;
+    };
+    // The context is our buffer's start, which is quicker to find than a byte inside it.
+    return pointer != nullptr && (record(context) || record(pointer));
   }
 
   void copy_data(void* to, const void* from, size_t size) const override {
