@@ -120,9 +120,10 @@ def test_a_cupy_graph_keeps_its_pool_and_a_failed_capture_does_not(box):
         stream.begin_capture(mode="spoilt")
         with pytest.raises(RuntimeError):
             stream.end_capture()
+        cupy.cuda.Stream().begin_capture()
     """
     failed = ["begin_capture", "end_capture", "release_pool"]
-    wanted = ["begin_capture", "end_capture", "launch 5", "release_pool", *failed, *failed]
+    wanted = ["begin_capture", "end_capture", "launch 5", "release_pool", *failed * 3]
     assert box.run(source, SNUGALLOC_CONF="backend:sim").stdout.splitlines() == wanted
 
 

@@ -12,6 +12,7 @@ constexpr std::size_t checked_growth = gib;
 
 // Left to the driver as a last resort: it needs device memory of its own to map pages.
 constexpr std::size_t driver_margin = 32 * mib;
+constexpr std::size_t aliases_for_all_slack = 16;
 
 }  // namespace
 
@@ -60,7 +61,12 @@ Block* Pager::supply(const Need& need, std::size_t peak, Effort effort) {
 
 Bounds Pager::bounds_for(const Need& need, std::size_t peak, Effort effort) {
   // Small blocks cannot borrow, and trading a big page for them would only have to be undone.
-  const std::size_t slack = slack_for(peak) * (need.zone == Zone::small ? 2 : 1);
+  std::size_t slack = 2 * slack_for(peak);
+  if (need.zone == Zone::large) {
+    // The slack is there to spare aliases, so a job earns it by needing them.
+    const std::size_t share = lends(need) ? aliases_.all().size() : aliases_for_all_slack;
+    slack = slack_for(peak / aliases_for_all_slack * std::min(share, aliases_for_all_slack));
+  }
   Bounds bounds = account_.limits();
   bounds.soft = std::max(std::min(peak + slack, bounds.soft), held());
   if (effort == Effort::within_budget) bounds.hard = std::min(bounds.hard, bounds.soft);
