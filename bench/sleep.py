@@ -1,4 +1,4 @@
-"""Times whole calls of sleep and wake against plain copies of as many bytes, to and from pinned memory.
+"""Times whole calls of sleep and wake against pinned copies of as many bytes.
 
 Run it with `snugalloc run -- python3 bench/sleep.py`.
 """
@@ -9,9 +9,9 @@ from functools import partial
 from statistics import median
 
 import torch
-from common import card, print_table
 
 import snugalloc
+from common import card, print_table
 
 MIB = 1 << 20
 ROUNDS = 5

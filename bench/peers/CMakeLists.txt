@@ -12,6 +12,7 @@ if(NOT CUDAToolkit_FOUND OR NOT EXISTS "${torch_dir}/lib/libc10_cuda.so")
 endif()
 
 add_executable(snug_bench_peers replay_peers.cpp)
-target_include_directories(snug_bench_peers SYSTEM PRIVATE ${torch_dir}/include)
+# Last, since PyTorch brings a fmt of its own.
+target_compile_options(snug_bench_peers PRIVATE -idirafter ${torch_dir}/include)
 target_link_libraries(snug_bench_peers PRIVATE
   snugalloc snug_trace CUDA::cudart ${torch_dir}/lib/libc10.so ${torch_dir}/lib/libc10_cuda.so)

@@ -1,6 +1,7 @@
 /* The header, compiled as C. */
 #include "snugalloc/snugalloc.h"
 
+/* NOLINTNEXTLINE(misc-use-internal-linkage): a C++ file calls it. */
 size_t live_bytes_seen_from_c(size_t size) {
   snug_allocator* allocator = NULL;
   snug_stats stats = {.struct_size = sizeof(snug_stats)};

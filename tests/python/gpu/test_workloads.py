@@ -30,6 +30,6 @@ def test_natives_result_in_less_memory_than_expandable_segments(workers, job):
     bench.print_table(job, bench.HEADER, bench.rows(job, runs))
     for ours in runs["snugalloc"]:
         assert ours["allocator"] == "snugalloc"
-        # The kernels are not deterministic: native differs from itself by up to 1e-4.
+        # The kernels are not deterministic: native differs from itself by about 2e-4.
         assert ours["last_value"] == pytest.approx(runs["native"][0]["last_value"], rel=1e-3)
         assert ours["device_mib"] < runs["expandable"][0]["device_mib"]

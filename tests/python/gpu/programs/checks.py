@@ -1,4 +1,4 @@
-"""Runs a program's checks in order and prints their results, so that one process serves many tests."""
+"""Runs a program's checks and prints their results, so that one process serves many tests."""
 
 import gc
 import json

@@ -22,15 +22,14 @@ def statistics():
     peak = torch.cuda.max_memory_allocated()
     torch.cuda.reset_peak_memory_stats()
     torch.cuda.reset_accumulated_memory_stats()
+    row = next(row for row in torch.cuda.memory_summary().splitlines() if "Requested" in row)
     return {
         "keys": sorted(stats),
         "figures": figures,
         "peaks": [peak, torch.cuda.max_memory_allocated(), torch.accelerator.memory_allocated()],
         "total_after_reset": torch.cuda.memory_stats()["allocated_bytes.all.allocated"],
         "reserved_covers": torch.cuda.memory_reserved() >= torch.cuda.memory_allocated() > 0,
-        "summary": [row for row in torch.cuda.memory_summary().splitlines() if "Requested" in row][
-            0
-        ].split("|")[2],
+        "summary": row.split("|")[2],
     }
 
 

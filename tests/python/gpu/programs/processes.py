@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+from pathlib import Path
 
 import torch
 import torch.multiprocessing as multiprocessing
@@ -46,7 +47,7 @@ def give_up_tracing(_):
     header, none = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
     assert libc.capset(header, none) == 0
     try:
-        os.readlink(f"/proc/{os.getppid()}/fd/0")
+        Path(f"/proc/{os.getppid()}/fd/0").readlink()
     except PermissionError:
         return True
     return False
