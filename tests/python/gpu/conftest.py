@@ -16,6 +16,18 @@ driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
 raise SystemExit(count.value == 0)
 """
 
+RUN_CHECKS = """
+if __name__ == "__main__":
+    import json, traceback
+    facts = {}
+    for check in CHECKS:
+        try:
+            facts[check.__name__] = check()
+        except Exception:
+            facts[check.__name__] = traceback.format_exc()
+    print(json.dumps(facts))
+"""
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _needs_a_gpu():
@@ -62,3 +74,9 @@ def run_script(_needs_a_gpu, package, tmp_path_factory):
         return json.loads(out.splitlines()[-1])
 
     return run
+
+
+@pytest.fixture(scope="module")
+def facts(request, run_script):
+    """What each of the CHECKS in the test module's PROGRAM returned, or its error."""
+    return run_script(request.module.PROGRAM + RUN_CHECKS)

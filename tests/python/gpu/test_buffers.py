@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(
 MIB = 1 << 20
 
 PROGRAM = """
-import gc, json, traceback
+import gc
 import cupy, numpy, snugalloc, torch
 from numba import cuda
 from snugalloc import Buffer, _summary
@@ -113,20 +113,8 @@ def handing_over():
 def summary():
     return [heap for heap, _ in _summary._used_heaps()]
 
-facts = {}
-checks = (one_heap, protocols, host_side, consumer_waits, no_early_reuse, handing_over, summary)
-for check in checks:
-    try:
-        facts[check.__name__] = check()
-    except Exception:
-        facts[check.__name__] = traceback.format_exc()
-print(json.dumps(facts))
+CHECKS = (one_heap, protocols, host_side, consumer_waits, no_early_reuse, handing_over, summary)
 """
-
-
-@pytest.fixture(scope="module")
-def facts(run_script):
-    return run_script(PROGRAM)
 
 
 def test_all_frameworks_allocate_from_one_heap(facts):

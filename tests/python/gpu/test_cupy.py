@@ -8,7 +8,7 @@ pytestmark = pytest.mark.skipif(not importlib.util.find_spec("cupy"), reason="no
 MIB = 1 << 20
 
 PROGRAM = r"""
-import gc, json, sys, traceback
+import gc, sys
 import cupy, cupyx, numpy, snugalloc
 
 MIB = 1 << 20
@@ -125,19 +125,8 @@ def sleep():
     snugalloc.wake("cupy")
     return [asleep.live_bytes, asleep.held_bytes, numpy.unique(array[::4096].get()).tolist()]
 
-facts = {}
-for check in (arrays, pinned, streams, dead_streams, out_of_memory, graph, sleep):
-    try:
-        facts[check.__name__] = check()
-    except Exception:
-        facts[check.__name__] = traceback.format_exc()
-print(json.dumps(facts))
+CHECKS = (arrays, pinned, streams, dead_streams, out_of_memory, graph, sleep)
 """
-
-
-@pytest.fixture(scope="module")
-def facts(run_script):
-    return run_script(PROGRAM)
 
 
 def test_arrays_come_from_snugalloc_and_go_back(facts):

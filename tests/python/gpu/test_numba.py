@@ -8,7 +8,7 @@ pytestmark = pytest.mark.skipif(not importlib.util.find_spec("numba"), reason="n
 MIB = 1 << 20
 
 PROGRAM = """
-import gc, json, multiprocessing, traceback
+import gc, multiprocessing
 import numpy, snugalloc
 from numba import cuda
 
@@ -70,20 +70,8 @@ def sharing():
     child.join()
     return [child.exitcode, array.copy_to_host().tolist()]
 
-if __name__ == "__main__":
-    facts = {}
-    for check in (arrays, streams, memory, sharing):
-        try:
-            facts[check.__name__] = check()
-        except Exception:
-            facts[check.__name__] = traceback.format_exc()
-    print(json.dumps(facts))
+CHECKS = (arrays, streams, memory, sharing)
 """
-
-
-@pytest.fixture(scope="module")
-def facts(run_script):
-    return run_script(PROGRAM)
 
 
 def test_an_array_lives_as_long_as_its_views(facts):
