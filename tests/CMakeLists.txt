@@ -23,6 +23,8 @@ function(snug_add_tests name)
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE snug_test_support ${arg_LIBRARIES})
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
+  # Optimising a test takes longer than running it.
+  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   gtest_discover_tests(${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST
     TEST_PREFIX "${arg_PREFIX}" NO_PRETTY_VALUES PROPERTIES RUN_SERIAL ${arg_SERIAL} ${environment})
 endfunction()
@@ -87,6 +89,9 @@ function(snug_add_python_test name script)
     ENVIRONMENT SNUG_BUILD=${PROJECT_BINARY_DIR} RUN_SERIAL ON SKIP_RETURN_CODE 77 ${environment})
 endfunction()
 
+if(SNUG_BUILD_CLI AND SNUG_SANITIZE)
+  target_compile_options(snug_cli PRIVATE -O0)  # For the same reason.
+endif()
 if(SNUG_BUILD_CLI)
   snug_add_python_test(Command cli/command_test.py)
 endif()
