@@ -100,15 +100,40 @@ set_target_properties(snugalloc PROPERTIES
 
 if(SNUG_BUILD_CLI OR SNUG_BUILD_TESTS OR SNUG_BUILD_BENCHMARKS)
   find_package(ZLIB REQUIRED)
-  add_library(snug_trace STATIC trace/csv_trace.cpp trace/line_reader.cpp trace/replay.cpp)
-  target_link_libraries(snug_trace PUBLIC snug_core PRIVATE ZLIB::ZLIB)
+  find_package(nlohmann_json 3.9 REQUIRED)
+  add_library(snug_trace STATIC
+    trace/builder.cpp
+    trace/fit.cpp
+    trace/formats/buffer_list.cpp
+    trace/formats/csv_trace.cpp
+    trace/formats/pickle.cpp
+    trace/formats/profile.cpp
+    trace/formats/profile_json.cpp
+    trace/formats/rmm_log.cpp
+    trace/formats/snapshot.cpp
+    trace/formats/table.cpp
+    trace/input.cpp
+    trace/player.cpp
+    trace/read.cpp
+    trace/replay.cpp
+    trace/stacks.cpp
+    trace/trace.cpp
+    trace/trace_set.cpp
+    trace/verdict.cpp)
+  set_target_properties(snug_trace PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_link_libraries(snug_trace PUBLIC snug_core PRIVATE ZLIB::ZLIB nlohmann_json::nlohmann_json)
 endif()
 
 if(SNUG_BUILD_CLI)
   find_package(CLI11 2 REQUIRED)
-  find_package(nlohmann_json 3.9 REQUIRED)
   add_executable(snug_cli
-    cli/info_command.cpp cli/main.cpp cli/replay_command.cpp cli/run_command.cpp)
+    cli/fit_command.cpp
+    cli/info_command.cpp
+    cli/main.cpp
+    cli/replay_command.cpp
+    cli/run_command.cpp
+    cli/trace_output.cpp)
+  set_target_properties(snug_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_link_libraries(snug_cli PRIVATE snug_trace CLI11::CLI11 nlohmann_json::nlohmann_json)
   set_target_properties(snug_cli PROPERTIES OUTPUT_NAME snugalloc)
   add_dependencies(snug_cli snug_modules)

@@ -12,7 +12,7 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "snugalloc/snugalloc.hpp"
-#include "trace/trace.hpp"
+#include "trace/read.hpp"
 
 namespace snug {
 namespace {

@@ -18,6 +18,26 @@ int count_own(int argc, char** argv) {
   return own;
 }
 
+CLI::App* add_trace_command(CLI::App& app, const char* name, const char* summary,
+                            const std::string& details, TraceOptions& source) {
+  CLI::App* command = app.add_subcommand(name, summary);
+  command->add_option("FILE", source.file, "The trace, in one of the formats below")->required();
+  command
+      ->add_option("--device", source.device,
+                   "Which device of the file, such as 1 or cpu; by default the busiest")
+      ->type_name("N");
+  command->footer(details +
+                  "\n\nFILE may be gzipped, and is recognised by its content:\n"
+                  "  PyTorch snapshot  torch.cuda.memory._record_memory_history(), then\n"
+                  "                    torch.cuda.memory._dump_snapshot(FILE)\n"
+                  "  PyTorch profile   torch.profiler.profile(profile_memory=True), as JSON\n"
+                  "  recording         snugalloc run --record FILE -- python train.py\n"
+                  "  RMM log           Thread,Time,Action,Pointer,Size,Stream\n"
+                  "  buffer list       id,lower,upper,size\n"
+                  "  CSV trace         action,id,size,stream");
+  return command;
+}
+
 int run(int argc, char** argv) {
   CLI::App app("A memory allocator for GPUs and the host that holds little more than is used.",
                "snugalloc");
@@ -27,11 +47,14 @@ int run(int argc, char** argv) {
       "Settings come from SNUGALLOC_CONF (key:value,...); 'snugalloc info' lists them.\n"
       "Exit status: 0 done, 1 out of memory, 2 bad input or usage.");
 
+  TraceOptions source;
+  bool json = false;
   ReplayOptions options;
-  CLI::App* replay =
-      app.add_subcommand("replay", "Replay a trace, and compare live with held memory");
-  replay->add_option("FILE", options.file, "CSV trace (action,id,size,stream), plain or gzipped")
-      ->required();
+  CLI::App* replay = add_trace_command(
+      app, "replay", "Replay a trace, and compare live with held memory",
+      "Makes the trace's calls with no kernels. --backend sim needs no GPU and no memory.\n"
+      "Example: snugalloc replay job.pickle --backend sim --capacity 24GiB",
+      source);
   replay
       ->add_option("--backend", options.backend,
                    "auto (the default: a GPU, else host), cuda, hip, sycl, host or sim")
@@ -42,10 +65,18 @@ int run(int argc, char** argv) {
       ->type_name("NAME");
   replay->add_option("--capacity", options.capacity, "Memory available, such as 16GiB")
       ->type_name("SIZE");
-  replay->add_option("--device", options.device, "Which device of the trace")->type_name("N");
-  replay->add_flag("--json", options.json, "Print one JSON object");
+  replay->add_flag("--json", json, "Print one JSON object");
 
-  bool json = false;
+  CLI::App* fit = add_trace_command(
+      app, "fit", "Find the least memory in which a trace completes",
+      "Needs no GPU. The segments strategy stands for PyTorch's default allocator.\n"
+      "If the job ran out of memory, this says why.\n"
+      "Example: snugalloc fit job.pickle",
+      source);
+  fit->add_option("--strategy", options.strategy, "paged, segments or buffers; by default all")
+      ->type_name("NAME");
+  fit->add_flag("--json", json, "Print one JSON object");
+
   CLI::App* info = app.add_subcommand("info", "List backends, devices and settings");
   info->add_flag("--json", json, "Print one JSON object");
 
@@ -65,7 +96,10 @@ int run(int argc, char** argv) {
     const bool separated = own < argc && argv[own] == std::string_view("--");
     run_program(argv + own + (separated ? 1 : 0), summary);
   }
-  const int status = *info ? run_info(json) : run_replay(options);
+  int status = exit_done;
+  if (*replay) status = run_replay(source, options, json);
+  if (*fit) status = run_fit(source, options.strategy, json);
+  if (*info) status = run_info(json);
   if (std::fflush(stdout) != 0) fail(Cause::invalid_argument, "cannot write to standard output");
   return status;
 }

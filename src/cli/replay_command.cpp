@@ -2,12 +2,10 @@
 #include <cmath>
 #include <span>
 
-#include "backend/registry.hpp"
-#include "backend/sim/sim_backend.hpp"
 #include "base/text.hpp"
-#include "cli/commands.hpp"
-#include "cli/json.hpp"
-#include "runtime/runtime.hpp"
+#include "cli/progress_line.hpp"
+#include "cli/trace_output.hpp"
+#include "trace/player.hpp"
 #include "trace/replay.hpp"
 
 namespace snug::cli {
@@ -23,11 +21,8 @@ Settings settings_for(const ReplayOptions& options) {
 // The capacity is the size of a simulated device, and a hard limit on a real one.
 std::unique_ptr<Runtime> open_runtime(const Settings& settings,
                                       const std::optional<std::string>& capacity) {
-  if (settings.backend == "sim") {
-    const sim::Options machine{
-        .capacity = std::min(capacity ? parse_size(*capacity) : unlimited, max_bytes)};
-    return std::make_unique<Runtime>(std::make_shared<sim::SimBackend>(machine), settings);
-  }
+  if (settings.backend == "sim")
+    return simulate(settings, capacity ? parse_size(*capacity) : unlimited);
   auto runtime = std::make_unique<Runtime>(settings);
   if (capacity) {
     DeviceAllocator& heap = runtime->device(0);
@@ -37,9 +32,9 @@ std::unique_ptr<Runtime> open_runtime(const Settings& settings,
   return runtime;
 }
 
-std::string ratio(std::size_t held, std::size_t live) {
-  if (live == 0) return "";
-  return fmt::format("  ({:.3f} x live)", static_cast<double>(held) / static_cast<double>(live));
+std::optional<std::size_t> recorded_peak_held(const Trace& trace) {
+  if (trace.held.empty()) return {};
+  return std::ranges::max(trace.held, {}, &Level<std::size_t>::value).value;
 }
 
 void print_chart(const Replay& result) {
@@ -65,34 +60,37 @@ void print_chart(const Replay& result) {
   fmt::print("\n");
 }
 
-void print_text(const Replay& result, const std::string& place) {
+void print_replay(const Trace& trace, const Replay& result, const std::string& place) {
+  print_source(trace);
   fmt::print("Replayed {} allocations on {}\n\n", result.allocations, place);
   print_chart(result);
   const Peaks& peaks = result.peaks;
+  const auto print_held = [&](const char* label, std::size_t bytes) {
+    fmt::print("{:<13} {}{}\n", label, format_size(bytes), times_live(bytes, peaks.live));
+  };
   fmt::print("peak live     {}\n", format_size(peaks.live));
-  fmt::print("peak held     {}{}\n", format_size(peaks.held), ratio(peaks.held, peaks.live));
-  if (result.peak_by_driver != peaks.held) {
-    fmt::print("by the driver {}{}\n", format_size(result.peak_by_driver),
-               ratio(result.peak_by_driver, peaks.live));
-  }
+  print_held("peak held", peaks.held);
+  if (result.peak_by_driver != peaks.held) print_held("by the driver", result.peak_by_driver);
+  if (const auto recorded = recorded_peak_held(trace)) print_held("as recorded", *recorded);
   fmt::print("driver calls  {}\n", result.driver_calls);
+  if (!trace.failures.empty()) {
+    fmt::print(
+        "\nThe recorded job ran out of memory, on a request that is not replayed.\n"
+        "'snugalloc fit' and 'snugalloc report' say why.\n");
+  }
 }
 
 }  // namespace
 
-int run_replay(const ReplayOptions& options) {
+int run_replay(const TraceOptions& source, const ReplayOptions& options, bool json) {
   const Settings settings = settings_for(options);
-  const Trace trace = read_trace(options.file);
-  if (options.device != 0) {
-    fail(Cause::invalid_device, "{} has no device {}: a CSV trace holds only device 0",
-         options.file, options.device);
-  }
+  const Trace trace = open_trace(source);
   const std::unique_ptr<Runtime> runtime = open_runtime(settings, options.capacity);
   DeviceAllocator& allocator = runtime->device(0);
-  const Replay result = replay(trace, allocator);
+  const Replay result = replay(trace, *runtime, ProgressLine().callback());
 
-  if (options.json) {
-    print_json({{"backend", runtime->backend().name()},
+  if (json) {
+    Json object{{"backend", runtime->backend().name()},
                 {"device_name", allocator.device().name()},
                 {"strategy", name_of(allocator.strategy().name)},
                 {"allocations", result.allocations},
@@ -100,10 +98,14 @@ int run_replay(const ReplayOptions& options) {
                 {"peak_held_bytes", result.peaks.held},
                 {"peak_held_by_driver_bytes", result.peak_by_driver},
                 {"driver_calls", result.driver_calls},
-                {"out_of_memory", result.out_of_memory.has_value()}});
+                {"out_of_memory", result.out_of_memory.has_value()},
+                {"recorded_peak_held_bytes", or_null(recorded_peak_held(trace))}};
+    add_source(object, trace);
+    print_json(object);
   } else {
-    print_text(result, fmt::format("{} ({}), strategy {}", runtime->backend().name(),
-                                   allocator.device().name(), name_of(allocator.strategy().name)));
+    print_replay(trace, result,
+                 fmt::format("{} ({}), strategy {}", runtime->backend().name(),
+                             allocator.device().name(), name_of(allocator.strategy().name)));
   }
   if (!result.out_of_memory) return exit_done;
   fmt::print(stderr, "snugalloc: allocation {} failed: {}\n", result.allocations + 1,

@@ -2,82 +2,75 @@
 
 #include <algorithm>
 
+#include "trace/player.hpp"
+
 namespace snug {
 namespace {
 
-// The streams and buffers of a replay, given back however it ends.
-class Player {
+// Takes the figures of a replay as it goes.
+class Meter {
  public:
-  Player(const Trace& trace, DeviceAllocator& allocator)
-      : allocator_(allocator), buffers_(trace.slots) {}
-  ~Player() {
-    report_on_failure([&] {
-      for (void* buffer : buffers_) allocator_.free(buffer, nullptr);
-      for (; streams_.size() > 1; streams_.pop_back()) {
-        allocator_.detach(streams_.back());
-        allocator_.device().streams().destroy_stream(streams_.back());
-      }
-    });
-  }
-  Player(const Player&) = delete;
-  Player& operator=(const Player&) = delete;
+  explicit Meter(DeviceAllocator& allocator)
+      : allocator_(allocator), free_at_start_(allocator.memory().info().free) {}
 
-  void add_stream() {
-    streams_.push_back(allocator_.device().streams().create_stream());
-    allocator_.attach(streams_.back());
+  void after(const TraceEvent& event, std::size_t played) {
+    if (event.action == Action::allocate) ++result_.allocations;
+    if (event.action == Action::step) end_step();
+    if (allocator_.counts().driver_calls != result_.driver_calls) note_held(played);
   }
-  void allocate(const TraceEvent& event) {
-    buffers_[event.slot] = allocator_.allocate(event.size, streams_[event.stream]);
+
+  void end_step() {
+    const Stats stats = allocator_.stats();
+    result_.steps.push_back({stats.live.all.peak(), stats.held.all.peak()});
+    result_.peaks.live = std::max(result_.peaks.live, result_.steps.back().live);
+    result_.peaks.held = std::max(result_.peaks.held, result_.steps.back().held);
+    result_.driver_calls = stats.counts.driver_calls;
+    allocator_.reset_peaks();
   }
-  void free(const TraceEvent& event) {
-    allocator_.free(buffers_[event.slot], streams_[event.stream]);
-    buffers_[event.slot] = nullptr;
-  }
+
+  Replay& result() { return result_; }
 
  private:
+  void note_held(std::size_t played) {
+    const Stats stats = allocator_.stats();
+    result_.driver_calls = stats.counts.driver_calls;
+    result_.peak_by_driver = std::max(
+        result_.peak_by_driver, minus_or_zero(free_at_start_, allocator_.memory().info().free));
+    const std::size_t held = stats.held.all.current();
+    if (result_.held.empty() || result_.held.back().value != held) {
+      result_.held.push_back({played, held});
+    }
+  }
+
   DeviceAllocator& allocator_;
-  std::vector<void*> buffers_;
-  std::vector<StreamHandle> streams_{nullptr};
+  const std::size_t free_at_start_;
+  Replay result_;
 };
 
 }  // namespace
 
-Replay replay(const Trace& trace, DeviceAllocator& allocator) {
-  Player player(trace, allocator);
-  for (std::size_t i = 1; i < trace.streams; ++i) player.add_stream();
-  Memory& memory = allocator.memory();
-  const std::size_t free_at_start = memory.info().free;
-
-  Replay result;
-  const auto end_step = [&] {
-    const Stats stats = allocator.stats();
-    result.steps.push_back({stats.live.all.peak(), stats.held.all.peak()});
-    result.peaks.live = std::max(result.peaks.live, result.steps.back().live);
-    result.peaks.held = std::max(result.peaks.held, result.steps.back().held);
-    result.driver_calls = stats.counts.driver_calls;
-    allocator.reset_peaks();
-  };
-  std::uint64_t driver_calls = 0;
+Replay replay(const Trace& trace, Runtime& runtime, const Progress& progress) {
+  constexpr std::size_t events_per_notice = 4096;
+  Player player(trace, runtime);
+  Meter meter(player.allocator());
+  Replay& result = meter.result();
   try {
     for (const TraceEvent& event : trace.events) {
-      if (event.action == Action::step) end_step();
-      if (event.action == Action::free) player.free(event);
-      if (event.action != Action::allocate) continue;
-      player.allocate(event);
-      ++result.allocations;
-      if (const std::uint64_t calls = allocator.counts().driver_calls; calls != driver_calls) {
-        driver_calls = calls;
-        result.peak_by_driver =
-            std::max(result.peak_by_driver, minus_or_zero(free_at_start, memory.info().free));
+      player.play_next();
+      meter.after(event, player.played());
+      if (progress && player.played() % events_per_notice == 0) {
+        progress("replaying",
+                 static_cast<double>(player.played()) / static_cast<double>(trace.events.size()));
       }
     }
   } catch (const Failure& failure) {
     if (failure.cause() != Cause::out_of_memory) throw;
     result.out_of_memory = failure.what();
   }
-  if (result.out_of_memory || trace.events.empty() || trace.events.back().action != Action::step)
-    end_step();
-  return result;
+  if (result.out_of_memory || trace.events.empty() || trace.events.back().action != Action::step) {
+    meter.end_step();
+  }
+  return std::move(result);
 }
 
 }  // namespace snug

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/device_allocator.hpp"
+#include "runtime/runtime.hpp"
+#include "trace/progress.hpp"
 #include "trace/trace.hpp"
 
 namespace snug {
@@ -23,10 +24,11 @@ struct Replay {
   Peaks peaks;
   std::size_t peak_by_driver = 0;  // The greatest fall in the driver's free memory.
   std::vector<Peaks> steps;
+  std::vector<Level<std::size_t>> held;      // Each change of it.
   std::optional<std::string> out_of_memory;  // The error that ended the replay.
 };
 
 // Makes the trace's calls on a fresh allocator, with no kernels, and then frees what is left.
-Replay replay(const Trace& trace, DeviceAllocator& allocator);
+Replay replay(const Trace& trace, Runtime& runtime, const Progress& progress = {});
 
 }  // namespace snug

@@ -1,29 +1,125 @@
+// What every format is read into: the calls on one device, and what else the file says of them.
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/settings.hpp"
+#include "trace/stacks.hpp"
+
 namespace snug {
 
-enum class Action : std::uint8_t { allocate, free, step };
+enum class Action : std::uint8_t {
+  allocate,
+  free,
+  step,
+  restore,       // A buffer that is live with no call: it was before the trace, or its pool woke.
+  use,           // `record_stream`.
+  trim,          // Down to `size` cached bytes.
+  release_pool,  // That of the site.
+};
+
+// How a buffer was asked for or freed, beyond its size and stream.
+struct Manner {
+  std::uint8_t alignment_log2 = 0;
+  bool for_host = false;
+  bool wary = false;
+};
+
+using SiteId = std::uint32_t;
 
 struct TraceEvent {
   std::size_t size = 0;
   std::uint32_t slot = 0;  // Names the buffer while it lives; reused afterwards.
-  std::uint16_t stream = 0;
+  SiteId site = 0;         // A free has that of its allocation.
+  std::uint32_t stream = 0;
   Action action = Action::step;
+  Manner manner;
+
+  [[nodiscard]] bool adds_buffer() const {
+    return action == Action::allocate || action == Action::restore;
+  }
 };
 
-// Checked on reading: every free follows its allocation.
+// Where buffers come from.
+struct Site {
+  StackId stack = no_stack;
+  std::uint32_t pool = 0;
+  bool before = false;  // They were live when the trace began.
+
+  auto operator<=>(const Site&) const = default;
+};
+
+struct TracePool {
+  std::string tag;
+  StrategyName strategy = StrategyName::automatic;
+  bool keeps_pages = false;  // As a graph's pool does.
+};
+
+// A value that holds from the moment when `after` events have been played.
+template <typename Value>
+struct Level {
+  std::size_t after = 0;
+  Value value{};
+};
+
+// A request that failed in the recorded job. It is not among the events.
+struct FailedRequest {
+  std::size_t after = 0;  // This many events.
+  TraceEvent request;
+  std::size_t live = 0;
+  std::optional<std::size_t> held;
+  std::optional<std::size_t> device_free;
+  std::optional<std::size_t> limit;
+};
+
+struct TraceDevice {
+  std::string kind = "device";  // Or "cpu", or another kind of memory such as "pinned".
+  int index = 0;
+
+  // "0", "cpu" or "pinned:0".
+  [[nodiscard]] std::string name() const;
+  static TraceDevice parse(std::string_view name);
+  auto operator<=>(const TraceDevice&) const = default;
+};
+
+struct DeviceActivity {
+  TraceDevice device;
+  std::uint64_t allocations = 0;
+};
+
+// Checked on reading: every free or use follows its buffer's allocation.
 struct Trace {
+  std::string format;       // A key for programs, such as "pytorch_snapshot".
+  std::string format_name;  // For people, such as "PyTorch snapshot".
+  TraceDevice device;
+  std::vector<DeviceActivity> devices;  // All those of the file.
+  bool device_is_default = false;       // It was chosen from several, as the busiest.
+  std::vector<std::string> warnings;
+
   std::vector<TraceEvent> events;
   std::size_t slots = 0;
   std::size_t streams = 1;  // Stream 0 is the default stream.
-};
+  std::vector<Site> sites{1};
+  std::vector<TracePool> pools{1};  // Pool 0 is no pool.
+  Stacks stacks;
 
-// Reads a trace, plain or gzipped. The error for a malformed one names its line.
-Trace read_trace(const std::string& path);
+  std::uint64_t allocations = 0;
+  std::size_t events_before = 0;  // The first events restore what was live before the trace.
+  std::size_t live_before = 0;
+  std::size_t peak_live = 0;           // `unlimited` if the sum overflows.
+  std::size_t peak_live_after = 0;     // This many events, the first time.
+  std::size_t peak_live_in_trace = 0;  // Of the buffers that the file itself allocates.
+
+  // Of the recorded job, where the file tells.
+  std::vector<Level<std::size_t>> held;
+  std::vector<Level<double>> seconds;  // Since the first event, a millisecond or more apart.
+  std::vector<FailedRequest> failures;
+  std::optional<std::size_t> capacity;  // The whole of the device's memory.
+};
 
 }  // namespace snug

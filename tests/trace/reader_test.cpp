@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "support/failure.hpp"
-#include "trace/trace.hpp"
+#include "trace/read.hpp"
 
 namespace snug {
 namespace {

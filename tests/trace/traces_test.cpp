@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "support/rig.hpp"
+#include "trace/read.hpp"
 #include "trace/replay.hpp"
 
 namespace snug {
@@ -21,7 +22,7 @@ TEST(RealTraces, HoldLittleMoreThanIsLive) {
     for (const auto& file : std::filesystem::directory_iterator("bench/traces")) {
       if (file.path().extension() != ".gz") continue;
       Rig rig(machine);
-      const Replay result = replay(read_trace(file.path()), rig.allocator);
+      const Replay result = replay(read_trace(file.path()), *rig.runtime);
       EXPECT_FALSE(result.out_of_memory) << file.path();
       EXPECT_EQ(result.peak_by_driver, result.peaks.held) << file.path();
       EXPECT_LE(held_over_live(result), 1.03) << file.path();
@@ -44,7 +45,7 @@ TEST(RealTraces, SegmentsHoldWhatPyTorchDoes) {
     std::istringstream(line) >> trace >> allocator >> skipped >> skipped >> native_mib;
     if (allocator != "native") continue;
     Rig rig({}, with_segments);
-    const Replay result = replay(read_trace("bench/traces/" + trace + ".csv.gz"), rig.allocator);
+    const Replay result = replay(read_trace("bench/traces/" + trace + ".csv.gz"), *rig.runtime);
     EXPECT_NEAR(static_cast<double>(result.peaks.held) / mib, native_mib, native_mib / 1000)
         << trace;
     ++count;
@@ -56,7 +57,7 @@ TEST(RealTraces, ARepeatingJobStopsCallingTheDriver) {
   Trace trace = read_trace("bench/traces/gpt2_train.csv.gz");
   const auto driver_calls = [&] {
     Rig rig;
-    return replay(trace, rig.allocator).driver_calls;
+    return replay(trace, *rig.runtime).driver_calls;
   };
   const std::uint64_t whole = driver_calls();
   int steps = 0;

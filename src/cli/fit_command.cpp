@@ -1,0 +1,72 @@
+#include <future>
+
+#include "base/text.hpp"
+#include "cli/progress_line.hpp"
+#include "cli/trace_output.hpp"
+#include "trace/fit.hpp"
+
+namespace snug::cli {
+namespace {
+
+struct Fit {
+  StrategyName strategy = StrategyName::paged;
+  std::optional<std::size_t> bytes;
+};
+
+std::vector<Fit> strategies_to_fit(const std::optional<std::string>& name) {
+  if (!name) return {{StrategyName::paged}, {StrategyName::segments}, {StrategyName::buffers}};
+  const StrategyName strategy = parse_strategy(*name);
+  return {{strategy == StrategyName::automatic ? StrategyName::paged : strategy}};
+}
+
+std::optional<Verdict> search(const Trace& trace, std::vector<Fit>& fits) {
+  ProgressLine line;
+  const Progress progress = line.callback();
+  std::vector<std::future<void>> searches;
+  searches.reserve(fits.size());
+  for (Fit& fit : fits) {
+    searches.push_back(std::async(std::launch::async, [&] {
+      fit.bytes = least_memory(trace, fit.strategy, nullptr, progress);
+    }));
+  }
+  std::optional<Verdict> verdict = judge(trace, progress);
+  for (std::future<void>& each : searches) each.get();
+  return verdict;
+}
+
+const char* meaning_of(StrategyName strategy) {
+  if (strategy == StrategyName::segments) return "as PyTorch's default allocator";
+  return strategy == StrategyName::paged ? "snugalloc's default" : "a driver allocation each";
+}
+
+void print_fits(const Trace& trace, const std::vector<Fit>& fits) {
+  print_source(trace);
+  fmt::print("\npeak live {:>11}\n\nThe least memory in which it completes:\n",
+             format_size(trace.peak_live));
+  for (const auto& [strategy, bytes] : fits) {
+    fmt::print("{:<9} {:>11}{}  {}\n", name_of(strategy), bytes ? format_size(*bytes) : "no device",
+               bytes ? times_live(*bytes, trace.peak_live) : "", meaning_of(strategy));
+  }
+}
+
+}  // namespace
+
+int run_fit(const TraceOptions& source, const std::optional<std::string>& strategy, bool json) {
+  std::vector<Fit> fits = strategies_to_fit(strategy);
+  const Trace trace = open_trace(source);
+  const std::optional<Verdict> verdict = search(trace, fits);
+  if (json) {
+    Json object{{"allocations", trace.allocations}, {"peak_live_bytes", trace.peak_live}};
+    for (const Fit& fit : fits) object["least_bytes"][name_of(fit.strategy)] = or_null(fit.bytes);
+    object["verdict"] = verdict ? to_json(*verdict) : Json();
+    add_source(object, trace);
+    print_json(object);
+  } else {
+    print_fits(trace, fits);
+    if (verdict) print_verdict(*verdict);
+  }
+  const auto completes = [](const Fit& fit) { return fit.bytes.has_value(); };
+  return std::ranges::any_of(fits, completes) ? exit_done : exit_out_of_memory;
+}
+
+}  // namespace snug::cli

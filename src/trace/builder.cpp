@@ -1,0 +1,246 @@
+#include "trace/builder.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "trace/limits.hpp"
+
+namespace snug {
+namespace {
+
+std::size_t saturated_sum(std::size_t a, std::size_t b) {
+  return b > unlimited - a ? unlimited : a + b;
+}
+
+TraceEvent with_action(TraceEvent event, Action action) {
+  event.action = action;
+  return event;
+}
+
+}  // namespace
+
+TraceBuilder::Live* TraceBuilder::add(Id id, const Buffer& buffer, bool before) {
+  const auto [entry, added] = live_.try_emplace(id);
+  if (!added) return nullptr;
+  Live& live = entry->second;
+  live.event = event_of(buffer, before);
+  // A slot that has been used was not free from the start.
+  if (before || vacant_.empty()) {
+    live.event.slot = static_cast<std::uint32_t>(trace_.slots++);
+  } else {
+    live.event.slot = vacant_.back();
+    vacant_.pop_back();
+  }
+  if (buffer.pool != 0) {
+    live.pool = &pool_of(buffer.pool);
+    live.pool->buffers.emplace(live.event.slot, id);
+  }
+  return &live;
+}
+
+TraceEvent TraceBuilder::event_of(const Buffer& buffer, bool before) {
+  const std::uint32_t pool = buffer.pool == 0 ? 0 : pool_of(buffer.pool).index;
+  return {.size = buffer.size,
+          .site = site_of({buffer.stack, pool, before}),
+          .stream = stream_of(buffer.stream),
+          .action = before ? Action::restore : Action::allocate,
+          .manner = buffer.manner};
+}
+
+bool TraceBuilder::allocate(Id id, const Buffer& buffer) {
+  if (buffer.pool != 0) wake(buffer.pool);
+  const Live* live = add(id, buffer, false);
+  if (live == nullptr) return false;
+  ++trace_.allocations;
+  push(live->event);
+  return true;
+}
+
+bool TraceBuilder::inherit(Id id, const Buffer& buffer) {
+  const Live* live = add(id, buffer, true);
+  if (live == nullptr) return false;
+  push_before(live->event);
+  if (live->pool != nullptr && live->pool->asleep) push(with_action(live->event, Action::free));
+  return true;
+}
+
+void TraceBuilder::inherit_for_good(const Buffer& buffer) {
+  TraceEvent event = event_of(buffer, true);
+  event.slot = static_cast<std::uint32_t>(trace_.slots++);
+  push_before(event);
+}
+
+bool TraceBuilder::free(Id id, Id stream, Manner manner) {
+  const auto found = live_.find(id);
+  if (found == live_.end()) return false;
+  const auto [event, pool] = found->second;
+  live_.erase(found);
+  vacant_.push_back(event.slot);
+  if (pool != nullptr) pool->buffers.erase(event.slot);
+  if (pool == nullptr || !pool->asleep) {
+    push({event.size, event.slot, event.site, stream_of(stream), Action::free, manner});
+  }
+  return true;
+}
+
+bool TraceBuilder::use(Id id, Id stream) {
+  const auto found = live_.find(id);
+  if (found == live_.end()) return false;
+  const auto& [event, pool] = found->second;
+  if (pool == nullptr || !pool->asleep) {
+    push({event.size, event.slot, event.site, stream_of(stream), Action::use});
+  }
+  return true;
+}
+
+std::optional<std::size_t> TraceBuilder::size_of(Id id) const {
+  const auto found = live_.find(id);
+  return found == live_.end() ? std::nullopt : std::optional(found->second.event.size);
+}
+
+void TraceBuilder::allocate_at(Id address, const Buffer& buffer) {
+  while (!allocate(address, buffer)) lost_frees_ += free(address, buffer.stream) ? 1U : 0U;
+}
+
+void TraceBuilder::free_at(Id address, const Buffer& buffer) {
+  while (!free(address, buffer.stream)) static_cast<void>(inherit(address, buffer));
+}
+
+void TraceBuilder::step() {
+  push({.action = Action::step});
+}
+
+void TraceBuilder::trim(std::size_t keep) {
+  push({.size = keep, .action = Action::trim});
+}
+
+void TraceBuilder::fail(const Buffer& request, FailedRequest failure) {
+  failure.after = trace_.events.size();
+  failure.request = event_of(request, false);
+  trace_.failures.push_back(failure);
+}
+
+TraceBuilder::Pool& TraceBuilder::pool_of(Id id) {
+  const auto [entry, added] = pools_.try_emplace(id);
+  if (added) {
+    entry->second.index = static_cast<std::uint32_t>(trace_.pools.size());
+    trace_.pools.emplace_back();
+  }
+  return entry->second;
+}
+
+TracePool& TraceBuilder::pool(Id id) {
+  return trace_.pools[pool_of(id).index];
+}
+
+void TraceBuilder::push_release(const Pool& pool) {
+  push({.site = site_of({.pool = pool.index}), .action = Action::release_pool});
+}
+
+void TraceBuilder::release_pool(Id id) {
+  const auto found = pools_.find(id);
+  if (found == pools_.end()) return;
+  found->second.released = true;
+  push_release(found->second);
+}
+
+// A replay has no contents to save, so it frees the buffers and gives the pool's memory back.
+void TraceBuilder::sleep(Id pool) {
+  Pool& sleeper = pool_of(pool);
+  if (std::exchange(sleeper.asleep, true)) return;
+  for (const auto& [slot, id] : sleeper.buffers) push(with_action(live_[id].event, Action::free));
+  push_release(sleeper);
+}
+
+void TraceBuilder::wake(Id pool) {
+  Pool& sleeper = pool_of(pool);
+  if (!std::exchange(sleeper.asleep, false)) return;
+  for (const auto& [slot, id] : sleeper.buffers) {
+    push(with_action(live_[id].event, Action::restore));
+  }
+  if (sleeper.released) push_release(sleeper);
+}
+
+void TraceBuilder::set_time(double seconds) {
+  constexpr double resolution = 1e-3;
+  if (!start_) start_ = seconds;
+  seconds -= *start_;
+  std::vector<Level<double>>& clock = trace_.seconds;
+  if (!clock.empty() && !(seconds >= clock.back().value + resolution)) return;
+  if (!clock.empty() && clock.back().after == trace_.events.size()) clock.pop_back();
+  clock.push_back({trace_.events.size(), seconds});
+}
+
+void TraceBuilder::set_held(std::size_t bytes) {
+  if (trace_.held.empty() || trace_.held.back().value != bytes) {
+    trace_.held.push_back({trace_.events.size(), bytes});
+  }
+}
+
+void TraceBuilder::push(const TraceEvent& event) {
+  if (trace_.events.size() + before_.size() >= limits::events) [[unlikely]] {
+    snug::fail(Cause::invalid_argument, "a trace may have at most {} events", limits::events);
+  }
+  trace_.events.push_back(event);
+}
+
+void TraceBuilder::push_before(const TraceEvent& event) {
+  before_.push_back(event);
+  trace_.live_before = saturated_sum(trace_.live_before, event.size);
+}
+
+SiteId TraceBuilder::site_of(const Site& site) {
+  if (site == Site{}) return 0;
+  const auto [entry, added] = sites_.try_emplace(site, static_cast<SiteId>(trace_.sites.size()));
+  if (added) trace_.sites.push_back(site);
+  return entry->second;
+}
+
+std::uint32_t TraceBuilder::stream_of(Id id) {
+  if (id == 0) return 0;
+  const auto [entry, added] = streams_.try_emplace(id, static_cast<std::uint32_t>(trace_.streams));
+  if (added) ++trace_.streams;
+  return entry->second;
+}
+
+void TraceBuilder::add_up_live() {
+  auto failure = trace_.failures.begin();
+  std::size_t live = 0;
+  std::size_t in_trace = 0;
+  for (std::size_t played = 0;; ++played) {
+    for (; failure != trace_.failures.end() && failure->after == played; ++failure) {
+      failure->live = live;
+    }
+    if (live > trace_.peak_live) {
+      trace_.peak_live = live;
+      trace_.peak_live_after = played;
+    }
+    if (played == trace_.events.size()) return;
+    const TraceEvent& event = trace_.events[played];
+    const auto apply = [&](std::size_t& sum) {
+      if (event.adds_buffer()) sum = saturated_sum(sum, event.size);
+      if (event.action == Action::free) sum = minus_or_zero(sum, event.size);
+    };
+    apply(live);
+    if (!trace_.sites[event.site].before) apply(in_trace);
+    trace_.peak_live_in_trace = std::max(trace_.peak_live_in_trace, in_trace);
+  }
+}
+
+Trace TraceBuilder::finish() && {
+  const std::size_t shift = trace_.events_before = before_.size();
+  trace_.events.insert(trace_.events.begin(), before_.begin(), before_.end());
+  for (auto& level : trace_.held) level.after += shift;
+  for (auto& level : trace_.seconds) level.after += shift;
+  for (FailedRequest& failure : trace_.failures) failure.after += shift;
+  add_up_live();
+  if (lost_frees_ > 0) {
+    trace_.warnings.push_back(fmt::format(
+        "{} allocation{} at an address that was still live; the file lacks the free, which is "
+        "taken to come just before",
+        lost_frees_, lost_frees_ == 1 ? " is" : "s are"));
+  }
+  return std::move(trace_);
+}
+
+}  // namespace snug

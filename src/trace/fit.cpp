@@ -1,0 +1,102 @@
+#include "trace/fit.hpp"
+
+#include <algorithm>
+
+#include "trace/player.hpp"
+
+namespace snug {
+namespace {
+
+class CapacitySearch {
+ public:
+  CapacitySearch(const Trace& trace, StrategyName strategy, const FailedRequest* failure,
+                 const Progress& progress)
+      : trace_(trace),
+        strategy_(strategy),
+        failure_(failure),
+        progress_(progress),
+        end_(failure != nullptr ? failure->after : trace.events.size()) {}
+
+  std::optional<std::size_t> run() {
+    const std::optional<Needs> roomy = attempt(unlimited);
+    if (!roomy || roomy->held == 0) return roomy ? std::optional<std::size_t>(0) : std::nullopt;
+    const std::size_t too_little = align_up(roomy->live, fit_step) - fit_step;
+
+    // The answer is mostly near the bottom, and a replay that fails stops early.
+    std::size_t low = too_little;
+    std::size_t high = low + fit_step;
+    for (std::size_t stride = fit_step; !attempt(high); stride *= 4) {
+      if (high >= max_bytes) return {};
+      low = high;
+      high = std::min(low + stride, max_bytes);
+    }
+    high = bisect(low, high);
+    return look_below(too_little, high);
+  }
+
+ private:
+  struct Needs {
+    std::size_t live = 0;
+    std::size_t held = 0;
+  };
+
+  std::size_t bisect(std::size_t fails, std::size_t fits) {
+    while (fits - fails > fit_step) {
+      const std::size_t middle = align_down(fails + ((fits - fails) / 2), fit_step);
+      (attempt(middle) ? fits : fails) = middle;
+    }
+    return fits;
+  }
+
+  // Less memory makes an allocator give up its cache sooner, which may leave it a better layout.
+  // So a trace can complete below a capacity at which it fails.
+  std::size_t look_below(std::size_t too_little, std::size_t fits) {
+    constexpr std::size_t most_probes = 64;
+    constexpr std::size_t events_to_spend = 20'000'000;
+    const std::size_t probes = std::min(most_probes, events_to_spend / (end_ + 1)) + 1;
+    const std::size_t stride = align_up((fits - too_little + probes - 1) / probes, fit_step);
+    for (std::size_t capacity = too_little + stride; capacity + fit_step < fits;
+         capacity += stride) {
+      if (attempt(capacity)) return bisect(capacity - stride, capacity);
+    }
+    return fits;
+  }
+
+  // Nothing if memory runs out.
+  std::optional<Needs> attempt(std::size_t capacity) {
+    constexpr std::size_t events_per_notice = 65536;
+    const std::unique_ptr<Runtime> runtime = simulate({.strategy = strategy_}, capacity);
+    const std::string task = fmt::format("fitting {}, replay {}", name_of(strategy_), ++attempts_);
+    Player player(trace_, *runtime);
+    try {
+      while (player.played() < end_) {
+        if (progress_) {
+          progress_(task, static_cast<double>(player.played()) / static_cast<double>(end_));
+        }
+        player.play_until(std::min(end_, player.played() + events_per_notice));
+      }
+      if (failure_ != nullptr) player.try_out(failure_->request);
+    } catch (const Failure& failure) {
+      if (failure.cause() != Cause::out_of_memory) throw;
+      return {};
+    }
+    const Stats stats = player.allocator().stats();
+    return Needs{stats.live.all.peak(), stats.held.all.peak()};
+  }
+
+  const Trace& trace_;
+  const StrategyName strategy_;
+  const FailedRequest* const failure_;
+  const Progress& progress_;
+  const std::size_t end_;
+  int attempts_ = 0;
+};
+
+}  // namespace
+
+std::optional<std::size_t> least_memory(const Trace& trace, StrategyName strategy,
+                                        const FailedRequest* failure, const Progress& progress) {
+  return CapacitySearch(trace, strategy, failure, progress).run();
+}
+
+}  // namespace snug

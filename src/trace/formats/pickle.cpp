@@ -1,0 +1,444 @@
+// The opcodes are those that Python's pickletools module documents.
+#include "trace/formats/pickle.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cstring>
+#include <limits>
+#include <memory>
+#include <utility>
+
+#include "base/text.hpp"
+#include "trace/formats/formats.hpp"
+#include "trace/limits.hpp"
+
+namespace snug {
+
+// Runs the opcodes that make data.
+class PickleMachine {
+ public:
+  using Id = Pickle::Id;
+  using Type = Pickle::Type;
+
+  explicit PickleMachine(Pickle& pickle) : pickle_(pickle), input_(pickle.input_) {}
+
+  Id run() {
+    for (;;) {
+      at_ = input_.offset();
+      const auto opcode = fixed<std::uint8_t>();
+      if (opcode == '.') break;
+      if (!share(opcode) && !build(opcode) && !make_scalar(opcode)) refuse(opcode);
+    }
+    if (stack_.size() != 1 || !marks_.empty()) corrupt("it ends with unfinished objects");
+    return stack_.back();
+  }
+
+ private:
+  // Nearly all of a snapshot's opcodes are these.
+  bool share(std::uint8_t opcode) {
+    switch (opcode) {
+      case 'h':
+        recall(fixed<std::uint8_t>());
+        break;
+      case 'j':
+        recall(fixed<std::uint32_t>());
+        break;
+      case 'g':
+        recall(decimal<std::uint32_t>(line()));
+        break;
+      case 0x94:
+        memo_.push_back(top());
+        break;
+      case 'q':
+        remember(fixed<std::uint8_t>());
+        break;
+      case 'r':
+        remember(fixed<std::uint32_t>());
+        break;
+      case 'p':
+        remember(decimal<std::uint32_t>(line()));
+        break;
+      case '2':
+        push(top());
+        break;
+      default:
+        return false;
+    }
+    return true;
+  }
+
+  bool build(std::uint8_t opcode) {
+    switch (opcode) {
+      case '(':
+        mark();
+        break;
+      case ']':
+      case ')':
+      case 0x8f:
+        make(Type::list);
+        break;
+      case '}':
+        make(Type::dict);
+        break;
+      case 'a':
+        extend(Type::list, last(1));
+        break;
+      case 's':
+        extend(Type::dict, last(2));
+        break;
+      case 'e':
+      case 0x90:
+        extend(Type::list, pop_mark());
+        break;
+      case 'u':
+        extend(Type::dict, pop_mark());
+        break;
+      case 'l':
+      case 't':
+      case 0x91:
+        gather(Type::list, pop_mark());
+        break;
+      case 'd':
+        gather(Type::dict, pop_mark());
+        break;
+      case 0x85:
+      case 0x86:
+      case 0x87:
+        gather(Type::list, last(opcode - 0x84U));
+        break;
+      case '0':
+        stack_.resize(!marks_.empty() && floor() == stack_.size() ? pop_mark() : last(1));
+        break;
+      case '1':
+        stack_.resize(pop_mark());
+        break;
+      case 0x80:
+        check_protocol(fixed<std::uint8_t>());
+        break;
+      case 0x95:
+        fixed<std::uint64_t>();
+        break;  // A frame's length is only a hint for buffering.
+      default:
+        return false;
+    }
+    return true;
+  }
+
+  bool make_scalar(std::uint8_t opcode) {
+    switch (opcode) {
+      case 'N':
+        push(Pickle::none);
+        break;
+      case 0x88:
+        make(Type::integer, 1);
+        break;
+      case 0x89:
+        make(Type::integer, 0);
+        break;
+      case 'K':
+        make(Type::integer, fixed<std::uint8_t>());
+        break;
+      case 'M':
+        make(Type::integer, fixed<std::uint16_t>());
+        break;
+      case 'J':
+        make_long(bytes(4));
+        break;
+      case 0x8a:
+        make_long(bytes(fixed<std::uint8_t>()));
+        break;
+      case 0x8b:
+        make_long(bytes(fixed<std::uint32_t>()));
+        break;
+      case 'I':
+      case 'L':
+        make_decimal(line());
+        break;
+      case 'G':
+        make(Type::real, __builtin_bswap64(fixed<std::uint64_t>()));
+        break;
+      case 'F':
+        make(Type::real, std::bit_cast<std::uint64_t>(decimal<double>(line())));
+        break;
+      case 0x8c:
+      case 'C':
+      case 'U':
+        make_text(bytes(fixed<std::uint8_t>()));
+        break;
+      case 'X':
+      case 'B':
+      case 'T':
+        make_text(bytes(fixed<std::uint32_t>()));
+        break;
+      case 0x8d:
+      case 0x8e:
+      case 0x96:
+        make_text(bytes(fixed<std::uint64_t>()));
+        break;
+      case 'V':
+        make_text(unescaped(line()));
+        break;
+      default:
+        return false;
+    }
+    return true;
+  }
+
+  [[noreturn]] void refuse(std::uint8_t opcode) {
+    constexpr std::string_view calling = "ciRboPQ\x81\x82\x83\x84\x92\x93";
+    if (calling.find(static_cast<char>(opcode)) == std::string_view::npos) {
+      corrupt(fmt::format("0x{:02x} is no opcode for data", opcode));
+    }
+    std::string name;
+    if (opcode == 'c' || opcode == 'i') {
+      name = std::string(line()) + ".";
+      name += line();
+    } else if (opcode == 0x93 && stack_.size() >= 2) {
+      name = fmt::format("{}.{}", pickle_.text(stack_[stack_.size() - 2]), pickle_.text(top()));
+    }
+    input_.reject_at(at_,
+                     "the pickle asks for {} to be run; a snapshot is plain data, and snugalloc "
+                     "runs nothing from a file",
+                     name.empty() ? "code" : quote(name));
+  }
+
+  [[noreturn]] void corrupt(std::string_view why) const {
+    input_.reject_at(at_, "the pickle is corrupt: {}", why);
+  }
+
+  void check_protocol(unsigned protocol) const {
+    if (protocol > 5)
+      input_.reject_at(at_, "pickle protocol {} is beyond 5, the last known", protocol);
+  }
+
+  // ---- Arguments ----
+
+  std::string_view bytes(std::size_t count) {
+    if (count > limits::string_bytes) [[unlikely]] {
+      input_.reject_at(at_, "a value of {} passes the limit of {}; is the pickle corrupt?",
+                       format_size(count), format_size(limits::string_bytes));
+    }
+    const std::string_view next = input_.peek(count);
+    if (next.size() < count) [[unlikely]] {
+      input_.reject_at(input_.offset() + next.size(), "the pickle is cut short here");
+    }
+    input_.skip(count);
+    return {next.data(), count};
+  }
+
+  template <typename Integer>
+  Integer fixed() {
+    static_assert(std::endian::native == std::endian::little);
+    Integer value = 0;
+    std::memcpy(&value, bytes(sizeof value).data(), sizeof value);
+    return value;
+  }
+
+  std::string_view line() {
+    for (std::size_t length = 0;;) {
+      const std::string_view next = input_.peek(length + 1);
+      const std::size_t end = next.find('\n', length);
+      if (end != std::string_view::npos) return bytes(end + 1).substr(0, end);
+      if (next.size() == length || length > limits::string_bytes) bytes(length + 1);  // Fails.
+      length = next.size();
+    }
+  }
+
+  template <typename Number>
+  [[nodiscard]] Number decimal(std::string_view text) const {
+    const char* end = std::to_address(text.end());
+    Number value = 0;
+    const auto [rest, error] = std::from_chars(std::to_address(text.begin()), end, value);
+    if (error != std::errc() || rest != end) corrupt(quote(text) + " is no number in range");
+    return value;
+  }
+
+  // Protocol 0 writes Latin-1, with \uXXXX and \UXXXXXXXX for the rest.
+  static std::string unescaped(std::string_view text) {
+    std::string utf8;
+    while (!text.empty()) {
+      std::uint32_t code = static_cast<unsigned char>(text.front());
+      std::size_t length = 1;
+      if (text.starts_with("\\u") || text.starts_with("\\U")) {
+        length = std::min<std::size_t>(text[1] == 'u' ? 6 : 10, text.size());
+        std::from_chars(&text[1] + 1, &text[length - 1] + 1, code, 16);
+      }
+      text.remove_prefix(length);
+      const int more = (code >= 0x80 ? 1 : 0) + (code >= 0x800 ? 1 : 0) + (code >= 0x10000 ? 1 : 0);
+      utf8 += static_cast<char>(more == 0 ? code : (0xff80U >> more) | (code >> (6 * more)));
+      for (int i = more - 1; i >= 0; --i)
+        utf8 += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
+    }
+    return utf8;
+  }
+
+  // ---- The stack and the memo ----
+
+  void push(Id id) {
+    if (stack_.size() == limits::pickle_stack) [[unlikely]] {
+      input_.reject_at(at_,
+                       "the pickle passes the limit of {} unfinished objects; is its nesting "
+                       "endless?",
+                       limits::pickle_stack);
+    }
+    stack_.push_back(id);
+  }
+
+  [[nodiscard]] std::size_t floor() const { return marks_.empty() ? 0 : marks_.back(); }
+
+  // Where the last `count` objects start.
+  [[nodiscard]] std::size_t last(std::size_t count) const {
+    if (stack_.size() < floor() + count) corrupt("an opcode lacks its operands");
+    return stack_.size() - count;
+  }
+  [[nodiscard]] Id top() const { return stack_[last(1)]; }
+
+  void mark() {
+    if (marks_.size() == limits::nesting) {
+      input_.reject_at(at_, "the nesting passes the limit of {} levels", limits::nesting);
+    }
+    marks_.push_back(stack_.size());
+  }
+
+  std::size_t pop_mark() {
+    if (marks_.empty()) corrupt("an opcode lacks its mark");
+    const std::size_t start = marks_.back();
+    marks_.pop_back();
+    return start;
+  }
+
+  void remember(std::size_t index) {
+    // Each entry takes some bytes, so no pickler gets this far. It bounds the table.
+    if (index > at_) corrupt(fmt::format("memo entry {} is out of range", index));
+    if (index >= memo_.size()) memo_.resize(index + 1, forgotten);
+    memo_[index] = top();
+  }
+
+  void recall(std::size_t index) {
+    if (index >= memo_.size() || memo_[index] == forgotten) [[unlikely]] {
+      corrupt(fmt::format("memo entry {} was never stored", index));
+    }
+    push(memo_[index]);
+  }
+
+  // ---- Objects ----
+
+  Id add(Type type, std::uint64_t value = 0, std::size_t size = 0) {
+    if (pickle_.objects_.size() == limits::pickle_objects) [[unlikely]] {
+      input_.reject_at(at_, "the pickle passes the limit of {} objects", limits::pickle_objects);
+    }
+    pickle_.objects_.push_back(
+        {value, static_cast<std::uint32_t>(size), 0, at_ & (max_bytes - 1), type});
+    return static_cast<Id>(pickle_.objects_.size() - 1);
+  }
+
+  void make(Type type, std::uint64_t value = 0) { push(add(type, value)); }
+
+  void make_text(std::string_view text) {
+    push(add(Type::text, pickle_.texts_.size(), text.size()));
+    pickle_.texts_ += text;
+  }
+
+  // Two's complement, lowest byte first. One beyond 64 bits is of no use, and becomes none.
+  void make_long(std::string_view digits) {
+    const bool negative = !digits.empty() && static_cast<signed char>(digits.back()) < 0;
+    if (digits.size() == 9 && digits.back() == 0) digits.remove_suffix(1);
+    if (digits.size() > 8) return push(Pickle::none);
+    std::uint64_t value = negative ? ~std::uint64_t{0} : 0;
+    std::ranges::copy(digits, reinterpret_cast<char*>(&value));
+    make(negative ? Type::negative : Type::integer, value);
+  }
+
+  void make_decimal(std::string_view text) {
+    if (text.ends_with('L')) text.remove_suffix(1);
+    if (!text.starts_with('-')) return make(Type::integer, decimal<std::uint64_t>(text));
+    make(Type::negative, static_cast<std::uint64_t>(decimal<std::int64_t>(text)));
+  }
+
+  // Moves the stack's objects from `start` on into a container.
+  void fill(Id id, std::size_t start) {
+    Pickle::Object& object = pickle_.objects_[id];
+    std::vector<Id>& items = pickle_.items_;
+    const std::size_t count = stack_.size() - start;
+    if (object.type == Type::dict && count % 2 != 0) corrupt("a key has no value");
+    const std::size_t size = object.size + count;
+    if (size > limits::pickle_objects) {
+      input_.reject_at(at_, "a list passes the limit of {} items", limits::pickle_objects);
+    }
+    if (size > object.room) {
+      object.room = static_cast<std::uint32_t>(std::max<std::size_t>(size, 2UL * object.size));
+      const std::size_t old = std::exchange(object.value, items.size());
+      items.resize(items.size() + object.room);
+      std::copy_n(items.data() + old, object.size, items.data() + object.value);
+    }
+    std::copy_n(stack_.data() + start, count, items.data() + object.value + object.size);
+    object.size = static_cast<std::uint32_t>(size);
+    stack_.resize(start);
+  }
+
+  void extend(Type type, std::size_t start) {
+    if (start <= floor() || pickle_.type(stack_[start - 1]) != type) {
+      corrupt(type == Type::list ? "it appends to what is no list" : "it sets a key of no dict");
+    }
+    fill(stack_[start - 1], start);
+  }
+
+  void gather(Type type, std::size_t start) {
+    const Id id = add(type);
+    fill(id, start);
+    push(id);
+  }
+
+  static constexpr Id forgotten = std::numeric_limits<Id>::max();
+
+  Pickle& pickle_;
+  Input& input_;
+  std::size_t at_ = 0;  // Of the opcode.
+  std::vector<Id> stack_;
+  std::vector<std::size_t> marks_;
+  std::vector<Id> memo_;
+};
+
+// Protocols 0 and 1 have no header, so those are known by an empty dict or list that is memoised.
+bool is_pickle(std::string_view start) {
+  return std::ranges::any_of(std::array{"\x80", "(dp0\n", "(lp0\n", "}q", "]q"},
+                             [&](const char* magic) { return start.starts_with(magic); });
+}
+
+Pickle::Pickle(Input& input) : input_(input) {
+  root_ = PickleMachine(*this).run();
+  visits_left_ = mib + (limits::pickle_visits_per_byte * input.offset());
+}
+
+std::optional<double> Pickle::real(Id id) const {
+  const std::uint64_t value = objects_[id].value;
+  if (type(id) == Type::integer) return static_cast<double>(value);
+  if (type(id) == Type::negative) return static_cast<double>(static_cast<std::int64_t>(value));
+  return type(id) == Type::real ? std::optional(std::bit_cast<double>(value)) : std::nullopt;
+}
+
+std::span<const Pickle::Id> Pickle::visit(Id id, Type wanted) {
+  const Object& object = objects_[id];
+  if (object.type != wanted) return {};
+  if (object.size >= visits_left_) {
+    reject(id,
+           "shared references make the pickle stand for more than {} times its size, which is "
+           "the limit",
+           limits::pickle_visits_per_byte);
+  }
+  visits_left_ -= object.size + 1;
+  return {items_.data() + object.value, object.size};
+}
+
+// As in Python, the last of equal keys counts.
+Pickle::Id Pickle::find(Id dict, std::string_view key) {
+  const std::span<const Id> items = visit(dict, Type::dict);
+  for (std::size_t i = items.size(); i > 0; i -= 2) {
+    if (objects_[items[i - 2]].size == key.size() && text(items[i - 2]) == key) return items[i - 1];
+  }
+  return none;
+}
+
+}  // namespace snug

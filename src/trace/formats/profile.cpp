@@ -1,0 +1,142 @@
+// Makes traces of the `[memory]` events in PyTorch's profiler JSON.
+#include "trace/formats/profile.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "trace/formats/formats.hpp"
+#include "trace/limits.hpp"
+
+namespace snug {
+namespace {
+
+// The calls that one thread is in, as time goes on.
+class OpenCalls {
+ public:
+  explicit OpenCalls(std::span<const Profile::Call> calls) : ahead_(calls) {}
+
+  StackId stack_at(double time, Stacks& stacks) {
+    for (; !ahead_.empty() && ahead_.front().start <= time; ahead_ = ahead_.subspan(1)) {
+      const Profile::Call& call = ahead_.front();
+      if (call.end < time) continue;
+      close_before(call.end);
+      if (open_.size() == limits::stack_frames) continue;
+      open_.push_back({call.end, stacks.call(innermost(), call.frame)});
+    }
+    close_before(time);
+    return innermost();
+  }
+
+ private:
+  struct Open {
+    double end = 0;
+    StackId stack = no_stack;
+  };
+
+  void close_before(double time) {
+    while (!open_.empty() && open_.back().end < time) open_.pop_back();
+  }
+  [[nodiscard]] StackId innermost() const { return open_.empty() ? no_stack : open_.back().stack; }
+
+  std::span<const Profile::Call> ahead_;
+  std::vector<Open> open_;
+};
+
+// A memory event has no stack of its own, but lies inside the calls of its thread.
+void find_stacks(Profile& profile, Stacks& stacks) {
+  std::ranges::stable_sort(profile.calls, [](const Profile::Call& a, const Profile::Call& b) {
+    return std::tie(a.thread, a.start, b.end) < std::tie(b.thread, b.start, a.end);
+  });
+  std::map<std::uint64_t, OpenCalls> threads;
+  for (Profile::MemoryEvent& event : profile.memory) {
+    if (event.bytes < 0) continue;
+    const auto own =
+        std::ranges::equal_range(profile.calls, event.thread, {}, &Profile::Call::thread);
+    OpenCalls& calls = threads.try_emplace(event.thread, own).first->second;
+    event.stack = calls.stack_at(event.time, stacks);
+  }
+}
+
+class ProfiledDevice {
+ public:
+  ProfiledDevice(TraceBuilder& builder, const std::vector<double>& step_ends)
+      : builder_(builder), clock_(builder, step_ends) {}
+
+  void read(const Profile::MemoryEvent& event) {
+    clock_.advance(event.time);
+    const auto size = static_cast<std::size_t>(std::abs(event.bytes));
+    if (!before_ && event.total_allocated) {
+      before_ = minus_or_zero(*event.total_allocated + freed_ + (event.bytes < 0 ? size : 0),
+                              allocated_ + (event.bytes < 0 || event.failed ? 0 : size));
+    }
+    if (event.total_reserved.value_or(0) > 0) builder_.set_held(*event.total_reserved);
+    if (event.failed) {
+      builder_.fail({size, 0, event.stack}, {.held = event.total_reserved});
+    } else if (event.bytes > 0) {
+      builder_.allocate_at(event.address, {size, 0, event.stack});
+      allocated_ += size;
+    } else if (event.bytes < 0) {
+      builder_.free_at(event.address, {size});
+      freed_ += size;
+    }
+  }
+
+  // Of what was live before, the file knows only the sum, and the buffers that were freed.
+  void finish() {
+    clock_.finish();
+    const std::size_t rest = minus_or_zero(before_.value_or(0), builder_.live_before());
+    if (rest > 0) builder_.inherit_for_good({rest});
+  }
+
+ private:
+  TraceBuilder& builder_;
+  StepClock clock_;
+  std::optional<std::size_t> before_;
+  std::size_t allocated_ = 0;
+  std::size_t freed_ = 0;
+};
+
+}  // namespace
+
+// A table's title may start with a bracket too.
+bool is_json(std::string_view start) {
+  const auto drop_blanks = [&] {
+    start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n"), start.size()));
+  };
+  drop_blanks();
+  if (!start.starts_with('[')) return start.starts_with('{');
+  start.remove_prefix(1);
+  drop_blanks();
+  return start.empty() || std::string_view("{[]").find(start.front()) != std::string_view::npos;
+}
+
+void read_profile(Input& input, TraceSet& traces) {
+  traces.set_format("pytorch_profile", "PyTorch profile");
+  Profile profile = parse_profile(input, traces.stacks());
+  if (profile.memory.empty()) {
+    fail(Cause::invalid_argument,
+         "{}: the profile has no [memory] events; record it with "
+         "torch.profiler.profile(profile_memory=True)",
+         input.name());
+  }
+  std::ranges::stable_sort(profile.memory, {}, [](const Profile::MemoryEvent& event) {
+    return std::pair(event.time, event.order);
+  });
+  find_stacks(profile, traces.stacks());
+
+  const std::vector<double> step_ends = profile.steps.ends();
+  std::map<TraceDevice, ProfiledDevice> devices;
+  for (const Profile::MemoryEvent& event : profile.memory) {
+    devices.try_emplace(event.device, traces.device(event.device), step_ends)
+        .first->second.read(event);
+  }
+  for (auto& [name, device] : devices) {
+    device.finish();
+    const auto capacity = profile.capacities.find(name.index);
+    if (name.kind == "device" && capacity != profile.capacities.end()) {
+      traces.device(name).set_capacity(capacity->second);
+    }
+  }
+}
+
+}  // namespace snug

@@ -1,0 +1,284 @@
+// PyTorch's memory snapshots: a list of events for each device, and the segments at the end.
+#include <cmath>
+#include <map>
+#include <set>
+#include <unordered_set>
+
+#include "base/text.hpp"
+#include "trace/formats/formats.hpp"
+#include "trace/formats/snapshot_stacks.hpp"
+#include "trace/formats/steps.hpp"
+
+namespace snug {
+namespace {
+
+using Object = Pickle::Id;
+
+// Reads keys, and fails at the dict that lacks one.
+class Fields {
+ public:
+  Fields(Pickle& pickle, Object dict, Object parent, const char* what)
+      : pickle_(pickle), dict_(dict), what_(what) {
+    if (pickle.type(dict) != Pickle::Type::dict) pickle.reject(parent, "{} is not a dict", what);
+  }
+
+  Object operator[](std::string_view key) const { return pickle_.find(dict_, key); }
+
+  [[nodiscard]] std::optional<std::uint64_t> optional(std::string_view key) const {
+    return pickle_.integer((*this)[key]);
+  }
+
+  [[nodiscard]] std::uint64_t number(std::string_view key) const {
+    const std::optional<std::uint64_t> value = optional(key);
+    if (!value)
+      pickle_.reject(dict_, "{} has no '{}' that is a whole number from 0 up", what_, key);
+    return *value;
+  }
+
+  [[nodiscard]] std::uint64_t size(std::string_view key) const {
+    const std::uint64_t value = number(key);
+    if (value > max_bytes) {
+      pickle_.reject(dict_, "the '{}' of {} is {}, beyond any device", key, what_, value);
+    }
+    return value;
+  }
+
+  // PyTorch gives addresses and streams as signed numbers in some releases.
+  [[nodiscard]] std::uint64_t handle(std::string_view key) const {
+    const Object value = (*this)[key];
+    return pickle_.type(value) == Pickle::Type::negative ? pickle_.bits(value) : number(key);
+  }
+
+  [[nodiscard]] std::uint64_t stream() const {
+    return (*this)["stream"] == Pickle::none ? 0 : handle("stream");
+  }
+
+  [[nodiscard]] std::optional<double> time() const {
+    const std::optional<double> time = pickle_.real((*this)["time_us"]);
+    return time && std::isfinite(*time) ? time : std::nullopt;
+  }
+
+ private:
+  Pickle& pickle_;
+  Object dict_;
+  const char* what_;
+};
+
+struct Segment {
+  Object object = Pickle::none;
+  std::size_t size = 0;
+  TraceBuilder::Id pool = 0;
+  std::size_t made_at = 0;  // The index of its event, if it has one.
+};
+using Segments = std::map<Address, Segment>;
+
+// A pool's id is a pair, and (0, 0) is none.
+class PoolNames {
+ public:
+  TraceBuilder::Id of(Pickle& pickle, Object pair, TraceBuilder& builder) {
+    const std::span<const Object> parts = pickle.list(pair);
+    if (parts.size() != 2) return 0;
+    const std::pair id{pickle.integer(parts[0]).value_or(0), pickle.integer(parts[1]).value_or(0)};
+    if (id.first == 0 && id.second == 0) return 0;
+    const auto [entry, added] = ids_.try_emplace(id, ids_.size() + 1);
+    if (added) builder.pool(entry->second).tag = fmt::format("pool ({}, {})", id.first, id.second);
+    return entry->second;
+  }
+
+ private:
+  std::map<std::pair<std::uint64_t, std::uint64_t>, TraceBuilder::Id> ids_;
+};
+
+class DeviceHistory {
+ public:
+  DeviceHistory(Pickle& pickle, SnapshotStacks& stacks, TraceBuilder& builder, Object events)
+      : pickle_(pickle), stacks_(stacks), builder_(builder), list_(events) {}
+
+  void add_segment(Object object, const Fields& segment) {
+    const std::size_t size = segment.size("total_size");
+    segments_[segment.handle("address")] = {
+        object, size, pools_.of(pickle_, segment["segment_pool_id"], builder_)};
+    held_ += size;
+  }
+
+  void read(const std::vector<double>& step_ends, std::set<std::string>& unknown_actions) {
+    const std::span<const Object> events = pickle_.list(list_);
+    rewind_held(events);
+    StepClock clock(builder_, step_ends);
+    for (index_ = 0; index_ < events.size(); ++index_) {
+      const Fields event(pickle_, events[index_], list_, "an event");
+      const std::string_view action = pickle_.text(event["action"]);
+      if (action.empty()) pickle_.reject(events[index_], "an event has no 'action'");
+      if (const std::optional<double> time = event.time()) clock.advance(*time);
+      if (!read_event(action, event, events[index_]) && unknown_actions.size() < 5) {
+        unknown_actions.insert(quote(action));
+      }
+    }
+    clock.finish();
+    for (const auto& [address, segment] : segments_) inherit_blocks(address, segment);
+  }
+
+ private:
+  static bool grows(std::string_view action) {
+    return action == "segment_alloc" || action == "segment_map";
+  }
+  static bool shrinks(std::string_view action) {
+    return action == "segment_free" || action == "segment_unmap";
+  }
+
+  // The file gives what is held at the end, so that at the start follows from the changes.
+  void rewind_held(std::span<const Object> events) {
+    knows_held_ = !segments_.empty();
+    for (std::size_t i = events.size(); i-- > 0;) {
+      const Fields event(pickle_, events[i], list_, "an event");
+      const std::string_view action = pickle_.text(event["action"]);
+      if (!grows(action) && !shrinks(action)) continue;
+      knows_held_ = true;
+      const std::size_t size = event.size("size");
+      held_ = grows(action) ? minus_or_zero(held_, size) : held_ + size;
+      const auto made = grows(action) ? segments_.find(event.handle("addr")) : segments_.end();
+      if (made != segments_.end()) made->second.made_at = std::max(made->second.made_at, i);
+    }
+    if (knows_held_) builder_.set_held(held_);
+  }
+
+  bool read_event(std::string_view action, const Fields& event, Object object) {
+    if (action == "alloc") {
+      const Address address = event.handle("addr");
+      mentioned_.insert(address);
+      builder_.allocate_at(address, {event.size("size"), event.stream(), stacks_.of(object),
+                                     pool_of(event, address)});
+    } else if (action == "free_requested" || action == "free") {
+      const Address address = event.handle("addr");
+      if (builder_.free(address, event.stream())) return true;
+      mentioned_.insert(address);
+      builder_.free_at(address,
+                       {event.size("size"), event.stream(), no_stack, pool_of(event, address)});
+    } else if (grows(action) || shrinks(action)) {
+      held_ = grows(action) ? held_ + event.size("size") : minus_or_zero(held_, event.size("size"));
+      builder_.set_held(held_);
+    } else if (action == "oom") {
+      builder_.fail({event.number("size"), event.stream(), stacks_.of(object)},
+                    {.held = knows_held_ ? std::optional(held_) : std::nullopt,
+                     .device_free = event.optional("device_free")});
+    } else {
+      return action == "free_completed" || action == "snapshot" || action == "annotate";
+    }
+    return true;
+  }
+
+  // Older releases name the pool only in the segments, so it is known for those that last.
+  TraceBuilder::Id pool_of(const Fields& event, Address address) {
+    if (const Object pool = event["pool_id"]; pool != Pickle::none) {
+      return pools_.of(pickle_, pool, builder_);
+    }
+    const auto next = segments_.upper_bound(address);
+    if (next == segments_.begin()) return 0;
+    const auto& [start, segment] = *std::prev(next);
+    return address - start < segment.size && index_ >= segment.made_at ? segment.pool : 0;
+  }
+
+  // A block that waits for a stream has been freed, and so is not live.
+  void inherit_blocks(Address address, const Segment& segment) {
+    const Fields fields(pickle_, segment.object, list_, "a segment");
+    for (const Object object : pickle_.list(fields["blocks"])) {
+      const Fields block(pickle_, object, segment.object, "a block");
+      if (block["address"] != Pickle::none) address = block.handle("address");
+      const std::size_t size = block.size("size");
+      if (pickle_.text(block["state"]) == "active_allocated" && !mentioned_.contains(address)) {
+        const bool exact = block.optional("requested_size").value_or(0) > 0;
+        builder_.inherit_for_good({exact ? block.size("requested_size") : size, fields.stream(),
+                                   stacks_.of(object), segment.pool});
+      }
+      address += size;
+    }
+  }
+
+  Pickle& pickle_;
+  SnapshotStacks& stacks_;
+  TraceBuilder& builder_;
+  Object list_;
+  Segments segments_;
+  PoolNames pools_;
+  std::unordered_set<Address> mentioned_;
+  std::size_t index_ = 0;
+  std::size_t held_ = 0;
+  bool knows_held_ = false;
+};
+
+std::vector<double> step_ends_of(Pickle& pickle, Object snapshot) {
+  StepFinder steps;
+  const Object annotations = pickle.find(snapshot, "external_annotations");
+  for (const Object each : pickle.list(annotations)) {
+    const Fields annotation(pickle, each, annotations, "an annotation");
+    const std::optional<double> time = annotation.time();
+    if (time && pickle.text(annotation["stage"]) == "END") {
+      steps.note_end(pickle.text(annotation["name"]), *time);
+    }
+  }
+  return steps.ends();
+}
+
+[[noreturn]] void refuse_without_history(const Input& input) {
+  fail(Cause::invalid_argument,
+       "{}: the snapshot has no events, because it was taken with history off; call "
+       "torch.cuda.memory._record_memory_history() before the job allocates, and "
+       "torch.cuda.memory._dump_snapshot(FILE) before history is turned off again",
+       input.name());
+}
+
+void require_snapshot(Pickle& pickle, const Input& input) {
+  const Object root = pickle.root();
+  const Object histories = pickle.find(root, "device_traces");
+  if (pickle.type(histories) == Pickle::Type::list) return;
+  // torch.cuda.memory_snapshot() gives the segments alone.
+  const std::span<const Object> items = pickle.list(root);
+  if ((histories == Pickle::none && pickle.find(root, "segments") != Pickle::none) ||
+      (!items.empty() && pickle.find(items[0], "blocks") != Pickle::none)) {
+    refuse_without_history(input);
+  }
+  pickle.reject(root, "the pickle is no PyTorch snapshot: it has no list named 'device_traces'");
+}
+
+}  // namespace
+
+void read_snapshot(Input& input, TraceSet& traces) {
+  traces.set_format("pytorch_snapshot", "PyTorch snapshot");
+  Pickle pickle(input);
+  if (!input.peek().empty()) {
+    traces.warn(fmt::format("what follows the pickle, from byte {}, is not read", input.offset()));
+  }
+  require_snapshot(pickle, input);
+  const Object snapshot = pickle.root();
+  SnapshotStacks stacks(pickle, traces.stacks());
+
+  std::map<std::uint64_t, DeviceHistory> devices;
+  const Object lists = pickle.find(snapshot, "device_traces");
+  int index = 0;
+  for (const Object events : pickle.list(lists)) {
+    if (pickle.type(events) != Pickle::Type::list) {
+      pickle.reject(lists, "the events of device {} are not a list", index);
+    }
+    if (!pickle.list(events).empty()) {
+      devices.try_emplace(static_cast<std::uint64_t>(index), pickle, stacks,
+                          traces.device({.index = index}), events);
+    }
+    ++index;
+  }
+  if (devices.empty()) refuse_without_history(input);
+
+  const Object segments = pickle.find(snapshot, "segments");
+  for (const Object each : pickle.list(segments)) {
+    const Fields segment(pickle, each, segments, "a segment");
+    const auto owner = devices.find(segment.optional("device").value_or(0));
+    if (owner != devices.end()) owner->second.add_segment(each, segment);
+  }
+  const std::vector<double> step_ends = step_ends_of(pickle, snapshot);
+  std::set<std::string> unknown_actions;
+  for (auto& [number, device] : devices) device.read(step_ends, unknown_actions);
+  for (const std::string& action : unknown_actions) {
+    traces.warn(fmt::format("events with the unknown action {} are left out", action));
+  }
+}
+
+}  // namespace snug

@@ -1,0 +1,154 @@
+#include "trace/formats/table.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "trace/formats/formats.hpp"
+#include "trace/limits.hpp"
+
+namespace snug {
+namespace {
+
+struct TableFormat {
+  std::string_view header;
+  std::array<std::string_view, 4> columns;  // Those that must be there.
+  void (*read)(Table&, TraceSet&);
+};
+
+constexpr std::array table_formats{
+    TableFormat{"action,id,size,stream", {"action", "id", "size", "stream"}, read_csv_trace},
+    TableFormat{"Thread,Time,Action,Pointer,Size,Stream",
+                {"action", "pointer", "size", "stream"},
+                read_rmm_log},
+    TableFormat{"id,lower,upper,size", {"id", "lower", "upper", "size"}, read_buffer_list},
+};
+
+// The line that came nearest to being a header.
+struct NearMiss {
+  std::size_t columns = 0;
+  std::size_t line = 1;
+  std::string complaint;
+};
+
+const TableFormat* match_header(Table& table, NearMiss& nearest) {
+  for (const char separator : {',', ';', '\t', '|'}) {
+    table.use_as_header(separator);
+    for (const TableFormat& format : table_formats) {
+      const auto present = [&](std::string_view name) { return table.count_columns(name) == 1; };
+      const auto found = static_cast<std::size_t>(std::ranges::count_if(format.columns, present));
+      if (found == format.columns.size()) return &format;
+      if (found < 2 || found <= nearest.columns) continue;
+      nearest = {found, table.line_number(),
+                 fmt::format("the header needs one '{}' column, as in '{}', but is {}",
+                             *std::ranges::find_if_not(format.columns, present), format.header,
+                             quote(table.line()))};
+    }
+  }
+  return nullptr;
+}
+
+bool is_padding(char c) {
+  return c == ' ' || c == '\t';
+}
+
+std::string_view without_padding(const char* begin, const char* end) {
+  while (begin < end && is_padding(*begin)) ++begin;
+  while (begin < end && is_padding(end[-1])) --end;
+  return {begin, end};
+}
+
+}  // namespace
+
+void read_table(Input& input, TraceSet& traces) {
+  constexpr int most_title_lines = 20;
+  Table table(input);
+  NearMiss nearest{.complaint = "the file is empty"};
+  for (int i = 0; i <= most_title_lines && table.next_line(); ++i) {
+    if (i == 0) {
+      nearest = {0, table.line_number(),
+                 fmt::format("this is no snapshot, profile or recording, and has no header such as "
+                             "'{}', '{}' or '{}'; it starts with {}",
+                             table_formats[0].header, table_formats[1].header,
+                             table_formats[2].header, quote(table.line()))};
+    }
+    if (const TableFormat* format = match_header(table, nearest))
+      return format->read(table, traces);
+  }
+  input.reject_formatted("line", nearest.line, "{}", fmt::make_format_args(nearest.complaint));
+}
+
+bool Table::next_raw_line() {
+  if (std::exchange(after_return_, false) && input_.peek().starts_with('\n')) input_.skip(1);
+  std::string_view rest = input_.peek();
+  if (rest.empty()) return false;
+  ++line_number_;
+  for (std::size_t length = 0;; rest = input_.peek(length + 1)) {
+    const bool more = rest.size() > length;
+    while (length < rest.size() && rest[length] != '\n' && rest[length] != '\r') ++length;
+    if (length > limits::line_bytes) {
+      reject("the line is longer than {}; is this a trace?", format_size(limits::line_bytes));
+    }
+    if (length == rest.size() && more) continue;
+    line_ = rest.substr(0, length);
+    after_return_ = more && rest[length] == '\r';
+    input_.skip(more ? length + 1 : length);
+    return true;
+  }
+}
+
+bool Table::next_line() {
+  while (next_raw_line()) {
+    if (line_.find_first_not_of(" \t,;|\"\x1a") != std::string_view::npos) return true;
+  }
+  return false;
+}
+
+// A quoted field may hold the separator. No field that is read can hold a quote.
+void Table::split() {
+  fields_.clear();
+  const char* const end = std::to_address(line_.end());
+  for (const char* begin = std::to_address(line_.begin());; ++begin) {
+    const char* stop = begin;
+    while (stop < end && *stop == ' ') ++stop;
+    // Two quotes in a row stand for one.
+    while (stop < end && *stop == '"') stop = std::min(std::find(stop + 1, end, '"'), end - 1) + 1;
+    while (stop < end && *stop != separator_) ++stop;
+    std::string_view field = without_padding(begin, stop);
+    if (field.size() >= 2 && field.front() == '"' && field.back() == '"') {
+      field = without_padding(&field[1], &field.back());
+    }
+    fields_.push_back(field);
+    if (stop == end) return;
+    begin = stop;
+  }
+}
+
+void Table::use_as_header(char separator) {
+  separator_ = separator;
+  split();
+  header_.clear();
+  for (const std::string_view field : fields_) header_.push_back(lowercase(field));
+}
+
+std::size_t Table::count_columns(std::string_view name) const {
+  return static_cast<std::size_t>(std::ranges::count(header_, name));
+}
+
+Table::Column Table::column(std::string_view name) const {
+  const auto found = std::ranges::find(header_, name);
+  if (found == header_.end()) return {name};
+  return {name, static_cast<std::size_t>(found - header_.begin())};
+}
+
+bool Table::next_row() {
+  if (!next_line()) return false;
+  split();
+  for (std::size_t i = header_.size(); i < fields_.size(); ++i) {
+    if (fields_[i].empty()) continue;
+    reject("there are {} fields, but the header has {}", fields_.size(), header_.size());
+  }
+  return true;
+}
+
+}  // namespace snug

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <charconv>
+#include <cstddef>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.hpp"
+#include "trace/input.hpp"
+
+namespace snug {
+
+// Rows and columns of text, as programs write them and as people save them.
+class Table {
+ public:
+  struct Column {
+    std::string_view name;
+    std::size_t place = std::string_view::npos;  // If there is no such column.
+  };
+
+  explicit Table(Input& input) : input_(input) {}
+
+  // Moves to the next row that is not blank. False at the end.
+  bool next_line();
+  // Takes that row as the header, with this separator.
+  void use_as_header(char separator);
+  [[nodiscard]] std::size_t count_columns(std::string_view name) const;
+  [[nodiscard]] Column column(std::string_view name) const;
+
+  // Moves on as `next_line` does, and splits the row.
+  bool next_row();
+  [[nodiscard]] std::string_view line() const { return line_; }
+  [[nodiscard]] std::size_t line_number() const { return line_number_; }
+
+  [[nodiscard]] std::string_view text(const Column& column) const {
+    return column.place < fields_.size() ? fields_[column.place] : std::string_view();
+  }
+
+  template <typename Integer = std::uint64_t>
+  [[nodiscard]] Integer number(const Column& column) const {
+    const std::optional<Integer> value = parse<Integer>(text(column), 10);
+    if (!value) {
+      reject("{} is {}, not a whole number from {} to {}", column.name, quote(text(column)),
+             std::numeric_limits<Integer>::min(), std::numeric_limits<Integer>::max());
+    }
+    return *value;
+  }
+
+  template <typename Integer>
+  static std::optional<Integer> parse(std::string_view digits, int base) {
+    const char* end = std::to_address(digits.end());
+    Integer value = 0;
+    const auto [rest, error] = std::from_chars(std::to_address(digits.begin()), end, value, base);
+    return error == std::errc() && rest == end ? std::optional(value) : std::nullopt;
+  }
+
+  // Fails with the file's name and the number of the line.
+  template <typename... Args>
+  [[noreturn]] void reject(fmt::format_string<Args...> format, Args&&... args) const {
+    input_.reject_formatted("line", line_number_, format, fmt::make_format_args(args...));
+  }
+
+ private:
+  bool next_raw_line();
+  void split();
+
+  Input& input_;
+  std::string_view line_;
+  std::size_t line_number_ = 0;
+  bool after_return_ = false;
+  char separator_ = ',';
+  std::vector<std::string> header_;
+  std::vector<std::string_view> fields_;
+};
+
+}  // namespace snug

@@ -1,0 +1,30 @@
+// What the readers refuse. Each is well above any real file, and docs/formats.md states them.
+#pragma once
+
+#include <cstddef>
+
+#include "base/units.hpp"
+
+namespace snug::limits {
+
+inline constexpr std::size_t file_bytes = 32 * gib;  // Unpacked.
+inline constexpr std::size_t events = 1'000'000'000;
+inline constexpr std::size_t devices = 4096;
+inline constexpr std::size_t nesting = 100;
+inline constexpr std::size_t line_bytes = 64 * kib;
+inline constexpr std::size_t string_bytes = 64 * mib;
+
+// Deflate reaches 1032 to 1 on a run of one byte, and about 400 to 1 on two lines repeated.
+inline constexpr std::size_t gzip_ratio = 600;
+inline constexpr std::size_t gzip_ratio_applies_from = 64 * mib;
+
+inline constexpr std::size_t pickle_objects = 500'000'000;
+inline constexpr std::size_t pickle_stack = 1'000'000;
+// Shared references let a small pickle stand for a vast one.
+inline constexpr std::size_t pickle_visits_per_byte = 100;
+
+// These shorten, and refuse nothing.
+inline constexpr std::size_t name_bytes = 1000;
+inline constexpr std::size_t stack_frames = 1000;
+
+}  // namespace snug::limits

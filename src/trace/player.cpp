@@ -1,0 +1,110 @@
+#include "trace/player.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/sim/sim_backend.hpp"
+
+namespace snug {
+
+std::unique_ptr<Runtime> simulate(const Settings& settings, std::size_t capacity) {
+  const sim::Options machine{.capacity = std::min(capacity, max_bytes)};
+  return std::make_unique<Runtime>(std::make_shared<sim::SimBackend>(machine), settings);
+}
+
+Player::Player(const Trace& trace, Runtime& runtime)
+    : trace_(trace),
+      runtime_(runtime),
+      allocator_(runtime.device(0)),
+      buffers_(trace.slots),
+      pools_(trace.pools.size(), no_pool),
+      streams_(trace.streams) {
+  // Made now, a real driver's streams do not count as memory that the allocator took. A job with a
+  // stream for each request has had too many for that.
+  constexpr std::size_t most_at_once = 256;
+  if (trace.streams <= most_at_once) {
+    for (std::uint32_t index = 1; index < trace.streams; ++index) stream(index);
+    return;
+  }
+  last_uses_.resize(trace.streams);
+  for (std::size_t i = 0; i < trace.events.size(); ++i) last_uses_[trace.events[i].stream] = i;
+}
+
+Player::~Player() {
+  report_on_failure([&] {
+    for (void* buffer : buffers_) allocator_.free(buffer, nullptr);
+    for (std::uint32_t index = 0; index < pools_.size(); ++index) release_pool(index);
+    for (std::uint32_t index = 0; index < streams_.size(); ++index) destroy_stream(index);
+  });
+}
+
+void Player::play_next() {
+  const TraceEvent& event = trace_.events[played_];
+  switch (event.action) {
+    case Action::allocate:
+    case Action::restore:
+      buffers_[event.slot] = allocate(event);
+      break;
+    case Action::free: {
+      void*& buffer = buffers_[event.slot];
+      if (!event.manner.wary || !allocator_.try_free_warily(buffer)) {
+        allocator_.free(buffer, stream(event.stream));
+      }
+      buffer = nullptr;
+      break;
+    }
+    case Action::use:
+      allocator_.record_stream(buffers_[event.slot], stream(event.stream));
+      break;
+    case Action::trim:
+      allocator_.trim(event.size);
+      break;
+    case Action::release_pool:
+      release_pool(trace_.sites[event.site].pool);
+      break;
+    case Action::step:
+      break;
+  }
+  if (!last_uses_.empty() && last_uses_[event.stream] == played_) destroy_stream(event.stream);
+  ++played_;
+}
+
+void Player::try_out(const TraceEvent& request) {
+  allocator_.free(allocate(request), stream(request.stream));
+}
+
+void* Player::allocate(const TraceEvent& event) {
+  return allocator_.allocate(event.size, stream(event.stream),
+                             std::size_t{1} << event.manner.alignment_log2, event.manner.for_host,
+                             {pool(trace_.sites[event.site].pool)});
+}
+
+// A pool that is used after its release has slept, and starts anew.
+PoolId Player::pool(std::uint32_t index) {
+  if (index != 0 && pools_[index] == no_pool) {
+    const TracePool& pool = trace_.pools[index];
+    pools_[index] = runtime_.pools().add({pool.tag, pool.strategy, pool.keeps_pages});
+  }
+  return pools_[index];
+}
+
+void Player::release_pool(std::uint32_t index) {
+  if (pools_[index] != no_pool) runtime_.release_pool(std::exchange(pools_[index], no_pool));
+}
+
+StreamHandle Player::stream(std::uint32_t index) {
+  if (index != 0 && streams_[index] == nullptr) [[unlikely]] {
+    streams_[index] = allocator_.device().streams().create_stream();
+    allocator_.attach(streams_[index]);
+  }
+  return streams_[index];
+}
+
+void Player::destroy_stream(std::uint32_t index) {
+  if (StreamHandle handle = std::exchange(streams_[index], nullptr)) {
+    allocator_.detach(handle);
+    allocator_.device().streams().destroy_stream(handle);
+  }
+}
+
+}  // namespace snug

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "runtime/runtime.hpp"
+#include "trace/trace.hpp"
+
+namespace snug {
+
+// A fresh allocator on a simulated device that finishes all work at once.
+std::unique_ptr<Runtime> simulate(const Settings& settings, std::size_t capacity = unlimited);
+
+// Makes a trace's calls on device 0, with no kernels. Its buffers, pools and streams are given back
+// however it ends.
+class Player {
+ public:
+  Player(const Trace& trace, Runtime& runtime);
+  ~Player();
+  Player(const Player&) = delete;
+  Player& operator=(const Player&) = delete;
+
+  // These throw if memory runs out.
+  void play_next();
+  void play_until(std::size_t count) {
+    while (played_ < count) play_next();
+  }
+  // Allocates for a request that is not among the events, and frees it again.
+  void try_out(const TraceEvent& request);
+
+  [[nodiscard]] std::size_t played() const { return played_; }
+  [[nodiscard]] DeviceAllocator& allocator() const { return allocator_; }
+
+ private:
+  void* allocate(const TraceEvent& event);
+  void release_pool(std::uint32_t index);
+  PoolId pool(std::uint32_t index);
+  StreamHandle stream(std::uint32_t index);
+  void destroy_stream(std::uint32_t index);
+
+  const Trace& trace_;
+  Runtime& runtime_;
+  DeviceAllocator& allocator_;
+  std::size_t played_ = 0;
+  std::vector<void*> buffers_;
+  std::vector<PoolId> pools_;
+  std::vector<StreamHandle> streams_;
+  std::vector<std::size_t> last_uses_;  // Of each stream, if they are too many to keep all.
+};
+
+}  // namespace snug

@@ -1,0 +1,55 @@
+#include "trace/read.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "trace/formats/formats.hpp"
+
+namespace snug {
+namespace {
+
+using namespace std::string_view_literals;
+
+// Files that people may well try, by their first bytes.
+void refuse_foreign(Input& input) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 11> known{{
+      {"\xff\xfe", "is UTF-16; save it as UTF-8"},
+      {"\xfe\xff", "is UTF-16; save it as UTF-8"},
+      {"PK\3\4",
+       "is a zip archive, as a spreadsheet or torch.save makes; unpack it, save it as CSV, or "
+       "write the snapshot with torch.cuda.memory._dump_snapshot"},
+      {"\x1f\x8b", "is gzipped twice; unpack it once"},
+      {"\x28\xb5\x2f\xfd", "is packed with zstd; unpack it first"},
+      {"\xfd\x37zXZ", "is packed with xz; unpack it first"},
+      {"BZh9", "is packed with bzip2; unpack it first"},
+      {"SQLite format", "is an SQLite database, not a trace"},
+      {"<!DOCTYPE", "is a web page, not a trace"},
+      {"<!doctype", "is a web page, not a trace"},
+      {"version https://git-lfs", "is a Git LFS pointer; fetch its content with 'git lfs pull'"},
+  }};
+  const std::string_view start = input.peek(32);
+  if (start.empty()) input.reject_at(0, "the file is empty");
+  for (const auto& [magic, complaint] : known) {
+    if (start.starts_with(magic)) input.reject_at(0, "the file {}", complaint);
+  }
+}
+
+void read_any(Input& input, TraceSet& traces) {
+  refuse_foreign(input);
+  if (is_pickle(input.peek(16))) return read_snapshot(input, traces);
+  if (constexpr auto mark = "\xef\xbb\xbf"sv; input.peek(3).starts_with(mark)) {
+    input.skip(mark.size());
+  }
+  if (is_json(input.peek(4 * kib))) return read_profile(input, traces);
+  read_table(input, traces);
+}
+
+}  // namespace
+
+Trace read_trace(Input& input, const std::optional<TraceDevice>& device) {
+  TraceSet traces;
+  read_any(input, traces);
+  return std::move(traces).choose(input.name(), device);
+}
+
+}  // namespace snug

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "trace/builder.hpp"
+
+namespace snug {
+
+// The traces of all the devices in a file, as a reader fills them.
+class TraceSet {
+ public:
+  void set_format(std::string key, std::string name) {
+    format_ = std::move(key);
+    format_name_ = std::move(name);
+  }
+  // The reference stays valid.
+  TraceBuilder& device(const TraceDevice& device = {});
+  Stacks& stacks() { return stacks_; }
+  void warn(std::string warning) { warnings_.push_back(std::move(warning)); }
+
+  // By default the one with the most allocations, and a GPU's memory before any other.
+  Trace choose(const std::string& file, const std::optional<TraceDevice>& wanted) &&;
+
+ private:
+  std::string format_;
+  std::string format_name_;
+  std::map<TraceDevice, TraceBuilder> devices_;
+  Stacks stacks_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace snug

@@ -1,0 +1,123 @@
+#include "trace/verdict.hpp"
+
+#include <array>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "trace/fit.hpp"
+
+namespace snug {
+namespace {
+
+// What the job could have held when the request failed.
+struct Room {
+  std::optional<std::size_t> least;
+  std::size_t most = unlimited;
+  bool limited = false;  // By a setting, and not by the device.
+};
+
+std::size_t capped_sum(std::size_t a, std::size_t b) {
+  return std::min(a, max_bytes) + std::min(b, max_bytes);
+}
+
+Room room_at(const FailedRequest& failure, std::optional<std::size_t> capacity) {
+  Room room{failure.held, capacity.value_or(unlimited)};
+  if (!failure.held || !failure.device_free) return room;
+  const std::size_t on_device = capped_sum(*failure.held, *failure.device_free);
+  if (failure.limit && *failure.limit < on_device) return {failure.limit, *failure.limit, true};
+  // PyTorch asks the driver for up to this much more than the request.
+  constexpr std::size_t most_rounding = 20 * mib;
+  if (!failure.limit && *failure.device_free >= capped_sum(failure.request.size, most_rounding)) {
+    return {failure.held, on_device, true};
+  }
+  return {on_device, on_device};
+}
+
+Blame blame_for(std::size_t demand, const Room& room, const FailedRequest& failure) {
+  if (room.least && demand <= *room.least) return Blame::fragmentation;
+  if (!room.limited) return demand > room.most ? Blame::demand : Blame::unknown;
+  const bool device_had_room = demand <= capped_sum(*failure.held, *failure.device_free);
+  return device_had_room ? Blame::limit : Blame::demand;
+}
+
+std::string headline_of(const Verdict& verdict) {
+  switch (verdict.blame) {
+    case Blame::demand:
+      return "The job needed more memory than it had. Fragmentation was not to blame, and no "
+             "allocator would have fitted it.";
+    case Blame::limit:
+      return "A limit on the process refused the request. The device had room for it.";
+    case Blame::unknown:
+      return "The file does not say how much memory the job had, so fragmentation can be neither "
+             "blamed nor cleared.";
+    case Blame::fragmentation:
+      break;
+  }
+  return verdict.would_fit.value_or(false)
+             ? "Fragmentation was to blame, and snugalloc would have met the request."
+             : "Fragmentation was to blame, but the margin was too thin to say that snugalloc "
+               "would have met the request.";
+}
+
+std::string facts_of(const FailedRequest& failure, const Trace& trace) {
+  std::string text = fmt::format("A request for {} failed with {} live.",
+                                 format_size(failure.request.size), format_size(failure.live));
+  if (failure.held) {
+    text += fmt::format(" The allocator held {}, of which {} was not in use.",
+                        format_size(*failure.held),
+                        format_size(minus_or_zero(*failure.held, failure.live)));
+  }
+  if (failure.device_free) {
+    text += fmt::format(" The device had {} free.", format_size(*failure.device_free));
+  } else if (trace.capacity) {
+    text += fmt::format(" The device has {} in all.", format_size(*trace.capacity));
+  }
+  return text;
+}
+
+std::string outlook_of(const Verdict& verdict, const Room& room) {
+  std::string text;
+  if (room.limited) {
+    text = verdict.failure.limit
+               ? fmt::format(" The limit was {}.", format_size(*verdict.failure.limit))
+               : " That is more than was asked for, so look for a limit such as "
+                 "torch.cuda.set_per_process_memory_fraction.";
+  }
+  if (!verdict.needs) return text + " No device is large enough for this request.";
+  text += fmt::format(" To get this far, snugalloc needs {}", format_size(*verdict.needs));
+  if (room.least == room.most) {
+    text += fmt::format(", and the job had {}", format_size(room.most));
+  } else if (room.least) {
+    text += fmt::format(", and the job had at least {}", format_size(*room.least));
+  }
+  return text + ". What the job would have asked for next is not in the file.";
+}
+
+}  // namespace
+
+const char* name_of(Blame blame) {
+  constexpr std::array names{"demand", "fragmentation", "limit", "unknown"};
+  return names.at(static_cast<std::size_t>(blame));
+}
+
+std::optional<Verdict> judge(const Trace& trace, const Progress& progress) {
+  if (trace.failures.empty()) return {};
+  const FailedRequest& failure = trace.failures.back();
+  const Room room = room_at(failure, trace.capacity);
+  Verdict verdict{failure, blame_for(capped_sum(failure.live, failure.request.size), room, failure),
+                  room.least, least_memory(trace, StrategyName::paged, &failure, progress)};
+  if (!verdict.needs || *verdict.needs > room.most || verdict.blame == Blame::demand) {
+    verdict.would_fit = false;
+  } else if (room.least && *verdict.needs <= *room.least) {
+    verdict.would_fit = true;
+  }
+  verdict.headline = headline_of(verdict);
+  verdict.explanation = facts_of(failure, trace) + outlook_of(verdict, room);
+  if (trace.failures.size() > 1) {
+    verdict.explanation +=
+        fmt::format(" This is the last of {} requests that failed.", trace.failures.size());
+  }
+  return verdict;
+}
+
+}  // namespace snug
