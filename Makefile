@@ -1,12 +1,13 @@
 # A thin layer over CMakePresets.json. Each target installs the packages it lacks.
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+FUZZ_SECONDS ?= 600
 TRACE ?= bench/traces/bert_serve_streams.csv.gz
 
 preset = cmake --preset $(1) $(CMAKE_FLAGS) && cmake --build --preset $(1) --parallel $(JOBS)
 tested = $(call preset,$(1)) && ctest --preset $(1) --parallel $(JOBS)
 
-.PHONY: all run test sanitize lint format bench clean
+.PHONY: all run test sanitize fuzz lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -25,6 +26,11 @@ sanitize:
 	+$(call tested,asan)
 	+$(call tested,tsan)
 
+fuzz:
+	scripts/setup build test fuzz
+	+$(call preset,fuzz)
+	JOBS=$(JOBS) scripts/fuzz $(FUZZ_SECONDS)
+
 lint:
 	scripts/setup build test lint python vendors
 	cmake --preset lint $(CMAKE_FLAGS)
@@ -38,6 +44,7 @@ format:
 bench:
 	scripts/setup build test python
 	+$(call preset,dev)
+	python3 bench/reading.py
 	python3 bench/compare_replay.py
 	python3 bench/compare_training.py
 	build/bin/snugalloc run -- python3 bench/sleep.py

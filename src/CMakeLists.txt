@@ -9,6 +9,7 @@ add_library(snug_base STATIC
   base/text.cpp
   backend/backend.cpp
   backend/host/system.cpp)
+set_target_properties(snug_base PROPERTIES UNITY_BUILD ON)
 target_include_directories(snug_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(snug_base PUBLIC SNUG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(snug_base PUBLIC fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
@@ -69,6 +70,13 @@ set(common_headers <algorithm> <chrono> <functional> <list> <map> <memory> <mute
   <shared_mutex> <span> <string> <unordered_map> <vector> <fmt/format.h>)
 if(NOT CMAKE_UNITY_BUILD)
   target_precompile_headers(snug_core PRIVATE ${common_headers})
+  # The heap's files stay apart, so that the tests can link a mutant in the place of one.
+  set_target_properties(snug_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(layer backend runtime)
+    get_target_property(sources snug_core SOURCES)
+    list(FILTER sources INCLUDE REGEX ^${layer}/)
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${layer})
+  endforeach()
 endif()
 
 include(backend/modules.cmake)
@@ -98,7 +106,7 @@ target_link_options(snugalloc PRIVATE
 set_target_properties(snugalloc PROPERTIES
   SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 
-if(SNUG_BUILD_CLI OR SNUG_BUILD_TESTS OR SNUG_BUILD_BENCHMARKS)
+if(SNUG_BUILD_CLI OR SNUG_BUILD_TESTS OR SNUG_BUILD_BENCHMARKS OR SNUG_BUILD_FUZZERS)
   find_package(ZLIB REQUIRED)
   find_package(nlohmann_json 3.9 REQUIRED)
   add_library(snug_trace STATIC
@@ -134,6 +142,8 @@ if(SNUG_BUILD_CLI)
     cli/run_command.cpp
     cli/trace_output.cpp)
   set_target_properties(snug_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  # It only parses and prints, and its libraries are slow to optimise.
+  target_compile_options(snug_cli PRIVATE $<$<CONFIG:Release>:-O1>)
   target_link_libraries(snug_cli PRIVATE snug_trace CLI11::CLI11 nlohmann_json::nlohmann_json)
   set_target_properties(snug_cli PROPERTIES OUTPUT_NAME snugalloc)
   add_dependencies(snug_cli snug_modules)

@@ -16,13 +16,13 @@ if(TARGET snug_sycl)
   endif()
 endif()
 
-# Tests run in the project's root. Any that may reach the GPU run alone, since some of them fill it.
+# Tests run in the project's root. Any that may fill the GPU run alone.
 # Most of a test file's build time is its headers', so files are compiled several at a time.
 function(snug_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "SERIAL" "PREFIX" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE snug_test_support ${arg_LIBRARIES})
-  set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
   # Optimising a test takes longer than running it.
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   gtest_discover_tests(${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST
@@ -86,7 +86,7 @@ function(snug_add_python_test name script)
   add_test(NAME ${name} COMMAND ${SNUG_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT SNUG_BUILD=${PROJECT_BINARY_DIR} RUN_SERIAL ON SKIP_RETURN_CODE 77 ${environment})
+    ENVIRONMENT SNUG_BUILD=${PROJECT_BINARY_DIR} SKIP_RETURN_CODE 77 ${environment})
 endfunction()
 
 if(SNUG_BUILD_CLI AND SNUG_SANITIZE)
@@ -94,6 +94,8 @@ if(SNUG_BUILD_CLI AND SNUG_SANITIZE)
 endif()
 if(SNUG_BUILD_CLI)
   snug_add_python_test(Command cli/command_test.py)
+  snug_add_python_test(Fit cli/fit_test.py)
+  snug_add_python_test(Formats cli/formats_test.py)
 endif()
 if(NOT SNUG_SANITIZE)
   snug_add_python_test(HipOnCuda gpu/hip_on_cuda_test.py)
@@ -101,4 +103,7 @@ if(NOT SNUG_SANITIZE)
   snug_add_python_test(Install project/install_test.py)
   snug_add_python_test(Layers project/layers_test.py)
   snug_add_python_test(SharedLibrary project/library_test.py)
+  set_tests_properties(HipOnCuda PyTorch PROPERTIES RUN_SERIAL ON)
+  # The longest start first.
+  set_tests_properties(Install PROPERTIES COST 100)
 endif()

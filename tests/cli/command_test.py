@@ -1,29 +1,17 @@
 """The snugalloc command, as a user runs it."""
 
 import json
-import os
-import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
-COMMAND = Path(os.environ.get("SNUG_BUILD", "build")) / "bin" / "snugalloc"
+from command import COMMAND, run, run_on
+
 MODULES = COMMAND.parent.parent / "lib" / "snugalloc"
 TRACE = "bench/traces/gnn_train.csv.gz"
 MIB = 1 << 20
 
 
-def run(*arguments, settings=""):
-    env = {**os.environ, "SNUGALLOC_CONF": settings, "CUDA_VISIBLE_DEVICES": ""}
-    env |= {"ROCR_VISIBLE_DEVICES": "", "ONEAPI_DEVICE_SELECTOR": "*:cpu"}
-    return subprocess.run([COMMAND, *arguments], env=env, capture_output=True, text=True)
-
-
 def replay_text(text, *arguments):
-    with tempfile.NamedTemporaryFile("w", suffix=".csv") as file:
-        file.write("action,id,size,stream\n" + text)
-        file.flush()
-        return run("replay", file.name, *arguments)
+    return run_on("action,id,size,stream\n" + text, "replay", *arguments)
 
 
 class Replay(unittest.TestCase):

@@ -14,7 +14,7 @@ function(snug_add_mutant name source check replacement symptom)
   # Its object comes before the static library, so the linker never takes the original.
   add_executable(snug_mutant_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.mutant.cc)
   target_link_libraries(snug_mutant_${name} PRIVATE snug_model_test)
-  target_compile_options(snug_mutant_${name} PRIVATE -w)
+  target_compile_options(snug_mutant_${name} PRIVATE -w -O0)
   add_test(NAME ModelTestCatches.${name} COMMAND snug_mutant_${name} --gtest_fail_fast
     --gtest_filter=*/${arg_SCENARIO}*)
   # The run lists the tests it then leaves out as skipped; only the symptom counts.

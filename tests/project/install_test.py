@@ -73,7 +73,9 @@ class Outside(unittest.TestCase):
             "FetchContent_MakeAvailable(snugalloc)\n"
         )
         self.build_and_run_the_examples(
-            f"-DCMAKE_PROJECT_snugalloc_examples_INCLUDE={fetch}", "-DCMAKE_UNITY_BUILD=ON"
+            f"-DCMAKE_PROJECT_snugalloc_examples_INCLUDE={fetch}",
+            "-DCMAKE_UNITY_BUILD=ON",
+            "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0",
         )
 
 

@@ -49,7 +49,7 @@ class Installed(unittest.TestCase):
         settings = {
             "CMAKE_CXX_FLAGS_RELEASE": "-O0 -DNDEBUG",
             "CMAKE_UNITY_BUILD": "ON",
-            "CMAKE_UNITY_BUILD_BATCH_SIZE": "24",
+            "CMAKE_UNITY_BUILD_BATCH_SIZE": "0",
             "CMAKE_IGNORE_PATH": hidden_packages(),
         }
         options = [f"--config-settings=cmake.define.{k}={v}" for k, v in settings.items()]

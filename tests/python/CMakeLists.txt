@@ -27,7 +27,7 @@ set_tests_properties(PythonGpu PROPERTIES RUN_SERIAL ON TIMEOUT 1800)
 
 add_test(NAME Wheel COMMAND ${python} -B tests/project/wheel_test.py
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(Wheel PROPERTIES RUN_SERIAL ON)
+set_tests_properties(Wheel PROPERTIES COST 100)
 
 # Never built: these give clang-tidy the commands for the adapters, which users' machines compile.
 function(snug_describe_adapter name)

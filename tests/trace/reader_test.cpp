@@ -1,32 +1,37 @@
-#include <unistd.h>
-
+#include <filesystem>
 #include <fstream>
 #include <sstream>
 
+#include "fuzz/reading.hpp"
 #include "support/failure.hpp"
-#include "trace/read.hpp"
 
 namespace snug {
 namespace {
 
-class TemporaryFile {
- public:
-  explicit TemporaryFile(std::string_view content) {
-    std::ofstream(path_, std::ios::binary) << content;
+std::string content_of(const std::filesystem::path& file) {
+  std::ostringstream whole;
+  whole << std::ifstream(file, std::ios::binary).rdbuf();
+  return whole.str();
+}
+
+// The stack of each allocation, innermost first.
+std::string stacks_of(std::string content) {
+  const Trace trace = fuzz::read_bytes(std::move(content));
+  std::string text;
+  for (const TraceEvent& event : trace.events) {
+    if (event.action != Action::allocate) continue;
+    for (StackId id = trace.sites[event.site].stack; id != no_stack; id = trace.stacks.caller(id)) {
+      const Frame& frame = trace.stacks.frames()[trace.stacks.innermost(id)];
+      text += fmt::format("{}@{}:{} ", frame.function, frame.file, frame.line);
+    }
+    text += "| ";
   }
-  ~TemporaryFile() { unlink(path_.c_str()); }
-  TemporaryFile(const TemporaryFile&) = delete;
-  TemporaryFile& operator=(const TemporaryFile&) = delete;
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  std::string path_ = fmt::format("{}snugalloc-{}.csv", testing::TempDir(), getpid());
-};
+  return text;
+}
 
 std::string events_of(std::string_view content) {
   std::string text;
-  for (const TraceEvent& event : read_trace(TemporaryFile(content).path()).events) {
+  for (const TraceEvent& event : fuzz::read_bytes(std::string(content)).events) {
     text += fmt::format("{}:{}:{}:{} ", static_cast<int>(event.action), event.slot, event.size,
                         event.stream);
   }
@@ -68,7 +73,7 @@ TEST(TraceReader, NamesTheLineOfAMalformedRow) {
 
 TEST(TraceReader, SaysWhyAFileIsNoTrace) {
   EXPECT_TRUE(refused("", "the file is empty"));
-  EXPECT_TRUE(refused("alloc,1,100,0\n", "line 1: the header needs one 'action' column"));
+  EXPECT_TRUE(refused("alloc,1,100,0\n", "line 1: this is no snapshot"));
   EXPECT_TRUE(refused("action,id,size,size,stream\n", "one 'size' column"));
   EXPECT_TRUE(
       refused("\xff\xfe"
@@ -81,12 +86,47 @@ TEST(TraceReader, SaysWhyAFileIsNoTrace) {
 }
 
 TEST(TraceReader, RefusesDamagedGzip) {
-  std::ostringstream whole;
-  whole << std::ifstream("bench/traces/gnn_train.csv.gz", std::ios::binary).rdbuf();
-  std::string bytes = whole.str();
+  std::string bytes = content_of("bench/traces/gnn_train.csv.gz");
   EXPECT_TRUE(refused(bytes.substr(0, bytes.size() / 2), "the gzip data is cut short"));
   bytes[bytes.size() - 6] ^= 1;  // In the checksum.
   EXPECT_TRUE(refused(bytes, "the gzip data is corrupt"));
+}
+
+TEST(TraceReader, FindsAProfilesStacksInTheCallsOfTheSameThread) {
+  const auto call = [](int thread, int start, int length, const char* category, const char* name) {
+    return fmt::format(R"({{"tid":{},"ts":{},"dur":{},"cat":"{}","name":"{}"}},)", thread, start,
+                       length, category, name);
+  };
+  const auto allocation = [](int time) {
+    return fmt::format(
+        R"({{"name":"[memory]","tid":1,"ts":{0},"args":{{"Addr":{0},"Bytes":1,"Device Type":1}}}},)",
+        time);
+  };
+  EXPECT_EQ(stacks_of("[" + call(1, 10, 5, "cpu_op", "aten::add") +
+                      call(1, 10, 8, "python_function", "<built-in method add at 0x7f>") +
+                      call(1, 1, 30, "python_function", "my (old)/a.py(7): f") +
+                      call(1, 0, 50, "user_annotation", "ProfilerStep#3") +
+                      call(2, 0, 99, "cpu_op", "other") + allocation(12) + allocation(20) +
+                      allocation(40) + "{}]"),
+            "aten::add@:0 <built-in method add>@:0 f@my (old)/a.py:7 | f@my (old)/a.py:7 | | ");
+}
+
+TEST(TraceReader, KeepsASnapshotsFramesInOrderAndAsUtf8) {
+  EXPECT_EQ(stacks_of("(dp0\nVdevice_traces\n(((Vaction\nValloc\nVaddr\nI1\nVsize\nI1\nVframes\n("
+                      "(Vname\nV\xe9\\u20ac\\U0001f600\nVfilename\nV??\nd"
+                      "(Vname\nVmain\nVfilename\nVa.py\nVline\nI3\ndldlls."),
+            "\xc3\xa9\xe2\x82\xac\xf0\x9f\x98\x80@:0 main@a.py:3 | ");
+}
+
+TEST(TraceReader, ReplaysAJobWithAStreamForEachRequest) {
+  std::string content = "action,id,size,stream\n";
+  for (int i = 1; i <= 300; ++i) {
+    content += fmt::format("alloc,{0},4000000,{0}\n", i);
+    if (i > 1) content += fmt::format("free,{},,{}\n", i - 1, i);
+  }
+  const Replay result = replay(fuzz::read_bytes(content), *simulate({}));
+  EXPECT_EQ(result.peaks.live, 8'000'000);
+  EXPECT_LE(result.peaks.held, 32 * mib);
 }
 
 }  // namespace

@@ -1,0 +1,60 @@
+// What each fuzzer does with its bytes, and the tests with the fuzzers' findings.
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/check.hpp"
+#include "trace/player.hpp"
+#include "trace/read.hpp"
+#include "trace/replay.hpp"
+
+namespace snug::fuzz {
+
+// The fuzzer need not find these again for each input. `any` has to.
+inline std::string start_for(std::string_view reader) {
+  if (reader == "snapshot") return "\x80\x04";
+  if (reader == "csv_trace") return "action,id,size,stream\n";
+  if (reader == "rmm_log") return "Thread,Time,Action,Pointer,Size,Stream\n";
+  if (reader == "buffer_list") return "id,lower,upper,size,gaps\n";
+  return "";
+}
+
+inline Trace read_bytes(std::string bytes) {
+  Input input(fmemopen(bytes.data(), bytes.size(), "rb"), "input");
+  return read_trace(input);
+}
+
+inline void check_events(const Trace& trace) {
+  std::vector<bool> live(trace.slots);
+  for (const TraceEvent& event : trace.events) {
+    SNUG_CHECK(event.site < trace.sites.size() && event.stream < trace.streams);
+    if (event.action == Action::use) SNUG_CHECK(live.at(event.slot));
+    if (!event.adds_buffer() && event.action != Action::free) continue;
+    SNUG_CHECK(live.at(event.slot) != event.adds_buffer());
+    live[event.slot] = event.adds_buffer();
+  }
+  for (const Site& site : trace.sites) {
+    SNUG_CHECK(site.stack < trace.stacks.size() && site.pool < trace.pools.size());
+  }
+}
+
+// Bytes are either refused, or give a sound trace that replays to the peak that it states.
+inline void read_and_check(std::string_view reader, std::string_view bytes) {
+  Trace trace;
+  try {
+    trace = read_bytes(start_for(reader).append(bytes));
+  } catch (const Failure& failure) {
+    SNUG_CHECK(failure.cause() == Cause::invalid_argument);
+    return;
+  }
+  check_events(trace);
+  // A larger device would have the time go into making pages.
+  const Replay result = replay(trace, *simulate({}, 256 * mib));
+  SNUG_CHECK(result.out_of_memory ||
+             (result.peaks.live == trace.peak_live && result.allocations == trace.allocations));
+}
+
+}  // namespace snug::fuzz
