@@ -72,7 +72,7 @@ def write_snapshot(job: Path, path: Path) -> None:
             where = {"addr": (1 << 46) + (name << 9), "size": int(size), "stream": int(stream)}
             when = {"time_us": 1_800_000_000_000_000 + 7 * len(events), "compile_context": "N/A"}
             events.append({"action": each, **where, **when, "frames": stack})
-        if len(events) >= 640_000:
+        if len(events) >= 705_000:
             break
     path.write_bytes(pickle.dumps({"segments": [], "device_traces": [events]}))
 

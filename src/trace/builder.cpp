@@ -1,6 +1,7 @@
 #include "trace/builder.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.hpp"
 #include "trace/limits.hpp"
@@ -20,9 +21,9 @@ TraceEvent with_action(TraceEvent event, Action action) {
 }  // namespace
 
 TraceBuilder::Live* TraceBuilder::add(Id id, const Buffer& buffer, bool before) {
-  const auto [entry, added] = live_.try_emplace(id);
-  if (!added) return nullptr;
-  Live& live = entry->second;
+  Live* added = live_.add(id);
+  if (added == nullptr) return nullptr;
+  Live& live = *added;
   live.event = event_of(buffer, before);
   // A slot that has been used was not free from the start.
   if (before || vacant_.empty()) {
@@ -71,10 +72,10 @@ void TraceBuilder::inherit_for_good(const Buffer& buffer) {
 }
 
 bool TraceBuilder::free(Id id, Id stream, Manner manner) {
-  const auto found = live_.find(id);
-  if (found == live_.end()) return false;
-  const auto [event, pool] = found->second;
-  live_.erase(found);
+  const Live* found = live_.find(id);
+  if (found == nullptr) return false;
+  const auto [event, pool] = *found;
+  live_.erase(id);
   vacant_.push_back(event.slot);
   if (pool != nullptr) pool->buffers.erase(event.slot);
   if (pool == nullptr || !pool->asleep) {
@@ -84,9 +85,9 @@ bool TraceBuilder::free(Id id, Id stream, Manner manner) {
 }
 
 bool TraceBuilder::use(Id id, Id stream) {
-  const auto found = live_.find(id);
-  if (found == live_.end()) return false;
-  const auto& [event, pool] = found->second;
+  const Live* found = live_.find(id);
+  if (found == nullptr) return false;
+  const auto& [event, pool] = *found;
   if (pool == nullptr || !pool->asleep) {
     push({event.size, event.slot, event.site, stream_of(stream), Action::use});
   }
@@ -94,8 +95,8 @@ bool TraceBuilder::use(Id id, Id stream) {
 }
 
 std::optional<std::size_t> TraceBuilder::size_of(Id id) const {
-  const auto found = live_.find(id);
-  return found == live_.end() ? std::nullopt : std::optional(found->second.event.size);
+  const Live* found = live_.find(id);
+  return found == nullptr ? std::nullopt : std::optional(found->event.size);
 }
 
 void TraceBuilder::allocate_at(Id address, const Buffer& buffer) {
@@ -148,7 +149,8 @@ void TraceBuilder::release_pool(Id id) {
 void TraceBuilder::sleep(Id pool) {
   Pool& sleeper = pool_of(pool);
   if (std::exchange(sleeper.asleep, true)) return;
-  for (const auto& [slot, id] : sleeper.buffers) push(with_action(live_[id].event, Action::free));
+  for (const auto& [slot, id] : sleeper.buffers)
+    push(with_action(live_.find(id)->event, Action::free));
   push_release(sleeper);
 }
 
@@ -156,7 +158,7 @@ void TraceBuilder::wake(Id pool) {
   Pool& sleeper = pool_of(pool);
   if (!std::exchange(sleeper.asleep, false)) return;
   for (const auto& [slot, id] : sleeper.buffers) {
-    push(with_action(live_[id].event, Action::restore));
+    push(with_action(live_.find(id)->event, Action::restore));
   }
   if (sleeper.released) push_release(sleeper);
 }
@@ -178,7 +180,7 @@ void TraceBuilder::set_held(std::size_t bytes) {
 }
 
 void TraceBuilder::push(const TraceEvent& event) {
-  if (trace_.events.size() + before_.size() >= limits::events) [[unlikely]] {
+  if (++count_ > limits::events) [[unlikely]] {
     snug::fail(Cause::invalid_argument, "a trace may have at most {} events", limits::events);
   }
   trace_.events.push_back(event);
@@ -207,16 +209,11 @@ void TraceBuilder::add_up_live() {
   auto failure = trace_.failures.begin();
   std::size_t live = 0;
   std::size_t in_trace = 0;
-  for (std::size_t played = 0;; ++played) {
+  std::size_t played = 0;
+  for (const TraceEvent& event : trace_.events) {
     for (; failure != trace_.failures.end() && failure->after == played; ++failure) {
       failure->live = live;
     }
-    if (live > trace_.peak_live) {
-      trace_.peak_live = live;
-      trace_.peak_live_after = played;
-    }
-    if (played == trace_.events.size()) return;
-    const TraceEvent& event = trace_.events[played];
     const auto apply = [&](std::size_t& sum) {
       if (event.adds_buffer()) sum = saturated_sum(sum, event.size);
       if (event.action == Action::free) sum = minus_or_zero(sum, event.size);
@@ -224,7 +221,13 @@ void TraceBuilder::add_up_live() {
     apply(live);
     if (!trace_.sites[event.site].before) apply(in_trace);
     trace_.peak_live_in_trace = std::max(trace_.peak_live_in_trace, in_trace);
+    ++played;
+    if (live > trace_.peak_live) {
+      trace_.peak_live = live;
+      trace_.peak_live_after = played;
+    }
   }
+  for (; failure != trace_.failures.end(); ++failure) failure->live = live;
 }
 
 Trace TraceBuilder::finish() && {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "trace/id_table.hpp"
 #include "trace/trace.hpp"
 
 namespace snug {
@@ -85,12 +86,13 @@ class TraceBuilder {
 
   Trace trace_;
   std::vector<TraceEvent> before_;
-  std::unordered_map<Id, Live> live_;
+  IdTable<Live> live_;
   std::vector<std::uint32_t> vacant_;
   std::unordered_map<Id, std::uint32_t> streams_;
   std::map<Id, Pool> pools_;
   std::map<Site, SiteId> sites_;
   std::optional<double> start_;
+  std::size_t count_ = 0;  // Of events.
   std::size_t lost_frees_ = 0;
 };
 

@@ -16,6 +16,7 @@ Player::Player(const Trace& trace, Runtime& runtime)
     : trace_(trace),
       runtime_(runtime),
       allocator_(runtime.device(0)),
+      next_(trace.events.begin()),
       buffers_(trace.slots),
       pools_(trace.pools.size(), no_pool),
       streams_(trace.streams) {
@@ -39,7 +40,7 @@ Player::~Player() {
 }
 
 void Player::play_next() {
-  const TraceEvent& event = trace_.events[played_];
+  const TraceEvent& event = *next_;
   switch (event.action) {
     case Action::allocate:
     case Action::restore:
@@ -67,6 +68,7 @@ void Player::play_next() {
   }
   if (!last_uses_.empty() && last_uses_[event.stream] == played_) destroy_stream(event.stream);
   ++played_;
+  ++next_;
 }
 
 void Player::try_out(const TraceEvent& request) {

@@ -43,6 +43,7 @@ class Player {
   Runtime& runtime_;
   DeviceAllocator& allocator_;
   std::size_t played_ = 0;
+  decltype(Trace::events)::const_iterator next_;
   std::vector<void*> buffers_;
   std::vector<PoolId> pools_;
   std::vector<StreamHandle> streams_;

@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
@@ -101,7 +102,7 @@ struct Trace {
   bool device_is_default = false;       // It was chosen from several, as the busiest.
   std::vector<std::string> warnings;
 
-  std::vector<TraceEvent> events;
+  std::deque<TraceEvent> events;  // A vector would need twice the memory while it grows.
   std::size_t slots = 0;
   std::size_t streams = 1;  // Stream 0 is the default stream.
   std::vector<Site> sites{1};

@@ -1,9 +1,12 @@
 #include <filesystem>
 #include <fstream>
+#include <map>
+#include <random>
 #include <sstream>
 
 #include "fuzz/reading.hpp"
 #include "support/failure.hpp"
+#include "trace/id_table.hpp"
 
 namespace snug {
 namespace {
@@ -116,6 +119,24 @@ TEST(TraceReader, KeepsASnapshotsFramesInOrderAndAsUtf8) {
                       "(Vname\nV\xe9\\u20ac\\U0001f600\nVfilename\nV??\nd"
                       "(Vname\nVmain\nVfilename\nVa.py\nVline\nI3\ndldlls."),
             "\xc3\xa9\xe2\x82\xac\xf0\x9f\x98\x80@:0 main@a.py:3 | ");
+}
+
+TEST(IdTable, AgreesWithAMap) {
+  std::mt19937_64 chance(1);
+  IdTable<int> table;
+  std::map<std::uint64_t, int> map;
+  for (int i = 0; i < 20000; ++i) {
+    const std::uint64_t id = (chance() % 500) << 21;
+    const int* found = table.find(id);
+    ASSERT_EQ(found != nullptr, map.contains(id));
+    if (found == nullptr) {
+      *table.add(id) = map[id] = i;
+    } else {
+      ASSERT_EQ(*found, map.extract(id).mapped());
+      ASSERT_EQ(table.add(id), nullptr);
+      table.erase(id);
+    }
+  }
 }
 
 TEST(TraceReader, ReplaysAJobWithAStreamForEachRequest) {

@@ -7,19 +7,18 @@ namespace snug {
 void read_csv_trace(Table& table, TraceSet& traces) {
   traces.set_format("csv", "CSV trace");
   TraceBuilder& builder = traces.device();
-  const Table::Column action_column = table.column("action");
+  const Table::Column action = table.column("action");
   const Table::Column id_column = table.column("id");
   const Table::Column size = table.column("size");
   const Table::Column stream = table.column("stream");
 
   while (table.next_row()) {
-    const std::string_view action = table.text(action_column);
-    if (equal_ignoring_case(action, "alloc")) {
+    if (table.holds(action, "alloc")) {
       const std::uint64_t id = table.number(id_column);
       if (!builder.allocate(id, {table.number(size), table.number(stream)})) {
         table.reject("id {} is allocated while still live", id);
       }
-    } else if (equal_ignoring_case(action, "free")) {
+    } else if (table.holds(action, "free")) {
       const std::uint64_t id = table.number(id_column);
       const std::optional<std::size_t> allocated = builder.size_of(id);
       if (allocated && !table.text(size).empty() && table.number(size) != *allocated) {
@@ -28,10 +27,10 @@ void read_csv_trace(Table& table, TraceSet& traces) {
       }
       if (!builder.free(id, table.number(stream)))
         table.reject("id {} is freed but is not live", id);
-    } else if (equal_ignoring_case(action, "step")) {
+    } else if (table.holds(action, "step")) {
       builder.step();
     } else {
-      table.reject("action is {}, not alloc, free or step", quote(action));
+      table.reject("action is {}, not alloc, free or step", quote(table.text(action)));
     }
   }
 }

@@ -13,11 +13,11 @@ class RmmLog {
   RmmLog(Table& table, TraceBuilder& builder) : table_(table), builder_(builder) {}
 
   void read_row() {
-    const std::string_view action = table_.text(action_);
-    const bool allocates = equal_ignoring_case(action, "allocate");
-    const bool frees = equal_ignoring_case(action, "free");
-    if (!allocates && !frees && !equal_ignoring_case(action, "allocate failure")) {
-      table_.reject("action is {}, not allocate, free or allocate failure", quote(action));
+    const bool allocates = table_.holds(action_, "allocate");
+    const bool frees = table_.holds(action_, "free");
+    if (!allocates && !frees && !table_.holds(action_, "allocate failure")) {
+      table_.reject("action is {}, not allocate, free or allocate failure",
+                    quote(table_.text(action_)));
     }
     const TraceBuilder::Buffer buffer{table_.number(size_), stream()};
     note_time();

@@ -48,6 +48,12 @@ const TableFormat* match_header(Table& table, NearMiss& nearest) {
   return nullptr;
 }
 
+bool is_blank(std::string_view line) {
+  return std::ranges::all_of(line, [](char c) {
+    return c == ' ' || c == '\t' || c == ',' || c == ';' || c == '|' || c == '"';
+  });
+}
+
 bool is_padding(char c) {
   return c == ' ' || c == '\t';
 }
@@ -99,7 +105,7 @@ bool Table::next_raw_line() {
 
 bool Table::next_line() {
   while (next_raw_line()) {
-    if (line_.find_first_not_of(" \t,;|\"\x1a") != std::string_view::npos) return true;
+    if (!is_blank(line_)) return true;
   }
   return false;
 }
@@ -141,9 +147,33 @@ Table::Column Table::column(std::string_view name) const {
   return {name, static_cast<std::size_t>(found - header_.begin())};
 }
 
+// Takes a row as programs write it, in one pass. For any other it moves nothing, and is false.
+bool Table::next_plain_row() {
+  const std::string_view rest = input_.peek().substr(0, limits::line_bytes);
+  const std::size_t start = after_return_ && rest.starts_with('\n') ? 1 : 0;
+  fields_.clear();
+  for (std::size_t begin = start, at = start; at < rest.size(); ++at) {
+    const char c = rest[at];
+    if (c != separator_ && c > '"') continue;
+    if (c != separator_ && c != '\n' && c != '\r') return false;
+    fields_.emplace_back(&rest[begin], at - begin);
+    begin = at + 1;
+    if (c == separator_) continue;
+    line_ = rest.substr(start, at - start);
+    if (is_blank(line_)) return false;
+    after_return_ = c == '\r';
+    input_.skip(begin);
+    ++line_number_;
+    return true;
+  }
+  return false;
+}
+
 bool Table::next_row() {
-  if (!next_line()) return false;
-  split();
+  if (!next_plain_row()) {
+    if (!next_line()) return false;
+    split();
+  }
   for (std::size_t i = header_.size(); i < fields_.size(); ++i) {
     if (fields_[i].empty()) continue;
     reject("there are {} fields, but the header has {}", fields_.size(), header_.size());

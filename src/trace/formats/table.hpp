@@ -40,8 +40,17 @@ class Table {
     return column.place < fields_.size() ? fields_[column.place] : std::string_view();
   }
 
+  // `word` is in lowercase.
+  [[nodiscard]] bool holds(const Column& column, std::string_view word) const {
+    const std::string_view found = text(column);
+    return found.size() == word.size() && (found == word || equal_ignoring_case(found, word));
+  }
+
   template <typename Integer = std::uint64_t>
   [[nodiscard]] Integer number(const Column& column) const {
+    if (const std::optional<std::int64_t> value = short_number(text(column))) [[likely]] {
+      return static_cast<Integer>(*value);
+    }
     const std::optional<Integer> value = parse<Integer>(text(column), 10);
     if (!value) {
       reject("{} is {}, not a whole number from {} to {}", column.name, quote(text(column)),
@@ -65,8 +74,20 @@ class Table {
   }
 
  private:
+  // Too few digits to overflow, and nothing else.
+  static std::optional<std::int64_t> short_number(std::string_view digits) {
+    if (digits.empty() || digits.size() > std::numeric_limits<std::int64_t>::digits10) return {};
+    std::int64_t value = 0;
+    for (const char digit : digits) {
+      if (digit < '0' || digit > '9') return {};
+      value = (10 * value) + (digit - '0');
+    }
+    return value;
+  }
+
   bool next_raw_line();
   void split();
+  bool next_plain_row();
 
   Input& input_;
   std::string_view line_;
