@@ -141,6 +141,7 @@ class Profiles(FileTest):
         for content, words in [
             (whole[:700], "byte 700: the JSON is cut short"),
             (whole.replace('"ts": 10,', '"ts": 10;'), r"byte \d+: .* line \d+, column \d+"),
+            (whole[:-1] + ",}", r"byte \d+: the JSON is corrupt"),
             (whole + whole, r"byte \d+: the JSON is corrupt"),
             (whole + "\0x", r"byte \d+: more follows"),
             (whole.replace('"Bytes": 8,', '"Bytes": "8",'), r"byte \d+: .* no 'Bytes'"),
@@ -158,6 +159,7 @@ def as_people_save_it(text):
     yield "[draft] Buffers, by size\n\n" + text.upper().rstrip()
     yield "\r".join("\t".join(reversed(row)) for row in rows)
     yield "\n".join('"a, ""b""",' + ", ".join(f'"{each}"' for each in row) for row in rows)
+    yield text.replace(f"{2 * MIB}", f"{2 * MIB}.0")
     yield gzip.compress(text[:30].encode()) + gzip.compress(text[30:].encode()) + bytes(9)
 
 
@@ -190,6 +192,9 @@ class Tables(FileTest):
             (RMM_LOG + "81,,allocate,(nil),8,0x0", "line 8: 8 bytes are allocated at the null"),
             (BUFFER_LIST + "d,5,4,1", "line 5: upper is 4, below lower, 5"),
             (BUFFER_LIST + 'd,1,4,"1,024"', "line 5: size is '1,024'"),
+            (BUFFER_LIST + "d,1,4,1.000", "line 5: size is '1.000'"),
+            (BUFFER_LIST + "d,1,4,2.1E+09", "line 5: .* a spreadsheet may have rounded it"),
+            (RMM_LOG.replace("Pointer", "Address"), "line 1: the header needs one 'pointer'"),
             ("Title\nid,lower,size\n", "line 2: the header needs one 'upper' column"),
             (BUFFER_LIST.encode("utf-16"), "UTF-16; save it as UTF-8"),
             (b"PK\x03\x04", "zip archive"),

@@ -24,24 +24,30 @@ class ByteIterator {
   using reference = char;
   // NOLINTEND(readability-identifier-naming)
 
-  // The parser keeps each token, and the blanks before it, until it ends.
-  ByteIterator(Input& input, const std::size_t& token_start)
-      : input_(&input), token_start_(&token_start) {}
+  struct State {
+    // The parser keeps each token, and the blanks before it, until it ends.
+    std::size_t token_start = 0;
+    bool met_end = false;
+  };
+
+  ByteIterator(Input& input, State& state) : input_(&input), state_(&state) {}
 
   char operator*() const { return input_->peek().front(); }
   ByteIterator& operator++() {
     input_->skip(1);
-    if (input_->offset() - *token_start_ > limits::string_bytes) [[unlikely]] {
-      input_->reject_at(*token_start_, "a value passes the limit of {}",
+    if (input_->offset() - state_->token_start > limits::string_bytes) [[unlikely]] {
+      input_->reject_at(state_->token_start, "a value passes the limit of {}",
                         format_size(limits::string_bytes));
     }
     return *this;
   }
-  bool operator==(const ByteIterator& /*end*/) const { return input_->peek().empty(); }
+  bool operator==(const ByteIterator& /*end*/) const {
+    return state_->met_end = input_->peek().empty();
+  }
 
  private:
   Input* input_;
-  const std::size_t* token_start_;
+  State* state_;
 };
 
 struct Scalar {
@@ -99,7 +105,7 @@ class ProfileParser {
   ProfileParser(Input& input, Stacks& stacks) : input_(input), stacks_(stacks) {}
 
   Profile parse() && {
-    const ByteIterator bytes(input_, token_start_);
+    const ByteIterator bytes(input_, reading_);
     nlohmann::json::sax_parse(bytes, bytes, this);
     // The parser takes a zero byte for the end.
     if (!input_.peek().empty()) input_.reject_at(input_.offset(), "more follows the JSON");
@@ -170,7 +176,7 @@ class ProfileParser {
 
   bool parse_error(std::size_t /*position*/, const std::string& token,
                    const nlohmann::json::exception& error) {
-    if (input_.peek().empty() && depth_ > 0) {
+    if (reading_.met_end && depth_ > 0) {
       input_.reject_at(input_.offset(), "the JSON is cut short here");
     }
     // Such as "[json.exception.parse_error.101] parse error at line 1, column 2: syntax error".
@@ -194,7 +200,7 @@ class ProfileParser {
   }
 
   bool end_token() {
-    token_start_ = input_.offset();
+    reading_.token_start = input_.offset();
     return true;
   }
 
@@ -267,7 +273,7 @@ class ProfileParser {
   Input& input_;
   Stacks& stacks_;
   Profile profile_;
-  std::size_t token_start_ = 0;
+  ByteIterator::State reading_;
   std::size_t depth_ = 0;
   std::string key_;
   bool has_events_ = false;

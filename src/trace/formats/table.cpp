@@ -38,8 +38,11 @@ const TableFormat* match_header(Table& table, NearMiss& nearest) {
       const auto present = [&](std::string_view name) { return table.count_columns(name) == 1; };
       const auto found = static_cast<std::size_t>(std::ranges::count_if(format.columns, present));
       if (found == format.columns.size()) return &format;
-      if (found < 2 || found <= nearest.columns) continue;
-      nearest = {found, table.line_number(),
+      // The columns that an RMM log can do without still tell it from a CSV trace.
+      const bool telling = format.read == read_rmm_log && present("thread");
+      const std::size_t score = found + (telling ? 1 : 0);
+      if (score < 2 || score <= nearest.columns) continue;
+      nearest = {score, table.line_number(),
                  fmt::format("the header needs one '{}' column, as in '{}', but is {}",
                              *std::ranges::find_if_not(format.columns, present), format.header,
                              quote(table.line()))};
@@ -82,6 +85,19 @@ void read_table(Input& input, TraceSet& traces) {
       return format->read(table, traces);
   }
   input.reject_formatted("line", nearest.line, "{}", fmt::make_format_args(nearest.complaint));
+}
+
+// pandas writes "1024.0" in a column that has empty cells. "1.000" may be a thousand.
+std::string_view Table::without_zero_fraction(std::string_view number) {
+  const bool has_one = number.ends_with(".0") || number.ends_with(".00");
+  return has_one ? number.substr(0, number.rfind('.')) : number;
+}
+
+void Table::refuse_number(const Column& column, bool is_signed) const {
+  const bool has_exponent = lowercase(text(column)).find("e+") != std::string::npos;
+  reject("{} is {}, not a whole number {}in plain digits, below 2^{}{}", column.name,
+         quote(text(column)), is_signed ? "" : "from 0 up, ", is_signed ? 63 : 64,
+         has_exponent ? "; a spreadsheet may have rounded it, so save it with all its digits" : "");
 }
 
 bool Table::next_raw_line() {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "base/text.hpp"
@@ -51,11 +52,8 @@ class Table {
     if (const std::optional<std::int64_t> value = short_number(text(column))) [[likely]] {
       return static_cast<Integer>(*value);
     }
-    const std::optional<Integer> value = parse<Integer>(text(column), 10);
-    if (!value) {
-      reject("{} is {}, not a whole number from {} to {}", column.name, quote(text(column)),
-             std::numeric_limits<Integer>::min(), std::numeric_limits<Integer>::max());
-    }
+    const std::optional<Integer> value = parse<Integer>(without_zero_fraction(text(column)), 10);
+    if (!value) refuse_number(column, std::is_signed_v<Integer>);
     return *value;
   }
 
@@ -85,6 +83,8 @@ class Table {
     return value;
   }
 
+  static std::string_view without_zero_fraction(std::string_view number);
+  [[noreturn]] void refuse_number(const Column& column, bool is_signed) const;
   bool next_raw_line();
   void split();
   bool next_plain_row();
