@@ -28,6 +28,7 @@ add_library(snug_core STATIC
   backend/sim/sim_transfers.cpp
   heap/heap.cpp
   heap/heap_holds.cpp
+  heap/heap_journal.cpp
   heap/heap_pools.cpp
   heap/paged/aliases.cpp
   heap/paged/free_space.cpp
@@ -55,8 +56,14 @@ add_library(snug_core STATIC
   runtime/pools.cpp
   runtime/pressure_hooks.cpp
   runtime/process.cpp
+  runtime/recording/file.cpp
+  runtime/recording/format.cpp
+  runtime/recording/heap_recorder.cpp
+  runtime/recording/paths.cpp
+  runtime/recording/recorder.cpp
   runtime/runtime.cpp
   runtime/runtime_pools.cpp
+  runtime/runtime_recording.cpp
   runtime/sharing/channel.cpp
   runtime/sharing/exporter.cpp
   runtime/sharing/importer.cpp
@@ -89,6 +96,7 @@ add_library(snugalloc SHARED
   api/limits.cpp
   api/places.cpp
   api/pools.cpp
+  api/recording.cpp
   api/sharing.cpp
   api/statistics.cpp
   api/status.cpp

@@ -155,6 +155,12 @@ class Allocator {
   void reset_peaks(int device = 0) const { detail::check(snug_reset_peaks(get(), device)); }
   void reset_totals(int device = 0) const { detail::check(snug_reset_totals(get(), device)); }
 
+  void start_recording(const std::string& path) const {
+    detail::check(snug_start_recording(get(), path.c_str()));
+  }
+  void stop_recording() const { detail::check(snug_stop_recording(get())); }
+  void mark_step() const { detail::check(snug_mark_step(get())); }
+
   [[nodiscard]] std::string_view backend() const {
     const char* name = nullptr;
     detail::check(snug_backend(get(), &name));

@@ -478,6 +478,19 @@ SNUG_API snug_status snug_remove_observer(snug_allocator* allocator, int device,
 SNUG_API snug_status snug_describe(snug_allocator* allocator, int device, snug_observer observer,
                                    void* context);
 
+/* ---- Recording: see docs/recording.md ---- */
+
+/* Writes what all heaps of the allocator are asked to a file for `snugalloc replay`, starting with
+ * the buffers that are live. In `path`, %p is the process id and %% a percent sign. An older
+ * recording is replaced; one of a process that runs beside this one is not, and the process id
+ * goes into the name. Fails if the allocator is recording already. */
+SNUG_API snug_status snug_start_recording(snug_allocator* allocator, const char* path);
+/* Ends the file, as snug_destroy and the exit of the process do. A write that fails stops the
+ * recording and fails no allocation; this returns its error. With no recording it does nothing. */
+SNUG_API snug_status snug_stop_recording(snug_allocator* allocator);
+/* Marks the end of a step of the job, such as a batch. With no recording it does nothing. */
+SNUG_API snug_status snug_mark_step(snug_allocator* allocator);
+
 /* ---- PyTorch's pluggable allocator, over the default allocator: see docs/pytorch.md ---- */
 
 /* On failure it throws std::runtime_error, since PyTorch does not check for null. Not for C. */

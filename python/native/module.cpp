@@ -205,6 +205,13 @@ void bind_sharing(nb::module_& module) {
              [](std::uintptr_t address) { call(snug_close_import, to_pointer(address)); });
 }
 
+void bind_recording(nb::module_& module) {
+  module.def("start_recording",
+             [](const nb::bytes& path) { call(snug_start_recording, path.c_str()); });
+  module.def("stop_recording", [] { call(snug_stop_recording); });
+  module.def("mark_step", [] { call(snug_mark_step); });
+}
+
 void bind(nb::module_& module) {
   // Frameworks keep buffers until the process ends, which is no leak.
   nb::set_leak_warnings(false);
@@ -215,6 +222,7 @@ void bind(nb::module_& module) {
   bind_buffers(module);
   bind_pools(module);
   bind_sharing(module);
+  bind_recording(module);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ Importing it starts no driver and imports no framework. See docs/python.md.
 
 from typing import TYPE_CHECKING
 
-from . import _native, _summary
+from . import _native, _recording, _summary
 from ._buffer import Buffer
 from ._errors import (
     Error,
@@ -25,6 +25,7 @@ from ._limits import (
     set_wired_limit,
 )
 from ._pools import PoolInfo, pool, pool_info, sleep, wake
+from ._recording import mark_step, record
 from ._stats import (
     Counter,
     Stats,
@@ -52,9 +53,11 @@ __all__ = [
     "cache_memory",
     "clear_cache",
     "install",
+    "mark_step",
     "peak_memory",
     "pool",
     "pool_info",
+    "record",
     "reset_peak",
     "set_cache_limit",
     "set_hard_limit",
@@ -79,3 +82,4 @@ if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one of t
 
 
 _summary.print_at_exit_if_asked()
+_recording.heed_settings()

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from . import _native
+from . import _native, _recording
 from ._arguments import text
 from ._boot import _snugalloc_watcher
 
@@ -21,6 +21,7 @@ def install(settings: str | None = None) -> None:
     use of the allocator.
     """
     _configure("" if settings is None else text("settings", settings))
+    _recording.heed_settings()
     _snugalloc_watcher.watch()
     for framework in _snugalloc_watcher.ADAPTERS:
         if sys.modules.get(framework) is not None:

@@ -5,10 +5,10 @@ import os
 import sys
 from collections.abc import Iterator
 
-from . import _cuda, _native
+from . import _cuda, _native, _process
 from ._arguments import Kind
 from ._buffer import Buffer
-from ._errors import Error, InvalidArgumentError
+from ._errors import Error
 from ._stats import Stats, stats
 
 _KINDS: tuple[Kind, ...] = ("device", "managed", "pinned")
@@ -18,28 +18,12 @@ _printed_by = 0
 def print_at_exit_if_asked() -> None:
     if os.environ.get("SNUGALLOC_SUMMARY") == "1":
         atexit.register(_print)
-        _cover_multiprocessing()
-        os.register_at_fork(after_in_child=_cover_multiprocessing)
-
-
-def _cover_multiprocessing() -> None:
-    """Its forked workers skip atexit. They run its finalizers, which they first clear."""
-
-    if "multiprocessing.util" not in sys.modules:
-        return
-    from multiprocessing import parent_process, util
-
-    def finalize(_: object = None) -> None:
-        util.Finalize(None, _print, exitpriority=-sys.maxsize)
-
-    if parent_process() is not None:
-        finalize()
-    util.register_after_fork(_print, finalize)
+        _process.at_end_of_workers(_print)
 
 
 def _print() -> None:
     global _printed_by
-    if _printed_by == os.getpid() or not _is_set_up():
+    if _printed_by == os.getpid() or not _process.may_be_asked():
         return
     _printed_by = os.getpid()
     rank = f", rank {os.environ['RANK']}" if "RANK" in os.environ else ""
@@ -50,15 +34,6 @@ def _print() -> None:
     # One write, so that the lines of several ranks do not mix.
     if lines and sys.stderr is not None:
         sys.stderr.write("".join(lines))
-
-
-def _is_set_up() -> bool:
-    """Any other question would set the allocator up."""
-    try:
-        _native.configure("")
-    except InvalidArgumentError as error:
-        return "set up already" in str(error)
-    return False
 
 
 def _used_heaps() -> Iterator[tuple[str, Stats]]:

@@ -31,6 +31,9 @@ Handles::Handles(const Settings& settings) : runtime(settings) {
   for (const Kind kind : kinds) {
     for (const bool for_host : {false, true}) handle(kind, for_host) = {this, kind, for_host};
   }
+  if (!settings.record.empty()) {
+    runtime.start_recording(settings.record, Runtime::Creation::on_first_request);
+  }
 }
 
 Handles& default_allocator() {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 
@@ -62,7 +63,15 @@ std::vector<std::string_view> backend_names() {
   return names;
 }
 
+void check_backend_name(std::string_view name) {
+  std::vector<std::string_view> choices = backend_names();
+  choices.insert(choices.begin(), "auto");
+  if (std::ranges::find(choices, name) != choices.end()) return;
+  fail(Cause::unavailable, "there is no backend {}; {}", quote(name), offer(name, choices));
+}
+
 std::unique_ptr<Backend> open_backend(std::string_view name) {
+  check_backend_name(name);
   for (const Entry& entry : entries) {
     if (name == entry.name) return open_entry(entry, /*gpu_only=*/false);
     if (name != "auto" || !may_have_gpu(entry)) continue;
@@ -72,9 +81,7 @@ std::unique_ptr<Backend> open_backend(std::string_view name) {
       if (failure.cause() != Cause::unavailable) throw;
     }
   }
-  std::vector<std::string_view> choices = backend_names();
-  choices.insert(choices.begin(), "auto");
-  fail(Cause::unavailable, "there is no backend {}; {}", quote(name), offer(name, choices));
+  fail(Cause::unavailable, "no backend can be opened");
 }
 
 void fail_in_forked_child(std::string_view backend) {

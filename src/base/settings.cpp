@@ -34,6 +34,11 @@ std::string show_idle_reclaim(const Settings& settings) {
   return time.count() == 0 ? "off" : fmt::format("{:g} s", time.count());
 }
 
+void read_record(Settings& settings, std::string_view value) {
+  if (value.empty()) fail(Cause::invalid_argument, "it needs the path of a file, or 'off'");
+  settings.record = equal_ignoring_case(value, "off") ? "" : value;
+}
+
 constexpr std::array keys{
     Key{"backend", [](Settings& s, std::string_view value) { s.backend = lowercase(value); },
         [](const Settings& s) { return s.backend; }},
@@ -49,6 +54,8 @@ constexpr std::array keys{
     Key{"idle_reclaim",
         [](Settings& s, std::string_view value) { s.idle_reclaim = parse_duration(value); },
         show_idle_reclaim},
+    Key{"record", read_record,
+        [](const Settings& s) { return s.record.empty() ? "off" : s.record; }},
 };
 
 void read_item(Settings& settings, std::string_view item) {

@@ -51,6 +51,7 @@ struct Settings {
   Amount pinned_limit = unlimited;
   Amount wired_limit = 0;
   std::chrono::milliseconds idle_reclaim{0};  // Zero is never.
+  std::string record;                         // Where to. Empty for nowhere.
 };
 
 // Reads "key:value,key:value" over the settings given.

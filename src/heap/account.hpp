@@ -29,12 +29,14 @@ class Account {
     held_ += bytes;
     books_.stats.held.add(zone, bytes);
     books_.stats.pieces.add(zone, 1);
+    tell_held();
   }
 
   void remove_held(Zone zone, std::size_t bytes) {
     held_ -= bytes;
     books_.stats.held.remove(zone, bytes);
     books_.stats.pieces.remove(zone, 1);
+    tell_held();
   }
 
   void tell(Change change, Span span, Zone zone) const {
@@ -59,6 +61,11 @@ class Account {
   bool keeps_pages = false;
 
  private:
+  void tell_held() const {
+    if (Journal* journal = books_.observers.journal())
+      journal->held(books_.stats.held.all.current());
+  }
+
   const PoolId pool_;
   Books& books_;
   std::size_t held_ = 0;

@@ -25,6 +25,7 @@ struct Arena {
         strategy(
             make_strategy(plan.strategy,
                           {{own_memory ? *own_memory : memory, account.counts()}, order, account})),
+        strategy_name(plan.strategy),
         tag(std::move(plan.tag)),
         may_sleep(!plan.keeps_pages) {
     account.keeps_pages = plan.keeps_pages;
@@ -36,6 +37,7 @@ struct Arena {
   Account account;
   const std::shared_ptr<Memory> own_memory;
   const std::unique_ptr<Strategy> strategy;
+  const StrategyName strategy_name;
   const std::string tag;
   const bool may_sleep;  // A graph needs only the addresses, but a network card the very pages.
   bool asleep = false;   // Its buffers are then left out of the heap's statistics.

@@ -61,12 +61,18 @@ void Heap::record_stream(Block* block, const Stream& stream) {
   StreamName name = order_.name_of(stream);
   // By the time of the free, the id may be another stream's.
   if (stream.recyclable && !order_.attached(timeline)) name = StreamName::all_of(*name.device);
-  record_name(block, name);
+  add_user(block, name);
+  if (Journal* journal = books_.observers.journal()) journal->used(*block, stream.id);
   // The stream is alive now: a chance to cover the earlier frees that wait for it.
   if (stream.handle != nullptr) order_.fence(timeline, stream.handle);
 }
 
 void Heap::record_name(Block* block, const StreamName& name) {
+  add_user(block, name);
+  if (Journal* journal = books_.observers.journal()) journal->used(*block, name.id);
+}
+
+void Heap::add_user(Block* block, const StreamName& name) {
   std::vector<StreamName>& names = users_of(block).streams;
   if (std::ranges::find(names, name) == names.end()) names.push_back(name);
 }
@@ -173,7 +179,7 @@ void Heap::free_later(Block* block, const Stream& stream) {
   if (waits) pending_.push_back(std::move(pending));
   users_.erase(block);
   block->shared = false;
-  take_back(block);
+  take_back(block, stream);
   block->state = BlockState::pending;
   if (!waits) reuse(block, freed);
 }

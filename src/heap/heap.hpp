@@ -70,7 +70,7 @@ class Heap {
       return;
     }
     const Mark mark = order_.mark(timeline, stream.handle, block->size);
-    take_back(block);
+    take_back(block, stream);
     reuse(block, mark);
   }
 
@@ -103,6 +103,8 @@ class Heap {
   [[nodiscard]] std::vector<PoolId> pools_tagged(std::string_view tag) const;
   // For every heap, since the pool's graphs may hold blocks of any.
   void release_pool(PoolId pool);
+  // From its first capture on, a pool keeps its pages.
+  void note_capture(Arena& arena) const;
   void set_asleep(Arena& arena, bool asleep);
   [[nodiscard]] std::size_t live_bytes(const Arena& arena) const;
 
@@ -147,6 +149,8 @@ class Heap {
   [[nodiscard]] Stats& stats() { return books_.stats; }
   [[nodiscard]] Observers& observers() { return books_.observers; }
   void describe(const Observer& observer);
+  // Tells it of the pools and the live buffers, and then of all that follows.
+  void begin_journal(Journal& journal);
   [[nodiscard]] const std::string& refusal() const { return refusal_; }
 
   // Walks every structure, recomputes every total, and aborts on a mismatch.
@@ -224,11 +228,13 @@ class Heap {
     account.allocated += block->size;
     account.active += block->size;
     account.peak = std::max(account.peak, account.allocated);
-    tell(Change::allocated, *block);
+    if (books_.observers.any_or_journal()) [[unlikely]] {
+      tell_allocated(*block, request);
+    }
     return block->address;
   }
 
-  void take_back(Block* block) {
+  void take_back(Block* block, const Stream& stream) {
     live_.erase(block);
     Stats& stats = books_.stats;
     ++stats.counts.frees;
@@ -239,7 +245,9 @@ class Heap {
       stats.live.remove(zone, block->requested);
       stats.allocated.remove(zone, block->size);
     }
-    tell(Change::freed, *block);
+    if (books_.observers.any_or_journal()) [[unlikely]] {
+      tell_freed(*block, stream);
+    }
   }
 
   void reuse(Block* block, Mark mark) {
@@ -309,6 +317,9 @@ class Heap {
   void drain_released_pools();
   // Lowers `wanted` by what it could release.
   static void release_from(Arena& arena, std::size_t& wanted);
+  void tell_allocated(const Block& block, const Request& request);
+  void tell_freed(const Block& block, const Stream& stream);
+  void add_user(Block* block, const StreamName& name);
   Notice notice_of(Change change, const Block& block);
 
   Memory& memory_;

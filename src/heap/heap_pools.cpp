@@ -12,7 +12,14 @@ Arena* Heap::find_arena(PoolId pool) {
 }
 
 Arena& Heap::add_arena(const ArenaPlan& plan) {
-  return pools_.try_emplace(plan.pool, plan, memory_, order_, books_).first->second;
+  Arena& arena = pools_.try_emplace(plan.pool, plan, memory_, order_, books_).first->second;
+  if (Journal* journal = books_.observers.journal()) journal->pool_opened(arena);
+  return arena;
+}
+
+void Heap::note_capture(Arena& arena) const {
+  if (std::exchange(arena.account.keeps_pages, true)) return;
+  if (Journal* journal = books_.observers.journal()) journal->pool_captured(arena);
 }
 
 std::vector<PoolId> Heap::pools_tagged(std::string_view tag) const {
@@ -32,7 +39,7 @@ Arena& Heap::arena_for(const Request& request) {
     fail(Cause::invalid_argument, "cannot allocate from pool {}: it is asleep; wake {} first",
          request.pool, quote(arena->tag));
   }
-  if (request.stream.capturing) arena->account.keeps_pages = true;
+  if (request.stream.capturing) note_capture(*arena);
   return *arena;
 }
 
@@ -56,6 +63,7 @@ void Heap::release_pool(PoolId pool) {
       arena->last_launch = order_.mark_remote(all_work, arena->account.held());
     }
     arena->released = true;
+    if (Journal* journal = books_.observers.journal()) journal->pool_released(*arena);
   }
   drop_hold(pool);
   if (arena == nullptr) return;
@@ -96,6 +104,7 @@ void Heap::release_from(Arena& arena, std::size_t& wanted) {
 
 void Heap::set_asleep(Arena& arena, bool asleep) {
   if (std::exchange(arena.asleep, asleep) == asleep) return;
+  if (Journal* journal = books_.observers.journal()) journal->pool_slept_or_woke(arena);
   Stats& stats = books_.stats;
   const auto count = asleep ? &ZonedCounter::remove : &ZonedCounter::add;
   for_each_active([&](const Block& block) {

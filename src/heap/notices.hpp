@@ -9,6 +9,7 @@
 
 #include "base/span.hpp"
 #include "heap/block.hpp"
+#include "heap/journal.hpp"
 
 namespace snug {
 
@@ -41,20 +42,37 @@ class Observers {
  public:
   using Key = std::pair<Address, Address>;
 
-  void add(Key key, Observer observer) { all_.emplace_back(key, std::move(observer)); }
+  void add(Key key, Observer observer) {
+    all_.emplace_back(key, std::move(observer));
+    count();
+  }
   // False if there was none.
   bool remove(Key key) {
-    return std::erase_if(all_, [&](const auto& each) { return each.first == key; }) > 0;
+    const bool found = std::erase_if(all_, [&](const auto& each) { return each.first == key; }) > 0;
+    count();
+    return found;
   }
-  void clear() { all_.clear(); }
+  // Null for none.
+  void set_journal(Journal* journal) {
+    journal_ = journal;
+    count();
+  }
+  void clear() { *this = {}; }
 
   [[nodiscard]] bool any() const { return !all_.empty(); }
+  [[nodiscard]] Journal* journal() const { return journal_; }
+  // One test for both, since it is on the hit path.
+  [[nodiscard]] bool any_or_journal() const { return any_or_journal_; }
   void tell(const Notice& notice) const {
     for (const auto& [key, observer] : all_) observer(notice);
   }
 
  private:
+  void count() { any_or_journal_ = any() || journal_ != nullptr; }
+
   std::vector<std::pair<Key, Observer>> all_;
+  Journal* journal_ = nullptr;
+  bool any_or_journal_ = false;
 };
 
 }  // namespace snug

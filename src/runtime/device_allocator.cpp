@@ -55,7 +55,7 @@ void* DeviceAllocator::allocate(std::size_t size, StreamHandle stream, std::size
                         for_host || stream == any_stream(), placement.pool};
   Lock lock(mutex_);
   if (size > largest_request_ || size > heap_.limits().hard) [[unlikely]] {
-    out_of_memory(size, {});
+    out_of_memory(request, {});
   }
   if (request.stream.capturing || placement.pool != no_pool || placement.address != 0 ||
       (kind_ == Kind::device && services_.pools.current() != no_pool)) [[unlikely]] {
@@ -237,6 +237,20 @@ void DeviceAllocator::describe(const Observer& observer) {
   heap_.describe(observer);
 }
 
+void DeviceAllocator::start_recording(recording::Recorder& recorder) {
+  const Lock lock(mutex_);
+  const recording::HeapFacts facts{
+      index_, kind_, memory_.info().total, heap_.limits().hard, strategy_.name, device_.name()};
+  heap_.observers().set_journal(nullptr);
+  heap_.begin_journal(recorder_.emplace(recorder, facts));
+}
+
+void DeviceAllocator::stop_recording() {
+  const Lock lock(mutex_);
+  heap_.observers().set_journal(nullptr);
+  recorder_.reset();
+}
+
 void DeviceAllocator::verify() {
   const Lock lock(mutex_);
   heap_.verify();
@@ -293,7 +307,7 @@ Address DeviceAllocator::allocate_when_short(Lock& lock, const Request& request)
     const auto event = heap_.next_wait(now);
     address = heap_.allocate(request);
     if (address != 0) return address;
-    if (!event) out_of_memory(request.size, heap_.refusal());
+    if (!event) out_of_memory(request, heap_.refusal());
     event->wait();
   }
 }
@@ -325,10 +339,10 @@ bool DeviceAllocator::wait_for_a_free(Lock& lock, Tick tick) {
   return true;
 }
 
-void DeviceAllocator::out_of_memory(std::size_t size, std::string refusal) {
+void DeviceAllocator::out_of_memory(const Request& request, std::string refusal) {
   ++heap_.stats().counts.out_of_memory;
   const Shortage shortage{label_,
-                          size,
+                          request.size,
                           heap_.stats(),
                           heap_.limits().hard,
                           memory_.info(),
@@ -336,6 +350,10 @@ void DeviceAllocator::out_of_memory(std::size_t size, std::string refusal) {
                           is_pinned(kind_) ? "pinned_limit" : "hard_limit",
                           heap_.stats().kept() - kept(),
                           !heap_.captures().empty()};
+  if (recorder_) {
+    recorder_->failed(request, shortage.stats.held.all.current(), shortage.memory.free,
+                      shortage.limit);
+  }
   throw Failure(Cause::out_of_memory, explain(shortage));
 }
 

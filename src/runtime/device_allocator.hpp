@@ -14,6 +14,7 @@
 #include "runtime/deferred_frees.hpp"
 #include "runtime/pools.hpp"
 #include "runtime/pressure_hooks.hpp"
+#include "runtime/recording/heap_recorder.hpp"
 #include "runtime/strategy_choice.hpp"
 #include "runtime/tracked_memory.hpp"
 
@@ -122,6 +123,8 @@ class DeviceAllocator {
   // Waits for the frees so far if need be, and releases memory until at most `keep` bytes are
   // cached.
   void trim(std::size_t keep);
+  // A trim of everything, for a request that is short. Not the program's doing, so not recorded.
+  void make_room();
   // Releases what is idle, if every call of this since `now - period` found the heap untouched.
   void reclaim_if_unused(Clock::time_point now, Clock::duration period);
   // These return the old value.
@@ -140,6 +143,8 @@ class DeviceAllocator {
   void add_observer(Observers::Key key, Observer observer);
   bool remove_observer(Observers::Key key);
   void describe(const Observer& observer);
+  void start_recording(recording::Recorder& recorder);
+  void stop_recording();
   void verify();
   // As Heap::close.
   void close();
@@ -176,7 +181,7 @@ class DeviceAllocator {
   Address allocate_after_waiting(Lock& lock, const Request& request);
   // Waits for one more of the frees up to `tick`, without the lock. False if none is left.
   bool wait_for_a_free(Lock& lock, Tick tick);
-  [[noreturn]] void out_of_memory(std::size_t size, std::string refusal);
+  [[noreturn]] void out_of_memory(const Request& request, std::string refusal);
 
   std::size_t kept() { return heap_.kept(); }
   // What no trim can give back.
@@ -200,6 +205,7 @@ class DeviceAllocator {
   std::size_t largest_request_ = max_bytes;
 
   std::mutex mutex_;  // Guards what follows, and `memory_`.
+  std::optional<recording::HeapRecorder> recorder_;
   Heap heap_;
   std::size_t cache_limit_ = unlimited;
   std::size_t release_threshold_ = unlimited;

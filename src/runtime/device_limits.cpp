@@ -9,8 +9,16 @@ namespace snug {
 void DeviceAllocator::trim(std::size_t keep) {
   services_.deferred.drain();
   Lock lock(mutex_);
+  if (recorder_) recorder_->trimmed(keep);
   shrink(lock, keep);
   heap_.trim(keep);
+}
+
+void DeviceAllocator::make_room() {
+  services_.deferred.drain();
+  Lock lock(mutex_);
+  shrink(lock, 0);
+  heap_.trim(0);
 }
 
 void DeviceAllocator::reclaim_if_unused(Clock::time_point now, Clock::duration period) {

@@ -91,7 +91,7 @@ void* DeviceAllocator::allocate_apart(Lock& lock, Request request, Address addre
 void DeviceAllocator::begin_capture(const Capture& capture) {
   const Lock lock(mutex_);
   if (kind_ == Kind::device && capture.device == &streams_) {
-    open_pool(capture.pool).account.keeps_pages = true;
+    heap_.note_capture(open_pool(capture.pool));
   }
   heap_.begin_capture(capture);
 }

@@ -64,10 +64,10 @@ void DeviceAllocator::wake(PoolId pool, void* store) {
   };
   if (!fits()) {
     lock.unlock();
-    trim(0);
+    make_room();
     services_.trim_rivals(*this, 1);
     lock.lock();
-    if (!fits()) out_of_memory(lacking(), {});
+    if (!fits()) out_of_memory({.size = lacking(), .pool = pool}, {});
   }
   Sleeper* sleeper = sleeper_of(pool);
   if (sleeper == nullptr) return;
@@ -76,7 +76,7 @@ void DeviceAllocator::wake(PoolId pool, void* store) {
   } catch (const Failure& failure) {
     if (failure.cause() != Cause::out_of_memory) throw;
     sleeper->undo_wake();
-    out_of_memory(lacking(), failure.what());
+    out_of_memory({.size = lacking(), .pool = pool}, failure.what());
   }
 }
 

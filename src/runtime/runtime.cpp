@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backend/registry.hpp"
+#include "runtime/recording/recorder.hpp"
 
 namespace snug {
 namespace {
@@ -37,6 +38,7 @@ void Runtime::close() {
   worker_.stop();
   exporter_.stop();
   deferred_.drain();
+  if (recorder_) recorder_->finish();
   importer_.close_all();
   for (const auto& heap : owned_) heap->close();
   if (registrations_.empty()) return;
@@ -90,6 +92,8 @@ DeviceAllocator& Runtime::start(int index, Kind kind) {
   for (const Attachment& each : attachments_) heap->attach(each);
   for (const Capture& each : captures_) heap->begin_capture(each);
   worker_.set_period(checking_period(idle_reclaim_));
+  owned_.reserve(owned_.size() + 1);
+  if (recorder_) heap->start_recording(*recorder_);
   const bool first = std::ranges::find(owned_, kind, &DeviceAllocator::kind) == owned_.end();
   slot = owned_.emplace_back(std::move(heap)).get();
   only_.at(static_cast<std::size_t>(kind)) = first ? slot.load() : nullptr;
@@ -179,7 +183,7 @@ void Runtime::trim_rivals(const DeviceAllocator& heap, std::size_t lack) {
     rivals.push_back(other);
   }
   if (kept < lack) return;
-  for (DeviceAllocator* rival : rivals) report_on_failure([&] { rival->trim(0); });
+  for (DeviceAllocator* rival : rivals) report_on_failure([&] { rival->make_room(); });
 }
 
 bool Runtime::enable_peer_access(int index, int peer) {

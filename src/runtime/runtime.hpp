@@ -21,7 +21,8 @@ namespace snug {
 // One backend's heaps, one for each device and kind, started on first use. Thread-safe.
 //
 // Locks are taken in this order: that of sleep or the importer's, the deferred frees' drain, this
-// class's, a heap's, and then any of the rest, which are never held together.
+// class's, a heap's, and then any of the rest, which are never held together, but for a
+// recorder's own.
 class Runtime final : private ProcessListener {
  public:
   explicit Runtime(const Settings& settings);
@@ -74,6 +75,13 @@ class Runtime final : private ProcessListener {
   bool enable_peer_access(int index, int peer);
   // Zero for never. Returns the old value.
   std::chrono::milliseconds set_idle_reclaim(std::chrono::milliseconds period);
+
+  // Of the file. Only the API layer starts a recording: the command's own runtimes never do.
+  enum class Creation : std::uint8_t { at_once, on_first_request };
+  void start_recording(std::string_view pattern, Creation creation);
+  // Throws the error that ended the recording early, if one did. These two need no recording.
+  void stop_recording();
+  void mark_step();
 
   // False in a forked child and at exit, unless there is no driver. A free then does nothing, and
   // the allocator must not be destroyed.
@@ -167,7 +175,8 @@ class Runtime final : private ProcessListener {
   // For each kind, set while exactly one device has started.
   std::array<std::atomic<DeviceAllocator*>, kinds.size()> only_{};
   std::atomic<std::chrono::milliseconds> idle_reclaim_;
-  std::mutex mutex_;  // Guards the next three.
+  std::mutex mutex_;  // Guards the next four.
+  std::unique_ptr<recording::Recorder> recorder_;
   std::vector<std::unique_ptr<DeviceAllocator>> owned_;
   std::vector<Attachment> attachments_;
   std::vector<Capture> captures_;

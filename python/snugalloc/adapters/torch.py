@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from .. import _cuda
+from .. import _cuda, _recording
 from .._errors import InstallError
 from . import builder, torch_recipes
 
@@ -31,10 +31,22 @@ def install() -> None:
         _check_not_started("CUDA", torch.cuda.is_initialized())
         _check_backend_setting()
         _load(torch_recipes.for_cuda(_describe(), torch.version.cuda))
+        _recording.when_recording(_mark_optimizer_steps)
     elif getattr(torch.version, "xpu", None) and _has_intel_gpu():
         _check_version()
         _check_not_started("its Intel GPU", torch.xpu.is_initialized())
         _load(torch_recipes.for_xpu(_describe()))
+
+
+def _mark_optimizer_steps() -> None:
+    from torch.optim.optimizer import register_optimizer_step_post_hook
+
+    def after_step(*_: object) -> None:
+        # The compiler could not trace the call, and a job on the CPU must not start the driver.
+        if not torch.compiler.is_compiling() and torch.cuda.is_initialized():
+            _recording.mark_step_for_program()
+
+    register_optimizer_step_post_hook(after_step)
 
 
 def _exists(path: str) -> bool:
