@@ -125,6 +125,8 @@ if(SNUG_BUILD_CLI OR SNUG_BUILD_TESTS OR SNUG_BUILD_BENCHMARKS OR SNUG_BUILD_FUZ
     trace/formats/pickle.cpp
     trace/formats/profile.cpp
     trace/formats/profile_json.cpp
+    trace/formats/recording.cpp
+    trace/formats/recording_chunks.cpp
     trace/formats/rmm_log.cpp
     trace/formats/snapshot.cpp
     trace/formats/table.cpp

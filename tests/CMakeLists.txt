@@ -56,12 +56,15 @@ snug_add_tests(snug_tests LIBRARIES snug_model_test snug_trace SOURCES
   runtime/events_test.cpp
   runtime/limits_test.cpp
   runtime/pools_test.cpp
+  runtime/recorder_test.cpp
   runtime/sleep_test.cpp
   runtime/soft_limits_test.cpp
   runtime/stats_test.cpp
   runtime/teardown_test.cpp
   runtime/transfers_test.cpp
   trace/reader_test.cpp
+  trace/recording_damage_test.cpp
+  trace/recording_test.cpp
   trace/traces_test.cpp)
 snug_add_tests(snug_thread_tests LIBRARIES snug_core SOURCES
   runtime/background_test.cpp runtime/sharing_test.cpp runtime/threads_test.cpp)

@@ -56,6 +56,8 @@ void configure_default_allocator(std::string_view settings) {
         "the default allocator is set up already; configure it before its first use, or change its "
         "limits with their setters");
   }
+  // With nothing to add, SNUGALLOC_CONF is still read on first use.
+  if (settings.empty()) return;
   delete std::exchange(configured, new Settings(chosen));
 }
 

@@ -26,6 +26,7 @@ int run_fit(const TraceOptions& source, const std::optional<std::string>& strate
 int run_info(bool json);
 
 // Replaces this process with `command`, a list that ends in null, or throws.
-[[noreturn]] void run_program(char** command, bool summary);
+[[noreturn]] void run_program(char** command, bool summary,
+                              const std::optional<std::string>& record);
 
 }  // namespace snug::cli

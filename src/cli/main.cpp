@@ -14,7 +14,10 @@ namespace {
 int count_own(int argc, char** argv) {
   if (argc < 2 || argv[1] != std::string_view("run")) return argc;
   int own = 2;
-  while (own < argc && argv[own][0] == '-' && argv[own] != std::string_view("--")) ++own;
+  const auto before_separator = [&] { return own < argc && argv[own] != std::string_view("--"); };
+  while (before_separator() && argv[own][0] == '-') {
+    if (argv[own++] == std::string_view("--record") && before_separator()) ++own;
+  }
   return own;
 }
 
@@ -82,8 +85,11 @@ int run(int argc, char** argv) {
 
   bool summary = false;
   CLI::App* program = app.add_subcommand(
-      "run", "Run a Python program on snugalloc: snugalloc run [--summary] -- COMMAND...");
+      "run", "Run a Python program on snugalloc: snugalloc run [OPTIONS] -- COMMAND...");
   program->add_flag("--summary", summary, "Print each process's memory figures when it ends");
+  std::optional<std::string> record;
+  program->add_option("--record", record, "Record the allocations for replay; %p is the process id")
+      ->type_name("FILE");
   program->footer("The exit status is the command's.");
 
   const int own = count_own(argc, argv);
@@ -94,7 +100,7 @@ int run(int argc, char** argv) {
   }
   if (*program) {
     const bool separated = own < argc && argv[own] == std::string_view("--");
-    run_program(argv + own + (separated ? 1 : 0), summary);
+    run_program(argv + own + (separated ? 1 : 0), summary, record);
   }
   int status = exit_done;
   if (*replay) status = run_replay(source, options, json);

@@ -17,6 +17,8 @@
 #include "base/settings.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "runtime/recording/file.hpp"
+#include "runtime/recording/paths.hpp"
 
 namespace snug::cli {
 namespace {
@@ -31,13 +33,27 @@ std::string from_environment(const char* name) {
 
 // Without opening the backend, whose driver a child could not inherit.
 void check_settings() {
-  const std::string backend = settings_from_environment().backend;
-  std::vector<std::string_view> choices = backend_names();
-  choices.insert(choices.begin(), "auto");
-  if (std::ranges::find(choices, backend) == choices.end()) {
-    fail(Cause::invalid_argument, "SNUGALLOC_CONF: there is no backend {}; {}", quote(backend),
-         offer(backend, choices));
+  const Settings settings = settings_from_environment();
+  try {
+    check_backend_name(settings.backend);
+  } catch (const Failure& failure) {
+    fail(failure.cause(), "SNUGALLOC_CONF: {}", failure.what());
   }
+}
+
+// The setting reaches every process of the run. None of them replaces a recording, so the last
+// run's has to go now.
+void prepare_recording(const std::string& file) {
+  const std::string pattern = recording::absolute_pattern(file);
+  if (trimmed(pattern) != pattern) {
+    fail(Cause::invalid_argument, "cannot record to '{}': the name ends in white space", file);
+  }
+  const std::string path = recording::path_of(pattern);
+  recording::check_path(path);
+  recording::remove_earlier(path);
+  const std::string others = from_environment("SNUGALLOC_CONF");
+  const std::string all = fmt::format("{}{}record:{}", others, others.empty() ? "" : ",", pattern);
+  setenv("SNUGALLOC_CONF", all.c_str(), 1);
 }
 
 // The command lies in the package, or in a build folder that holds one.
@@ -113,7 +129,7 @@ void put_first_on_python_path(const std::string& folder) {
 
 }  // namespace
 
-void run_program(char** command, bool summary) {
+void run_program(char** command, bool summary, const std::optional<std::string>& record) {
   Words words;
   for (char** word = command; *word != nullptr; ++word) words.emplace_back(*word);
   if (words.empty()) {
@@ -124,6 +140,7 @@ void run_program(char** command, bool summary) {
   refuse_isolated_python(interpreter_of(words[0]), "in the first line of " + words[0]);
 
   put_first_on_python_path(find_boot_folder());
+  if (record) prepare_recording(*record);
   if (summary) setenv("SNUGALLOC_SUMMARY", "1", 1);
   execvp(command[0], command);
   const char* reason = std::strerror(errno);

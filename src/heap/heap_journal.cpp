@@ -28,22 +28,13 @@ void Heap::begin_journal(Journal& journal) {
   for (const auto& [pool, arena] : pools_) {
     journal.pool_opened(arena);
     if (arena.may_sleep && arena.account.keeps_pages) journal.pool_captured(arena);
+    if (arena.asleep) journal.pool_slept_or_woke(arena);
   }
-  const auto inherit = [&](const auto& wanted) {
-    for (const Block* block : blocks) {
-      if (!wanted(*block->arena)) continue;
-      journal.inherited(*block);
-      if (!block->shared) continue;
-      for (const StreamName& name : users_.at(block).streams) journal.used(*block, name.id);
-    }
-  };
-  // The sleepers first and one by one, so that a replay never has more awake than it must.
-  for (const auto& each : pools_) {
-    if (!each.second.asleep) continue;
-    inherit([&](const Arena& arena) { return &arena == &each.second; });
-    journal.pool_slept_or_woke(each.second);
+  for (const Block* block : blocks) {
+    journal.inherited(*block);
+    if (!block->shared) continue;
+    for (const StreamName& name : users_.at(block).streams) journal.used(*block, name.id);
   }
-  inherit([](const Arena& arena) { return !arena.asleep; });
   for (const auto& [pool, arena] : pools_) {
     if (arena.released) journal.pool_released(arena);
   }

@@ -60,8 +60,7 @@ bool TraceBuilder::allocate(Id id, const Buffer& buffer) {
 bool TraceBuilder::inherit(Id id, const Buffer& buffer) {
   const Live* live = add(id, buffer, true);
   if (live == nullptr) return false;
-  push_before(live->event);
-  if (live->pool != nullptr && live->pool->asleep) push(with_action(live->event, Action::free));
+  if (live->pool == nullptr || !live->pool->asleep) push_before(live->event);
   return true;
 }
 
@@ -161,6 +160,11 @@ void TraceBuilder::wake(Id pool) {
     push(with_action(live_.find(id)->event, Action::restore));
   }
   if (sleeper.released) push_release(sleeper);
+}
+
+std::size_t TraceBuilder::buffers_in(Id pool) const {
+  const auto found = pools_.find(pool);
+  return found == pools_.end() ? 0 : found->second.buffers.size();
 }
 
 void TraceBuilder::set_time(double seconds) {

@@ -51,6 +51,7 @@ class TraceBuilder {
   // The pool's buffers are not live while it sleeps.
   void sleep(Id pool);
   void wake(Id pool);
+  [[nodiscard]] std::size_t buffers_in(Id pool) const;
 
   // These hold for the events that follow.
   void set_time(double seconds);

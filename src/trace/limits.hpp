@@ -23,6 +23,10 @@ inline constexpr std::size_t pickle_stack = 1'000'000;
 // Shared references let a small pickle stand for a vast one.
 inline constexpr std::size_t pickle_visits_per_byte = 100;
 
+// How often a recording's buffers may go to sleep, since one short record does that to many.
+inline constexpr std::size_t sleepers = 4'000'000;
+inline constexpr std::size_t sleepers_per_byte = 8;
+
 // These shorten, and refuse nothing.
 inline constexpr std::size_t name_bytes = 1000;
 inline constexpr std::size_t stack_frames = 1000;

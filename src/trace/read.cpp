@@ -36,6 +36,7 @@ void refuse_foreign(Input& input) {
 
 void read_any(Input& input, TraceSet& traces) {
   refuse_foreign(input);
+  if (is_recording(input.peek(16))) return read_recording(input, traces);
   if (is_pickle(input.peek(16))) return read_snapshot(input, traces);
   if (constexpr auto mark = "\xef\xbb\xbf"sv; input.peek(3).starts_with(mark)) {
     input.skip(mark.size());

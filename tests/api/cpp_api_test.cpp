@@ -5,9 +5,23 @@
 
 #include "api/support.hpp"
 #include "snugalloc/snugalloc.hpp"
+#include "support/scratch.hpp"
 
 namespace snug {
 namespace {
+
+TEST(CppApi, RecordsByTheSettingOrByACall) {
+  const Scratch scratch;
+  const Allocator allocator("backend:host,record:" + scratch / "first.snug");
+  const Buffer buffer(allocator, 100);
+  EXPECT_THROW(allocator.start_recording(scratch / "second.snug"), Error);
+  allocator.stop_recording();
+  allocator.mark_step();
+  allocator.start_recording(scratch / "third.snug");
+  EXPECT_EQ(scratch.names(), (std::set<std::string>{"first.snug", "third.snug"}));
+  EXPECT_EQ(snug_start_recording(allocator.get(), nullptr), SNUG_ERROR_INVALID_ARGUMENT);
+  EXPECT_THROW(Allocator("backend:host,record:" + scratch / "missing/job.snug"), Error);
+}
 
 TEST(CppApi, BuffersFreeOnceHoweverTheyAreMoved) {
   const Allocator allocator("backend:host");

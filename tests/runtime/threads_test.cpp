@@ -4,6 +4,7 @@
 #include <random>
 #include <thread>
 
+#include "support/recorded.hpp"
 #include "support/rig.hpp"
 
 namespace snug {
@@ -22,6 +23,34 @@ void on_threads(const Body& body) {
       EXPECT_NO_THROW(body(i));
     });
   }
+}
+
+TEST(Threads, RecordEveryCallWhileRecordingsComeAndGo) {
+  const Scratch scratch;
+  const std::string path = scratch / "job.snug";
+  Rig rig({.devices = 2});
+  Runtime& runtime = *rig.runtime;
+  const auto work = [&](std::size_t index) {
+    DeviceAllocator& heap =
+        runtime.device(static_cast<int>(index % 2), index < 6 ? Kind::device : Kind::pinned);
+    for (std::size_t i = 1; i <= 1000; ++i) {
+      heap.free(heap.allocate(i, nullptr), nullptr);
+      if (i % 100 == 0) runtime.mark_step();
+    }
+  };
+  on_threads([&](std::size_t index) {
+    for (int round = 0; index == 0 && round < 10; ++round) {
+      runtime.start_recording(path, Runtime::Creation::at_once);
+      runtime.stop_recording();
+    }
+    work(index);
+  });
+  runtime.start_recording(path, Runtime::Creation::at_once);
+  on_threads(work);
+  runtime.stop_recording();
+  EXPECT_EQ(count_recorded(path, recording::Type::allocate), 1000 * thread_count);
+  EXPECT_EQ(count_recorded(path, recording::Type::free), 1000 * thread_count);
+  EXPECT_EQ(count_recorded(path, recording::Type::step), 10 * thread_count);
 }
 
 // Live buffers never come near the capacity, but busy frees do, so threads wait for each other.

@@ -9,9 +9,11 @@
 namespace snug {
 
 // These look at the start of a file.
+bool is_recording(std::string_view start);
 bool is_pickle(std::string_view start);
 bool is_json(std::string_view start);
 
+void read_recording(Input& input, TraceSet& traces);
 void read_snapshot(Input& input, TraceSet& traces);
 void read_profile(Input& input, TraceSet& traces);
 // Whichever of the formats with rows and columns its header names.
