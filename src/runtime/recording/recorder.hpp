@@ -10,6 +10,7 @@
 
 #include "base/units.hpp"
 #include "runtime/process.hpp"
+#include "runtime/recording/brief_lock.hpp"
 #include "runtime/recording/encoder.hpp"
 #include "runtime/recording/file.hpp"
 #include "runtime/worker.hpp"
@@ -34,13 +35,14 @@ class Recorder final : private ProcessListener {
   // `fill` takes an Encoder, and writes one record.
   template <typename Fill>
   void add(const Fill& fill) noexcept {
-    std::unique_lock lock(adding_);
+    adding_.lock();
     while (size_ >= chunk_size && !ended()) [[unlikely]] {
-      lock.unlock();
+      adding_.unlock();
       flush();
-      lock.lock();
+      adding_.lock();
     }
     if (!ended()) add_locked(fill);
+    adding_.unlock();
   }
 
   // Hands the records so far to the system, where they outlast this process.
@@ -101,7 +103,7 @@ class Recorder final : private ProcessListener {
   std::vector<char> leaving_ = std::vector<char>(buffer_size);
   std::exception_ptr error_;
 
-  std::mutex adding_;  // Guards the next four.
+  BriefLock adding_;  // Guards the next four.
   std::vector<char> filling_ = std::vector<char>(buffer_size);
   std::size_t size_ = 0;
   std::uint64_t last_address_ = 0;
