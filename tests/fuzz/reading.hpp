@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/check.hpp"
+#include "runtime/recording/format.hpp"
 #include "trace/player.hpp"
 #include "trace/read.hpp"
 #include "trace/replay.hpp"
@@ -20,6 +21,22 @@ inline std::string start_for(std::string_view reader) {
   if (reader == "rmm_log") return "Thread,Time,Action,Pointer,Size,Stream\n";
   if (reader == "buffer_list") return "id,lower,upper,size,gaps\n";
   return "";
+}
+
+// A fuzzer cannot guess checksums, and would never get past them. `any` leaves them as they are.
+inline std::string with_checksums(std::string bytes) {
+  using namespace recording;
+  for (std::size_t at = file_header_size; at + chunk_header_size <= bytes.size();) {
+    char* chunk = &bytes[at];
+    const std::size_t size = load_word(chunk);
+    at += chunk_header_size + size;
+    if (at <= bytes.size()) {
+      seal_chunk(chunk, size);
+    } else {
+      store_word(chunk + 8, checksum({chunk, 8}));
+    }
+  }
+  return bytes;
 }
 
 inline Trace read_bytes(std::string bytes) {
@@ -45,7 +62,8 @@ inline void check_events(const Trace& trace) {
 inline void read_and_check(std::string_view reader, std::string_view bytes) {
   Trace trace;
   try {
-    trace = read_bytes(start_for(reader).append(bytes));
+    trace = read_bytes(reader == "recording" ? with_checksums(std::string(bytes))
+                                             : start_for(reader).append(bytes));
   } catch (const Failure& failure) {
     SNUG_CHECK(failure.cause() == Cause::invalid_argument);
     return;
