@@ -32,11 +32,6 @@ std::unique_ptr<Runtime> open_runtime(const Settings& settings,
   return runtime;
 }
 
-std::optional<std::size_t> recorded_peak_held(const Trace& trace) {
-  if (trace.held.empty()) return {};
-  return std::ranges::max(trace.held, {}, &Level<std::size_t>::value).value;
-}
-
 void print_chart(const Replay& result) {
   constexpr std::size_t most_rows = 20;
   constexpr double width = 48;
@@ -71,7 +66,7 @@ void print_replay(const Trace& trace, const Replay& result, const std::string& p
   fmt::print("peak live     {}\n", format_size(peaks.live));
   print_held("peak held", peaks.held);
   if (result.peak_by_driver != peaks.held) print_held("by the driver", result.peak_by_driver);
-  if (const auto recorded = recorded_peak_held(trace)) print_held("as recorded", *recorded);
+  if (const auto recorded = trace.peak_held()) print_held("as recorded", *recorded);
   fmt::print("driver calls  {}\n", result.driver_calls);
   if (!trace.failures.empty()) {
     fmt::print(
@@ -99,7 +94,7 @@ int run_replay(const TraceOptions& source, const ReplayOptions& options, bool js
                 {"peak_held_by_driver_bytes", result.peak_by_driver},
                 {"driver_calls", result.driver_calls},
                 {"out_of_memory", result.out_of_memory.has_value()},
-                {"recorded_peak_held_bytes", or_null(recorded_peak_held(trace))}};
+                {"recorded_peak_held_bytes", or_null(trace.peak_held())}};
     add_source(object, trace);
     print_json(object);
   } else {

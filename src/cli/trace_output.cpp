@@ -18,10 +18,6 @@ void print_paragraph(std::string_view text) {
   fmt::print("{}\n", text);
 }
 
-Json to_json(const TraceDevice& device) {
-  return {{"name", device.name()}, {"kind", device.kind}, {"index", device.index}};
-}
-
 }  // namespace
 
 Trace open_trace(const TraceOptions& options) {
@@ -39,7 +35,7 @@ void print_source(const Trace& trace) {
              trace.allocations);
   if (trace.device_is_default) {
     std::string all;
-    for (const auto& [device, allocations] : trace.devices) {
+    for (const auto& [device, allocations, failures] : trace.devices) {
       all +=
           fmt::format("{}{} ({} allocations)", all.empty() ? "" : ", ", device.name(), allocations);
     }
@@ -57,8 +53,12 @@ void add_source(Json& object, const Trace& trace) {
   object["device_kind"] = trace.device.kind;
   object["device_chosen_as_busiest"] = trace.device_is_default;
   Json& devices = object["devices"] = Json::array();
-  for (const auto& [device, allocations] : trace.devices) {
-    devices.emplace_back(to_json(device))["allocations"] = allocations;
+  for (const auto& [device, allocations, failures] : trace.devices) {
+    devices.push_back({{"name", device.name()},
+                       {"kind", device.kind},
+                       {"index", device.index},
+                       {"allocations", allocations},
+                       {"failed_requests", failures}});
   }
   object["live_bytes_before_trace"] = trace.live_before;
   object["peak_live_bytes_in_trace"] = trace.peak_live_in_trace;

@@ -99,11 +99,14 @@ std::optional<std::size_t> TraceBuilder::size_of(Id id) const {
 }
 
 void TraceBuilder::allocate_at(Id address, const Buffer& buffer) {
+  met_.add(address);
   while (!allocate(address, buffer)) lost_frees_ += free(address, buffer.stream) ? 1U : 0U;
 }
 
 void TraceBuilder::free_at(Id address, const Buffer& buffer) {
-  while (!free(address, buffer.stream)) static_cast<void>(inherit(address, buffer));
+  if (free(address, buffer.stream)) return;
+  const bool inherited = met_.add(address) != nullptr && inherit(address, buffer);
+  if (!inherited || !free(address, buffer.stream)) ++lost_allocations_;
 }
 
 void TraceBuilder::step() {
@@ -216,7 +219,7 @@ void TraceBuilder::add_up_live() {
   std::size_t played = 0;
   for (const TraceEvent& event : trace_.events) {
     for (; failure != trace_.failures.end() && failure->after == played; ++failure) {
-      failure->live = live;
+      failure->live = saturated_sum(live, failure->unseen);
     }
     const auto apply = [&](std::size_t& sum) {
       if (event.adds_buffer()) sum = saturated_sum(sum, event.size);
@@ -231,7 +234,31 @@ void TraceBuilder::add_up_live() {
       trace_.peak_live_after = played;
     }
   }
-  for (; failure != trace_.failures.end(); ++failure) failure->live = live;
+  for (; failure != trace_.failures.end(); ++failure)
+    failure->live = saturated_sum(live, failure->unseen);
+}
+
+void TraceBuilder::warn_of_oddities() {
+  if (lost_frees_ > 0) {
+    warn(
+        fmt::format("allocations at an address that is still live: {}; the file lacks the free, "
+                    "which is taken to come just before",
+                    lost_frees_));
+  }
+  if (lost_allocations_ > 0) {
+    warn(fmt::format("frees of an address that is free already: {}; they are left out",
+                     lost_allocations_));
+  }
+  if (trace_.streams > limits::replayed_streams) {
+    warn(fmt::format("the trace has {} streams, and a replay merges them into {}", trace_.streams,
+                     limits::replayed_streams));
+  }
+  if (pools_.size() > limits::replayed_pools) {
+    warn(
+        fmt::format("the trace has {} pools; while a replay has {} open, it serves the others from "
+                    "the heap itself",
+                    pools_.size(), limits::replayed_pools));
+  }
 }
 
 Trace TraceBuilder::finish() && {
@@ -241,12 +268,7 @@ Trace TraceBuilder::finish() && {
   for (auto& level : trace_.seconds) level.after += shift;
   for (FailedRequest& failure : trace_.failures) failure.after += shift;
   add_up_live();
-  if (lost_frees_ > 0) {
-    trace_.warnings.push_back(fmt::format(
-        "{} allocation{} at an address that was still live; the file lacks the free, which is "
-        "taken to come just before",
-        lost_frees_, lost_frees_ == 1 ? " is" : "s are"));
-  }
+  warn_of_oddities();
   return std::move(trace_);
 }
 

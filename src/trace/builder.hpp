@@ -35,9 +35,10 @@ class TraceBuilder {
   [[nodiscard]] std::optional<std::size_t> size_of(Id id) const;
 
   // For files that name buffers by address, may start late, and may lack events. An allocation at
-  // a live address frees what was there, and a free of an unknown one was live before the trace.
+  // a live address frees what was there, and a free of one never met was live before the trace.
   void allocate_at(Id address, const Buffer& buffer);
   void free_at(Id address, const Buffer& buffer);
+  [[nodiscard]] bool has_met(Id address) const { return met_.find(address) != nullptr; }
   void inherit_for_good(const Buffer& buffer);
 
   void step();
@@ -57,8 +58,10 @@ class TraceBuilder {
   void set_time(double seconds);
   void set_held(std::size_t bytes);
   void set_capacity(std::size_t bytes) { trace_.capacity = bytes; }
+  void warn(std::string warning) { trace_.warnings.push_back(std::move(warning)); }
 
   [[nodiscard]] std::uint64_t allocations() const { return trace_.allocations; }
+  [[nodiscard]] std::size_t failures() const { return trace_.failures.size(); }
   [[nodiscard]] std::size_t live_before() const { return trace_.live_before; }
 
   Trace finish() &&;
@@ -84,10 +87,12 @@ class TraceBuilder {
   SiteId site_of(const Site& site);
   std::uint32_t stream_of(Id id);
   void add_up_live();
+  void warn_of_oddities();
 
   Trace trace_;
   std::vector<TraceEvent> before_;
   IdTable<Live> live_;
+  IdTable<bool> met_;
   std::vector<std::uint32_t> vacant_;
   std::unordered_map<Id, std::uint32_t> streams_;
   std::map<Id, Pool> pools_;
@@ -95,6 +100,7 @@ class TraceBuilder {
   std::optional<double> start_;
   std::size_t count_ = 0;  // Of events.
   std::size_t lost_frees_ = 0;
+  std::size_t lost_allocations_ = 0;
 };
 
 }  // namespace snug

@@ -51,9 +51,9 @@ class CapacitySearch {
   // Less memory makes an allocator give up its cache sooner, which may leave it a better layout.
   // So a trace can complete below a capacity at which it fails.
   std::size_t look_below(std::size_t too_little, std::size_t fits) {
-    constexpr std::size_t most_probes = 64;
     constexpr std::size_t events_to_spend = 20'000'000;
-    const std::size_t probes = std::min(most_probes, events_to_spend / (end_ + 1)) + 1;
+    constexpr std::size_t cost_of_starting = 2000;
+    const std::size_t probes = (events_to_spend / (end_ + cost_of_starting)) + 1;
     const std::size_t stride = align_up((fits - too_little + probes - 1) / probes, fit_step);
     for (std::size_t capacity = too_little + stride; capacity + fit_step < fits;
          capacity += stride) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdio>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,11 +31,17 @@ class Input {
     }
     return {buffer_.data() + begin_, end_ - begin_};
   }
+  // The same, but no more than `most` bytes, for a reader that has to mend them.
+  std::span<char> peek_to_change(std::size_t most) {
+    const std::size_t count = std::min(peek(most).size(), most);
+    return {buffer_.data() + begin_, count};
+  }
   // At most what was peeked.
   void skip(std::size_t count) { begin_ += count; }
 
   // Of the next byte, in the unpacked data.
   [[nodiscard]] std::size_t offset() const { return dropped_ + begin_; }
+  [[nodiscard]] std::size_t stored_bytes_read() const { return file_read_; }
   [[nodiscard]] const std::string& name() const { return name_; }
 
   // Fails with the file's name and a position in it.

@@ -1,9 +1,11 @@
 #include "trace/player.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "backend/sim/sim_backend.hpp"
+#include "trace/limits.hpp"
 
 namespace snug {
 
@@ -19,23 +21,21 @@ Player::Player(const Trace& trace, Runtime& runtime)
       next_(trace.events.begin()),
       buffers_(trace.slots),
       pools_(trace.pools.size(), no_pool),
-      streams_(trace.streams) {
-  // Made now, a real driver's streams do not count as memory that the allocator took. A job with a
-  // stream for each request has had too many for that.
-  constexpr std::size_t most_at_once = 256;
-  if (trace.streams <= most_at_once) {
-    for (std::uint32_t index = 1; index < trace.streams; ++index) stream(index);
-    return;
+      streams_(std::min(trace.streams, limits::replayed_streams)) {
+  for (StreamHandle& stream : std::span(streams_).subspan(1)) {
+    stream = allocator_.device().streams().create_stream();
+    allocator_.attach(stream);
   }
-  last_uses_.resize(trace.streams);
-  for (std::size_t i = 0; i < trace.events.size(); ++i) last_uses_[trace.events[i].stream] = i;
 }
 
 Player::~Player() {
   report_on_failure([&] {
     for (void* buffer : buffers_) allocator_.free(buffer, nullptr);
     for (std::uint32_t index = 0; index < pools_.size(); ++index) release_pool(index);
-    for (std::uint32_t index = 0; index < streams_.size(); ++index) destroy_stream(index);
+    for (; streams_.size() > 1; streams_.pop_back()) {
+      allocator_.detach(streams_.back());
+      allocator_.device().streams().destroy_stream(streams_.back());
+    }
   });
 }
 
@@ -66,7 +66,6 @@ void Player::play_next() {
     case Action::step:
       break;
   }
-  if (!last_uses_.empty() && last_uses_[event.stream] == played_) destroy_stream(event.stream);
   ++played_;
   ++next_;
 }
@@ -83,30 +82,18 @@ void* Player::allocate(const TraceEvent& event) {
 
 // A pool that is used after its release has slept, and starts anew.
 PoolId Player::pool(std::uint32_t index) {
-  if (index != 0 && pools_[index] == no_pool) {
+  if (index != 0 && pools_[index] == no_pool && open_pools_ < limits::replayed_pools) {
     const TracePool& pool = trace_.pools[index];
     pools_[index] = runtime_.pools().add({pool.tag, pool.strategy, pool.keeps_pages});
+    ++open_pools_;
   }
   return pools_[index];
 }
 
 void Player::release_pool(std::uint32_t index) {
-  if (pools_[index] != no_pool) runtime_.release_pool(std::exchange(pools_[index], no_pool));
-}
-
-StreamHandle Player::stream(std::uint32_t index) {
-  if (index != 0 && streams_[index] == nullptr) [[unlikely]] {
-    streams_[index] = allocator_.device().streams().create_stream();
-    allocator_.attach(streams_[index]);
-  }
-  return streams_[index];
-}
-
-void Player::destroy_stream(std::uint32_t index) {
-  if (StreamHandle handle = std::exchange(streams_[index], nullptr)) {
-    allocator_.detach(handle);
-    allocator_.device().streams().destroy_stream(handle);
-  }
+  if (pools_[index] == no_pool) return;
+  runtime_.release_pool(std::exchange(pools_[index], no_pool));
+  --open_pools_;
 }
 
 }  // namespace snug

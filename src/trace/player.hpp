@@ -36,8 +36,9 @@ class Player {
   void* allocate(const TraceEvent& event);
   void release_pool(std::uint32_t index);
   PoolId pool(std::uint32_t index);
-  StreamHandle stream(std::uint32_t index);
-  void destroy_stream(std::uint32_t index);
+  [[nodiscard]] StreamHandle stream(std::uint32_t index) const {
+    return streams_[index < streams_.size() ? index : 1 + (index % (streams_.size() - 1))];
+  }
 
   const Trace& trace_;
   Runtime& runtime_;
@@ -46,8 +47,8 @@ class Player {
   decltype(Trace::events)::const_iterator next_;
   std::vector<void*> buffers_;
   std::vector<PoolId> pools_;
+  std::size_t open_pools_ = 0;
   std::vector<StreamHandle> streams_;
-  std::vector<std::size_t> last_uses_;  // Of each stream, if they are too many to keep all.
 };
 
 }  // namespace snug

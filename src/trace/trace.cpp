@@ -1,5 +1,6 @@
 #include "trace/trace.hpp"
 
+#include <algorithm>
 #include <charconv>
 
 #include "base/error.hpp"
@@ -10,6 +11,11 @@ namespace snug {
 std::string TraceDevice::name() const {
   if (kind == "cpu") return kind;
   return kind == "device" ? std::to_string(index) : fmt::format("{}:{}", kind, index);
+}
+
+std::optional<std::size_t> Trace::peak_held() const {
+  if (held.empty()) return {};
+  return std::ranges::max(held, {}, &Level<std::size_t>::value).value;
 }
 
 TraceDevice TraceDevice::parse(std::string_view name) {

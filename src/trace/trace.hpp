@@ -73,6 +73,7 @@ struct FailedRequest {
   std::size_t after = 0;  // This many events.
   TraceEvent request;
   std::size_t live = 0;
+  std::size_t unseen = 0;  // The part of `live` that the events do not account for.
   std::optional<std::size_t> held;
   std::optional<std::size_t> device_free;
   std::optional<std::size_t> limit;
@@ -91,6 +92,7 @@ struct TraceDevice {
 struct DeviceActivity {
   TraceDevice device;
   std::uint64_t allocations = 0;
+  std::size_t failures = 0;
 };
 
 // Checked on reading: every free or use follows its buffer's allocation.
@@ -121,6 +123,8 @@ struct Trace {
   std::vector<Level<double>> seconds;  // Since the first event, a millisecond or more apart.
   std::vector<FailedRequest> failures;
   std::optional<std::size_t> capacity;  // The whole of the device's memory.
+
+  [[nodiscard]] std::optional<std::size_t> peak_held() const;
 };
 
 }  // namespace snug

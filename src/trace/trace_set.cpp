@@ -15,12 +15,18 @@ TraceBuilder& TraceSet::device(const TraceDevice& device) {
   return builder;
 }
 
+bool TraceSet::has_requests() const {
+  return std::ranges::any_of(devices_, [](const auto& each) {
+    return each.second.allocations() > 0 || each.second.failures() > 0;
+  });
+}
+
 Trace TraceSet::choose(const std::string& file, const std::optional<TraceDevice>& wanted) && {
   if (devices_.empty()) device();
   std::vector<DeviceActivity> all;
   std::string names;
   for (const auto& [device, builder] : devices_) {
-    all.push_back({device, builder.allocations()});
+    all.push_back({device, builder.allocations(), builder.failures()});
     names += (names.empty() ? "" : ", ") + device.name();
   }
   const auto rank = [](const DeviceActivity& each) {
@@ -37,6 +43,13 @@ Trace TraceSet::choose(const std::string& file, const std::optional<TraceDevice>
   trace.format_name = std::move(format_name_);
   trace.device = chosen;
   trace.device_is_default = !wanted && all.size() > 1;
+  for (const DeviceActivity& other : all) {
+    if (wanted || other.failures == 0 || other.device == chosen) continue;
+    warn(
+        fmt::format("device {0} ran out of memory, but device {1} is the busiest and is shown; add "
+                    "--device {0}",
+                    other.device.name(), chosen.name()));
+  }
   trace.devices = std::move(all);
   trace.stacks = std::move(stacks_);
   trace.warnings.insert(trace.warnings.begin(), warnings_.begin(), warnings_.end());

@@ -1,5 +1,6 @@
 #include "trace/verdict.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "base/error.hpp"
@@ -33,8 +34,21 @@ Room room_at(const FailedRequest& failure, std::optional<std::size_t> capacity) 
   return {on_device, on_device};
 }
 
-Blame blame_for(std::size_t demand, const Room& room, const FailedRequest& failure) {
-  if (room.least && demand <= *room.least) return Blame::fragmentation;
+// For a request that the bytes alone would have allowed.
+Blame blame_within(std::size_t room, std::size_t demand, const Verdict& verdict,
+                   const Trace& trace) {
+  const std::size_t little = room / 100;
+  const FailedRequest& failure = verdict.failure;
+  if (minus_or_zero(failure.held.value_or(0), failure.live) <= little) return Blame::full;
+  const bool kept = std::ranges::any_of(trace.pools, &TracePool::keeps_pages) &&
+                    verdict.needs > std::max(room, demand + (2 * little));
+  return kept ? Blame::pools : Blame::fragmentation;
+}
+
+Blame blame_for(const Verdict& verdict, const Room& room, const Trace& trace) {
+  const FailedRequest& failure = verdict.failure;
+  const std::size_t demand = capped_sum(failure.live, failure.request.size);
+  if (room.least && demand <= *room.least) return blame_within(*room.least, demand, verdict, trace);
   if (!room.limited) return demand > room.most ? Blame::demand : Blame::unknown;
   const bool device_had_room = demand <= capped_sum(*failure.held, *failure.device_free);
   return device_had_room ? Blame::limit : Blame::demand;
@@ -45,6 +59,12 @@ std::string headline_of(const Verdict& verdict) {
     case Blame::demand:
       return "The job needed more memory than it had. Fragmentation was not to blame, and no "
              "allocator would have fitted it.";
+    case Blame::full:
+      return "The memory was all but full. Less than 1% of it was lost to fragmentation, so "
+             "another allocator would gain little.";
+    case Blame::pools:
+      return "Private pools, such as those of graphs, kept the memory that was not in use. No "
+             "allocator may take that, so snugalloc would not have met the request either.";
     case Blame::limit:
       return "A limit on the process refused the request. The device had room for it.";
     case Blame::unknown:
@@ -90,13 +110,16 @@ std::string outlook_of(const Verdict& verdict, const Room& room) {
   } else if (room.least) {
     text += fmt::format(", and the job had at least {}", format_size(*room.least));
   }
-  return text + ". What the job would have asked for next is not in the file.";
+  if (verdict.would_fit.value_or(false) && *room.least - *verdict.needs < *room.least / 50) {
+    text += ", which leaves little to spare";
+  }
+  return text + ". What the job would then have asked for next is not in the file.";
 }
 
 }  // namespace
 
 const char* name_of(Blame blame) {
-  constexpr std::array names{"demand", "fragmentation", "limit", "unknown"};
+  constexpr std::array names{"demand", "fragmentation", "full", "pools", "limit", "unknown"};
   return names.at(static_cast<std::size_t>(blame));
 }
 
@@ -104,8 +127,11 @@ std::optional<Verdict> judge(const Trace& trace, const Progress& progress) {
   if (trace.failures.empty()) return {};
   const FailedRequest& failure = trace.failures.back();
   const Room room = room_at(failure, trace.capacity);
-  Verdict verdict{failure, blame_for(capped_sum(failure.live, failure.request.size), room, failure),
-                  room.least, least_memory(trace, StrategyName::paged, &failure, progress)};
+  Verdict verdict{.failure = failure,
+                  .room = room.least,
+                  .needs = least_memory(trace, StrategyName::paged, &failure, progress)};
+  if (verdict.needs) *verdict.needs += failure.unseen;
+  verdict.blame = blame_for(verdict, room, trace);
   if (!verdict.needs || *verdict.needs > room.most || verdict.blame == Blame::demand) {
     verdict.would_fit = false;
   } else if (room.least && *verdict.needs <= *room.least) {
@@ -116,6 +142,14 @@ std::optional<Verdict> judge(const Trace& trace, const Progress& progress) {
   if (trace.failures.size() > 1) {
     verdict.explanation +=
         fmt::format(" This is the last of {} requests that failed.", trace.failures.size());
+  }
+  const auto later =
+      std::ranges::count(trace.events.begin() + static_cast<std::ptrdiff_t>(failure.after),
+                         trace.events.end(), Action::allocate, &TraceEvent::action);
+  if (later > 0) {
+    verdict.explanation +=
+        fmt::format(" The job caught the error, and went on to make {} more allocation{}.", later,
+                    later == 1 ? "" : "s");
   }
   return verdict;
 }

@@ -10,7 +10,17 @@ import time
 import unittest
 
 from command import COMMAND, FileTest, run, run_on
-from trace_files import MIB, RMM_LOG, fragmented_snapshot, late_profile, memory
+from trace_files import (
+    MIB,
+    RMM_LOG,
+    event,
+    fragmented_snapshot,
+    late_profile,
+    memory,
+    oom,
+    segment,
+    snapshot,
+)
 
 
 def churn(seed):
@@ -68,6 +78,34 @@ class Verdicts(FileTest):
 
     def test_too_much_was_asked_for(self):
         self.assert_figures(self.verdict(205, 4), blame="demand", would_fit=False)
+
+    def failing(self, events, held, request, **pool):
+        segments = [segment(0, held * MIB, **pool)]
+        content = pickle.dumps(
+            snapshot([*events[:2], oom(request * MIB, 0), *events[2:]], segments=segments)
+        )
+        return self.output(content, "fit", "--strategy", "paged")["verdict"]
+
+    def test_a_full_device_is_not_called_fragmented(self):
+        events = [
+            event("alloc", 0, 9980 * MIB),
+            event("snapshot", 0, 0),
+            event("alloc", 9980 * MIB, MIB),
+        ]
+        verdict = self.failing(events, 10000, 12)
+        self.assert_figures(verdict, blame="full", would_fit=True)
+        self.assertRegex(verdict["text"], "little to spare.*caught the error")
+
+    def test_what_a_graph_has_freed_is_not_to_be_had(self):
+        events = [event(action, 0, 400 * MIB) for action in ("alloc", "free_requested")]
+        verdict = self.failing(events, 400, 100, segment_pool_id=(1, 0))
+        self.assert_figures(verdict, blame="pools", would_fit=False, needs_bytes=500 * MIB)
+
+    def test_a_profile_counts_what_it_has_no_events_for(self):
+        events = [memory(1, 0, MIB, MIB), memory(2, 0, 30 * MIB, 60 * MIB, name="[OutOfMemory]")]
+        result = self.output(json.dumps(late_profile() | {"traceEvents": events}), "fit")
+        self.assert_figures(result["verdict"], blame="demand", live_bytes=60 * MIB)
+        self.assertIn("59.00 MiB of the profile's 'Total Allocated'", result["warnings"][0])
 
     def test_a_device_with_room_points_to_a_limit(self):
         verdict = self.verdict(300, 5000)

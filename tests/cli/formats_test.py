@@ -21,6 +21,7 @@ from trace_files import (
     late_profile,
     late_snapshot,
     memory,
+    oom,
     segment,
     snapshot,
 )
@@ -79,9 +80,35 @@ class Snapshots(FileTest):
         for words in ("follows the pickle", "unknown action 'defragment'", "lacks the free"):
             self.assertIn(words, done.stderr)
 
+    def test_a_snapshot_may_skip_free_requested(self):
+        data = late_snapshot()
+        events = [
+            each for each in data["device_traces"][0][1:] if each["action"] != "free_requested"
+        ]
+        result = self.replay(pickle.dumps(data | {"device_traces": [events]}))
+        self.assert_figures(
+            result, live_bytes_before_trace=7 * MIB + 100, peak_live_bytes=34 * MIB + 100
+        )
+
+    def test_waits_for_other_streams_that_raise_the_peak_are_a_warning(self):
+        events = [event(action, 0, 50 * MIB) for action in ("alloc", "free_requested")]
+        events += [event("alloc", 64 * MIB, 50 * MIB), event("free_completed", 0, 50 * MIB)]
+        (warning,) = self.replay(pickle.dumps(snapshot(events)))["warnings"]
+        self.assertIn("waited for other streams added 50.00 MiB", warning)
+
+    def test_a_failure_on_a_less_busy_device_is_a_warning(self):
+        content = pickle.dumps(snapshot([event("alloc", 0, MIB)], [oom(MIB, 0)]))
+        self.assertRegex(run_on(content, "fit").stderr, "device 1 ran out of memory.*--device 1")
+
     def test_history_off_says_how_to_turn_it_on(self):
         segments = [segment(0, MIB, block(0, 100))]
-        for data in (snapshot([], [], segments=segments), {"segments": segments}, segments):
+        one_entry = snapshot([event("free_completed", 0, MIB)])
+        for data in (
+            snapshot([], [], segments=segments),
+            {"segments": segments},
+            segments,
+            one_entry,
+        ):
             self.assert_refused(pickle.dumps(data), r"history off.*_record_memory_history\(\)")
 
     def test_nothing_in_a_pickle_is_run(self):
@@ -128,6 +155,16 @@ class Profiles(FileTest):
             )
         self.assert_figures(self.replay(text, "--device", "cpu"), allocations=5, peak_live_bytes=40)
 
+    def test_names_that_pytorch_did_not_escape_are_mended(self):
+        whole = json.dumps(late_profile()).encode()
+        for name, warnings in [
+            (b"C:\\users\\a.py", 1),
+            (b'\xff\x01 "x" y', 1),
+            (b'\\"a\\"}\xc3\xa9', 0),
+        ]:
+            result = self.replay(whole.replace(b"train.py", name))
+            self.assertEqual((result["allocations"], len(result["warnings"])), (2, warnings), name)
+
     def test_events_of_one_time_go_by_their_index(self):
         events = [memory(5, 0, -MIB, 0), memory(5, 0, MIB, MIB)]
         for index, each in enumerate(events):
@@ -156,6 +193,7 @@ def as_people_save_it(text):
     rows = [line.split(",") for line in text.splitlines()]
     yield "\ufeff" + text.replace("\n", "\r\n")
     yield "sep=;\n" + text.replace(",", ";").replace("\n", "\n;;;\n\n")
+    yield "{draft}\n" + text
     yield "[draft] Buffers, by size\n\n" + text.upper().rstrip()
     yield "\r".join("\t".join(reversed(row)) for row in rows)
     yield "\n".join('"a, ""b""",' + ", ".join(f'"{each}"' for each in row) for row in rows)
@@ -176,6 +214,11 @@ class Tables(FileTest):
             self.replay(RMM_LOG), live_bytes_before_trace=3 * MIB, failed_requests=1, warnings=[]
         )
 
+    def test_a_second_free_is_left_out_with_a_warning(self):
+        result = self.replay(RMM_LOG + f"81,,free,0x7f1000000000,{99 * MIB},0x0")
+        self.assertEqual(result["peak_live_bytes"], 5 * MIB)
+        self.assertIn("free already", result["warnings"][0])
+
     def test_a_buffer_with_no_lifetime_is_never_live(self):
         result = self.replay(BUFFER_LIST + f"d,4,4,{99 * MIB}\n")
         self.assert_figures(result, allocations=4, peak_live_bytes=5 * MIB)
@@ -192,6 +235,7 @@ class Tables(FileTest):
             (RMM_LOG + "81,,allocate,(nil),8,0x0", "line 8: 8 bytes are allocated at the null"),
             (BUFFER_LIST + "d,5,4,1", "line 5: upper is 4, below lower, 5"),
             (BUFFER_LIST + 'd,1,4,"1,024"', "line 5: size is '1,024'"),
+            (BUFFER_LIST + '"d\ne",1,4,1', "line 5: a quote is not closed"),
             (BUFFER_LIST + "d,1,4,1.000", "line 5: size is '1.000'"),
             (BUFFER_LIST + "d,1,4,2.1E+09", "line 5: .* a spreadsheet may have rounded it"),
             (RMM_LOG.replace("Pointer", "Address"), "line 1: the header needs one 'pointer'"),
@@ -208,6 +252,7 @@ class Limits(FileTest):
         many = [event("free_completed", 0, 1)] * 3000
         for content, words in [
             (bomb(), "limit of 600 times"),
+            (gzip.compress(b"\x80\x04" + b"]0" * (2 * MIB)), "limit of 40 objects for each"),
             ("[" * 200, "limit of 100 levels"),
             (b"\x80\x04" + b"(" * 200, "limit of 100 levels"),
             (b"\x80\x04" + b"N" * 1_100_000, "limit of 1000000 unfinished"),

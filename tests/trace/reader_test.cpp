@@ -141,7 +141,7 @@ TEST(IdTable, AgreesWithAMap) {
 
 TEST(TraceReader, ReplaysAJobWithAStreamForEachRequest) {
   std::string content = "action,id,size,stream\n";
-  for (int i = 1; i <= 300; ++i) {
+  for (int i = 1; i <= 600; ++i) {
     content += fmt::format("alloc,{0},4000000,{0}\n", i);
     if (i > 1) content += fmt::format("free,{},,{}\n", i - 1, i);
   }

@@ -50,6 +50,7 @@ class PickleMachine {
         break;
       case 0x94:
         memo_.push_back(top());
+        if (memo_.size() % mib == 0) check_count(memo_.size());
         break;
       case 'q':
         remember(fixed<std::uint8_t>());
@@ -325,10 +326,20 @@ class PickleMachine {
 
   // ---- Objects ----
 
-  Id add(Type type, std::uint64_t value = 0, std::size_t size = 0) {
-    if (pickle_.objects_.size() == limits::pickle_objects) [[unlikely]] {
+  void check_count(std::size_t count) const {
+    if (count >= limits::pickle_objects) {
       input_.reject_at(at_, "the pickle passes the limit of {} objects", limits::pickle_objects);
     }
+    if (count / limits::pickle_objects_per_byte > input_.stored_bytes_read()) {
+      input_.reject_at(at_,
+                       "the pickle passes the limit of {} objects for each gzipped byte; to read "
+                       "it anyway, unpack it first",
+                       limits::pickle_objects_per_byte);
+    }
+  }
+
+  Id add(Type type, std::uint64_t value = 0, std::size_t size = 0) {
+    if (pickle_.objects_.size() % mib == 0) check_count(pickle_.objects_.size());
     pickle_.objects_.push_back(
         {value, static_cast<std::uint32_t>(size), 0, at_ & (max_bytes - 1), type});
     return static_cast<Id>(pickle_.objects_.size() - 1);

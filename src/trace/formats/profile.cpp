@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/text.hpp"
 #include "trace/formats/formats.hpp"
 #include "trace/limits.hpp"
 
@@ -65,19 +66,15 @@ class ProfiledDevice {
   void read(const Profile::MemoryEvent& event) {
     clock_.advance(event.time);
     const auto size = static_cast<std::size_t>(std::abs(event.bytes));
-    if (!before_ && event.total_allocated) {
-      before_ = minus_or_zero(*event.total_allocated + freed_ + (event.bytes < 0 ? size : 0),
-                              allocated_ + (event.bytes < 0 || event.failed ? 0 : size));
-    }
     if (event.total_reserved.value_or(0) > 0) builder_.set_held(*event.total_reserved);
+    if (!event.failed) net_ += static_cast<std::size_t>(event.bytes);
+    const std::size_t unseen = compare_with_total(event);
     if (event.failed) {
-      builder_.fail({size, 0, event.stack}, {.held = event.total_reserved});
+      builder_.fail({size, 0, event.stack}, {.unseen = unseen, .held = event.total_reserved});
     } else if (event.bytes > 0) {
       builder_.allocate_at(event.address, {size, 0, event.stack});
-      allocated_ += size;
     } else if (event.bytes < 0) {
       builder_.free_at(event.address, {size});
-      freed_ += size;
     }
   }
 
@@ -86,14 +83,35 @@ class ProfiledDevice {
     clock_.finish();
     const std::size_t rest = minus_or_zero(before_.value_or(0), builder_.live_before());
     if (rest > 0) builder_.inherit_for_good({rest});
+    if (most_unseen_ > peak_total_ / 100) {
+      builder_.warn(
+          fmt::format("up to {} of the profile's 'Total Allocated' has no events, as for threads "
+                      "that were not profiled; a replay lacks it",
+                      format_size(most_unseen_)));
+    }
   }
 
  private:
+  // Returns how much of the event's total the events leave out.
+  std::size_t compare_with_total(const Profile::MemoryEvent& event) {
+    if (!event.total_allocated) return 0;
+    const std::size_t total = *event.total_allocated;
+    const auto above_zero = [](std::size_t difference) {
+      return difference > max_bytes ? 0 : difference;
+    };
+    if (!before_) before_ = above_zero(total - net_);
+    const std::size_t unseen = above_zero(total - net_ - *before_);
+    most_unseen_ = std::max(most_unseen_, unseen);
+    peak_total_ = std::max(peak_total_, total);
+    return unseen;
+  }
+
   TraceBuilder& builder_;
   StepClock clock_;
   std::optional<std::size_t> before_;
-  std::size_t allocated_ = 0;
-  std::size_t freed_ = 0;
+  std::size_t net_ = 0;  // Allocated less freed, modulo 2^64.
+  std::size_t most_unseen_ = 0;
+  std::size_t peak_total_ = 0;
 };
 
 }  // namespace
@@ -104,10 +122,11 @@ bool is_json(std::string_view start) {
     start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n"), start.size()));
   };
   drop_blanks();
-  if (!start.starts_with('[')) return start.starts_with('{');
+  if (!start.starts_with('[') && !start.starts_with('{')) return false;
+  const std::string_view followers = start.front() == '[' ? "{[]" : "\"}";
   start.remove_prefix(1);
   drop_blanks();
-  return start.empty() || std::string_view("{[]").find(start.front()) != std::string_view::npos;
+  return start.empty() || followers.find(start.front()) != std::string_view::npos;
 }
 
 void read_profile(Input& input, TraceSet& traces) {
@@ -118,6 +137,10 @@ void read_profile(Input& input, TraceSet& traces) {
          "{}: the profile has no [memory] events; record it with "
          "torch.profiler.profile(profile_memory=True)",
          input.name());
+  }
+  if (profile.mended_names > 0) {
+    traces.warn(fmt::format("names of functions that are no valid JSON: {}; they are mended",
+                            profile.mended_names));
   }
   std::ranges::stable_sort(profile.memory, {}, [](const Profile::MemoryEvent& event) {
     return std::pair(event.time, event.order);

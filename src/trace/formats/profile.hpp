@@ -39,6 +39,7 @@ struct Profile {
   std::vector<Call> calls;
   StepFinder steps;
   std::map<int, std::size_t> capacities;
+  std::size_t mended_names = 0;
 };
 
 // Reads as it goes, since most of such a file is of no use here.

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "trace/formats/mended_name.hpp"
 #include "trace/formats/profile.hpp"
 #include "trace/limits.hpp"
 
@@ -139,6 +140,10 @@ class ProfileParser {
   }
   bool key(std::string& key) {
     key_.swap(key);
+    if (depth_ == entry_depth_ && key_ == "name" && category_ == "python_function" &&
+        mend_name(input_.peek_to_change(4 * kib))) {
+      ++profile_.mended_names;
+    }
     return end_token();
   }
 

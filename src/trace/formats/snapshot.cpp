@@ -2,7 +2,6 @@
 #include <cmath>
 #include <map>
 #include <set>
-#include <unordered_set>
 
 #include "base/text.hpp"
 #include "trace/formats/formats.hpp"
@@ -81,12 +80,50 @@ class PoolNames {
     const std::pair id{pickle.integer(parts[0]).value_or(0), pickle.integer(parts[1]).value_or(0)};
     if (id.first == 0 && id.second == 0) return 0;
     const auto [entry, added] = ids_.try_emplace(id, ids_.size() + 1);
-    if (added) builder.pool(entry->second).tag = fmt::format("pool ({}, {})", id.first, id.second);
+    if (added) {
+      // Its graphs will use what it has freed.
+      builder.pool(entry->second) = {.tag = fmt::format("pool ({}, {})", id.first, id.second),
+                                     .keeps_pages = true};
+    }
     return entry->second;
   }
 
  private:
   std::map<std::pair<std::uint64_t, std::uint64_t>, TraceBuilder::Id> ids_;
+};
+
+// How much higher the peak is if memory counts until its other streams are done with it.
+class Waits {
+ public:
+  void allocated(std::size_t size) {
+    live_ += static_cast<double>(size);
+    peak_ = std::max(peak_, live_);
+    peak_with_pending_ = std::max(peak_with_pending_, live_ + static_cast<double>(pending_));
+  }
+  void freed(std::size_t size, bool waits) {
+    live_ -= static_cast<double>(size);
+    pending_ = std::min(pending_ + (waits ? size : 0), max_bytes);
+  }
+  void completed(std::size_t size) {
+    pending_ = minus_or_zero(pending_, size);
+    any_completed_ = true;
+  }
+
+  void warn(TraceBuilder& builder) const {
+    const double extra = std::min(peak_with_pending_ - peak_, static_cast<double>(max_bytes));
+    if (!any_completed_ || extra <= std::max<double>(peak_ / 100, mib)) return;
+    builder.warn(
+        fmt::format("freed memory that waited for other streams added {} to the job's peak; a "
+                    "replay has no kernels, and does not wait",
+                    format_size(static_cast<std::size_t>(extra))));
+  }
+
+ private:
+  double live_ = 0;  // Since the start, so it may be negative.
+  double peak_ = 0;
+  double peak_with_pending_ = 0;
+  std::size_t pending_ = 0;
+  bool any_completed_ = false;
 };
 
 class DeviceHistory {
@@ -103,7 +140,7 @@ class DeviceHistory {
 
   void read(const std::vector<double>& step_ends, std::set<std::string>& unknown_actions) {
     const std::span<const Object> events = pickle_.list(list_);
-    rewind_held(events);
+    look_back(events);
     StepClock clock(builder_, step_ends);
     for (index_ = 0; index_ < events.size(); ++index_) {
       const Fields event(pickle_, events[index_], list_, "an event");
@@ -115,6 +152,7 @@ class DeviceHistory {
       }
     }
     clock.finish();
+    waits_.warn(builder_);
     for (const auto& [address, segment] : segments_) inherit_blocks(address, segment);
   }
 
@@ -127,11 +165,12 @@ class DeviceHistory {
   }
 
   // The file gives what is held at the end, so that at the start follows from the changes.
-  void rewind_held(std::span<const Object> events) {
+  void look_back(std::span<const Object> events) {
     knows_held_ = !segments_.empty();
     for (std::size_t i = events.size(); i-- > 0;) {
       const Fields event(pickle_, events[i], list_, "an event");
       const std::string_view action = pickle_.text(event["action"]);
+      if (action == "free_requested") freeing_action_ = action;
       if (!grows(action) && !shrinks(action)) continue;
       knows_held_ = true;
       const std::size_t size = event.size("size");
@@ -144,27 +183,32 @@ class DeviceHistory {
 
   bool read_event(std::string_view action, const Fields& event, Object object) {
     if (action == "alloc") {
-      const Address address = event.handle("addr");
-      mentioned_.insert(address);
-      builder_.allocate_at(address, {event.size("size"), event.stream(), stacks_.of(object),
-                                     pool_of(event, address)});
-    } else if (action == "free_requested" || action == "free") {
-      const Address address = event.handle("addr");
-      if (builder_.free(address, event.stream())) return true;
-      mentioned_.insert(address);
-      builder_.free_at(address,
-                       {event.size("size"), event.stream(), no_stack, pool_of(event, address)});
+      const TraceBuilder::Buffer buffer = buffer_of(event, stacks_.of(object));
+      builder_.allocate_at(event.handle("addr"), buffer);
+      waits_.allocated(buffer.size);
+    } else if (action == freeing_action_ || action == "free") {
+      const TraceBuilder::Buffer buffer = buffer_of(event, no_stack);
+      builder_.free_at(event.handle("addr"), buffer);
+      waits_.freed(buffer.size, action == "free_requested");
     } else if (grows(action) || shrinks(action)) {
       held_ = grows(action) ? held_ + event.size("size") : minus_or_zero(held_, event.size("size"));
       builder_.set_held(held_);
+      // A private pool gives up segments only once its graphs are gone.
+      if (shrinks(action)) builder_.release_pool(pools_.of(pickle_, event["pool_id"], builder_));
     } else if (action == "oom") {
       builder_.fail({event.number("size"), event.stream(), stacks_.of(object)},
                     {.held = knows_held_ ? std::optional(held_) : std::nullopt,
                      .device_free = event.optional("device_free")});
+    } else if (action == "free_completed") {
+      waits_.completed(event.size("size"));
     } else {
-      return action == "free_completed" || action == "snapshot" || action == "annotate";
+      return action == "snapshot" || action == "annotate";
     }
     return true;
+  }
+
+  TraceBuilder::Buffer buffer_of(const Fields& event, StackId stack) {
+    return {event.size("size"), event.stream(), stack, pool_of(event, event.handle("addr"))};
   }
 
   // Older releases name the pool only in the segments, so it is known for those that last.
@@ -185,7 +229,7 @@ class DeviceHistory {
       const Fields block(pickle_, object, segment.object, "a block");
       if (block["address"] != Pickle::none) address = block.handle("address");
       const std::size_t size = block.size("size");
-      if (pickle_.text(block["state"]) == "active_allocated" && !mentioned_.contains(address)) {
+      if (pickle_.text(block["state"]) == "active_allocated" && !builder_.has_met(address)) {
         const bool exact = block.optional("requested_size").value_or(0) > 0;
         builder_.inherit_for_good({exact ? block.size("requested_size") : size, fields.stream(),
                                    stacks_.of(object), segment.pool});
@@ -200,7 +244,9 @@ class DeviceHistory {
   Object list_;
   Segments segments_;
   PoolNames pools_;
-  std::unordered_set<Address> mentioned_;
+  Waits waits_;
+  // With skip_actions=["free_requested"], it is the other event.
+  std::string_view freeing_action_ = "free_completed";
   std::size_t index_ = 0;
   std::size_t held_ = 0;
   bool knows_held_ = false;
@@ -221,9 +267,10 @@ std::vector<double> step_ends_of(Pickle& pickle, Object snapshot) {
 
 [[noreturn]] void refuse_without_history(const Input& input) {
   fail(Cause::invalid_argument,
-       "{}: the snapshot has no events, because it was taken with history off; call "
+       "{}: the snapshot has no allocations, because it was taken with history off; call "
        "torch.cuda.memory._record_memory_history() before the job allocates, and "
-       "torch.cuda.memory._dump_snapshot(FILE) before history is turned off again",
+       "torch.cuda.memory._dump_snapshot(FILE) before history is turned off again; if it was on, "
+       "raise its max_entries",
        input.name());
 }
 
@@ -265,7 +312,6 @@ void read_snapshot(Input& input, TraceSet& traces) {
     }
     ++index;
   }
-  if (devices.empty()) refuse_without_history(input);
 
   const Object segments = pickle.find(snapshot, "segments");
   for (const Object each : pickle.list(segments)) {
@@ -276,6 +322,7 @@ void read_snapshot(Input& input, TraceSet& traces) {
   const std::vector<double> step_ends = step_ends_of(pickle, snapshot);
   std::set<std::string> unknown_actions;
   for (auto& [number, device] : devices) device.read(step_ends, unknown_actions);
+  if (!traces.has_requests()) refuse_without_history(input);
   for (const std::string& action : unknown_actions) {
     traces.warn(fmt::format("events with the unknown action {} are left out", action));
   }

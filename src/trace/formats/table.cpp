@@ -127,7 +127,7 @@ bool Table::next_line() {
 }
 
 // A quoted field may hold the separator. No field that is read can hold a quote.
-void Table::split() {
+void Table::split(bool is_row) {
   fields_.clear();
   const char* const end = std::to_address(line_.end());
   for (const char* begin = std::to_address(line_.begin());; ++begin) {
@@ -137,6 +137,9 @@ void Table::split() {
     while (stop < end && *stop == '"') stop = std::min(std::find(stop + 1, end, '"'), end - 1) + 1;
     while (stop < end && *stop != separator_) ++stop;
     std::string_view field = without_padding(begin, stop);
+    const bool unclosed = field.starts_with('"') && std::ranges::count(field, '"') == 1;
+    if (unclosed && is_row)
+      reject("a quote is not closed on this line; take the line break out of that field");
     if (field.size() >= 2 && field.front() == '"' && field.back() == '"') {
       field = without_padding(&field[1], &field.back());
     }
@@ -148,7 +151,7 @@ void Table::split() {
 
 void Table::use_as_header(char separator) {
   separator_ = separator;
-  split();
+  split(false);
   header_.clear();
   for (const std::string_view field : fields_) header_.push_back(lowercase(field));
 }
@@ -188,7 +191,7 @@ bool Table::next_plain_row() {
 bool Table::next_row() {
   if (!next_plain_row()) {
     if (!next_line()) return false;
-    split();
+    split(true);
   }
   for (std::size_t i = header_.size(); i < fields_.size(); ++i) {
     if (fields_[i].empty()) continue;

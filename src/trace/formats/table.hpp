@@ -86,7 +86,7 @@ class Table {
   static std::string_view without_zero_fraction(std::string_view number);
   [[noreturn]] void refuse_number(const Column& column, bool is_signed) const;
   bool next_raw_line();
-  void split();
+  void split(bool is_row);
   bool next_plain_row();
 
   Input& input_;
