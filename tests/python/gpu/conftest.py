@@ -80,3 +80,13 @@ def run_script(_needs_a_gpu, package, tmp_path_factory):
 def facts(request, run_script):
     """What each of the CHECKS in the test module's PROGRAM returned, or its error."""
     return run_script(request.module.PROGRAM + RUN_CHECKS)
+
+
+@pytest.fixture
+def own_box(box):
+    """With the user's own path and cache, where PyTorch and its compiled adapter are."""
+    if path := os.environ.get("PYTHONPATH"):
+        box.env["PYTHONPATH"] += f":{path}"
+    del box.env["SNUGALLOC_CACHE_DIR"]
+    box.env |= {k: v for k, v in os.environ.items() if k == "SNUGALLOC_CACHE_DIR"}
+    return box

@@ -1,7 +1,6 @@
 """A real PyTorch job under `snugalloc run --record`, and its replay."""
 
 import json
-import os
 import sys
 import zlib
 from importlib.util import find_spec
@@ -29,43 +28,37 @@ def records(file):
 
 
 @pytest.fixture
-def run_job(box):
-    """With the user's own path and cache, where PyTorch and its compiled adapter are."""
-    if path := os.environ.get("PYTHONPATH"):
-        box.env["PYTHONPATH"] += f":{path}"
-    del box.env["SNUGALLOC_CACHE_DIR"]
-    box.env |= {k: v for k, v in os.environ.items() if k == "SNUGALLOC_CACHE_DIR"}
-
+def run_job(own_box):
     def run(*arguments, settings="", status=0):
-        command = [box.command, "run", "--record", "job.snug", "--", sys.executable, JOB]
-        done = box.execute(*command, *arguments, SNUGALLOC_CONF=settings, status=status)
+        command = [own_box.command, "run", "--record", "job.snug", "--", sys.executable, JOB]
+        done = own_box.execute(*command, *arguments, SNUGALLOC_CONF=settings, status=status)
         return json.loads(done.stdout.splitlines()[-1])["peak_live"], done.stderr
 
     return run
 
 
-def replayed_peak(box, backend):
-    done = box.execute(box.command, "replay", "--json", "--backend", backend, "job.snug")
+def replayed_peak(own_box, backend):
+    done = own_box.execute(own_box.command, "replay", "--json", "--backend", backend, "job.snug")
     assert "cut short" not in done.stdout + done.stderr
     return json.loads(done.stdout)["peak_live_bytes"]
 
 
-def test_a_replay_has_the_jobs_own_peak(box, run_job):
+def test_a_replay_has_the_jobs_own_peak(own_box, run_job):
     peak, _ = run_job()
-    assert replayed_peak(box, "sim") == replayed_peak(box, "cuda") == peak > 256 << 20
+    assert replayed_peak(own_box, "sim") == replayed_peak(own_box, "cuda") == peak > 256 << 20
 
-    found = list(records(box.folder / "job.snug"))
+    found = list(records(own_box.folder / "job.snug"))
     types = [each for each, _ in found]
     assert {USE, CAPTURE, SLEEP} <= set(types)
     assert types.count(STEP) == 4
     assert any(each == POOL and fields.endswith(b"weights") for each, fields in found)
 
 
-def test_a_job_that_runs_out_leaves_its_failed_request(box, run_job):
+def test_a_job_that_runs_out_leaves_its_failed_request(own_box, run_job):
     peak, said = run_job(str(1 << 31), settings="hard_limit:2G", status=1)
     assert "out of memory" in said
-    failures = [fields for each, fields in records(box.folder / "job.snug") if each == FAILURE]
+    failures = [fields for each, fields in records(own_box.folder / "job.snug") if each == FAILURE]
     # Heap 0, and then 2^31 in groups of seven bits.
     assert failures
     assert all(fields.startswith(b"\x00\x80\x80\x80\x80\x08") for fields in failures)
-    assert replayed_peak(box, "sim") >= peak
+    assert replayed_peak(own_box, "sim") >= peak
