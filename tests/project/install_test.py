@@ -58,7 +58,7 @@ class Outside(unittest.TestCase):
     def test_fetch_content(self):
         # A repository of the working tree, so that what is not committed yet is tested too.
         origin = self.root / "origin"
-        for folder in ("cmake", "include", "src"):
+        for folder in ("cmake", "include", "src", "third_party"):
             shutil.copytree(folder, origin / folder)
         shutil.copy("CMakeLists.txt", origin)
         git = ("git", "-C", origin, "-c", "user.name=test", "-c", "user.email=test@example.org")

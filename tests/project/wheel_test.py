@@ -13,7 +13,7 @@ import zipfile
 from pathlib import Path
 
 TRACE = Path("bench/traces/gnn_train.csv.gz").resolve()
-FOLDERS = ("cmake", "include", "python", "scripts", "src")
+FOLDERS = ("cmake", "include", "python", "scripts", "src", "third_party")
 FILES = ("CMakeLists.txt", "LICENSE", "README.md", "pyproject.toml")
 
 
