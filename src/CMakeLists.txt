@@ -117,9 +117,13 @@ set_target_properties(snugalloc PROPERTIES
 if(SNUG_BUILD_CLI OR SNUG_BUILD_TESTS OR SNUG_BUILD_BENCHMARKS OR SNUG_BUILD_FUZZERS)
   find_package(ZLIB REQUIRED)
   find_package(nlohmann_json 3.9 REQUIRED)
+  include(trace/report/page.cmake)
+  snug_embed_page(${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp)
   add_library(snug_trace STATIC
+    ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp
     trace/builder.cpp
     trace/fit.cpp
+    trace/fit_all.cpp
     trace/formats/buffer_list.cpp
     trace/formats/csv_trace.cpp
     trace/formats/pickle.cpp
@@ -134,6 +138,18 @@ if(SNUG_BUILD_CLI OR SNUG_BUILD_TESTS OR SNUG_BUILD_BENCHMARKS OR SNUG_BUILD_FUZ
     trace/player.cpp
     trace/read.cpp
     trace/replay.cpp
+    trace/report/census.cpp
+    trace/report/chart_data.cpp
+    trace/report/curve.cpp
+    trace/report/floors.cpp
+    trace/report/frame_roles.cpp
+    trace/report/frame_table.cpp
+    trace/report/growth.cpp
+    trace/report/holding.cpp
+    trace/report/origins.cpp
+    trace/report/page.cpp
+    trace/report/report.cpp
+    trace/report/script_json.cpp
     trace/stacks.cpp
     trace/trace.cpp
     trace/trace_set.cpp
@@ -148,7 +164,9 @@ if(SNUG_BUILD_CLI)
     cli/fit_command.cpp
     cli/info_command.cpp
     cli/main.cpp
+    cli/output_file.cpp
     cli/replay_command.cpp
+    cli/report_command.cpp
     cli/run_command.cpp
     cli/trace_output.cpp)
   set_target_properties(snug_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -23,6 +23,7 @@ struct ReplayOptions {
 // Each returns the exit status, or throws.
 int run_replay(const TraceOptions& source, const ReplayOptions& options, bool json);
 int run_fit(const TraceOptions& source, const std::optional<std::string>& strategy, bool json);
+int run_report(const TraceOptions& source, const std::string& output);
 int run_info(bool json);
 
 // Replaces this process with `command`, a list that ends in null, or throws.

@@ -1,42 +1,17 @@
-#include <future>
+#include <algorithm>
 
 #include "base/text.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/trace_output.hpp"
-#include "trace/fit.hpp"
+#include "trace/fit_all.hpp"
 
 namespace snug::cli {
 namespace {
 
-struct Fit {
-  StrategyName strategy = StrategyName::paged;
-  std::optional<std::size_t> bytes;
-};
-
 std::vector<Fit> strategies_to_fit(const std::optional<std::string>& name) {
-  if (!name) return {{StrategyName::paged}, {StrategyName::segments}, {StrategyName::buffers}};
+  if (!name) return every_strategy();
   const StrategyName strategy = parse_strategy(*name);
   return {{strategy == StrategyName::automatic ? StrategyName::paged : strategy}};
-}
-
-std::optional<Verdict> search(const Trace& trace, std::vector<Fit>& fits) {
-  ProgressLine line;
-  const Progress progress = line.callback();
-  std::vector<std::future<void>> searches;
-  searches.reserve(fits.size());
-  for (Fit& fit : fits) {
-    searches.push_back(std::async(std::launch::async, [&] {
-      fit.bytes = least_memory(trace, fit.strategy, nullptr, progress);
-    }));
-  }
-  std::optional<Verdict> verdict = judge(trace, progress);
-  for (std::future<void>& each : searches) each.get();
-  return verdict;
-}
-
-const char* meaning_of(StrategyName strategy) {
-  if (strategy == StrategyName::segments) return "as PyTorch's default allocator";
-  return strategy == StrategyName::paged ? "snugalloc's default" : "a driver allocation each";
 }
 
 void print_fits(const Trace& trace, const std::vector<Fit>& fits) {
@@ -59,7 +34,7 @@ void print_fits(const Trace& trace, const std::vector<Fit>& fits) {
 int run_fit(const TraceOptions& source, const std::optional<std::string>& strategy, bool json) {
   std::vector<Fit> fits = strategies_to_fit(strategy);
   const Trace trace = open_trace(source);
-  const std::optional<Verdict> verdict = search(trace, fits);
+  const std::optional<Verdict> verdict = fit_and_judge(trace, fits, ProgressLine().callback());
   if (json) {
     Json object{{"allocations", trace.allocations}, {"peak_live_bytes", trace.peak_live}};
     for (const Fit& fit : fits) object["least_bytes"][name_of(fit.strategy)] = or_null(fit.bytes);

@@ -80,6 +80,18 @@ int run(int argc, char** argv) {
       ->type_name("NAME");
   fit->add_flag("--json", json, "Print one JSON object");
 
+  std::string output;
+  CLI::App* page = add_trace_command(
+      app, "report", "Write a page that shows what filled the memory, and why",
+      "Needs no GPU. The page is one file and works offline. It shows live and held memory\n"
+      "over time, what was live at the peak, where the rest went and what keeps growing.\n"
+      "If the job ran out of memory, it says why, and whether snugalloc would have fitted it.\n"
+      "Example: snugalloc report job.pickle -o job.html",
+      source);
+  page->add_option("-o,--output", output, "The page to write, or - for standard output")
+      ->type_name("OUT.html")
+      ->required();
+
   CLI::App* info = app.add_subcommand("info", "List backends, devices and settings");
   info->add_flag("--json", json, "Print one JSON object");
 
@@ -105,6 +117,7 @@ int run(int argc, char** argv) {
   int status = exit_done;
   if (*replay) status = run_replay(source, options, json);
   if (*fit) status = run_fit(source, options.strategy, json);
+  if (*page) status = run_report(source, output);
   if (*info) status = run_info(json);
   if (std::fflush(stdout) != 0) fail(Cause::invalid_argument, "cannot write to standard output");
   return status;

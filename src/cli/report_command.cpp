@@ -1,0 +1,57 @@
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "base/text.hpp"
+#include "cli/output_file.hpp"
+#include "cli/progress_line.hpp"
+#include "cli/trace_output.hpp"
+#include "trace/report/page.hpp"
+
+namespace snug::cli {
+namespace {
+
+void print_peaks(const Trace& trace, const reporting::Report& report) {
+  const auto print_row = [&](const char* name, const std::optional<reporting::Holding>& holding,
+                             const char* meaning) {
+    fmt::print("{:<9} {:>11}{}  {}\n", name,
+               holding ? format_size(holding->held.peak) : "no device",
+               holding ? times_live(holding->held.peak, trace.peak_live) : "", meaning);
+  };
+  fmt::print("\npeak live {:>11}\n\nPeak held, with unlimited room:\n",
+             format_size(trace.peak_live));
+  for (const auto& [fit, holding] : report.strategies) {
+    print_row(name_of(fit.strategy), holding, meaning_of(fit.strategy));
+  }
+  if (report.recorded) print_row("recorded", report.recorded, "by the job, in the room it had");
+}
+
+void print_growth(const reporting::Growth& growth) {
+  if (growth.found == 0) return;
+  const bool by_steps = growth.basis == reporting::GrowthBasis::steps;
+  const double bytes =
+      std::min(growth.rate * (by_steps ? 1 : 1000), static_cast<double>(max_bytes));
+  fmt::print("\nLive memory {} growing, by {} {}.\n", by_steps ? "keeps" : "seems to keep",
+             format_size(static_cast<std::size_t>(std::ceil(bytes))),
+             by_steps ? "a step" : "in 1000 events");
+}
+
+}  // namespace
+
+int run_report(const TraceOptions& source, const std::string& output) {
+  OutputFile file(output, source.file);
+  const Trace trace = open_trace(source);
+  const reporting::Report report = reporting::analyse(trace, ProgressLine().callback());
+  // A page gets passed around, so it does not tell where the file lay.
+  file.write(reporting::render_page(trace, report,
+                                    std::filesystem::path(source.file).filename().string()));
+
+  print_source(trace);
+  print_peaks(trace, report);
+  print_growth(report.growth);
+  if (report.verdict) print_verdict(*report.verdict);
+  fmt::print("\nWrote {}\n", output);
+  return exit_done;
+}
+
+}  // namespace snug::cli

@@ -1,0 +1,28 @@
+#include "trace/fit_all.hpp"
+
+#include <future>
+
+#include "trace/fit.hpp"
+
+namespace snug {
+
+const char* meaning_of(StrategyName strategy) {
+  if (strategy == StrategyName::segments) return "as PyTorch's default allocator";
+  return strategy == StrategyName::paged ? "snugalloc's default" : "a driver allocation each";
+}
+
+std::optional<Verdict> fit_and_judge(const Trace& trace, std::span<Fit> fits,
+                                     const Progress& progress) {
+  std::vector<std::future<void>> searches;
+  searches.reserve(fits.size());
+  for (Fit& fit : fits) {
+    searches.push_back(std::async(std::launch::async, [&] {
+      fit.bytes = least_memory(trace, fit.strategy, nullptr, progress);
+    }));
+  }
+  std::optional<Verdict> verdict = judge(trace, progress);
+  for (std::future<void>& each : searches) each.get();
+  return verdict;
+}
+
+}  // namespace snug

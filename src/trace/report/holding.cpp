@@ -1,0 +1,92 @@
+#include "trace/report/holding.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "trace/player.hpp"
+#include "trace/replay.hpp"
+#include "trace/report/tally.hpp"
+
+namespace snug::reporting {
+namespace {
+
+Holding holding_of(const Trace& trace, std::span<const Level<std::size_t>> levels) {
+  CurveBuilder curve(trace.events_before, held_points);
+  for (const auto& [after, bytes] : levels) curve.add(after, bytes);
+  Holding holding{std::move(curve).finish()};
+
+  bool found = false;
+  std::size_t held = 0;
+  Tally live;
+  for (std::size_t played = 0;; ++played) {
+    // A file may give several levels between two events.
+    std::size_t most = levels.empty() || levels.front().after > played ? held : 0;
+    for (; !levels.empty() && levels.front().after <= played; levels = levels.subspan(1)) {
+      held = levels.front().value;
+      most = std::max(most, held);
+    }
+    if (most == holding.held.peak && (!found || live.bytes > holding.live)) {
+      found = true;
+      holding.after = played;
+      holding.live = live.bytes;
+    }
+    if (played == trace.events.size()) return holding;
+    live.apply(trace.events[played]);
+  }
+}
+
+std::size_t cached_in_pools(DeviceAllocator& allocator) {
+  std::size_t held = 0;
+  std::size_t active = 0;
+  allocator.describe([&](const Notice& notice) {
+    if (notice.pool == no_pool) return;
+    if (notice.change == Change::allocated) active += notice.span.size;
+    if (notice.change == Change::mapped || notice.change == Change::segment_added) {
+      held += notice.span.size;
+    }
+  });
+  return minus_or_zero(held, active);
+}
+
+// What is idle is found by giving it back, which is right for every strategy.
+Overhead take_apart(DeviceAllocator& allocator) {
+  const Stats stats = allocator.stats();
+  allocator.trim(0);
+  const std::size_t stuck = std::min(stats.cached(), allocator.stats().cached());
+  const std::size_t pooled = std::min(stuck, cached_in_pools(allocator));
+  return {.rounding = stats.allocated.all.current() - stats.live.all.current(),
+          .pending = stats.pending(),
+          .holes = stuck - pooled,
+          .pooled = pooled,
+          .idle = stats.cached() - stuck};
+}
+
+}  // namespace
+
+// Only a whole replay shows which moment is the peak, so a second one stops there.
+std::optional<Holding> replayed_holding(const Trace& trace, StrategyName strategy,
+                                        const Progress& progress) {
+  constexpr std::size_t events_per_notice = 65536;
+  const Replay whole = replay(trace, *simulate({.strategy = strategy}), progress);
+  if (whole.out_of_memory) return {};
+  Holding holding = holding_of(trace, whole.held);
+
+  const std::unique_ptr<Runtime> runtime = simulate({.strategy = strategy});
+  Player player(trace, *runtime);
+  while (player.played() < holding.after) {
+    if (progress) {
+      progress("replaying to the peak",
+               static_cast<double>(player.played()) / static_cast<double>(holding.after));
+    }
+    player.play_until(std::min(holding.after, player.played() + events_per_notice));
+  }
+  holding.overhead = take_apart(player.allocator());
+  return holding;
+}
+
+std::optional<Holding> recorded_holding(const Trace& trace) {
+  if (trace.held.empty()) return {};
+  return holding_of(trace, trace.held);
+}
+
+}  // namespace snug::reporting

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "base/units.hpp"
+#include "trace/trace.hpp"
+
+namespace snug::reporting {
+
+// Bytes and buffers. A file's sizes may be anything, so the bytes stop at `unlimited`.
+struct Tally {
+  std::size_t bytes = 0;
+  std::size_t buffers = 0;
+
+  void add(const Tally& other) {
+    bytes += std::min(other.bytes, unlimited - bytes);
+    buffers += other.buffers;
+  }
+  void apply(const TraceEvent& event) {
+    if (event.adds_buffer()) add({event.size, 1});
+    if (event.action != Action::free) return;
+    bytes = minus_or_zero(bytes, event.size);
+    --buffers;
+  }
+};
+
+}  // namespace snug::reporting
