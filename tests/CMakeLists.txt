@@ -65,6 +65,7 @@ snug_add_tests(snug_tests LIBRARIES snug_model_test snug_trace SOURCES
   trace/reader_test.cpp
   trace/recording_damage_test.cpp
   trace/recording_test.cpp
+  trace/report_test.cpp
   trace/traces_test.cpp)
 snug_add_tests(snug_thread_tests LIBRARIES snug_core SOURCES
   runtime/background_test.cpp runtime/sharing_test.cpp runtime/threads_test.cpp)
@@ -99,6 +100,9 @@ if(SNUG_BUILD_CLI)
   snug_add_python_test(Command cli/command_test.py)
   snug_add_python_test(Fit cli/fit_test.py)
   snug_add_python_test(Formats cli/formats_test.py)
+endif()
+if(SNUG_BUILD_CLI AND NOT SNUG_SANITIZE)
+  snug_add_python_test(ReportPage cli/report_test.py)
 endif()
 if(NOT SNUG_SANITIZE)
   snug_add_python_test(HipOnCuda gpu/hip_on_cuda_test.py)
