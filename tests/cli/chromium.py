@@ -1,12 +1,12 @@
 """Drives a headless Chromium over its DevTools pipe, which needs no port and no package."""
 
-import base64
 import json
 import os
 import select
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
@@ -100,6 +100,13 @@ class Chromium:
     def settle(self):
         self.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 
+    def wait_until(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not self.evaluate(condition):
+            if time.monotonic() > deadline:
+                raise RuntimeError(f"never true: {condition}")
+            self.settle()
+
     def mouse(self, action, x, y, button="none"):
         self.call("Input.dispatchMouseEvent", type=action, x=x, y=y, button=button, clickCount=1)
 
@@ -114,6 +121,3 @@ class Chromium:
         for action in ("keyDown", "keyUp"):
             self.call("Input.dispatchKeyEvent", type=action, key=" ", text=" ")
         self.settle()
-
-    def screenshot(self):
-        return base64.b64decode(self.call("Page.captureScreenshot")["data"])

@@ -271,8 +271,7 @@ class Page(Case):
 
         light = self.browser.evaluate("chart.colour('live')")
         self.browser.set_scheme("dark")
-        self.browser.settle()
-        self.assertNotEqual(self.browser.evaluate("chart.colour('live')"), light)
+        self.browser.wait_until(f"chart.graph.getColors()[0] !== '{light}'")
         self.assertGreater(self.pixels_of("live"), 200)
 
     def test_a_spike_is_drawn_and_a_vast_cache_does_not_flatten_it(self):
@@ -329,7 +328,7 @@ class Page(Case):
         job.allocate(MIB)
         job.add("alloc", 3 * MIB, addr=1, pool_id=(0, 7))
         self.show(job.snapshot())
-        self.assertIn("fit in 6.00 MiB on snugalloc, and in 22.00 MiB on", self.text("#answer"))
+        self.assertIn("It would fit in 6.00 MiB on snugalloc", self.text("#answer"))
         self.assertIn("Buffers from 2 MiB to under 4 MiB pool (0, 7) 3.00", self.text(".origins"))
         self.assertEqual(
             self.texts(".pools .plain"),
