@@ -18,7 +18,7 @@ run: all
 	build/bin/snugalloc replay $(TRACE)
 
 test:
-	scripts/setup build test python vendors
+	scripts/setup build test python vendors browser
 	+$(call tested,dev)
 
 sanitize:

@@ -43,14 +43,14 @@ void check_settings() {
 
 // The setting reaches every process of the run. None of them replaces a recording, so the last
 // run's has to go now.
-void prepare_recording(const std::string& file) {
+void prepare_recording(const std::string& file, bool will_run) {
   const std::string pattern = recording::absolute_pattern(file);
   if (trimmed(pattern) != pattern) {
     fail(Cause::invalid_argument, "cannot record to '{}': the name ends in white space", file);
   }
   const std::string path = recording::path_of(pattern);
   recording::check_path(path);
-  recording::remove_earlier(path);
+  if (will_run) recording::remove_earlier(path);
   const std::string others = from_environment("SNUGALLOC_CONF");
   const std::string all = fmt::format("{}{}record:{}", others, others.empty() ? "" : ",", pattern);
   setenv("SNUGALLOC_CONF", all.c_str(), 1);
@@ -79,16 +79,20 @@ bool is_python(const std::string& word) {
          name.find_first_not_of("0123456789.dt", 6) == std::string::npos;
 }
 
-// The words after the "#!" of the script that `program` names. None for anything else.
-Words interpreter_of(const std::string& program) {
-  fs::path file = program;
-  if (program.find('/') == std::string::npos) {
-    std::istringstream folders(from_environment("PATH"));
-    for (std::string folder; std::getline(folders, folder, ':');) {
-      file = fs::path(folder) / program;
-      if (access(file.c_str(), X_OK) == 0) break;
-    }
+// As execvp would. Empty if there is none.
+fs::path find_program(const std::string& program) {
+  const auto runs = [](const fs::path& file) { return access(file.c_str(), X_OK) == 0; };
+  if (program.find('/') != std::string::npos) return runs(program) ? program : "";
+  std::istringstream folders(std::getenv("PATH") != nullptr ? from_environment("PATH")
+                                                            : "/bin:/usr/bin");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (fs::path file = fs::path(folder) / program; runs(file)) return file;
   }
+  return {};
+}
+
+// The words after the "#!" of a script. None for anything else.
+Words interpreter_of(const fs::path& file) {
   if (std::error_code error; !fs::is_regular_file(file, error)) return {};
   std::ifstream script(file);
   std::string line;
@@ -137,10 +141,11 @@ void run_program(char** command, bool summary, const std::optional<std::string>&
   }
   check_settings();
   refuse_isolated_python(words, "in the command");
-  refuse_isolated_python(interpreter_of(words[0]), "in the first line of " + words[0]);
+  const fs::path program = find_program(words[0]);
+  refuse_isolated_python(interpreter_of(program), "in the first line of " + words[0]);
 
   put_first_on_python_path(find_boot_folder());
-  if (record) prepare_recording(*record);
+  if (record) prepare_recording(*record, !program.empty());
   if (summary) setenv("SNUGALLOC_SUMMARY", "1", 1);
   execvp(command[0], command);
   const char* reason = std::strerror(errno);

@@ -40,6 +40,11 @@ Descriptor::~Descriptor() {
   if (open_descriptors().all.erase(descriptor_) > 0) close(descriptor_);
 }
 
+void Descriptor::abandon() {
+  const std::scoped_lock lock(open_descriptors().mutex);
+  open_descriptors().all.erase(std::exchange(descriptor_, -1));
+}
+
 void Descriptor::before_fork() {
   open_descriptors().mutex.lock();
 }

@@ -19,6 +19,8 @@ class Descriptor {
   }
 
   [[nodiscard]] int get() const { return descriptor_; }
+  // Somebody else has closed it, so the number is no longer ours to close.
+  void abandon();
 
   static void before_fork();
   static void after_fork(bool in_child);

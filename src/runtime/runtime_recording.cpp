@@ -13,7 +13,9 @@ void Runtime::start_recording(std::string_view pattern, Creation creation) {
 
   const std::scoped_lock lock(mutex_);
   if (recorder_ && !recorder_->inherited()) {
-    fail(Cause::invalid_argument, "cannot start recording: this allocator is recording to '{}'",
+    fail(Cause::invalid_argument, "cannot start recording: {} '{}'",
+         recorder_->ended() ? "first stop the failed recording to"
+                            : "this allocator is recording to",
          recorder_->pattern());
   }
   if (creation == Creation::at_once) recorder->open();

@@ -26,7 +26,7 @@ inline constexpr std::size_t pickle_objects_per_byte = 40;
 inline constexpr std::size_t pickle_visits_per_byte = 100;
 
 // How often a recording's buffers may go to sleep, since one short record does that to many.
-inline constexpr std::size_t sleepers = 4'000'000;
+inline constexpr std::size_t sleepers = 20'000'000;
 inline constexpr std::size_t sleepers_per_byte = 8;
 
 // These shorten or merge, and refuse nothing.

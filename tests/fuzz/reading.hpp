@@ -29,11 +29,11 @@ inline std::string with_checksums(std::string bytes) {
   for (std::size_t at = file_header_size; at + chunk_header_size <= bytes.size();) {
     char* chunk = &bytes[at];
     const std::size_t size = load_word(chunk);
-    at += chunk_header_size + size;
+    const std::size_t offset = std::exchange(at, at + chunk_header_size + size);
     if (at <= bytes.size()) {
-      seal_chunk(chunk, size);
+      seal_chunk(chunk, size, offset);
     } else {
-      store_word(chunk + 8, checksum({chunk, 8}));
+      store_word(chunk + 8, header_check(chunk, offset));
     }
   }
   return bytes;

@@ -77,6 +77,51 @@ def test_run_records_wherever_the_program_goes_and_whatever_it_sets(box, flags):
     assert len(list(box.folder.glob("*.snug"))) == 1
 
 
+def test_a_mistyped_command_leaves_the_last_recording(box):
+    box.run(USE_MEMORY, "--record", "job.snug")
+    box.execute(box.command, "run", "--record", "job.snug", "--", "pyhton", status=2)
+    assert peak(box, "job.snug") == 3 * MIB
+
+
+def test_a_second_run_beside_the_first_takes_another_name(box):
+    rank = [str(box.command), "run", "--record", "job.snug", sys.executable, "-c", USE_MEMORY]
+    box.run(
+        f"{USE_MEMORY}; import subprocess; subprocess.run({rank}, check=True)",
+        "--record",
+        "job.snug",
+    )
+    assert [peak(box, file) for file in box.folder.glob("job*.snug")] == [3 * MIB] * 2
+
+
+def test_a_siblings_recording_stays_and_ones_own_is_replaced(box):
+    box.python(f"""
+        import subprocess, sys, snugalloc
+        with snugalloc.record("own.snug"):
+            other = {USE_MEMORY!r} + "\\nwith snugalloc.record('job.snug'): pass"
+            subprocess.run([sys.executable, "-c", other], check=True)
+        for name in ("job.snug", "own.snug"):
+            with snugalloc.record(name):
+                pass
+    """)
+    assert peak(box, "job.snug") == 3 * MIB
+    assert [len(list(box.folder.glob(f"{name}*.snug"))) for name in ("job", "own")] == [2, 1]
+
+
+def test_the_recording_and_the_programs_own_output_never_mix(box):
+    source = """
+        import os, time, snugalloc
+        os.close(0)
+        first = snugalloc.Buffer(8, "uint8")
+        assert os.open("first.txt", os.O_WRONLY | os.O_CREAT) == 0
+        time.sleep(0.05)  # For the records so far to be written.
+        os.closerange(3, 64)
+        files = [os.open("mine.txt", os.O_WRONLY | os.O_CREAT) for _ in range(8)]
+        second = snugalloc.Buffer(8, "uint8")
+    """
+    assert "Bad file descriptor" in box.run(source, "--record", "job.snug").stderr
+    assert (box.folder / "mine.txt").read_bytes() == b""
+
+
 def test_run_takes_the_file_with_no_separator(box):
     box.execute(box.command, "run", "--record", "job.snug", sys.executable, "-c", USE_MEMORY)
     assert peak(box, "job.snug") == 3 * MIB

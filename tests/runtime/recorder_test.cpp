@@ -53,6 +53,20 @@ pid_t run_in_child(const Child& child, int expected_status = 0) {
   return process;
 }
 
+TEST(Recorder, ACancelledThreadFinishesItsAllocation) {
+  const Scratch folder;
+  const std::string path = folder / "job.snug";
+  Rig rig;
+  rig.runtime->start_recording(path, Runtime::Creation::on_first_request);
+  std::thread([&] {
+    pthread_cancel(pthread_self());
+    rig.free(rig.allocate(100));  // The first makes the file.
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
+  }).join();
+  rig.runtime->stop_recording();
+  EXPECT_EQ(count_recorded(path, recording::Type::free), 1);
+}
+
 TEST(Recorder, MakesNoFileUntilSomethingIsAllocated) {
   const Scratch scratch;
   const auto runtime = as_by_the_setting(scratch / "job.snug");

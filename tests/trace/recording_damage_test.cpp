@@ -48,7 +48,8 @@ std::string one_record(Type type, Fields... fields) {
 std::string recording_of(const std::string& records) {
   std::string chunk =
       std::string(recording::chunk_header_size, '\0') + one_record(Type::heap) + records;
-  recording::seal_chunk(chunk.data(), chunk.size() - recording::chunk_header_size);
+  recording::seal_chunk(chunk.data(), chunk.size() - recording::chunk_header_size,
+                        recording::file_header_size);
   return whole_recording().substr(0, recording::file_header_size) + chunk;
 }
 
@@ -81,6 +82,14 @@ TEST(RecordingDamage, NoFlippedBitGoesUnnoticed) {
       read_recorded_bytes(bytes);
     })) << at;
   }
+}
+
+TEST(RecordingDamage, NoMissingChunkGoesUnnoticed) {
+  std::string bytes = whole_recording();
+  const std::size_t first = recording::file_header_size;
+  bytes.erase(first, recording::chunk_header_size + recording::load_word(&bytes[first]));
+  EXPECT_TRUE(fails(Cause::invalid_argument, "byte 12: the recording is corrupt",
+                    [&] { read_recorded_bytes(bytes); }));
 }
 
 TEST(RecordingDamage, ErrorsNameTheByteAndTheCause) {
@@ -126,7 +135,7 @@ TEST(RecordingDamage, SleepCannotMakeASmallFileVast) {
   std::string records;
   for (int i = 0; i < 1000; ++i) records += one_record(Type::allocate, 0, 2, 1, 1, 1);
   // Sleeping twice adds no events, which keeps this quick, but it counts.
-  for (int i = 0; i < 5000; ++i) records += one_record(Type::sleep, 0, 1);
+  for (int i = 0; i < 25000; ++i) records += one_record(Type::sleep, 0, 1);
   EXPECT_TRUE(fails(Cause::invalid_argument, "go to sleep more than",
                     [&] { read_recorded_bytes(recording_of(records)); }));
 }

@@ -6,28 +6,38 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
+#include <array>
 #include <cerrno>
 #include <chrono>
 #include <system_error>
 
 #include "base/error.hpp"
+#include "runtime/recording/encoder.hpp"
 #include "runtime/recording/paths.hpp"
 
 namespace snug::recording {
 namespace {
 
-std::chrono::nanoseconds time_of_day() {
-  return std::chrono::system_clock::now().time_since_epoch();
+const std::chrono::nanoseconds process_began = std::chrono::system_clock::now().time_since_epoch();
+
+// The process id is the first field of the first record.
+bool begun_by_this_process(int descriptor) {
+  std::array<char, Encoder::room_needed> own{};
+  std::uint64_t no_address = 0;
+  Encoder encoder(own.data(), no_address);
+  encoder.record(Type::start, static_cast<std::uint64_t>(getpid()));
+  constexpr std::size_t head = 2;
+  const std::string_view id(&own[head], encoder.end());
+  std::string found(id.size(), '\0');
+  constexpr auto place = static_cast<off_t>(file_header_size + chunk_header_size + head);
+  return pread(descriptor, found.data(), found.size(), place) > 0 && found == id;
 }
 
-// When this process began, or last closed a recording. What was written since is another's.
-std::atomic<std::chrono::nanoseconds> own_until = time_of_day();
-
-bool written_by_a_sibling(const struct stat& status) {
+bool written_by_a_sibling(int descriptor, const struct stat& status) {
   const timespec time = status.st_mtim;
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec) >
-         own_until.load();
+             process_began &&
+         !begun_by_this_process(descriptor);
 }
 
 }  // namespace
@@ -39,26 +49,42 @@ File::File(const std::string& path, Earlier earlier) : path_(path) {
 }
 
 bool File::take(Earlier earlier) {
-  constexpr int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+  constexpr int flags = O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
   int opened = open(path_.c_str(), flags | O_EXCL, 0666);
   const bool created = opened >= 0;
   if (!created && errno == EEXIST) opened = open(path_.c_str(), flags, 0666);
   if (opened < 0) refuse_path(path_, errno);
   descriptor_ = Descriptor(opened, "open");
+  // In a process that has closed its standard streams, what it prints would land in the file.
+  if (opened <= STDERR_FILENO) {
+    descriptor_ = Descriptor(fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "fcntl");
+    opened = descriptor_.get();
+  }
 
   // Where the file system has no locks, the file is its creator's.
   const bool locked = flock(opened, LOCK_EX | LOCK_NB) == 0 || (created && errno != EWOULDBLOCK);
   struct stat status{};
   if (fstat(opened, &status) != 0) refuse_path(path_, errno);
+  identity_ = {status.st_dev, status.st_ino};
   regular_ = S_ISREG(status.st_mode);
   if (!regular_) return S_ISCHR(status.st_mode);
   if (!locked || status.st_size == 0) return locked;
-  if (earlier == Earlier::keep || written_by_a_sibling(status)) return false;
+  if (earlier == Earlier::keep || written_by_a_sibling(opened, status)) return false;
   if (ftruncate(opened, 0) != 0) refuse_path(path_, errno);
   return true;
 }
 
+// A daemon closes all descriptors, and the number may then be that of one of its own files.
+void File::check_descriptor() {
+  struct stat status{};
+  if (fstat(descriptor_.get(), &status) == 0 && identity_ == Identity{status.st_dev, status.st_ino})
+    return;
+  descriptor_.abandon();
+  fail_to_write(EBADF);
+}
+
 void File::write(std::string_view bytes) {
+  check_descriptor();
   while (!bytes.empty()) {
     // A write that crosses the limit is cut short, but one that starts there raises SIGXFSZ.
     if (rlimit limit{}; regular_ && getrlimit(RLIMIT_FSIZE, &limit) == 0) {
@@ -80,7 +106,6 @@ void File::close() {
   const int error = copy >= 0 && ::close(copy) != 0 ? errno : 0;
   // A child that is being started may have a copy too, which would keep the lock.
   flock(closing.get(), LOCK_UN);
-  own_until = time_of_day();
   if (error != 0) fail_to_write(error);
 }
 
@@ -93,12 +118,11 @@ void remove_earlier(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
   const int opened = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  if (opened < 0 && errno == ENOENT) return;
   if (opened < 0) refuse_path(path, errno);
   const Descriptor file(opened, "open");
-  if (flock(opened, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    fail(Cause::invalid_argument, "cannot record to '{}': another process is recording to it",
-         path);
-  }
+  // Under mpirun each rank has a command of its own, and this is another rank's file.
+  if (flock(opened, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return;
   // A link stays, as does a file in a folder that may not be changed.
   const bool link = lstat(path.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
   if ((link || unlink(path.c_str()) != 0) && ftruncate(opened, 0) != 0) refuse_path(path, errno);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "runtime/descriptor.hpp"
 
@@ -26,13 +27,18 @@ class File {
   void close();
 
   [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] std::uint64_t size() const { return size_; }
 
  private:
+  using Identity = std::pair<std::uint64_t, std::uint64_t>;
+
   bool take(Earlier earlier);
+  void check_descriptor();
   [[noreturn]] void fail_to_write(int error) const;
 
   std::string path_;
   Descriptor descriptor_;
+  Identity identity_;
   bool regular_ = true;
   std::uint64_t size_ = 0;
 };

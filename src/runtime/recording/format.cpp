@@ -38,10 +38,10 @@ std::uint32_t checksum(std::string_view bytes) {
   return ~sum;
 }
 
-void seal_chunk(char* chunk, std::size_t size) {
+void seal_chunk(char* chunk, std::size_t size, std::uint64_t offset) {
   store_word(chunk, static_cast<std::uint32_t>(size));
   store_word(chunk + 4, checksum({chunk + chunk_header_size, size}));
-  store_word(chunk + 8, checksum({chunk, 8}));
+  store_word(chunk + 8, header_check(chunk, offset));
 }
 
 }  // namespace snug::recording

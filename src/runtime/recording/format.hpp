@@ -13,8 +13,8 @@ inline constexpr std::string_view magic = "\x89SNUGREC";
 inline constexpr std::uint32_t version = 1;
 inline constexpr std::size_t file_header_size = 12;
 
-// The length of the records, their checksum, and the checksum of those two words. Without the
-// last, a damaged length would look like a file that was cut short.
+// The length of the records, their checksum, and `header_check`. Without the last, a damaged
+// length would look like a file that was cut short, and a missing chunk like nothing at all.
 inline constexpr std::size_t chunk_header_size = 12;
 inline constexpr std::size_t max_chunk_size = std::size_t{1} << 20;
 inline constexpr std::size_t max_text_size = 1024;
@@ -74,7 +74,12 @@ inline void store_word(char* bytes, std::uint32_t word) {
 // The CRC-32 of gzip and PNG.
 std::uint32_t checksum(std::string_view bytes);
 
+// Of the first two words of a chunk that starts at `offset` in the file.
+inline std::uint32_t header_check(const char* chunk, std::uint64_t offset) {
+  return checksum({chunk, 8}) ^ static_cast<std::uint32_t>(offset);
+}
+
 // Fills in the header at `chunk`, which `size` bytes of records follow.
-void seal_chunk(char* chunk, std::size_t size);
+void seal_chunk(char* chunk, std::size_t size, std::uint64_t offset);
 
 }  // namespace snug::recording

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <memory>
+#include <thread>
 
 #include "base/error.hpp"
 #include "runtime/recording/paths.hpp"
@@ -13,6 +14,16 @@ namespace {
 
 // What a process that is killed can lose.
 constexpr std::chrono::milliseconds flush_period(10);
+
+template <typename Mutex>
+bool comes_free(Mutex& mutex, std::chrono::steady_clock::time_point deadline) {
+  while (!mutex.try_lock()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+  mutex.unlock();
+  return true;
+}
 
 }  // namespace
 
@@ -28,6 +39,7 @@ Recorder::~Recorder() {
 }
 
 void Recorder::open() {
+  const Uncancellable guard;
   const std::scoped_lock lock(writing_);
   if (ended()) fail(Cause::unsupported, "cannot start recording: the process is exiting");
   open_file(Earlier::replace);
@@ -44,7 +56,8 @@ void Recorder::open_file(Earlier earlier) {
   encoder.record(Type::start, static_cast<std::uint64_t>(getpid()),
                  static_cast<std::uint64_t>(began.count()), std::string_view(SNUG_VERSION),
                  std::string_view(backend_));
-  seal_chunk(chunk, static_cast<std::size_t>(encoder.end() - chunk) - chunk_header_size);
+  seal_chunk(chunk, static_cast<std::size_t>(encoder.end() - chunk) - chunk_header_size,
+             file_header_size);
   file_.write({first, encoder.end()});
   worker_.set_period(flush_period);
   state_ = State::open;
@@ -59,7 +72,7 @@ void Recorder::write_chunk(bool last) {
   lock.unlock();
   const auto write = [&](std::vector<char>& chunk, std::size_t records) {
     if (records == 0) return;
-    seal_chunk(chunk.data(), records);
+    seal_chunk(chunk.data(), records, file_.size());
     file_.write({chunk.data(), chunk_header_size + records});
   };
   write(leaving_, size);
@@ -68,6 +81,7 @@ void Recorder::write_chunk(bool last) {
 }
 
 void Recorder::flush() noexcept {
+  const Uncancellable guard;
   const std::scoped_lock lock(writing_);
   try {
     if (waiting()) open_file(Earlier::keep);
@@ -78,6 +92,7 @@ void Recorder::flush() noexcept {
 }
 
 void Recorder::finish() noexcept {
+  const Uncancellable guard;
   worker_.stop();
   const std::scoped_lock lock(writing_);
   if (state() != State::open) {
@@ -94,6 +109,16 @@ void Recorder::finish() noexcept {
   } catch (const std::exception& error) {
     give_up(error);
   }
+}
+
+// A signal handler that calls `exit` may have interrupted the holder of a lock, and a disk may
+// hang. The file is then left cut short.
+void Recorder::at_exit() {
+  if (ended()) return;
+  const Uncancellable guard;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
+  if (comes_free(adding_, deadline) && comes_free(writing_, deadline)) finish();
+  state_ = State::ended;
 }
 
 void Recorder::give_up(const std::exception& error) noexcept {

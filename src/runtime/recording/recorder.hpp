@@ -89,7 +89,7 @@ class Recorder final : private ProcessListener {
 
   void before_fork() override { worker_.before_fork(); }
   void after_fork(bool in_child) override;
-  void at_exit() override { finish(); }
+  void at_exit() override;
 
   const std::string pattern_;
   const char* const backend_;

@@ -52,7 +52,7 @@ bool Records::next_chunk() {
     input_.skip(header.size());
     return false;
   }
-  if (load_word(&header[8]) != checksum(header.substr(0, 8))) {
+  if (load_word(&header[8]) != header_check(&header.front(), start)) {
     salvage(chunk_header_size, "the header of this chunk");
     return false;
   }

@@ -87,6 +87,6 @@ def own_box(box):
     """With the user's own path and cache, where PyTorch and its compiled adapter are."""
     if path := os.environ.get("PYTHONPATH"):
         box.env["PYTHONPATH"] += f":{path}"
-    del box.env["SNUGALLOC_CACHE_DIR"]
+    del box.env["SNUGALLOC_CONF"], box.env["SNUGALLOC_CACHE_DIR"]
     box.env |= {k: v for k, v in os.environ.items() if k == "SNUGALLOC_CACHE_DIR"}
     return box
