@@ -81,7 +81,7 @@ int run_replay(const TraceOptions& source, const ReplayOptions& options, bool js
   const Settings settings = settings_for(options);
   const Trace trace = open_trace(source);
   const std::unique_ptr<Runtime> runtime = open_runtime(settings, options.capacity);
-  DeviceAllocator& allocator = runtime->device(0);
+  const DeviceAllocator& allocator = runtime->device(0);
   const Replay result = replay(trace, *runtime, ProgressLine().callback());
 
   if (json) {

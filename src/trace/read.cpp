@@ -34,22 +34,24 @@ void refuse_foreign(Input& input) {
   }
 }
 
-void read_any(Input& input, TraceSet& traces) {
+using ReadFormat = void (*)(Input&, TraceSet&);
+
+// Passes over a byte order mark.
+ReadFormat recognise(Input& input) {
   refuse_foreign(input);
-  if (is_recording(input.peek(16))) return read_recording(input, traces);
-  if (is_pickle(input.peek(16))) return read_snapshot(input, traces);
+  if (is_recording(input.peek(16))) return read_recording;
+  if (is_pickle(input.peek(16))) return read_snapshot;
   if (constexpr auto mark = "\xef\xbb\xbf"sv; input.peek(3).starts_with(mark)) {
     input.skip(mark.size());
   }
-  if (is_json(input.peek(4 * kib))) return read_profile(input, traces);
-  read_table(input, traces);
+  return is_json(input.peek(4 * kib)) ? read_profile : read_table;
 }
 
 }  // namespace
 
 Trace read_trace(Input& input, const std::optional<TraceDevice>& device) {
   TraceSet traces;
-  read_any(input, traces);
+  recognise(input)(input, traces);
   return std::move(traces).choose(input.name(), device);
 }
 

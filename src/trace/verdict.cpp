@@ -15,6 +15,7 @@ struct Room {
   std::optional<std::size_t> least;
   std::size_t most = unlimited;
   bool limited = false;  // By a setting, and not by the device.
+  std::size_t on_device = unlimited;
 };
 
 std::size_t capped_sum(std::size_t a, std::size_t b) {
@@ -25,11 +26,12 @@ Room room_at(const FailedRequest& failure, std::optional<std::size_t> capacity) 
   Room room{failure.held, capacity.value_or(unlimited)};
   if (!failure.held || !failure.device_free) return room;
   const std::size_t on_device = capped_sum(*failure.held, *failure.device_free);
-  if (failure.limit && *failure.limit < on_device) return {failure.limit, *failure.limit, true};
+  if (failure.limit && *failure.limit < on_device)
+    return {failure.limit, *failure.limit, true, on_device};
   // PyTorch asks the driver for up to this much more than the request.
   constexpr std::size_t most_rounding = 20 * mib;
   if (!failure.limit && *failure.device_free >= capped_sum(failure.request.size, most_rounding)) {
-    return {failure.held, on_device, true};
+    return {failure.held, on_device, true, on_device};
   }
   return {on_device, on_device};
 }
@@ -50,8 +52,7 @@ Blame blame_for(const Verdict& verdict, const Room& room, const Trace& trace) {
   const std::size_t demand = capped_sum(failure.live, failure.request.size);
   if (room.least && demand <= *room.least) return blame_within(*room.least, demand, verdict, trace);
   if (!room.limited) return demand > room.most ? Blame::demand : Blame::unknown;
-  const bool device_had_room = demand <= capped_sum(*failure.held, *failure.device_free);
-  return device_had_room ? Blame::limit : Blame::demand;
+  return demand <= room.on_device ? Blame::limit : Blame::demand;
 }
 
 std::string headline_of(const Verdict& verdict) {
@@ -110,7 +111,8 @@ std::string outlook_of(const Verdict& verdict, const Room& room) {
   } else if (room.least) {
     text += fmt::format(", and the job had at least {}", format_size(*room.least));
   }
-  if (verdict.would_fit.value_or(false) && *room.least - *verdict.needs < *room.least / 50) {
+  if (const std::size_t had = room.least.value_or(0);
+      *verdict.needs <= had && had - *verdict.needs < had / 50) {
     text += ", which leaves little to spare";
   }
   return text + ". What the job would then have asked for next is not in the file.";

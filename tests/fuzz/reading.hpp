@@ -1,6 +1,7 @@
 // What each fuzzer does with its bytes, and the tests with the fuzzers' findings.
 #pragma once
 
+#include <algorithm>
 #include <cstdio>
 #include <string>
 #include <string_view>
@@ -11,6 +12,7 @@
 #include "trace/player.hpp"
 #include "trace/read.hpp"
 #include "trace/replay.hpp"
+#include "trace/report/page.hpp"
 
 namespace snug::fuzz {
 
@@ -59,6 +61,7 @@ inline void check_events(const Trace& trace) {
 }
 
 // Bytes are either refused, or give a sound trace that replays to the peak that it states.
+// `any` goes on to the report.
 inline void read_and_check(std::string_view reader, std::string_view bytes) {
   Trace trace;
   try {
@@ -73,6 +76,12 @@ inline void read_and_check(std::string_view reader, std::string_view bytes) {
   const Replay result = replay(trace, *simulate({}, 256 * mib));
   SNUG_CHECK(result.out_of_memory ||
              (result.peaks.live == trace.peak_live && result.allocations == trace.allocations));
+  const auto is_large = [](const FailedRequest& each) { return each.request.size > gib; };
+  if (reader != "any" || result.out_of_memory || std::ranges::any_of(trace.failures, is_large))
+    return;
+  const reporting::Report report = reporting::analyse(trace, {}, 0);
+  SNUG_CHECK(report.at_peak.total.bytes == trace.peak_live);
+  SNUG_CHECK(!reporting::render_page(trace, report, "input").empty());
 }
 
 }  // namespace snug::fuzz

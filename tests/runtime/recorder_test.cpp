@@ -124,6 +124,7 @@ TEST(Recorder, ACallReplacesAnOldRecordingButNotASiblings) {
   EXPECT_EQ(frees_in(path), 1);
 
   std::this_thread::sleep_for(std::chrono::milliseconds(25));  // A tick of the files' clock.
+  std::filesystem::remove(path);
   run_in_child([&] { make_calls(*recording_to(path), 2); });
   make_calls(*recording_to(path), 3);
   EXPECT_EQ(frees_in(path), 2);

@@ -46,7 +46,7 @@ void read_buffer_list(Table& table, TraceSet& traces) {
   });
   std::vector<std::size_t> by_end(all.size());
   std::iota(by_end.begin(), by_end.end(), 0);
-  std::ranges::stable_sort(by_end, {}, [&](std::size_t id) { return all[id].upper; });
+  std::ranges::sort(by_end, {}, [&](std::size_t id) { return std::pair(all[id].upper, id); });
 
   TraceBuilder& builder = traces.device();
   std::size_t next = 0;

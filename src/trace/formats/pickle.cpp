@@ -4,30 +4,27 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
-#include <cstring>
 #include <limits>
-#include <memory>
 #include <utility>
 
 #include "base/text.hpp"
 #include "trace/formats/formats.hpp"
+#include "trace/formats/pickle_opcodes.hpp"
 #include "trace/limits.hpp"
 
 namespace snug {
 
 // Runs the opcodes that make data.
-class PickleMachine {
+class PickleMachine : PickleOpcodes {
  public:
   using Id = Pickle::Id;
   using Type = Pickle::Type;
 
-  explicit PickleMachine(Pickle& pickle) : pickle_(pickle), input_(pickle.input_) {}
+  explicit PickleMachine(Pickle& pickle) : PickleOpcodes(pickle.input_), pickle_(pickle) {}
 
   Id run() {
     for (;;) {
-      at_ = input_.offset();
-      const auto opcode = fixed<std::uint8_t>();
+      const std::uint8_t opcode = next_opcode();
       if (opcode == '.') break;
       if (!share(opcode) && !build(opcode) && !make_scalar(opcode)) refuse(opcode);
     }
@@ -199,90 +196,24 @@ class PickleMachine {
     } else if (opcode == 0x93 && stack_.size() >= 2) {
       name = fmt::format("{}.{}", pickle_.text(stack_[stack_.size() - 2]), pickle_.text(top()));
     }
-    input_.reject_at(at_,
-                     "the pickle asks for {} to be run; a snapshot is plain data, and snugalloc "
-                     "runs nothing from a file",
-                     name.empty() ? "code" : quote(name));
-  }
-
-  [[noreturn]] void corrupt(std::string_view why) const {
-    input_.reject_at(at_, "the pickle is corrupt: {}", why);
+    reject(
+        "the pickle asks for {} to be run; a snapshot is plain data, and snugalloc "
+        "runs nothing from a file",
+        name.empty() ? "code" : quote(name));
   }
 
   void check_protocol(unsigned protocol) const {
-    if (protocol > 5)
-      input_.reject_at(at_, "pickle protocol {} is beyond 5, the last known", protocol);
-  }
-
-  // ---- Arguments ----
-
-  std::string_view bytes(std::size_t count) {
-    if (count > limits::string_bytes) [[unlikely]] {
-      input_.reject_at(at_, "a value of {} passes the limit of {}; is the pickle corrupt?",
-                       format_size(count), format_size(limits::string_bytes));
-    }
-    const std::string_view next = input_.peek(count);
-    if (next.size() < count) [[unlikely]] {
-      input_.reject_at(input_.offset() + next.size(), "the pickle is cut short here");
-    }
-    input_.skip(count);
-    return {next.data(), count};
-  }
-
-  template <typename Integer>
-  Integer fixed() {
-    static_assert(std::endian::native == std::endian::little);
-    Integer value = 0;
-    std::memcpy(&value, bytes(sizeof value).data(), sizeof value);
-    return value;
-  }
-
-  std::string_view line() {
-    for (std::size_t length = 0;;) {
-      const std::string_view next = input_.peek(length + 1);
-      const std::size_t end = next.find('\n', length);
-      if (end != std::string_view::npos) return bytes(end + 1).substr(0, end);
-      if (next.size() == length || length > limits::string_bytes) bytes(length + 1);  // Fails.
-      length = next.size();
-    }
-  }
-
-  template <typename Number>
-  [[nodiscard]] Number decimal(std::string_view text) const {
-    const char* end = std::to_address(text.end());
-    Number value = 0;
-    const auto [rest, error] = std::from_chars(std::to_address(text.begin()), end, value);
-    if (error != std::errc() || rest != end) corrupt(quote(text) + " is no number in range");
-    return value;
-  }
-
-  // Protocol 0 writes Latin-1, with \uXXXX and \UXXXXXXXX for the rest.
-  static std::string unescaped(std::string_view text) {
-    std::string utf8;
-    while (!text.empty()) {
-      std::uint32_t code = static_cast<unsigned char>(text.front());
-      std::size_t length = 1;
-      if (text.starts_with("\\u") || text.starts_with("\\U")) {
-        length = std::min<std::size_t>(text[1] == 'u' ? 6 : 10, text.size());
-        std::from_chars(&text[1] + 1, &text[length - 1] + 1, code, 16);
-      }
-      text.remove_prefix(length);
-      const int more = (code >= 0x80 ? 1 : 0) + (code >= 0x800 ? 1 : 0) + (code >= 0x10000 ? 1 : 0);
-      utf8 += static_cast<char>(more == 0 ? code : (0xff80U >> more) | (code >> (6 * more)));
-      for (int i = more - 1; i >= 0; --i)
-        utf8 += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
-    }
-    return utf8;
+    if (protocol > 5) reject("pickle protocol {} is beyond 5, the last known", protocol);
   }
 
   // ---- The stack and the memo ----
 
   void push(Id id) {
     if (stack_.size() == limits::pickle_stack) [[unlikely]] {
-      input_.reject_at(at_,
-                       "the pickle passes the limit of {} unfinished objects; is its nesting "
-                       "endless?",
-                       limits::pickle_stack);
+      reject(
+          "the pickle passes the limit of {} unfinished objects; is its nesting "
+          "endless?",
+          limits::pickle_stack);
     }
     stack_.push_back(id);
   }
@@ -298,7 +229,7 @@ class PickleMachine {
 
   void mark() {
     if (marks_.size() == limits::nesting) {
-      input_.reject_at(at_, "the nesting passes the limit of {} levels", limits::nesting);
+      reject("the nesting passes the limit of {} levels", limits::nesting);
     }
     marks_.push_back(stack_.size());
   }
@@ -312,7 +243,7 @@ class PickleMachine {
 
   void remember(std::size_t index) {
     // Each entry takes some bytes, so no pickler gets this far. It bounds the table.
-    if (index > at_) corrupt(fmt::format("memo entry {} is out of range", index));
+    if (index > position()) corrupt(fmt::format("memo entry {} is out of range", index));
     if (index >= memo_.size()) memo_.resize(index + 1, forgotten);
     memo_[index] = top();
   }
@@ -328,20 +259,20 @@ class PickleMachine {
 
   void check_count(std::size_t count) const {
     if (count >= limits::pickle_objects) {
-      input_.reject_at(at_, "the pickle passes the limit of {} objects", limits::pickle_objects);
+      reject("the pickle passes the limit of {} objects", limits::pickle_objects);
     }
-    if (count / limits::pickle_objects_per_byte > input_.stored_bytes_read()) {
-      input_.reject_at(at_,
-                       "the pickle passes the limit of {} objects for each gzipped byte; to read "
-                       "it anyway, unpack it first",
-                       limits::pickle_objects_per_byte);
+    if (count / limits::pickle_objects_per_byte > pickle_.input_.stored_bytes_read()) {
+      reject(
+          "the pickle passes the limit of {} objects for each gzipped byte; to read "
+          "it anyway, unpack it first",
+          limits::pickle_objects_per_byte);
     }
   }
 
   Id add(Type type, std::uint64_t value = 0, std::size_t size = 0) {
     if (pickle_.objects_.size() % mib == 0) check_count(pickle_.objects_.size());
     pickle_.objects_.push_back(
-        {value, static_cast<std::uint32_t>(size), 0, at_ & (max_bytes - 1), type});
+        {value, static_cast<std::uint32_t>(size), 0, position() & (max_bytes - 1), type});
     return static_cast<Id>(pickle_.objects_.size() - 1);
   }
 
@@ -356,7 +287,10 @@ class PickleMachine {
   void make_long(std::string_view digits) {
     const bool negative = !digits.empty() && static_cast<signed char>(digits.back()) < 0;
     if (digits.size() == 9 && digits.back() == 0) digits.remove_suffix(1);
-    if (digits.size() > 8) return push(Pickle::none);
+    if (digits.size() > 8) {
+      push(Pickle::none);
+      return;
+    }
     std::uint64_t value = negative ? ~std::uint64_t{0} : 0;
     std::ranges::copy(digits, reinterpret_cast<char*>(&value));
     make(negative ? Type::negative : Type::integer, value);
@@ -364,8 +298,11 @@ class PickleMachine {
 
   void make_decimal(std::string_view text) {
     if (text.ends_with('L')) text.remove_suffix(1);
-    if (!text.starts_with('-')) return make(Type::integer, decimal<std::uint64_t>(text));
-    make(Type::negative, static_cast<std::uint64_t>(decimal<std::int64_t>(text)));
+    if (text.starts_with('-')) {
+      make(Type::negative, static_cast<std::uint64_t>(decimal<std::int64_t>(text)));
+    } else {
+      make(Type::integer, decimal<std::uint64_t>(text));
+    }
   }
 
   // Moves the stack's objects from `start` on into a container.
@@ -376,7 +313,7 @@ class PickleMachine {
     if (object.type == Type::dict && count % 2 != 0) corrupt("a key has no value");
     const std::size_t size = object.size + count;
     if (size > limits::pickle_objects) {
-      input_.reject_at(at_, "a list passes the limit of {} items", limits::pickle_objects);
+      reject("a list passes the limit of {} items", limits::pickle_objects);
     }
     if (size > object.room) {
       object.room = static_cast<std::uint32_t>(std::max<std::size_t>(size, 2UL * object.size));
@@ -405,8 +342,6 @@ class PickleMachine {
   static constexpr Id forgotten = std::numeric_limits<Id>::max();
 
   Pickle& pickle_;
-  Input& input_;
-  std::size_t at_ = 0;  // Of the opcode.
   std::vector<Id> stack_;
   std::vector<std::size_t> marks_;
   std::vector<Id> memo_;

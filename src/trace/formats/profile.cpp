@@ -45,8 +45,9 @@ class OpenCalls {
 
 // A memory event has no stack of its own, but lies inside the calls of its thread.
 void find_stacks(Profile& profile, Stacks& stacks) {
-  std::ranges::stable_sort(profile.calls, [](const Profile::Call& a, const Profile::Call& b) {
-    return std::tie(a.thread, a.start, b.end) < std::tie(b.thread, b.start, a.end);
+  std::ranges::sort(profile.calls, [](const Profile::Call& a, const Profile::Call& b) {
+    return std::tie(a.thread, a.start, b.end, a.frame) <
+           std::tie(b.thread, b.start, a.end, b.frame);
   });
   std::map<std::uint64_t, OpenCalls> threads;
   for (Profile::MemoryEvent& event : profile.memory) {
@@ -66,7 +67,8 @@ class ProfiledDevice {
   void read(const Profile::MemoryEvent& event) {
     clock_.advance(event.time);
     const auto size = static_cast<std::size_t>(std::abs(event.bytes));
-    if (event.total_reserved.value_or(0) > 0) builder_.set_held(*event.total_reserved);
+    if (const std::size_t held = event.total_reserved.value_or(0); held > 0)
+      builder_.set_held(held);
     if (!event.failed) net_ += static_cast<std::size_t>(event.bytes);
     const std::size_t unseen = compare_with_total(event);
     if (event.failed) {
@@ -142,8 +144,8 @@ void read_profile(Input& input, TraceSet& traces) {
     traces.warn(fmt::format("names of functions that are no valid JSON: {}; they are mended",
                             profile.mended_names));
   }
-  std::ranges::stable_sort(profile.memory, {}, [](const Profile::MemoryEvent& event) {
-    return std::pair(event.time, event.order);
+  std::ranges::sort(profile.memory, {}, [](const Profile::MemoryEvent& event) {
+    return std::tuple(event.time, event.order, event.offset);
   });
   find_stacks(profile, traces.stacks());
 

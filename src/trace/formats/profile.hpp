@@ -16,6 +16,7 @@ struct Profile {
   struct MemoryEvent {
     double time = 0;
     std::uint64_t order = 0;  // Among those of one time.
+    std::size_t offset = 0;   // In the file.
     std::uint64_t thread = 0;
     TraceDevice device;
     std::uint64_t address = 0;

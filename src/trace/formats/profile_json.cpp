@@ -235,10 +235,15 @@ class ProfileParser {
   }
 
   void end_event() {
-    if (name_ == "[memory]" || name_ == "[OutOfMemory]") return add_memory_event();
-    if (category_ != "python_function" && category_ != "cpu_op" && category_ != "user_annotation") {
-      return;
+    if (name_ == "[memory]" || name_ == "[OutOfMemory]") {
+      add_memory_event();
+    } else if (category_ == "python_function" || category_ == "cpu_op" ||
+               category_ == "user_annotation") {
+      add_call();
     }
+  }
+
+  void add_call() {
     const std::optional<double> start = fields_[ts_field].real;
     const std::optional<double> length = fields_[dur_field].real;
     if (!start || !length) return;
@@ -261,18 +266,18 @@ class ProfileParser {
       device = {.index = named ? static_cast<int>(whole(device_id_field, -1, 1e6)) : 0};
     }
     profile_.memory.push_back(
-        {*time, fields_[order_field].bits.value_or(0), fields_[tid_field].bits.value_or(0), device,
+        {*time, fields_[order_field].bits.value_or(0), entry_start_,
+         fields_[tid_field].bits.value_or(0), device,
          failed ? 0 : static_cast<std::uint64_t>(whole(addr_field, -0x1p63, 0x1p64)),
          whole(bytes_field, failed ? 0 : -most, failed ? 0x1p62 : most), failed,
          total(allocated_field), total(reserved_field)});
   }
 
   void end_device() {
-    const std::optional<std::size_t> capacity = total(capacity_field);
-    const std::optional<std::uint64_t> index = fields_[id_field].bits;
-    if (capacity.value_or(0) > 0 && index && *index < limits::devices) {
-      profile_.capacities[static_cast<int>(*index)] = *capacity;
-    }
+    const std::size_t capacity = total(capacity_field).value_or(0);
+    const std::uint64_t index = fields_[id_field].bits.value_or(limits::devices);
+    if (capacity > 0 && index < limits::devices)
+      profile_.capacities[static_cast<int>(index)] = capacity;
   }
 
   Input& input_;

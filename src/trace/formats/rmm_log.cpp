@@ -21,7 +21,10 @@ class RmmLog {
     }
     const TraceBuilder::Buffer buffer{table_.number(size_), stream()};
     note_time();
-    if (!allocates && !frees) return builder_.fail(buffer, {});
+    if (!allocates && !frees) {
+      builder_.fail(buffer, {});
+      return;
+    }
     const std::uint64_t pointer = hexadecimal(pointer_);
     if (pointer == 0 && buffer.size > 0 && allocates) {
       table_.reject("{} bytes are allocated at the null pointer", buffer.size);

@@ -81,8 +81,10 @@ void read_table(Input& input, TraceSet& traces) {
                              table_formats[0].header, table_formats[1].header,
                              table_formats[2].header, quote(table.line()))};
     }
-    if (const TableFormat* format = match_header(table, nearest))
-      return format->read(table, traces);
+    if (const TableFormat* format = match_header(table, nearest)) {
+      format->read(table, traces);
+      return;
+    }
   }
   input.reject_formatted("line", nearest.line, "{}", fmt::make_format_args(nearest.complaint));
 }
