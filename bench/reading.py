@@ -3,6 +3,7 @@
 import argparse
 import csv
 import gzip
+import itertools
 import os
 import pickle
 import random
@@ -12,10 +13,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
+Rows = Iterator[tuple[str, int, str, str]]
 
 
 def measure(*command: str | Path, runs: int = 3) -> tuple[float, float, str]:
@@ -34,7 +37,7 @@ def measure(*command: str | Path, runs: int = 3) -> tuple[float, float, str]:
     return statistics.median(times), resident / 1024, output
 
 
-def repeated(trace: Path) -> Iterator[tuple[str, int, str, str]]:
+def repeated(trace: Path) -> Rows:
     """The job's rows over and over, with new ids, and what each pass leaves live freed."""
     with gzip.open(trace, "rt") as file:
         rows = list(csv.reader(file))[1:]
@@ -52,10 +55,23 @@ def repeated(trace: Path) -> Iterator[tuple[str, int, str, str]]:
         first += len(rows)
 
 
-def write_trace(job: Path, events: int, path: Path) -> None:
+def at_random(live: int, streams: int) -> Rows:
+    """A random buffer makes way for one of 256 B to 64 MiB, so that the heap never settles."""
+    chance = random.Random(0)
+    buffers: dict[int, tuple[int, str, str]] = {}
+    for name in itertools.count():
+        place = chance.randrange(live)
+        if place in buffers:
+            yield "free", *buffers[place]
+        size = int(2 ** chance.uniform(8, 26))
+        buffers[place] = (name, str(size), str(chance.randrange(streams)))
+        yield "alloc", *buffers[place]
+
+
+def write_trace(rows: Rows, events: int, path: Path) -> None:
     with path.open("w") as file:
         file.write("action,id,size,stream\n")
-        for _, (action, name, size, stream) in zip(range(events), repeated(job), strict=False):
+        for action, name, size, stream in itertools.islice(rows, events):
             file.write(f"{action},{name},{size},{stream}\n")
 
 
@@ -83,29 +99,30 @@ def compare_snapshot(command: Path, path: Path) -> None:
         "data = pickle.load(open(sys.argv[1], 'rb')); print(time.perf_counter() - start)"
     )
     loads = [float(measure(sys.executable, "-c", load, path, runs=1)[2]) for _ in range(3)]
-    seconds, resident, _ = measure(command, "replay", path, "--backend", "sim")
+    seconds, _, _ = measure(command, "replay", path, "--backend", "sim")
     print(
-        f"\nsnapshot of {path.stat().st_size / 1e6:.0f} MB: pickle.load {min(loads):.2f} s; "
-        f"read and replayed {seconds:.2f} s, {resident:.0f} MiB"
+        f"\nsnapshot of {path.stat().st_size / 1e6:.0f} MB: pickle.load {statistics.median(loads):.2f} s; "
+        f"read and replayed {seconds:.2f} s"
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", help="names in bench/traces; by default all")
+    parser.add_argument("jobs", nargs="*", help="as in the first column; by default all")
     parser.add_argument("--command", type=Path, default=ROOT / "build/bin/snugalloc")
     parser.add_argument("--no-report", action="store_true")
     options = parser.parse_args()
-    traces = ROOT / "bench/traces"
-    jobs = [traces / f"{name}.csv.gz" for name in options.jobs] or sorted(traces.glob("*.csv.gz"))
+    traces = sorted(ROOT.glob("bench/traces/*.csv.gz"))
+    jobs = {trace.name.split(".")[0]: partial(repeated, trace) for trace in traces}
+    jobs |= {f"random_{n}_streams": partial(at_random, 1000, n) for n in (1, 4)}
 
     with tempfile.TemporaryDirectory() as folder:
         file, page = Path(folder, "trace"), Path(folder, "report.html")
         print(f"{'':20} {'1M, s':>7} {'10M, s':>7} {'MiB':>5} {'report, s':>10} {'MiB':>5} MB")
-        for job in jobs:
-            row = f"{job.name.split('.')[0]:20}"
+        for job in options.jobs or jobs:
+            row = f"{job:20}"
             for events in (1_000_000, 10_000_000):
-                write_trace(job, events, file)
+                write_trace(jobs[job](), events, file)
                 seconds, resident, _ = measure(options.command, "replay", file, "--backend", "sim")
                 row += f" {seconds:7.2f}"
             row += f" {resident:5.0f}"
@@ -113,7 +130,7 @@ def main() -> None:
                 seconds, resident, _ = measure(options.command, "report", file, "-o", page, runs=1)
                 row += f" {seconds:10.1f} {resident:5.0f} {page.stat().st_size / 1e6:.1f}"
             print(row, flush=True)
-        write_snapshot(jobs[0], file)
+        write_snapshot(traces[0], file)
         compare_snapshot(options.command, file)
 
 

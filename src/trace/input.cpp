@@ -84,7 +84,7 @@ void Input::refill(std::size_t least) {
   dropped_ += begin_;
   end_ -= std::exchange(begin_, 0);
   while (end_ < least && !ended_) {
-    if (buffer_.size() < end_ + read_size) buffer_.resize(end_ + read_size);
+    if (buffer_.size() < end_ + read_size + slack) buffer_.resize(end_ + read_size + slack);
     char* to = buffer_.data() + end_;
     const std::size_t count = gzip_ ? read_gzip(to, read_size) : read_plain(to, read_size);
     ended_ = count == 0;

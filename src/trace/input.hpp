@@ -17,6 +17,9 @@ namespace snug {
 // The bytes of a file, unpacked if it is gzipped. It never seeks, so a pipe will do.
 class Input {
  public:
+  // This many bytes after those of a peek may be read, and mean nothing.
+  static constexpr std::size_t slack = 32;
+
   explicit Input(const std::string& path, Progress progress = {});
   // Takes over `file`.
   Input(std::FILE* file, std::string name, Progress progress = {});

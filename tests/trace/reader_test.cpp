@@ -6,6 +6,7 @@
 
 #include "fuzz/reading.hpp"
 #include "support/failure.hpp"
+#include "trace/formats/table.hpp"
 #include "trace/id_table.hpp"
 
 namespace snug {
@@ -119,6 +120,22 @@ TEST(TraceReader, KeepsASnapshotsFramesInOrderAndAsUtf8) {
                       "(Vname\nV\xe9\\u20ac\\U0001f600\nVfilename\nV??\nd"
                       "(Vname\nVmain\nVfilename\nVa.py\nVline\nI3\ndldlls."),
             "\xc3\xa9\xe2\x82\xac\xf0\x9f\x98\x80@:0 main@a.py:3 | ");
+}
+
+TEST(WordScan, AgreesWithPlainLoops) {
+  std::mt19937_64 chance(2);
+  for (int round = 0; round < 20000; ++round) {
+    std::string bytes(word_scan::block, '0');
+    for (char& c : bytes)
+      c = static_cast<char>(chance() % 12 == 0 ? chance() : '0' + (chance() % 10));
+    std::uint32_t marks = 0;
+    for (std::size_t i = 0; i < bytes.size(); ++i) {
+      if (bytes[i] == ';' || static_cast<unsigned char>(bytes[i]) <= '"') marks |= 1U << i;
+    }
+    ASSERT_EQ(word_scan::marks_in_block(bytes.data(), ';'), marks);
+    const std::string_view digits = std::string_view(bytes).substr(0, chance() % 17);
+    ASSERT_EQ(word_scan::short_number(digits), Table::parse<std::uint64_t>(digits, 10));
+  }
 }
 
 TEST(IdTable, AgreesWithAMap) {

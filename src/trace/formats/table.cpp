@@ -170,22 +170,27 @@ Table::Column Table::column(std::string_view name) const {
 
 // Takes a row as programs write it, in one pass. For any other it moves nothing, and is false.
 bool Table::next_plain_row() {
-  const std::string_view rest = input_.peek().substr(0, limits::line_bytes);
+  static_assert(word_scan::block <= Input::slack);
+  std::string_view rest = input_.peek().substr(0, limits::line_bytes);
   const std::size_t start = after_return_ && rest.starts_with('\n') ? 1 : 0;
+  rest.remove_prefix(start);
   fields_.clear();
-  for (std::size_t begin = start, at = start; at < rest.size(); ++at) {
-    const char c = rest[at];
-    if (c != separator_ && c > '"') continue;
-    if (c != separator_ && c != '\n' && c != '\r') return false;
-    fields_.emplace_back(&rest[begin], at - begin);
-    begin = at + 1;
-    if (c == separator_) continue;
-    line_ = rest.substr(start, at - start);
-    if (is_blank(line_)) return false;
-    after_return_ = c == '\r';
-    input_.skip(begin);
-    ++line_number_;
-    return true;
+  std::size_t begin = 0;
+  for (std::size_t block = 0; block < rest.size(); block += word_scan::block) {
+    for (auto marks = word_scan::marks_in_block(&rest[block], separator_); marks != 0;
+         marks &= marks - 1) {
+      const std::size_t at = block + static_cast<std::size_t>(std::countr_zero(marks));
+      if (at >= rest.size()) return false;
+      fields_.emplace_back(&rest[begin], at - begin);
+      begin = at + 1;
+      if (rest[at] == separator_) continue;
+      line_ = rest.substr(0, at);
+      if ((rest[at] != '\n' && rest[at] != '\r') || is_blank(line_)) return false;
+      after_return_ = rest[at] == '\r';
+      input_.skip(start + begin);
+      ++line_number_;
+      return true;
+    }
   }
   return false;
 }

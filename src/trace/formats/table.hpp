@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "trace/formats/word_scan.hpp"
 #include "trace/input.hpp"
 
 namespace snug {
@@ -49,7 +50,7 @@ class Table {
 
   template <typename Integer = std::uint64_t>
   [[nodiscard]] Integer number(const Column& column) const {
-    if (const std::optional<std::int64_t> value = short_number(text(column))) [[likely]] {
+    if (const auto value = word_scan::short_number(text(column))) [[likely]] {
       return static_cast<Integer>(*value);
     }
     const std::optional<Integer> value = parse<Integer>(without_zero_fraction(text(column)), 10);
@@ -72,17 +73,6 @@ class Table {
   }
 
  private:
-  // Too few digits to overflow, and nothing else.
-  static std::optional<std::int64_t> short_number(std::string_view digits) {
-    if (digits.empty() || digits.size() > std::numeric_limits<std::int64_t>::digits10) return {};
-    std::int64_t value = 0;
-    for (const char digit : digits) {
-      if (digit < '0' || digit > '9') return {};
-      value = (10 * value) + (digit - '0');
-    }
-    return value;
-  }
-
   static std::string_view without_zero_fraction(std::string_view number);
   [[noreturn]] void refuse_number(const Column& column, bool is_signed) const;
   bool next_raw_line();
