@@ -48,6 +48,7 @@ bench:
 	python3 bench/compare_replay.py
 	python3 bench/compare_training.py
 	build/bin/snugalloc run -- python3 bench/sleep.py
+	python3 bench/recording.py
 	build/bin/snug_bench_pinning
 
 clean:

@@ -101,7 +101,8 @@ def compare_snapshot(command: Path, path: Path) -> None:
     loads = [float(measure(sys.executable, "-c", load, path, runs=1)[2]) for _ in range(3)]
     seconds, _, _ = measure(command, "replay", path, "--backend", "sim")
     print(
-        f"\nsnapshot of {path.stat().st_size / 1e6:.0f} MB: pickle.load {statistics.median(loads):.2f} s; "
+        f"\nsnapshot of {path.stat().st_size / 1e6:.0f} MB: "
+        f"pickle.load {statistics.median(loads):.2f} s; "
         f"read and replayed {seconds:.2f} s"
     )
 

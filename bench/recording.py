@@ -1,0 +1,57 @@
+"""What recording costs on the GPU, and whether real jobs replay to their own peak."""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from common import BENCH, BUILD, card, environment, print_table
+
+COMMAND = BUILD / "bin" / "snugalloc"
+RUNS = 5
+JOB = """
+import sys, snugalloc, run
+run.run_job(sys.argv[1], steps=3)
+print(snugalloc.stats().all.live.peak)
+"""
+
+
+def warm_call(trace: Path, record: str | Path) -> float:
+    env = environment("snugalloc") | {"SNUGALLOC_CONF": f"record:{record}"}
+    command = [str(BUILD / "bin" / "snug_bench_peers"), "snugalloc", str(trace)]
+    return float(json.loads(subprocess.check_output(command, env=env))["warm_ns"])
+
+
+def cost(trace: Path, file: Path) -> list[str]:
+    """Off and on take turns."""
+    pairs = []
+    for _ in range(RUNS):
+        file.unlink(missing_ok=True)
+        pairs.append((warm_call(trace, "off"), warm_call(trace, file)))
+    off, on = (statistics.median(each) for each in zip(*pairs, strict=True))
+    return [f"{off:.0f}", f"{on:.0f}", f"{on - off:+.0f}"]
+
+
+def peaks(job: str, file: Path) -> list[str]:
+    command = [str(COMMAND), "run", "--record", str(file), "--", sys.executable, "-c", JOB, job]
+    own = subprocess.check_output(command, cwd=BENCH / "workloads", text=True).split()[-1]
+    replay = [str(COMMAND), "replay", str(file), "--json", "--backend", "cuda"]
+    return [own, str(json.loads(subprocess.check_output(replay))["peak_live_bytes"])]
+
+
+def main() -> None:
+    print(card())
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "job.snug")
+        for trace in sorted(BENCH.glob("traces/*.csv.gz")):
+            job = trace.name.split(".")[0]
+            rows.append([job, *cost(trace, file), *peaks(job, file)])
+    header = ["job", "off, ns", "recording, ns", "cost, ns", "job's peak live", "replay's"]
+    print_table("Recording", header, rows)
+
+
+if __name__ == "__main__":
+    main()
