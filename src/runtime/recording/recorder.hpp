@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <ctime>
 #include <exception>
 #include <mutex>
 #include <string>
@@ -63,18 +62,18 @@ class Recorder final : private ProcessListener {
   static constexpr std::size_t chunk_size = 64 * kib;
   static constexpr std::size_t buffer_size = chunk_header_size + chunk_size + Encoder::room_needed;
 
-  // The precise clock would take a third of what a call may cost.
-  static std::uint64_t coarse_microseconds() {
-    timespec now{};
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return static_cast<std::uint64_t>((now.tv_sec * 1'000'000) + (now.tv_nsec / 1000));
+  static std::uint64_t microseconds() {
+    const auto now = std::chrono::steady_clock::now().time_since_epoch();
+    return static_cast<std::uint64_t>(std::chrono::floor<std::chrono::microseconds>(now).count());
   }
 
   template <typename Fill>
   void add_locked(const Fill& fill) {
     char* const records = filling_.data() + chunk_header_size;
     Encoder encoder(records + size_, last_address_);
-    if (const std::uint64_t now = coarse_microseconds(); now > last_time_) [[unlikely]] {
+    // Once a chunk: in a sandbox even the coarse clock takes a third of what a call may cost.
+    if (size_ == 0) [[unlikely]] {
+      const std::uint64_t now = microseconds();
       encoder.record(Type::time, now - std::exchange(last_time_, now));
     }
     fill(encoder);
@@ -107,7 +106,7 @@ class Recorder final : private ProcessListener {
   std::vector<char> filling_ = std::vector<char>(buffer_size);
   std::size_t size_ = 0;
   std::uint64_t last_address_ = 0;
-  std::uint64_t last_time_ = coarse_microseconds();
+  std::uint64_t last_time_ = microseconds();
 
   Worker worker_;
 };

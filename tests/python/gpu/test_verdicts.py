@@ -13,7 +13,7 @@ JOB = Path(__file__).parent / "programs" / "fragmenting.py"
 
 
 @pytest.mark.parametrize(
-    ("request_mib", "blame", "would_fit"), [(600, "fragmentation", True), (3000, "demand", False)]
+    ("request_mib", "blame", "would_fit"), [(2400, "fragmentation", True), (9000, "demand", False)]
 )
 def test_it_says_what_snugalloc_then_does(own_box, request_mib, blame, would_fit):
     def output(*command):

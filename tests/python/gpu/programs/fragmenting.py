@@ -1,4 +1,4 @@
-"""Fills the card, leaves 900 MiB in holes, and asks for the MiB given. Writes PyTorch's files."""
+"""Fills the card, leaves 3600 MiB in holes, and asks for the MiB given. Writes PyTorch's files."""
 
 import json
 import sys
@@ -13,8 +13,8 @@ def take(mib):
 
 
 def fragment_and_ask(request):
-    take(1800)
-    pieces = [take(100) for _ in range(18)]
+    take(7200)
+    pieces = [take(400) for _ in range(18)]
     del pieces[::2]
     try:
         take(request)
@@ -26,7 +26,7 @@ def fragment_and_ask(request):
 torch.ones(1, device="cuda")
 with torch.profiler.profile():
     pass  # It takes memory of its own when it first starts.
-weights = take(torch.cuda.mem_get_info()[0] // MIB - 2000)
+weights = take(torch.cuda.mem_get_info()[0] // MIB - 7400)
 torch.cuda.memory._record_memory_history()
 with torch.profiler.profile(profile_memory=True, with_stack=True) as profile:
     failed = fragment_and_ask(int(sys.argv[1]))
