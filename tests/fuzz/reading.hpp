@@ -1,4 +1,4 @@
-// What each fuzzer does with its bytes, and the tests with the fuzzers' findings.
+// What each fuzzer does with its bytes.
 #pragma once
 
 #include <algorithm>
