@@ -18,14 +18,12 @@ void print_fits(const Trace& trace, const std::vector<Fit>& fits) {
   print_source(trace);
   fmt::print("\npeak live {:>11}\n", format_size(trace.peak_live));
   if (const std::optional<std::size_t> held = trace.peak_held()) {
-    fmt::print("peak held {:>11}{}  as recorded\n", format_size(*held),
-               times_live(*held, trace.peak_live));
+    print_size_row("peak held", held, trace.peak_live, "as recorded");
   }
   fmt::print("\nThe least memory in which it completes{}:\n",
              trace.failures.empty() ? "" : ", without what failed");
   for (const auto& [strategy, bytes] : fits) {
-    fmt::print("{:<9} {:>11}{}  {}\n", name_of(strategy), bytes ? format_size(*bytes) : "no device",
-               bytes ? times_live(*bytes, trace.peak_live) : "", meaning_of(strategy));
+    print_size_row(name_of(strategy), bytes, trace.peak_live, meaning_of(strategy));
   }
 }
 

@@ -14,9 +14,8 @@ namespace {
 void print_peaks(const Trace& trace, const reporting::Report& report) {
   const auto print_row = [&](const char* name, const std::optional<reporting::Holding>& holding,
                              const char* meaning) {
-    fmt::print("{:<9} {:>11}{}  {}\n", name,
-               holding ? format_size(holding->held.peak) : "no device",
-               holding ? times_live(holding->held.peak, trace.peak_live) : "", meaning);
+    print_size_row(name, holding ? std::optional(holding->held.peak) : std::nullopt,
+                   trace.peak_live, meaning);
   };
   fmt::print("\npeak live {:>11}\n\nPeak held, with unlimited room:\n",
              format_size(trace.peak_live));

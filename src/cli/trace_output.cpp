@@ -89,4 +89,10 @@ std::string times_live(std::size_t bytes, std::size_t live) {
   return fmt::format("  ({:.3f} x live)", static_cast<double>(bytes) / static_cast<double>(live));
 }
 
+void print_size_row(const char* name, std::optional<std::size_t> bytes, std::size_t live,
+                    const char* meaning) {
+  fmt::print("{:<9} {:>11}{}  {}\n", name, bytes ? format_size(*bytes) : "no device",
+             bytes ? times_live(*bytes, live) : "", meaning);
+}
+
 }  // namespace snug::cli

@@ -23,6 +23,10 @@ Json to_json(const Verdict& verdict);
 // "  (1.006 x live)", or nothing if nothing is live.
 std::string times_live(std::size_t bytes, std::size_t live);
 
+// A row of a table of strategies. No size means that no device is large enough.
+void print_size_row(const char* name, std::optional<std::size_t> bytes, std::size_t live,
+                    const char* meaning);
+
 template <typename T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();

@@ -64,17 +64,11 @@ class CapacitySearch {
 
   // Nothing if memory runs out.
   std::optional<Needs> attempt(std::size_t capacity) {
-    constexpr std::size_t events_per_notice = 65536;
     const std::unique_ptr<Runtime> runtime = simulate({.strategy = strategy_}, capacity);
     const std::string task = fmt::format("fitting {}, replay {}", name_of(strategy_), ++attempts_);
     Player player(trace_, *runtime);
     try {
-      while (player.played() < end_) {
-        if (progress_) {
-          progress_(task, static_cast<double>(player.played()) / static_cast<double>(end_));
-        }
-        player.play_until(std::min(end_, player.played() + events_per_notice));
-      }
+      player.play_until(end_, task, progress_);
       if (failure_ != nullptr) player.try_out(failure_->request);
     } catch (const Failure& failure) {
       if (failure.cause() != Cause::out_of_memory) throw;

@@ -70,6 +70,16 @@ void Player::play_next() {
   ++next_;
 }
 
+void Player::play_until(std::size_t count, std::string_view task, const Progress& progress) {
+  constexpr std::size_t events_per_notice = 65536;
+  while (played_ < count) {
+    if (progress && played_ % events_per_notice == 0) {
+      progress(task, static_cast<double>(played_) / static_cast<double>(count));
+    }
+    play_next();
+  }
+}
+
 void Player::try_out(const TraceEvent& request) {
   allocator_.free(allocate(request), stream(request.stream));
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/runtime.hpp"
+#include "trace/progress.hpp"
 #include "trace/trace.hpp"
 
 namespace snug {
@@ -23,9 +24,7 @@ class Player {
 
   // These throw if memory runs out.
   void play_next();
-  void play_until(std::size_t count) {
-    while (played_ < count) play_next();
-  }
+  void play_until(std::size_t count, std::string_view task, const Progress& progress);
   // Allocates for a request that is not among the events, and frees it again.
   void try_out(const TraceEvent& request);
 

@@ -66,20 +66,13 @@ Overhead take_apart(DeviceAllocator& allocator) {
 // Only a whole replay shows which moment is the peak, so a second one stops there.
 std::optional<Holding> replayed_holding(const Trace& trace, StrategyName strategy,
                                         const Progress& progress) {
-  constexpr std::size_t events_per_notice = 65536;
   const Replay whole = replay(trace, *simulate({.strategy = strategy}), progress);
   if (whole.out_of_memory) return {};
   Holding holding = holding_of(trace, whole.held);
 
   const std::unique_ptr<Runtime> runtime = simulate({.strategy = strategy});
   Player player(trace, *runtime);
-  while (player.played() < holding.after) {
-    if (progress) {
-      progress("replaying to the peak",
-               static_cast<double>(player.played()) / static_cast<double>(holding.after));
-    }
-    player.play_until(std::min(holding.after, player.played() + events_per_notice));
-  }
+  player.play_until(holding.after, "replaying to the peak", progress);
   holding.overhead = take_apart(player.allocator());
   return holding;
 }
