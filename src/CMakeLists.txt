@@ -7,6 +7,7 @@ add_library(snug_base STATIC
   base/error.cpp
   base/settings.cpp
   base/text.cpp
+  base/turn_lock.cpp
   backend/backend.cpp
   backend/host/system.cpp)
 set_target_properties(snug_base PROPERTIES UNITY_BUILD ON)
@@ -29,6 +30,7 @@ add_library(snug_core STATIC
   heap/heap.cpp
   heap/heap_holds.cpp
   heap/heap_journal.cpp
+  heap/heap_misses.cpp
   heap/heap_pools.cpp
   heap/paged/aliases.cpp
   heap/paged/free_space.cpp
@@ -37,6 +39,7 @@ add_library(snug_core STATIC
   heap/paged/page_table.cpp
   heap/paged/paged.cpp
   heap/paged/pager.cpp
+  heap/paged/pager_loans.cpp
   heap/paged/sleeper.cpp
   heap/paged/verify_paged.cpp
   heap/plain/allocations.cpp
@@ -48,6 +51,7 @@ add_library(snug_core STATIC
   runtime/copies.cpp
   runtime/descriptor.cpp
   runtime/device_allocator.cpp
+  runtime/device_hits.cpp
   runtime/device_limits.cpp
   runtime/device_pools.cpp
   runtime/device_sleep.cpp

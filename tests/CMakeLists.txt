@@ -47,6 +47,7 @@ snug_add_tests(snug_tests LIBRARIES snug_model_test snug_trace SOURCES
   heap/placement_test.cpp
   heap/paging_test.cpp
   heap/recycled_ids_test.cpp
+  heap/running_ahead_test.cpp
   heap/segments_test.cpp
   heap/stream_order_test.cpp
   heap/wary_free_test.cpp
@@ -68,7 +69,7 @@ snug_add_tests(snug_tests LIBRARIES snug_model_test snug_trace SOURCES
   trace/report_test.cpp
   trace/traces_test.cpp)
 snug_add_tests(snug_thread_tests LIBRARIES snug_core SOURCES
-  runtime/background_test.cpp runtime/sharing_test.cpp runtime/threads_test.cpp)
+  base/turn_lock_test.cpp runtime/background_test.cpp runtime/sharing_test.cpp runtime/threads_test.cpp)
 snug_add_tests(snug_contract_tests SERIAL LIBRARIES snug_core SOURCES
   contract/backend_test.cpp contract/copy_test.cpp contract/heap_test.cpp contract/pinned_test.cpp)
 add_dependencies(snug_contract_tests snug_modules)

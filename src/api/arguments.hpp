@@ -59,6 +59,10 @@ struct Sized {
   // A caller built against a later header may pass a longer struct, as long as it uses no new
   // field.
   [[nodiscard]] T read(const T& given) const {
+    return given.struct_size == sizeof(T) ? given : read_of_other_release(given);
+  }
+
+  [[nodiscard, gnu::noinline]] T read_of_other_release(const T& given) const {
     const std::size_t known = known_size(given);
     const std::span bytes(reinterpret_cast<const char*>(&given), given.struct_size);
     if (std::ranges::any_of(bytes.subspan(known), [](char byte) { return byte != 0; })) {

@@ -50,8 +50,9 @@ inline constexpr int host_index = -1;
 struct MemoryTraits {
   // Of page sizes and of the addresses they are mapped at. Zero if there is no virtual memory.
   std::size_t granularity = 0;
-  std::size_t range_size = 0;  // How much address space is reasonable to reserve at once.
-  bool can_alias = false;      // One page may be mapped at two addresses.
+  std::size_t range_size = 0;    // How much address space is reasonable to reserve at once.
+  bool can_alias = false;        // One page may be mapped at two addresses.
+  bool pages_are_cheap = false;  // The cost is in their bytes, not in their number.
   bool host_accessible = false;
   bool can_share = false;          // Pages may be exported and imported.
   bool can_oversubscribe = false;  // More than the total may be allocated.

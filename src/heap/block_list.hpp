@@ -15,7 +15,7 @@ class BlockList {
  public:
   void reserve(std::size_t count) {
     while (spare_count_ < count) [[unlikely]] {
-      for (Block& block : chunks_.emplace_back(chunk_size)) destroy(&block);
+      add_chunk();
     }
   }
 
@@ -62,6 +62,10 @@ class BlockList {
 
  private:
   static constexpr std::size_t chunk_size = 512;
+
+  [[gnu::noinline]] void add_chunk() {
+    for (Block& block : chunks_.emplace_back(chunk_size)) destroy(&block);
+  }
 
   std::vector<std::vector<Block>> chunks_;
   Block* spare_ = nullptr;

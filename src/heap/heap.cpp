@@ -38,22 +38,50 @@ void Heap::close() {
   for_each_arena([](Arena& arena) { arena.strategy->close(); });
 }
 
+Address Heap::allocate(const Request& request) {
+  Arena& arena = request.pool == no_pool ? main_ : arena_for(request);
+  const Need need = need_of(request);
+  live_.reserve();
+  Block* block = arena.strategy->take(need);
+  if (block == nullptr) block = miss(arena, need, request.stream);
+  return block != nullptr ? hand_out(arena, block, request) : 0;
+}
+
+void Heap::free(Block* block, const Stream& stream) {
+  const TimelineId timeline = enter(stream);
+  if (block->shared || block->for_host || block->stream != stream.id) {
+    free_later(block, stream);
+    return;
+  }
+  const Mark mark = order_.mark(timeline, stream.handle, block->size);
+  take_back(block, stream);
+  reuse(block, mark);
+}
+
 void Heap::free_as_allocated(Block* block, const std::optional<Stream>& stream) {
+  Stream freeing{.id = block->stream};
   if (block->recyclable) {
-    free(block, {.id = any_stream_id});
+    freeing.id = any_stream_id;
   } else if (stream && stream->id == block->stream) {
-    free(block, *stream);
+    freeing = *stream;
   } else {
     // With no handle to ask for its device, the stream must have a timeline beforehand.
     timeline_of(allocating_stream(*block));
-    free(block, {.id = block->stream});
   }
+  free(block, freeing);
 }
 
-void Heap::distrust_stream_of(const Block& block) {
-  if (block.stream == any_stream_id || order_.distrusted(order_.find(block.stream))) return;
-  const TimelineId own = timeline_of(allocating_stream(block));
-  order_.distrust(own, timeline_of(StreamName{any_stream_id, &order_.device()}));
+void Heap::free_warily(Block* block) {
+  // The host's buffers go to nobody before they are idle, so for them the wait is at the free.
+  if (block->for_host) {
+    free(block, {.id = any_stream_id});
+    return;
+  }
+  if (block->stream != any_stream_id) {
+    const TimelineId own = timeline_of(allocating_stream(*block));
+    order_.distrust(own, timeline_of(StreamName{any_stream_id, &order_.device()}));
+  }
+  free_as_allocated(block, {});
 }
 
 void Heap::record_stream(Block* block, const Stream& stream) {
@@ -146,6 +174,22 @@ TimelineId Heap::timeline_of(StreamName name) {
   return order_.add(name);
 }
 
+Need Heap::need_of(const Request& request) {
+  const TimelineId timeline = enter(request.stream);
+  // A block's stream is remembered by its id alone, as one of this device.
+  if (!order_.on_own_device(timeline)) {
+    fail(Cause::invalid_argument, "cannot allocate on stream {}: it belongs to another device",
+         request.stream.handle);
+  }
+  const Need need{align_up(request.size, min_alignment), request.alignment, zone_of(request.size),
+                  timeline, request.stream.id};
+  if (request.for_host) {
+    return need_of_host(need, request.stream);
+  }
+  if (need.zone == Zone::large) note_turn(timeline);
+  return need;
+}
+
 // The host's blocks come back only by being collected, so that comes first, not on a miss.
 Need Heap::need_of_host(Need need, const Stream& stream) {
   if (!pending_.empty()) {
@@ -211,6 +255,18 @@ std::vector<Mark> Heap::marks_of_other_users(const Block& block, const Stream& s
   return marks;
 }
 
+// When a stream takes over after a long turn of another, most free memory is still the other's.
+// Taking it in first lets the new stream choose from all of it, not scatter its blocks over scraps.
+// The length of the turn pays for the events.
+void Heap::note_turn(TimelineId timeline) {
+  constexpr std::size_t long_turn = 64;
+  ++turn_length_;
+  if (std::exchange(turn_, timeline) == timeline) return;
+  if (std::exchange(turn_length_, 0) < long_turn) return;
+  order_.anticipate(timeline, slack_for(main_.account.peak));
+  collect();
+}
+
 // The asking stream keeps its own blocks: they are of use to it as they are.
 void Heap::collect_except(TimelineId own) {
   const auto count = static_cast<TimelineId>(order_.timeline_count());
@@ -269,57 +325,6 @@ void Heap::trim(std::size_t keep) {
     if (arena.may_release()) arena.strategy->release_addresses();
   });
   order_.retire_finished();
-}
-
-Block* Heap::miss(Arena& arena, const Need& need, const Stream& stream) {
-  refusal_.clear();
-  if (const std::size_t peak = arena.account.peak; arena.account.held() > peak + slack_for(peak)) {
-    order_.anticipate(need.timeline, slack_for(peak));
-  }
-  collect_except(need.timeline);
-  drain_released_pools();
-  if (Block* block = attempt(arena, need, Effort::within_budget)) return block;
-  if (refusal_.empty()) {
-    ask_before_growing(arena, need, stream);
-    if (Block* block = attempt(arena, need, Effort::over_budget)) return block;
-  }
-  collect();
-  if (Block* block = attempt(arena, need, Effort::tight)) return block;
-  if (!pools_.empty()) {
-    drain_released_pools();
-    std::size_t wanted = need.padded_size() + slack_for(0);
-    for_each_arena([&](Arena& other) {
-      if (&other != &arena) release_from(other, wanted);
-    });
-    if (Block* block = attempt(arena, need, Effort::tight)) return block;
-  }
-  if (!refusal_.empty()) arena.strategy->release_addresses();
-  if (Block* block = attempt(arena, need, Effort::frugal)) return block;
-  return attempt(arena, need, Effort::last);
-}
-
-Block* Heap::attempt(Arena& arena, const Need& need, Effort effort) {
-  try {
-    const std::size_t peak = std::max(arena.account.peak, arena.account.allocated + need.size);
-    return arena.strategy->supply(need, peak, effort);
-  } catch (const Failure& failure) {
-    if (failure.cause() != Cause::out_of_memory) throw;
-    refusal_ = failure.what();
-    return nullptr;
-  }
-}
-
-// Dearer ways to learn that memory is idle, worth trying before the heap outgrows its budget.
-void Heap::ask_before_growing(const Arena& arena, const Need& need, const Stream& stream) {
-  order_.fence_unreachable(slack_for(arena.account.peak));
-  const Patience patience =
-      need.timeline == idle_timeline ? Patience::none : arena.strategy->patience(need);
-  if (patience != Patience::none) {
-    order_.fence(need.timeline, stream.handle);
-    order_.poll(need.timeline);
-  }
-  if (patience == Patience::wait) order_.wait(need.timeline);
-  collect_except(need.timeline);
 }
 
 }  // namespace snug

@@ -44,16 +44,45 @@ class Heap {
   void close();
 
   // Zero when memory is short; `refusal` then has the driver's reason, if it gave one.
-  Address allocate(const Request& request) {
-    Arena& arena = request.pool == no_pool ? main_ : arena_for(request);
-    const Need need = need_of(request);
-    live_.reserve();
-    Block* block = arena.strategy->take(need);
-    if (block == nullptr) [[unlikely]] {
-      block = miss(arena, need, request.stream);
-      if (block == nullptr) return 0;
+  Address allocate(const Request& request);
+
+  // The usual case of `allocate` and `free`, with no test that it does not need: a buffer for the
+  // device, at the least alignment, outside all pools, on an ordinary stream, with nobody watching.
+  // Anything else changes nothing, and is left to those two.
+  Address allocate_quickly(std::size_t size, StreamId stream) {
+    const TimelineId timeline = order_.find(stream);
+    const Zone zone = zone_of(size);
+    if (timeline == idle_timeline || !order_.on_own_device(timeline) ||
+        (timeline != turn_ && zone == Zone::large) || live_.full() ||
+        books_.observers.any_or_journal()) [[unlikely]] {
+      return 0;
     }
-    return hand_out(arena, block, request);
+    Block* block = main_.strategy->take(
+        {align_up(size, min_alignment), min_alignment, zone, timeline, stream});
+    if (block == nullptr) [[unlikely]] {
+      return 0;
+    }
+    turn_length_ += zone == Zone::large ? 1 : 0;
+    block->for_host = block->per_thread = block->recyclable = false;
+    return hand_out(main_, block, size, stream);
+  }
+
+  // With no stream, as `free_warily`.
+  bool free_quickly(Address address, std::optional<StreamId> stream, StreamHandle handle) {
+    Block* block = live_.find(address);
+    if (block == nullptr || block->shared || block->for_host || block->recyclable ||
+        block->arena != &main_ || books_.observers.any_or_journal()) [[unlikely]] {
+      return false;
+    }
+    const TimelineId timeline = order_.find(block->stream);
+    if (stream ? *stream != block->stream || timeline == idle_timeline
+               : !order_.distrusted(timeline)) [[unlikely]] {
+      return false;
+    }
+    const Mark mark = order_.mark(timeline, handle, block->size);
+    take_back(main_, block);
+    reuse(main_, block, mark);
+    return true;
   }
 
   // In a pool that keeps its pages. Zero unless those bytes are free for the stream.
@@ -63,23 +92,14 @@ class Heap {
   Block* find_live_around(Address address) { return live_.find_around(address); }
 
   // If this throws, the block is still live.
-  void free(Block* block, const Stream& stream) {
-    const TimelineId timeline = enter(stream);
-    if (block->shared || block->for_host || block->stream != stream.id) [[unlikely]] {
-      free_later(block, stream);
-      return;
-    }
-    const Mark mark = order_.mark(timeline, stream.handle, block->size);
-    take_back(block, stream);
-    reuse(block, mark);
-  }
+  void free(Block* block, const Stream& stream);
 
   // The same on the stream that allocated the block, which `stream` may or may not still be.
   void free_as_allocated(Block* block, const std::optional<Stream>& stream);
 
-  // For a caller that does not record streams: what is freed on the block's stream from now on
-  // leaves that stream, or is unmapped, only after all work that the device had by then.
-  void distrust_stream_of(const Block& block);
+  // The same for a caller that does not record streams: what is freed on the block's stream from
+  // now on leaves that stream, or is unmapped, only after all work that the device had by then.
+  void free_warily(Block* block);
 
   // The block's free will wait for whatever the stream has queued by then.
   void record_stream(Block* block, const Stream& stream);
@@ -179,22 +199,6 @@ class Heap {
     std::optional<Secret> secret;
   };
 
-  Need need_of(const Request& request) {
-    const TimelineId timeline = enter(request.stream);
-    // A block's stream is remembered by its id alone, as one of this device.
-    if (!order_.on_own_device(timeline)) [[unlikely]] {
-      fail(Cause::invalid_argument, "cannot allocate on stream {}: it belongs to another device",
-           request.stream.handle);
-    }
-    const Need need{align_up(request.size, min_alignment), request.alignment, zone_of(request.size),
-                    timeline, request.stream.id};
-    if (request.for_host) [[unlikely]] {
-      return need_of_host(need, request.stream);
-    }
-    if (need.zone == Zone::large) note_turn(timeline);
-    return need;
-  }
-
   TimelineId timeline_of(const Stream& stream) {
     const TimelineId known = order_.find(stream.id);
     return known != idle_timeline ? known : meet(stream);
@@ -209,62 +213,55 @@ class Heap {
     return timeline;
   }
 
-  Address hand_out(Arena& arena, Block* block, const Request& request) {
-    const Zone zone = zone_of(request.size);
+  // The sizes are copied, since the compiler must take any store to a counter for one to them.
+  Address hand_out(Arena& arena, Block* block, std::size_t requested, StreamId stream) {
+    const std::size_t size = block->size;
+    const Zone zone = zone_of(requested);
     block->arena = &arena;
-    block->requested = request.size;
-    block->stream = request.stream.id;
-    block->for_host = request.for_host;
-    block->per_thread = request.stream.per_thread;
-    block->recyclable = request.stream.recyclable && !order_.attached(timeline_of(request.stream));
+    block->requested = requested;
+    block->stream = stream;
     live_.insert(block);
     Stats& stats = books_.stats;
     ++stats.counts.allocations;
     stats.buffers.add(zone, 1);
-    stats.live.add(zone, request.size);
-    stats.allocated.add(zone, block->size);
-    stats.active.add(zone, block->size);
+    stats.live.add(zone, requested);
+    stats.allocated.add(zone, size);
+    stats.active.add(zone, size);
     Account& account = arena.account;
-    account.allocated += block->size;
-    account.active += block->size;
+    account.allocated += size;
+    account.active += size;
     account.peak = std::max(account.peak, account.allocated);
-    if (books_.observers.any_or_journal()) [[unlikely]] {
-      tell_allocated(*block, request);
-    }
     return block->address;
   }
 
-  void take_back(Block* block, const Stream& stream) {
+  void take_back(Arena& arena, Block* block) {
+    const std::size_t size = block->size;
+    const std::size_t requested = block->requested;
     live_.erase(block);
     Stats& stats = books_.stats;
     ++stats.counts.frees;
-    block->arena->account.allocated -= block->size;
-    if (!block->arena->asleep) [[likely]] {
-      const Zone zone = zone_of(block->requested);
+    arena.account.allocated -= size;
+    if (!arena.asleep) [[likely]] {
+      const Zone zone = zone_of(requested);
       stats.buffers.remove(zone, 1);
-      stats.live.remove(zone, block->requested);
-      stats.allocated.remove(zone, block->size);
-    }
-    if (books_.observers.any_or_journal()) [[unlikely]] {
-      tell_freed(*block, stream);
+      stats.live.remove(zone, requested);
+      stats.allocated.remove(zone, size);
     }
   }
 
-  void reuse(Block* block, Mark mark) {
-    Arena& arena = *block->arena;
-    arena.account.active -= block->size;
+  void reuse(Arena& arena, Block* block, Mark mark) {
+    const std::size_t size = block->size;
+    arena.account.active -= size;
     if (!arena.asleep) [[likely]] {
-      books_.stats.active.remove(zone_of(block->requested), block->size);
+      books_.stats.active.remove(zone_of(block->requested), size);
     }
-    tell(Change::cached, *block);
     arena.strategy->give(block, mark);
   }
 
-  void tell(Change change, const Block& block) {
-    if (books_.observers.any()) [[unlikely]] {
-      books_.observers.tell(notice_of(change, block));
-    }
-  }
+  // The same three for any arena, and with a word to those who watch.
+  Address hand_out(Arena& arena, Block* block, const Request& request);
+  void take_back(Block* block, const Stream& stream);
+  void reuse(Block* block, Mark mark);
 
   // A launch rewrites the memory that its graph has freed, long after any event. Like PyTorch's
   // allocator, we leave that memory to the stream that was captured, whose user knows of the graph.
@@ -284,19 +281,6 @@ class Heap {
     for (const Pending& pending : pending_) visit(*pending.block);
   }
 
-  // When a stream takes over after a long turn of another, most free memory is still the other's.
-  // Taking it in first lets the new stream choose from all of it, not scatter its blocks over
-  // scraps. The length of the turn pays for the events.
-  void note_turn(TimelineId timeline) {
-    constexpr std::size_t long_turn = 64;
-    ++turn_length_;
-    if (timeline == turn_) return;
-    turn_ = timeline;
-    if (std::exchange(turn_length_, 0) < long_turn) return;
-    order_.anticipate(timeline, slack_for(main_.account.peak));
-    collect();
-  }
-
   [[nodiscard]] StreamName allocating_stream(const Block& block) const {
     return {block.stream, &order_.device()};
   }
@@ -304,11 +288,13 @@ class Heap {
   TimelineId meet(const Stream& stream);
   TimelineId meet(StreamName name);
   TimelineId timeline_of(StreamName name);
+  Need need_of(const Request& request);
   Need need_of_host(Need need, const Stream& stream);
   TimelineId enter(const Stream& stream, Streams& device);
   Users& users_of(Block* block);
   void free_later(Block* block, const Stream& stream);
   std::vector<Mark> marks_of_other_users(const Block& block, const Stream& stream);
+  void note_turn(TimelineId timeline);
   void collect_except(TimelineId own);
   Block* miss(Arena& arena, const Need& need, const Stream& stream);
   Block* attempt(Arena& arena, const Need& need, Effort effort);
@@ -317,8 +303,7 @@ class Heap {
   void drain_released_pools();
   // Lowers `wanted` by what it could release.
   static void release_from(Arena& arena, std::size_t& wanted);
-  void tell_allocated(const Block& block, const Request& request);
-  void tell_freed(const Block& block, const Stream& stream);
+  void tell(Change change, const Block& block);
   void add_user(Block* block, const StreamName& name);
   Notice notice_of(Change change, const Block& block);
 

@@ -5,17 +5,32 @@
 
 namespace snug {
 
-void Heap::tell_allocated(const Block& block, const Request& request) {
-  if (Journal* journal = books_.observers.journal()) journal->allocated(block, request);
-  tell(Change::allocated, block);
+void Heap::tell(Change change, const Block& block) {
+  if (books_.observers.any()) books_.observers.tell(notice_of(change, block));
 }
 
-void Heap::tell_freed(const Block& block, const Stream& stream) {
+Address Heap::hand_out(Arena& arena, Block* block, const Request& request) {
+  block->for_host = request.for_host;
+  block->per_thread = request.stream.per_thread;
+  block->recyclable = request.stream.recyclable && !order_.attached(timeline_of(request.stream));
+  const Address address = hand_out(arena, block, request.size, request.stream.id);
+  if (Journal* journal = books_.observers.journal()) journal->allocated(*block, request);
+  tell(Change::allocated, *block);
+  return address;
+}
+
+void Heap::take_back(Block* block, const Stream& stream) {
+  take_back(*block->arena, block);
   if (Journal* journal = books_.observers.journal()) {
-    const bool wary = stream.id == block.stream && order_.distrusted(order_.find(stream.id));
-    journal->freed(block, stream, wary);
+    const bool wary = stream.id == block->stream && order_.distrusted(order_.find(stream.id));
+    journal->freed(*block, stream, wary);
   }
-  tell(Change::freed, block);
+  tell(Change::freed, *block);
+}
+
+void Heap::reuse(Block* block, Mark mark) {
+  tell(Change::cached, *block);
+  reuse(*block->arena, block, mark);
 }
 
 void Heap::begin_journal(Journal& journal) {

@@ -15,11 +15,11 @@ class LiveTable {
  public:
   [[nodiscard]] std::size_t size() const { return size_; }
 
+  [[nodiscard]] bool full() const { return size_ >= full_; }
+
   // Makes room for one insert.
   void reserve() {
-    if (2 * size_ >= buckets_.size()) [[unlikely]] {
-      grow();
-    }
+    if (full()) grow();
   }
 
   void insert(Block* block) {
@@ -86,6 +86,8 @@ class LiveTable {
   [[gnu::noinline]] void grow() {
     const auto old = std::exchange(buckets_, std::vector<Block*>(2 * buckets_.size()));
     --shift_;
+    // A small table is kept sparse for speed, and a large one dense for memory.
+    full_ = buckets_.size() / (buckets_.size() < (std::size_t{1} << 17) ? 4 : 1);
     for (Block* block : old) {
       while (block != nullptr) link(std::exchange(block, block->next));
     }
@@ -94,6 +96,7 @@ class LiveTable {
   std::vector<Block*> buckets_ = std::vector<Block*>(std::size_t{1} << first_bits);
   unsigned shift_ = 64 - first_bits;
   std::size_t size_ = 0;
+  std::size_t full_ = (std::size_t{1} << first_bits) / 4;
   std::array<Address, 16> recent_{};
   std::size_t searches_ = 0;
 };

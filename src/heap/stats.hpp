@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -8,32 +7,41 @@
 
 namespace snug {
 
-// A number, mostly of bytes, with its peak and the totals that went in and out.
+// A number, mostly of bytes, with its peak and the totals that went in and out. It is kept as its
+// distance below the peak, so that a change is one subtraction and a test of the sign.
 class Counter {
  public:
   void add(std::size_t bytes) {
-    current_ += bytes;
     added_ += bytes;
-    peak_ = std::max(peak_, current_);
+    headroom_ -= static_cast<std::int64_t>(bytes);
+    if (headroom_ < 0) [[unlikely]] {
+      peak_ = current();
+      headroom_ = 0;
+    }
   }
-  void remove(std::size_t bytes) { current_ -= bytes; }
+  void remove(std::size_t bytes) { headroom_ += static_cast<std::int64_t>(bytes); }
 
-  void reset_peak() { peak_ = current_; }
+  void reset_peak() {
+    peak_ = current();
+    headroom_ = 0;
+  }
   void reset_totals() {
     added_ = 0;
-    base_ = current_;
+    base_ = current();
   }
 
-  [[nodiscard]] std::uint64_t current() const { return current_; }
+  [[nodiscard]] std::uint64_t current() const {
+    return peak_ - static_cast<std::uint64_t>(headroom_);
+  }
   [[nodiscard]] std::uint64_t peak() const { return peak_; }
   [[nodiscard]] std::uint64_t added() const { return added_; }
-  [[nodiscard]] std::uint64_t removed() const { return base_ + added_ - current_; }
+  [[nodiscard]] std::uint64_t removed() const { return base_ + added_ - current(); }
 
  private:
-  std::uint64_t current_ = 0;
-  std::uint64_t peak_ = 0;
+  std::int64_t headroom_ = 0;
   std::uint64_t added_ = 0;
-  std::uint64_t base_ = 0;  // `current_` at the last reset of the totals.
+  std::uint64_t peak_ = 0;
+  std::uint64_t base_ = 0;  // The number at the last reset of the totals.
 };
 
 // The peak of a sum is not the sum of peaks, so the whole is counted beside its parts.

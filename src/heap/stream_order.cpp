@@ -12,6 +12,13 @@ StreamOrder::StreamOrder(Streams& device, Counts& counts)
   slots_[default_timeline].attached = true;
 }
 
+TimelineId StreamOrder::look_up(StreamId id) {
+  const auto found = by_id_.find(id);
+  if (found == by_id_.end()) return idle_timeline;
+  recent_id_ = id;
+  return recent_ = found->second;
+}
+
 TimelineId StreamOrder::add(StreamName name) {
   auto timeline = std::make_unique<Timeline>(name.id, *name.device, counts_);
   TimelineId vacant = default_timeline;

@@ -81,13 +81,7 @@ class StreamOrder {
   // Zero if the stream has no timeline yet.
   TimelineId find(StreamId id) {
     if (id == default_stream_id) return default_timeline;
-    if (id != recent_id_) {
-      const auto found = by_id_.find(id);
-      if (found == by_id_.end()) return idle_timeline;
-      recent_id_ = id;
-      recent_ = found->second;
-    }
-    return recent_;
+    return id == recent_id_ ? recent_ : look_up(id);
   }
   // Gives the stream a timeline below `timeline_count() + 1`.
   TimelineId add(StreamName name);
@@ -177,6 +171,7 @@ class StreamOrder {
   };
   static constexpr std::size_t min_crowd = 64;
 
+  [[gnu::noinline]] TimelineId look_up(StreamId id);
   [[nodiscard]] bool announced(const Streams& device) const;
   [[nodiscard]] bool capturing(Streams& device) const;
   [[nodiscard]] bool may_fence_late(const Slot& slot) const {

@@ -44,9 +44,9 @@ DeviceAllocator::DeviceAllocator(Backend& backend, int index, Kind kind, const S
   memory_.set_wired_limit(settings.wired_limit.of(total));
 }
 
-void* DeviceAllocator::allocate(std::size_t size, StreamHandle stream, std::size_t alignment,
-                                bool for_host, const Placement& placement) {
-  if (!std::has_single_bit(alignment) || alignment > max_alignment) [[unlikely]] {
+void* DeviceAllocator::allocate_any(std::size_t size, StreamHandle stream, std::size_t alignment,
+                                    bool for_host, const Placement& placement) {
+  if (!std::has_single_bit(alignment) || alignment > max_alignment) {
     fail(Cause::invalid_argument, "alignment {} is not a power of two of at most {}", alignment,
          format_size(max_alignment));
   }
@@ -54,11 +54,11 @@ void* DeviceAllocator::allocate(std::size_t size, StreamHandle stream, std::size
   const Request request{size, std::max(alignment, min_alignment), identify(streams_, stream),
                         for_host || stream == any_stream(), placement.pool};
   Lock lock(mutex_);
-  if (size > largest_request_ || size > heap_.limits().hard) [[unlikely]] {
+  if (size > largest_request_ || size > heap_.limits().hard) {
     out_of_memory(request, {});
   }
   if (request.stream.capturing || placement.pool != no_pool || placement.address != 0 ||
-      (kind_ == Kind::device && services_.pools.current() != no_pool)) [[unlikely]] {
+      (kind_ == Kind::device && services_.pools.current() != no_pool)) {
     return allocate_apart(lock, request, placement.address);
   }
   return to_pointer(allocate_somehow(lock, request));
@@ -73,32 +73,22 @@ void DeviceAllocator::refuse_to_free(void* pointer) {
   refuse_pointer(pointer, "free");
 }
 
-bool DeviceAllocator::try_free(void* pointer, StreamHandle stream) {
+bool DeviceAllocator::try_free_any(void* pointer, StreamHandle stream) {
   const Stream freeing = identify(streams_, stream);
   Lock lock(mutex_);
   Block* block = heap_.find_live(to_address(pointer));
   if (block == nullptr) return false;
   heap_.free(block, freeing.capturing ? user_of(block, freeing, "free") : freeing);
-  if (keeps_too_much()) [[unlikely]] {
-    after_free(lock);
-  }
+  if (keeps_too_much()) after_free(lock);
   return true;
 }
 
-bool DeviceAllocator::try_free_warily(void* pointer) {
+bool DeviceAllocator::try_free_any_warily(void* pointer) {
   Lock lock(mutex_);
   Block* block = heap_.find_live(to_address(pointer));
   if (block == nullptr) return false;
-  // The host's buffers go to nobody before they are idle, so for them the wait is at the free.
-  if (block->for_host) [[unlikely]] {
-    heap_.free(block, {.id = any_stream_id});
-  } else {
-    heap_.distrust_stream_of(*block);
-    heap_.free_as_allocated(block, {});
-  }
-  if (keeps_too_much()) [[unlikely]] {
-    after_free(lock);
-  }
+  heap_.free_warily(block);
+  if (keeps_too_much()) after_free(lock);
   return true;
 }
 
@@ -110,6 +100,7 @@ Stream DeviceAllocator::user_of(Block* block, Stream stream, const char* action)
 }
 
 void DeviceAllocator::free_as_allocated(void* pointer, StreamHandle stream) {
+  if (stream == nullptr && free_quickly(pointer, default_stream_id, nullptr)) return;
   Lock lock(mutex_);
   Block* block = live_block(pointer, "free");
   undo_on_failure(
@@ -258,7 +249,7 @@ void DeviceAllocator::verify() {
 
 Block* DeviceAllocator::live_block(void* pointer, const char* action) {
   Block* block = heap_.find_live(to_address(pointer));
-  if (block == nullptr) [[unlikely]] {
+  if (block == nullptr) {
     refuse_pointer(pointer, action);
   }
   return block;

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/turn_lock.hpp"
 #include "heap/heap.hpp"
 #include "runtime/deferred_frees.hpp"
 #include "runtime/pools.hpp"
@@ -72,7 +73,13 @@ class DeviceAllocator {
 
   // Null for zero bytes. With `for_host`, no queued work is using the memory, not even on `stream`.
   void* allocate(std::size_t size, StreamHandle stream, std::size_t alignment = min_alignment,
-                 bool for_host = false, const Placement& placement = {});
+                 bool for_host = false, const Placement& placement = {}) {
+    const bool usual = alignment <= min_alignment && (alignment & (alignment - 1)) == 0 &&
+                       alignment != 0 && !for_host && placement.pool == no_pool &&
+                       placement.address == 0;
+    return usual ? allocate_usual(size, stream)
+                 : allocate_any(size, stream, alignment, for_host, placement);
+  }
   void free(void* pointer, StreamHandle stream);
   // False if the pointer is no live buffer here.
   bool try_free(void* pointer, StreamHandle stream);
@@ -150,7 +157,7 @@ class DeviceAllocator {
   void close();
 
   // For holding the heap still across a fork.
-  std::mutex& mutex() { return mutex_; }
+  TurnLock& mutex() { return mutex_; }
 
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] Memory& memory() const { return device_.memory(kind_); }
@@ -159,7 +166,15 @@ class DeviceAllocator {
   [[nodiscard]] const StrategyChoice& strategy() const { return strategy_; }
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<TurnLock>;
+
+  // This and the two `try_free` take the heap's quick way if they can, and else the next three.
+  void* allocate_usual(std::size_t size, StreamHandle stream);
+  bool free_quickly(void* pointer, std::optional<StreamId> stream, StreamHandle handle);
+  [[gnu::noinline]] void* allocate_any(std::size_t size, StreamHandle stream, std::size_t alignment,
+                                       bool for_host, const Placement& placement);
+  [[gnu::noinline]] bool try_free_any(void* pointer, StreamHandle stream);
+  [[gnu::noinline]] bool try_free_any_warily(void* pointer);
 
   Block* live_block(void* pointer, const char* action);
   [[noreturn]] void refuse_pointer(void* pointer, const char* action);
@@ -188,10 +203,10 @@ class DeviceAllocator {
   std::size_t needed() { return heap_.stats().held.all.current() - kept(); }
   bool keeps_too_much() {
     const std::size_t most = std::min(cache_limit_, release_threshold_);
-    return (heap_.stats().kept() > most && kept() > most) ||
+    return (most != unlimited && heap_.stats().kept() > most && kept() > most) ||
            heap_.stats().held.all.current() > heap_.limits().soft;
   }
-  void after_free(Lock& lock);
+  [[gnu::noinline]] void after_free(Lock& lock);
   void shrink(Lock& lock, std::size_t keep);
 
   Device& device_;
@@ -204,8 +219,9 @@ class DeviceAllocator {
   const StrategyChoice strategy_;
   std::size_t largest_request_ = max_bytes;
 
-  std::mutex mutex_;  // Guards what follows, and `memory_`.
-  std::optional<recording::HeapRecorder> recorder_;
+  // On a cache line of its own, so that waiters do not slow the holder down.
+  alignas(64) TurnLock mutex_;  // Guards what follows, and `memory_`.
+  alignas(64) std::optional<recording::HeapRecorder> recorder_;
   Heap heap_;
   std::size_t cache_limit_ = unlimited;
   std::size_t release_threshold_ = unlimited;

@@ -10,9 +10,30 @@ TEST(Paging, PagesGrowWithTheHeap) {
   rig.allocate(100);
   EXPECT_EQ(rig.held(), 2 * mib);
   rig.allocate(64 * mib);
-  EXPECT_EQ(rig.machine->calls(Call::create_page), 1 + 16);
+  EXPECT_EQ(rig.machine->calls(Call::create_page), 1 + 11);
   rig.allocate(16 * gib);
-  EXPECT_EQ(rig.machine->calls(Call::create_page), 1 + 16 + 512);
+  EXPECT_EQ(rig.machine->calls(Call::create_page), 1 + 11 + 256);
+}
+
+TEST(Paging, PagesAreSmallerWhereRoomIsShort) {
+  const auto pages_for_16_gib = [](const sim::Options& machine, const Settings& settings) {
+    Rig rig(machine, settings);
+    rig.allocate(16 * gib);
+    return rig.machine->calls(Call::create_page);
+  };
+  EXPECT_EQ(pages_for_16_gib({.capacity = 80 * gib}, {}), 256);
+  EXPECT_EQ(pages_for_16_gib({.capacity = 24 * gib}, {}), 2048);
+  EXPECT_EQ(pages_for_16_gib({}, {.hard_limit = 24 * gib}), 2048);
+}
+
+TEST(Paging, ALargeRequestGrowsPastAFewSmallHolesUnlessALimitForbids) {
+  for (const bool limited : {false, true}) {
+    Rig rig({}, {.hard_limit = limited ? 8 * gib : unlimited});
+    rig.allocate(4 * gib);
+    rig.checkerboard(2, 12 * mib);
+    rig.allocate((4 * gib) - (12 * mib));
+    EXPECT_EQ(rig.allocator.counts().loans, limited ? 1 : 0);
+  }
 }
 
 TEST(Paging, HolesAreLentUnderQueuedWorkWithoutWaiting) {

@@ -25,13 +25,25 @@ TEST(RealTraces, HoldLittleMoreThanIsLive) {
       const Replay result = replay(read_trace(file.path()), *rig.runtime);
       EXPECT_FALSE(result.out_of_memory) << file.path();
       EXPECT_EQ(result.peak_by_driver, result.peaks.held) << file.path();
-      EXPECT_LE(held_over_live(result), 1.03) << file.path();
+      EXPECT_LE(held_over_live(result), machine.traits.can_alias ? 1.02 : 1.03) << file.path();
       log_sum += std::log(held_over_live(result));
       ++count;
     }
     ASSERT_EQ(count, 8);
-    EXPECT_LE(std::exp(log_sum / count), 1.02);
+    EXPECT_LE(std::exp(log_sum / count), machine.traits.can_alias ? 1.01 : 1.02);
   }
+}
+
+TEST(RealTraces, FitInLittleMoreThanIsLive) {
+  int count = 0;
+  for (const auto& file : std::filesystem::directory_iterator("bench/traces")) {
+    if (file.path().extension() != ".gz") continue;
+    const Trace trace = read_trace(file.path());
+    Rig rig({.capacity = trace.peak_live + (trace.peak_live / (trace.streams > 1 ? 50 : 100))});
+    EXPECT_FALSE(replay(trace, *rig.runtime).out_of_memory) << file.path();
+    ++count;
+  }
+  EXPECT_EQ(count, 8);
 }
 
 TEST(RealTraces, SegmentsHoldWhatPyTorchDoes) {

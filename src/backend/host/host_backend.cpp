@@ -14,7 +14,10 @@ namespace {
 class HostMemory final : public Memory {
  public:
   [[nodiscard]] MemoryTraits traits() const override {
-    return {.granularity = host::huge_page, .range_size = 64 * gib, .host_accessible = true};
+    return {.granularity = host::huge_page,
+            .range_size = 64 * gib,
+            .pages_are_cheap = true,
+            .host_accessible = true};
   }
   MemoryInfo info() override { return host::unclaimed(); }
 

@@ -9,6 +9,23 @@ void FreeSpace::add_timelines(std::size_t count) {
   while (owners_.size() < count) owners_.push_back(std::make_unique<Owner>());
 }
 
+Block* FreeSpace::cut(Block* first, Address address, std::size_t size) {
+  blocks_.reserve(2);
+  Block* block = first;
+  unlist(block);
+  if (block->address != address) {
+    block = blocks_.split(first, address);
+    list(first);
+  }
+  Block* last = block;
+  const Address end = address + size;
+  while (last->end() < end) unlist(last = last->after);
+  if (last->end() > end) list(blocks_.split(last, end));
+  while (block->end() < end) blocks_.merge_next(block);
+  block->state = BlockState::live;
+  return block;
+}
+
 Block* FreeSpace::search(const Need& need, std::size_t tries) {
   Block* found = nullptr;
   for (const TimelineId timeline : {need.timeline, idle_timeline}) {
@@ -20,6 +37,18 @@ Block* FreeSpace::search(const Need& need, std::size_t tries) {
     if (found != nullptr) return cut(found, align_up(found->address, need.alignment), need.size);
   }
   return nullptr;
+}
+
+std::size_t FreeSpace::busy_bytes_except(TimelineId timeline) const {
+  std::size_t bytes = 0;
+  for (TimelineId other = idle_timeline + 1; other < timeline_count(); ++other) {
+    if (other == timeline) continue;
+    index(other, Zone::large).for_each(mib, [&](const Block* block) {
+      bytes += block->size - block->clean;
+      return true;
+    });
+  }
+  return bytes;
 }
 
 Block* FreeSpace::block_at(Address address) const {

@@ -24,6 +24,9 @@ struct Range : Span {
 // A free block belongs to the timeline it was freed on, or is idle. It merges with idle neighbours
 // too, so that placement is as good with many streams as with one. One small free on a busy stream
 // must not make a large idle block busy, though, so a block remembers how much of its end is idle.
+//
+// Whatever a stream touches stays its own until the device catches up. While streams are **apart**,
+// each therefore keeps to the large blocks that it has, and leaves idle ones to the miss path.
 class FreeSpace {
  public:
   FreeSpace() { add_timelines(1); }
@@ -34,16 +37,36 @@ class FreeSpace {
   // The hit path: cuts the need out of one free block, or returns null.
   Block* take(const Need& need) {
     const std::size_t padded = need.padded_size();
-    Block* block = index(need.timeline, need.zone).find(padded);
-    if (const FreeIndex& idle = index(idle_timeline, need.zone); !idle.empty()) {
+    FreeIndex* from = &owners_[need.timeline]->indexes[need.zone];
+    Block* block = from->find(padded);
+    FreeIndex& idle = owners_[idle_timeline]->indexes[need.zone];
+    if (!idle.empty() && (block == nullptr || block->size != padded) && !keeps_to_own(need)) {
       Block* other = idle.find(padded);
-      if (block == nullptr || (other != nullptr && other->size < block->size)) block = other;
+      if (other != nullptr && (block == nullptr || other->size < block->size)) {
+        block = other;
+        from = &idle;
+      }
     }
     if (block == nullptr) return nullptr;
-    return cut(block, align_up(block->address, need.alignment), need.size);
+    if (need.alignment != min_alignment) [[unlikely]] {
+      return cut(block, align_up(block->address, need.alignment), need.size);
+    }
+    blocks_.reserve(1);
+    from->erase(block);
+    if (block->size != padded) from->insert(blocks_.split(block, block->address + padded));
+    block->state = BlockState::live;
+    return block;
   }
 
-  // The same by looking at up to `tries` blocks, which finds the tight fits that `take` overlooks.
+  void set_apart(bool apart) { apart_ = apart; }
+  [[nodiscard]] bool keeps_to_own(const Need& need) const {
+    return apart_ && need.zone == Zone::large;
+  }
+  // In large blocks that other streams cannot use yet, as far as is known.
+  [[nodiscard]] std::size_t busy_bytes_except(TimelineId timeline) const;
+
+  // As `take`, by looking at up to `tries` blocks, which finds the tight fits that `take`
+  // overlooks.
   Block* search(const Need& need, std::size_t tries);
   // The block that holds an address, or null. It walks the range.
   [[nodiscard]] Block* block_at(Address address) const;
@@ -52,29 +75,14 @@ class FreeSpace {
   void adopt(const Need& need, std::size_t least, std::size_t tries);
 
   // Makes [address, address + size) one live block. Free blocks must cover it, from `first` on.
-  Block* cut(Block* first, Address address, std::size_t size) {
-    blocks_.reserve(2);
-    Block* block = first;
-    unlist(block);
-    if (block->address != address) [[unlikely]] {
-      block = blocks_.split(first, address);
-      list(first);
-    }
-    Block* last = block;
-    const Address end = address + size;
-    while (last->end() < end) unlist(last = last->after);
-    if (last->end() > end) list(blocks_.split(last, end));
-    while (block->end() < end) blocks_.merge_next(block);
-    block->state = BlockState::live;
-    return block;
-  }
+  [[gnu::noinline]] Block* cut(Block* first, Address address, std::size_t size);
 
   // Frees a block that is in no index.
   void give(Block* block, Mark mark) {
     block->state = BlockState::free;
     block->set_mark(mark);
     block->clean = mark.timeline == idle_timeline ? block->size : 0;
-    while (block->after != nullptr && block->after->free_for(mark.timeline)) {
+    while (joins_above(*block, mark.timeline)) {
       unlist(block->after);
       blocks_.merge_next(block);
     }
@@ -119,15 +127,23 @@ class FreeSpace {
     Tick collected = 0;  // No block up to this tick is left.
   };
 
+  static constexpr std::size_t little = 8 * mib;
+
+  [[nodiscard]] bool joins_above(const Block& block, TimelineId timeline) const {
+    const Block* upper = block.after;
+    if (upper == nullptr || !upper->free_for(timeline)) return false;
+    return !apart_ || upper->timeline == timeline || upper->size <= little;
+  }
   // Merging hides the idle end of the lower block from other streams, so that must not be much.
-  static bool joins_below(const Block& block) {
+  [[nodiscard]] bool joins_below(const Block& block) const {
     const Block* lower = block.before;
     if (lower == nullptr || !lower->free_for(block.timeline)) return false;
-    return block.clean == block.size || lower->clean <= (2 * block.size) + (8 * mib);
+    return block.clean == block.size || lower->clean <= (apart_ ? 0 : 2 * block.size) + little;
   }
   void list(Block* block) { owners_[block->timeline]->indexes[block->zone].insert(block); }
   void unlist(Block* block) { owners_[block->timeline]->indexes[block->zone].erase(block); }
 
+  bool apart_ = false;
   BlockList blocks_;
   std::vector<std::unique_ptr<Owner>> owners_;
   PerZone<std::map<Address, Block*>> gaps_;

@@ -1,7 +1,6 @@
 #include "heap/paged/growth.hpp"
 
 #include <algorithm>
-#include <bit>
 
 namespace snug {
 namespace {
@@ -85,14 +84,18 @@ std::optional<Spot> find_spot(const FreeSpace& space, const Need& need, std::siz
 
 // The driver charges per page, not per byte, so pages should be big. But a page that holds any live
 // byte can be neither released nor lent whole, so each free block strands about one. Tying the size
-// to the heap's keeps that loss a small share.
-std::size_t page_size_for(std::size_t request, std::size_t heap_size, std::size_t granularity) {
-  constexpr std::size_t pages_per_heap = 256;
-  constexpr std::size_t smallest = 4 * mib;
-  constexpr std::size_t largest = 32 * mib;
+// to the heap's keeps that loss a small share. Large blocks leave few holes, and so get more.
+std::size_t page_size_for(const Scale& scale, const MemoryTraits& traits) {
   constexpr std::size_t most_pages_per_block = 8192;
-  const std::size_t size = std::clamp(heap_size / pages_per_heap, smallest, largest);
-  return std::bit_floor(std::max({size, request / most_pages_per_block, granularity}));
+  // Trading leaves gaps, and so more holes than lending does.
+  const std::size_t for_request = traits.can_alias ? scale.request / 16 : 0;
+  const std::size_t for_heap = std::clamp(for_request, scale.heap / 256, scale.heap / 144);
+  // As the room runs out, the loss decides whether the job runs at all.
+  const std::size_t for_room = std::max(scale.room / 1024, 4 * mib);
+  const std::size_t size =
+      traits.pages_are_cheap ? 0 : std::min(std::clamp(for_heap, 6 * mib, 64 * mib), for_room);
+  return align_down(std::max({size, scale.request / most_pages_per_block, traits.granularity}),
+                    traits.granularity);
 }
 
 std::vector<Span> cut_into_pages(const std::vector<Span>& spans, std::size_t bytes,

@@ -21,7 +21,14 @@ struct Spot {
 // Among the places next to or across gaps, the one that lacks the fewest bytes.
 std::optional<Spot> find_spot(const FreeSpace& space, const Need& need, std::size_t granularity);
 
-std::size_t page_size_for(std::size_t request, std::size_t heap_size, std::size_t granularity);
+// What the size of new pages depends on.
+struct Scale {
+  std::size_t request = 0;
+  std::size_t heap = 0;  // The peak of allocated bytes.
+  std::size_t room = 0;  // How much more the heap could hold.
+};
+
+std::size_t page_size_for(const Scale& scale, const MemoryTraits& traits);
 
 // Cuts spans into pages of at most `page_size`, and stops once it has `bytes`.
 std::vector<Span> cut_into_pages(const std::vector<Span>& spans, std::size_t bytes,

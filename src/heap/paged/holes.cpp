@@ -49,9 +49,10 @@ std::vector<Span> join(const std::vector<Parts>& parts, std::size_t size) {
 
 }  // namespace
 
-void Holes::gather(const FreeSpace& space, TimelineId timeline, std::size_t least) {
+void Holes::gather(const FreeSpace& space, std::initializer_list<TimelineId> owners,
+                   std::size_t least) {
   holes_.clear();
-  for (const TimelineId owner : {idle_timeline, timeline}) {
+  for (const TimelineId owner : owners) {
     for (const Zone zone : zones) {
       space.index(owner, zone).for_each(least, [&](Block* block) {
         holes_.push_back({{block->address, block->size}, block});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <initializer_list>
 #include <vector>
 
 #include "heap/paged/free_space.hpp"
@@ -12,7 +13,7 @@ namespace snug {
 // The free blocks that one stream could borrow from, by address. Valid until the heap next changes.
 class Holes {
  public:
-  void gather(const FreeSpace& space, TimelineId timeline, std::size_t least);
+  void gather(const FreeSpace& space, std::initializer_list<TimelineId> owners, std::size_t least);
 
   // Visits the parts of `span` that are free, in order.
   template <typename Visit>

@@ -17,6 +17,11 @@ Block* Paged::supply(const Need& need, std::size_t peak, Effort effort) {
   // There can be a million small free blocks, and growing by a page is cheaper than walking them.
   const bool thorough = wanted.zone == Zone::large || effort >= Effort::tight;
   const std::size_t tries = thorough ? unlimited : 64;
+  if (space_.keeps_to_own(need) && effort == Effort::within_budget) {
+    if (Block* block = space_.take(need)) return block;
+    if (Block* loan = pager_.lend_own(need)) return loan;
+    if (Block* block = space_.search(need, tries)) return block;
+  }
   space_.adopt(wanted, effort >= Effort::tight ? 0 : std::min(wanted.size, mib) / 2, tries);
   if (Block* block = space_.take(wanted)) return block;
   if (Block* block = space_.search(wanted, tries)) return block;

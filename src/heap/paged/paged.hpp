@@ -10,9 +10,9 @@ class Paged final : public Strategy {
  public:
   explicit Paged(const Shared& shared) : shared_(shared), pager_(shared, space_) {}
 
-  Block* take(const Need& need) override { return space_.take(need); }
+  [[gnu::flatten]] Block* take(const Need& need) override { return space_.take(need); }
 
-  void give(Block* block, Mark mark) override {
+  [[gnu::flatten]] void give(Block* block, Mark mark) override {
     if (block->loan) [[unlikely]] {
       pager_.take_back(block, mark);
     } else {

@@ -46,7 +46,9 @@ Block* Pager::supply(const Need& need, std::size_t peak, Effort effort) {
     if (lending) {
       // Where no old alias can make way, growth comes first.
       const bool has_room = !account_.keeps_pages || !crowded() || effort >= Effort::tight;
-      if (Block* loan = try_to_lend(need, excess > 0 && has_room, growth)) return loan;
+      std::size_t lesser = growth;
+      if (Block* loan = try_to_lend(need, excess > 0 && has_room, lesser)) return loan;
+      if (effort >= Effort::tight || worth_an_alias(growth, lesser)) growth = lesser;
     } else if (excess > 0) {
       const std::size_t least = minus_or_zero(held() + growth, bounds.hard);
       if (trade({spot.address, need.size}, least, excess)) continue;
@@ -54,9 +56,16 @@ Block* Pager::supply(const Need& need, std::size_t peak, Effort effort) {
 
     if (held() + growth > bounds.hard) return nullptr;
     if (growth >= checked_growth && growth > memory_->info().free) return nullptr;
+    if (lending && held() + growth > peak + slack_for(peak)) note_busy_streams(need, peak);
     grow(need, spot, growth, peak);
     if (Block* block = space_.search(need, unlimited)) return block;
   }
+}
+
+// The heap is about to outgrow its budget. If other streams' work is why, the host is far ahead.
+void Pager::note_busy_streams(const Need& need, std::size_t peak) {
+  if (account_.keeps_pages) return;
+  if (space_.busy_bytes_except(need.timeline) > 4 * slack_for(peak)) space_.set_apart(true);
 }
 
 Bounds Pager::bounds_for(const Need& need, std::size_t peak, Effort effort) {
@@ -67,6 +76,8 @@ Bounds Pager::bounds_for(const Need& need, std::size_t peak, Effort effort) {
     const std::size_t share = lends(need) ? aliases_.all().size() : aliases_for_all_slack;
     slack = slack_for(peak / aliases_for_all_slack * std::min(share, aliases_for_all_slack));
   }
+  // Slack spares calls to the driver, which there cost little.
+  if (memory_.traits().pages_are_cheap) slack /= 4;
   Bounds bounds = account_.limits();
   bounds.soft = std::max(std::min(peak + slack, bounds.soft), held());
   if (effort == Effort::within_budget) bounds.hard = std::min(bounds.hard, bounds.soft);
@@ -106,9 +117,20 @@ void Pager::add_range(const Need& need) {
                   [&] { memory_->unreserve(address, size); });
 }
 
+// The driver is asked again once the heap has changed by an eighth.
+std::size_t Pager::room_for(std::size_t growth) {
+  const std::size_t size = held() + growth;
+  if (growth <= granularity()) return 0;
+  if (size < room_asked_at_ || size > room_asked_at_ + (room_asked_at_ / 8)) {
+    capacity_ = held() + memory_->info().free;
+    room_asked_at_ = size;
+  }
+  return minus_or_zero(std::min(capacity_, account_.limits().hard), size);
+}
+
 void Pager::grow(const Need& need, const Spot& spot, std::size_t bytes, std::size_t peak) {
-  const std::vector<Span> spans =
-      cut_into_pages(spot.lacking, bytes, page_size_for(need.size, peak, granularity()));
+  const std::size_t page_size = page_size_for({need.size, peak, room_for(bytes)}, memory_.traits());
+  const std::vector<Span> spans = cut_into_pages(spot.lacking, bytes, page_size);
   pages_.add(spans, need.zone);
   auto next = spans.begin();
   undo_on_failure(
@@ -119,61 +141,6 @@ void Pager::grow(const Need& need, const Spot& spot, std::size_t bytes, std::siz
         for (; next != spans.end(); ++next) pages_.discard(pages_.at(next->address));
       });
   space_.adopt(need, granularity(), unlimited);
-}
-
-// An alias that is mapped already is taken ahead of growth: it costs no driver call, and leaves the
-// layout as it is. If the holes are too few for a new one, `growth` is lowered to what they lack.
-Block* Pager::try_to_lend(const Need& need, bool may_map, std::size_t& growth) {
-  holes_.gather(space_, need.timeline, granularity() / 2);
-  if (auto offer = aliases_.find(holes_, need)) return lend(std::move(*offer), need);
-  if (!may_map) return nullptr;
-  const std::vector<Span> spans = holes_.pick(pages_, need.padded_size());
-  const std::size_t shortfall = minus_or_zero(need.padded_size(), total_size(spans));
-  if (shortfall == 0) return lend(aliases_.add(spans, holes_, need), need);
-  growth = std::min(growth, align_up(shortfall, granularity()));
-  return nullptr;
-}
-
-Block* Pager::lend(Offer offer, const Need& need) {
-  // From the top down, so that each part's hole is still the block that holds it.
-  std::ranges::sort(offer.parts, std::greater{}, &Offer::Part::address);
-  space_.reserve_loan(offer.parts.size());
-  aliases_.lend(*offer.alias);
-  ++account_.counts().loans;
-  Block* loan = space_.create_loan(offer.address, need.size);
-  for (const Offer::Part& part : offer.parts) {
-    account_.tell(Change::unmapped, part, part.hole->zone);
-    space_.add_to_loan(loan, part.hole, part.address, part.size);
-  }
-  account_.tell(Change::mapped, {loan->address, loan->size}, loan->zone);
-  return loan;
-}
-
-Block* Pager::lend_at(Address address, const Need& need) {
-  Offer offer{.alias = aliases_.around(address), .address = address, .parts = {}};
-  if (offer.alias == nullptr) return nullptr;
-  holes_.gather(space_, need.timeline, 0);
-  std::size_t found = 0;
-  for (const Alias::View& segment : offer.alias->segments) {
-    const Address from = std::max(segment.address, address);
-    const Address to = std::min(segment.end(), address + need.size);
-    if (from >= to) continue;
-    const Span home{segment.home + (from - segment.address), to - from};
-    holes_.for_each_within(home, [&](Block* hole, Span free) {
-      offer.parts.push_back({free, hole});
-      found += free.size;
-    });
-  }
-  return found == need.size ? lend(std::move(offer), need) : nullptr;
-}
-
-void Pager::take_back(Block* loan, Mark mark) {
-  account_.tell(Change::unmapped, {loan->address, loan->size}, loan->zone);
-  for (const Block* part = loan->after; part != nullptr; part = part->next) {
-    account_.tell(Change::mapped, {part->address, part->size}, part->zone);
-  }
-  aliases_.take_back(loan->address, mark);
-  space_.return_loan(loan, mark);
 }
 
 // Releases about `wanted` bytes of idle pages outside `keep`, but none if `least` cannot be had.
@@ -219,7 +186,7 @@ bool Pager::trade(Span keep, std::size_t least, std::size_t wanted) {
 
 void Pager::release(std::size_t keep) {
   pages_.sweep();
-  if (account_.cached() > keep) trade({}, 0, account_.cached() - keep);
+  if (account_.cached() > keep && trade({}, 0, account_.cached() - keep)) space_.set_apart(false);
 }
 
 void Pager::release_addresses() {

@@ -25,9 +25,11 @@ class Pager {
 
   // Null if this effort is not enough. If it throws, the heap is as usable as before.
   Block* supply(const Need& need, std::size_t peak, Effort effort);
+  // Null unless the stream's own free blocks are enough.
+  Block* lend_own(const Need& need);
   // Null unless an alias shows free memory at all of these addresses.
   Block* lend_at(Address address, const Need& need);
-  void take_back(Block* loan, Mark mark);
+  [[gnu::noinline]] void take_back(Block* loan, Mark mark);
 
   // Whether the need is met by lending, which unlike trading does not need its stream to be idle.
   [[nodiscard]] bool lends(const Need& need) const {
@@ -47,24 +49,31 @@ class Pager {
   [[nodiscard]] const Aliases& aliases() const { return aliases_; }
 
  private:
+  void note_busy_streams(const Need& need, std::size_t peak);
   Bounds bounds_for(const Need& need, std::size_t peak, Effort effort);
   Spot spot_for(const Need& need);
   void add_range(const Need& need);
+  std::size_t room_for(std::size_t growth);
   void grow(const Need& need, const Spot& spot, std::size_t bytes, std::size_t peak);
   Block* try_to_lend(const Need& need, bool may_map, std::size_t& growth);
+  [[nodiscard]] bool worth_an_alias(std::size_t growth, std::size_t lesser) const;
   Block* lend(Offer offer, const Need& need);
   bool trade(Span keep, std::size_t least, std::size_t wanted);
   [[nodiscard]] std::size_t held() const { return account_.held(); }
   [[nodiscard]] std::size_t granularity() const { return memory_.traits().granularity; }
 
   FreeSpace& space_;
-  const StreamOrder& order_;
+  StreamOrder& order_;
   Account& account_;
   CountedMemory memory_;
   PageTable pages_;
   Aliases aliases_;
   Holes holes_;
   Sleeper sleeper_;
+  std::size_t pause_ = 0;          // In chances for `lend_own` to map an alias.
+  std::size_t chances_ = 0;        // Since it last did.
+  std::size_t capacity_ = 0;       // Held and free on the device.
+  std::size_t room_asked_at_ = 0;  // The heap's size at that time.
 };
 
 }  // namespace snug

@@ -1,5 +1,7 @@
 #include "runtime/recording/recorder.hpp"
 
+#include "runtime/recording/uncancellable.hpp"
+
 #include <unistd.h>
 
 #include <cstdio>

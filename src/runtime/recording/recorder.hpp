@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "base/turn_lock.hpp"
 #include "base/units.hpp"
 #include "runtime/process.hpp"
-#include "runtime/recording/brief_lock.hpp"
 #include "runtime/recording/encoder.hpp"
 #include "runtime/recording/file.hpp"
 #include "runtime/worker.hpp"
@@ -102,7 +102,7 @@ class Recorder final : private ProcessListener {
   std::vector<char> leaving_ = std::vector<char>(buffer_size);
   std::exception_ptr error_;
 
-  BriefLock adding_;  // Guards the next four.
+  TurnLock adding_;  // Guards the next four.
   std::vector<char> filling_ = std::vector<char>(buffer_size);
   std::size_t size_ = 0;
   std::uint64_t last_address_ = 0;

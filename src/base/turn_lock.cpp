@@ -1,0 +1,109 @@
+#include "base/turn_lock.hpp"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <ctime>
+#include <utility>
+
+namespace snug {
+namespace {
+
+using namespace std::chrono_literals;
+using LockClock = std::chrono::steady_clock;
+
+constexpr auto turn = 250us;
+constexpr auto patience = 1ms;
+
+// Threads that hand a lock back and forth manage about one use a microsecond. One that has it to
+// itself manages ten or more.
+constexpr auto contended_use = 1200ns;
+constexpr auto fair_use = 400ns;
+constexpr std::uint32_t enough_uses = 32;
+constexpr int most_setbacks = 7;
+
+// When this thread began to watch how busy a lock is.
+struct Watch {
+  const TurnLock* lock = nullptr;
+  LockClock::time_point since;
+  std::uint32_t uses = 0;
+};
+
+thread_local Watch watch;
+
+void relax() {
+#if defined(__x86_64__) || defined(__i386__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// Unlike yielding, this gives the processor to a holder of lower priority. The C library's call is
+// a point at which pthread_cancel ends a thread, and an allocation cannot be unwound halfway.
+void nap(std::chrono::nanoseconds time) {
+  const timespec request{.tv_sec = time / 1s, .tv_nsec = (time % 1s).count()};
+  syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &request, nullptr);
+}
+
+}  // namespace
+
+// Whether this thread has collided before, not long ago, and the lock was in constant use since.
+bool TurnLock::is_saturated() const {
+  const LockClock::time_point now = LockClock::now();
+  const std::uint32_t uses = uses_.load(std::memory_order_relaxed);
+  const bool fresh =
+      watch.lock == this && now - watch.since < 4 * turn && now > paused_until_.load();
+  if (fresh && uses - watch.uses < enough_uses) return false;
+  const Watch old = std::exchange(watch, {this, now, uses});
+  return fresh && now - old.since < (uses - old.uses) * contended_use;
+}
+
+void TurnLock::wait_for_turn() {
+  const LockClock::time_point start = watch.since;
+  LockClock::time_point last = last_turn_.load(std::memory_order_relaxed);
+  LockClock::time_point own;
+  do {
+    own = std::max(last, start) + turn;
+  } while (!last_turn_.compare_exchange_weak(last, own, std::memory_order_relaxed));
+  nap(own - start);
+
+  const Watch old = std::exchange(watch, {this, LockClock::now(), uses_.load()});
+  if (paused_until_.load() > start) return;
+  if (watch.since - start < (watch.uses - old.uses) * fair_use + turn) {
+    setbacks_ = 0;
+    return;
+  }
+  // Threads with work of their own between calls do better side by side.
+  const int setbacks = setbacks_ = std::min(setbacks_ + 1, most_setbacks);
+  paused_until_ = watch.since + ((own - start) * (1 << setbacks));
+}
+
+bool TurnLock::spin(bool has_claim) {
+  constexpr int tries = 128;
+  for (int i = 0; i < tries; ++i) {
+    if (!held_.load(std::memory_order_relaxed) && (has_claim ? take() : try_lock())) return true;
+    relax();
+  }
+  return false;
+}
+
+void TurnLock::wait() {
+  if (is_saturated()) wait_for_turn();
+
+  const LockClock::time_point start = LockClock::now();
+  bool has_claim = false;
+  while (!spin(has_claim)) {
+    const LockClock::duration waited = LockClock::now() - start;
+    if (!has_claim && waited > patience && !claimed_.exchange(true)) {
+      has_claim = true;
+    } else {
+      nap(std::min<LockClock::duration>(waited / 8, patience));
+    }
+  }
+  if (has_claim) claimed_ = false;
+}
+
+}  // namespace snug

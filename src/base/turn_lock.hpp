@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+
+namespace snug {
+
+// A lock for work that mostly takes nanoseconds, and now and then seconds. It costs one atomic
+// operation where a mutex costs two, since nobody has to be woken: waiters spin briefly, then nap.
+//
+// Handing the guarded data to another processor costs more than ten uses do. So threads that do
+// little but take the lock book turns of 250 µs, and sleep until theirs begins. Turns only keep
+// them out of each other's way: anybody may take the lock at any time, unless a thread that has
+// waited a millisecond for it has claimed it.
+class TurnLock {
+ public:
+  void lock() {
+    if (!try_lock()) [[unlikely]] {
+      wait();
+    }
+  }
+  bool try_lock() { return !claimed_.load(std::memory_order_relaxed) && take(); }
+  void unlock() {
+    uses_.store(uses_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    held_.store(false, std::memory_order_release);
+  }
+
+  // In a forked child, where the threads that were waiting are gone.
+  void forget_waiters() { claimed_ = false; }
+
+ private:
+  using Time = std::chrono::steady_clock::time_point;
+
+  bool take() { return !held_.exchange(true, std::memory_order_acquire); }
+  [[nodiscard]] bool is_saturated() const;
+  void wait_for_turn();
+  bool spin(bool has_claim);
+  [[gnu::noinline]] void wait();
+
+  std::atomic<bool> held_ = false;
+  std::atomic<bool> claimed_ = false;
+  // The rest only steers the turns, so a lost update does no harm.
+  std::atomic<std::uint32_t> uses_ = 0;
+  std::atomic<Time> last_turn_;  // The start of the last one booked.
+  std::atomic<Time> paused_until_;
+  std::atomic<int> setbacks_ = 0;  // Turns in a row that did not pay. Each doubles the pause.
+};
+
+}  // namespace snug

@@ -1,0 +1,59 @@
+// The part of Heap that finds memory when no free block fits, with more and more effort.
+#include <algorithm>
+
+#include "heap/heap.hpp"
+
+namespace snug {
+
+Block* Heap::miss(Arena& arena, const Need& need, const Stream& stream) {
+  refusal_.clear();
+  if (const std::size_t peak = arena.account.peak; arena.account.held() > peak + slack_for(peak)) {
+    order_.anticipate(need.timeline, slack_for(peak));
+  }
+  collect_except(need.timeline);
+  drain_released_pools();
+  if (Block* block = attempt(arena, need, Effort::within_budget)) return block;
+  if (refusal_.empty()) {
+    ask_before_growing(arena, need, stream);
+    if (Block* block = attempt(arena, need, Effort::over_budget)) return block;
+  }
+  collect();
+  if (Block* block = attempt(arena, need, Effort::tight)) return block;
+  if (!pools_.empty()) {
+    drain_released_pools();
+    std::size_t wanted = need.padded_size() + slack_for(0);
+    for_each_arena([&](Arena& other) {
+      if (&other != &arena) release_from(other, wanted);
+    });
+    if (Block* block = attempt(arena, need, Effort::tight)) return block;
+  }
+  if (!refusal_.empty()) arena.strategy->release_addresses();
+  if (Block* block = attempt(arena, need, Effort::frugal)) return block;
+  return attempt(arena, need, Effort::last);
+}
+
+Block* Heap::attempt(Arena& arena, const Need& need, Effort effort) {
+  try {
+    const std::size_t peak = std::max(arena.account.peak, arena.account.allocated + need.size);
+    return arena.strategy->supply(need, peak, effort);
+  } catch (const Failure& failure) {
+    if (failure.cause() != Cause::out_of_memory) throw;
+    refusal_ = failure.what();
+    return nullptr;
+  }
+}
+
+// Dearer ways to learn that memory is idle, worth trying before the heap outgrows its budget.
+void Heap::ask_before_growing(const Arena& arena, const Need& need, const Stream& stream) {
+  order_.fence_unreachable(slack_for(arena.account.peak));
+  const Patience patience =
+      need.timeline == idle_timeline ? Patience::none : arena.strategy->patience(need);
+  if (patience != Patience::none) {
+    order_.fence(need.timeline, stream.handle);
+    order_.poll(need.timeline);
+  }
+  if (patience == Patience::wait) order_.wait(need.timeline);
+  collect_except(need.timeline);
+}
+
+}  // namespace snug

@@ -1,0 +1,66 @@
+// A host that queues whole steps before the device finishes any of their work.
+#include <random>
+
+#include "support/rig.hpp"
+
+namespace snug {
+namespace {
+
+// One stream makes batches of changing sizes, and the default stream works on each.
+struct PrefetchingJob {
+  void step() {
+    std::size_t queued = 0;
+    for (int batch = 0; batch < 24; ++batch) {
+      const std::size_t size = (16 + (random() % 176)) * mib;
+      void* input = rig.use(size, side);
+      rig.allocator.record_stream(input, nullptr);
+      for (int layer = 0; layer < 3; ++layer) {
+        void* wide = rig.use(4 * size);
+        void* activated = rig.use(4 * size);
+        rig.free(wide);
+        void* narrow = rig.use(size);
+        rig.free(activated);
+        rig.free(narrow);
+      }
+      rig.free(input, side);
+      queued += size;
+      most_for_layers = std::max(most_for_layers, 8 * size);
+    }
+    most_queued = std::max(most_queued, queued);
+    rig.streams.synchronize(side);
+    rig.streams.synchronize(nullptr);
+  }
+
+  Rig& rig;
+  StreamHandle side = rig.attached_stream();
+  std::mt19937_64 random{1};  // NOLINT(bugprone-random-generator-seed): the test must repeat.
+  std::size_t most_queued = 0;
+  std::size_t most_for_layers = 0;
+};
+
+TEST(RunningAhead, TheHeapStaysNearWhatEachStreamNeedsWithoutAWait) {
+  Rig rig;
+  PrefetchingJob job{rig};
+  for (int step = 0; step < 30; ++step) job.step();
+  EXPECT_LE(rig.held(), (job.most_queued + job.most_for_layers) * 5 / 4);
+  EXPECT_EQ(rig.waits(), 2 * 30);  // The job's own.
+}
+
+TEST(RunningAhead, NoAliasIsMappedToSpareIdleMemoryForAStreamWithNothingQueued) {
+  Rig rig;
+  StreamHandle other = rig.attached_stream();
+  rig.free(rig.use(gib, other), other);
+  rig.checkerboard(8, 64 * mib);
+  ASSERT_EQ(rig.held(), gib + (512 * mib));
+  rig.streams.synchronize(other);
+
+  rig.free(rig.use(128 * mib));
+  EXPECT_EQ(rig.allocator.counts().loans, 1);
+  rig.streams.synchronize(nullptr);
+  const std::uint64_t maps = rig.machine->calls(sim::Call::map);
+  rig.use(256 * mib);
+  EXPECT_EQ(rig.machine->calls(sim::Call::map), maps);
+}
+
+}  // namespace
+}  // namespace snug
