@@ -42,10 +42,15 @@ format:
 
 # Needs an NVIDIA GPU, the CUDA toolkit, and PyTorch in python3.
 bench:
-	scripts/setup build test python
+	scripts/setup build test python vendors bench
 	+$(call preset,dev)
 	python3 bench/reading.py
-	python3 bench/compare_replay.py
+	python3 bench/scaling.py
+	python3 bench/compare_host.py
+	python3 bench/compare_replay.py --json build/replays.json
+	.venv/bin/python bench/plot.py build/replays.json build/replays.svg
+	python3 bench/compare_replay.py --parts replay fit bench/traces/untuned/*.gz
+	python3 bench/compare_jobs.py
 	python3 bench/compare_training.py
 	build/bin/snugalloc run -- python3 bench/sleep.py
 	python3 bench/recording.py

@@ -1,6 +1,13 @@
 find_package(benchmark REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
 add_executable(snug_bench_calls calls.cpp)
 target_link_libraries(snug_bench_calls PRIVATE snugalloc benchmark::benchmark_main)
+
+add_executable(snug_bench_scaling scaling.cpp)
+target_link_libraries(snug_bench_scaling PRIVATE snugalloc)
+
+add_executable(snug_bench_host host.cpp)
+target_link_libraries(snug_bench_host PRIVATE snugalloc snug_trace)
 
 find_package(CUDAToolkit 12 QUIET)
 if(CUDAToolkit_FOUND)

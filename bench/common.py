@@ -3,11 +3,15 @@
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from statistics import geometric_mean, median
+from typing import Any
 
 BENCH = Path(__file__).resolve().parent
 BUILD = BENCH.parent / "build"
+
+Figures = dict[str, dict[str, float]]  # By allocator and key.
 
 
 def environment(allocator: str) -> dict[str, str]:
@@ -33,3 +37,24 @@ def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]
     print(f"\n{title}\n")
     for row in [header, ["---"] * len(header), *rows]:
         print(f"| {' | '.join(row)} |", flush=True)
+
+
+def medians(allocators: list[str], runs: int, run: Callable[..., Any], *arguments: Any) -> Figures:
+    """Calls `run(allocator, *arguments)` for each allocator in turn, `runs` times over."""
+    rounds = [{name: run(name, *arguments) for name in allocators} for _ in range(runs)]
+    return {
+        name: {key: median(each[name][key] for each in rounds) for key in rounds[0][name]}
+        for name in allocators
+    }
+
+
+def print_figures(title: str, by_trace: dict[str, Figures], key: str, style: str) -> None:
+    """A row for each trace and a column for each allocator that has the key, if any does."""
+    columns = [name for name, each in next(iter(by_trace.values())).items() if key in each]
+    if not columns:
+        return
+    table = {trace: [each[name][key] for name in columns] for trace, each in by_trace.items()}
+    if all(x > 0 for row in table.values() for x in row):
+        table["geometric mean"] = list(map(geometric_mean, zip(*table.values(), strict=True)))
+    rows = [[name, *(format(x, style) for x in row)] for name, row in table.items()]
+    print_table(title, ["trace", *columns], rows)

@@ -20,7 +20,7 @@ print(snugalloc.stats().all.live.peak)
 
 def warm_call(trace: Path, record: str | Path) -> float:
     env = environment("snugalloc") | {"SNUGALLOC_CONF": f"record:{record}"}
-    command = [str(BUILD / "bin" / "snug_bench_peers"), "snugalloc", str(trace)]
+    command = [str(BUILD / "bin" / "snug_bench_peers"), "snugalloc", "replay", str(trace)]
     return float(json.loads(subprocess.check_output(command, env=env))["warm_ns"])
 
 

@@ -4,12 +4,17 @@ import argparse
 import gzip
 import json
 import random
+import statistics
 import time
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import torch
 from jobs import JOBS
+from timing_jobs import TIMING_JOBS
+from untuned_jobs import UNTUNED_JOBS
+
+ALL_JOBS = JOBS | TIMING_JOBS | UNTUNED_JOBS
 
 
 def write_trace(path: str, events: list[dict[str, Any]], step_ends_us: list[float]) -> None:
@@ -42,7 +47,7 @@ def use_pluggable(library: str) -> None:
 
 def run_job(name: str, steps: int | None = None) -> tuple[dict[str, Any], list[float]]:
     """Returns the job's figures, and the time at which each step ended."""
-    make, default_steps = JOBS[name]
+    make, default_steps = ALL_JOBS[name]
     random.seed(0)
     torch.manual_seed(0)
     least_free = free_before = torch.cuda.mem_get_info()[0]
@@ -58,6 +63,7 @@ def run_job(name: str, steps: int | None = None) -> tuple[dict[str, Any], list[f
         "allocator": torch.cuda.get_allocator_backend(),
         "last_value": float(last_value),
         "step_ms": round(step_us / 1e3, 3),
+        "median_step_ms": statistics.median(b - a for a, b in pairwise(step_ends_us)) / 1e3,
         "device_mib": (free_before - least_free) >> 20,
     }
     return figures, step_ends_us
@@ -65,7 +71,7 @@ def run_job(name: str, steps: int | None = None) -> tuple[dict[str, Any], list[f
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=sorted(JOBS))
+    parser.add_argument("name", choices=sorted(ALL_JOBS))
     parser.add_argument("--steps", type=int)
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--trace", metavar="OUT.csv.gz")
