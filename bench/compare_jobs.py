@@ -14,8 +14,8 @@ from compare_training import Worker, answer, started_workers
 # Each job, with the multiples of its live peak to run it in. None is the whole card.
 JOBS: dict[str, list[float | None]] = {
     "token_by_token": [None],
-    "streams_ahead": [None, 2.0, 1.05],
-    "prefetch_ahead": [None, 2.0, 1.05],
+    "streams_ahead": [None, 1.05],
+    "prefetch_ahead": [None, 1.05],
     "bert_serve_streams": [None],
     "gpt2_train": [None, 1.02],
     "llama_lora": [None, 1.02],

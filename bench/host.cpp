@@ -30,7 +30,7 @@ std::vector<Call> scaled_start_of(const Trace& trace) {
   std::size_t peak = 1;
   std::size_t total = 0;
   for (const TraceEvent& event : trace.events) {
-    if (event.size == 0 || !(event.adds_buffer() || event.action == Action::free)) continue;
+    if (event.size == 0 || (!event.adds_buffer() && event.action != Action::free)) continue;
     calls.push_back({event.adds_buffer() ? event.size : 0, event.slot});
     live = event.adds_buffer() ? live + event.size : live - event.size;
     peak = std::max(peak, live);

@@ -1,5 +1,6 @@
 """What recording costs on the GPU, and whether real jobs replay to their own peak."""
 
+import argparse
 import json
 import statistics
 import subprocess
@@ -10,7 +11,6 @@ from pathlib import Path
 from common import BENCH, BUILD, card, environment, print_table
 
 COMMAND = BUILD / "bin" / "snugalloc"
-RUNS = 5
 JOB = """
 import sys, snugalloc, run
 run.run_job(sys.argv[1], steps=3)
@@ -24,10 +24,10 @@ def warm_call(trace: Path, record: str | Path) -> float:
     return float(json.loads(subprocess.check_output(command, env=env))["warm_ns"])
 
 
-def cost(trace: Path, file: Path) -> list[str]:
+def cost(trace: Path, file: Path, runs: int) -> list[str]:
     """Off and on take turns."""
     pairs = []
-    for _ in range(RUNS):
+    for _ in range(runs):
         file.unlink(missing_ok=True)
         pairs.append((warm_call(trace, "off"), warm_call(trace, file)))
     off, on = (statistics.median(each) for each in zip(*pairs, strict=True))
@@ -42,15 +42,22 @@ def peaks(job: str, file: Path) -> list[str]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=3, help="times are the median of this many")
+    parser.add_argument("--no-jobs", action="store_true", help="leaves out the real jobs")
+    args = parser.parse_args()
+    if args.runs < 1:
+        parser.error("--runs must be 1 or more")
     print(card())
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "job.snug")
         for trace in sorted(BENCH.glob("traces/*.csv.gz")):
             job = trace.name.split(".")[0]
-            rows.append([job, *cost(trace, file), *peaks(job, file)])
+            live = [] if args.no_jobs else peaks(job, file)
+            rows.append([job, *cost(trace, file, args.runs), *live])
     header = ["job", "off, ns", "recording, ns", "cost, ns", "job's peak live", "replay's"]
-    print_table("Recording", header, rows)
+    print_table("Recording", header[: len(rows[0])], rows)
 
 
 if __name__ == "__main__":

@@ -84,10 +84,18 @@ void TurnLock::wait_for_turn() {
 bool TurnLock::spin(bool has_claim) {
   constexpr int tries = 128;
   for (int i = 0; i < tries; ++i) {
-    if (!held_.load(std::memory_order_relaxed) && (has_claim ? take() : try_lock())) return true;
+    if (!held_.load(std::memory_order_relaxed) && (has_claim ? try_lock() : try_unless_claimed()))
+      return true;
     relax();
   }
   return false;
+}
+
+// A claim lapses unless it is renewed: its thread may be gone, after a fork or a signal.
+bool TurnLock::claim(Time now) {
+  if (claimed_.exchange(true) && now - claimed_at_.load() < 8 * patience) return false;
+  claimed_at_ = now;
+  return true;
 }
 
 void TurnLock::wait() {
@@ -96,11 +104,12 @@ void TurnLock::wait() {
   const LockClock::time_point start = LockClock::now();
   bool has_claim = false;
   while (!spin(has_claim)) {
-    const LockClock::duration waited = LockClock::now() - start;
-    if (!has_claim && waited > patience && !claimed_.exchange(true)) {
+    const LockClock::time_point now = LockClock::now();
+    if (has_claim) claimed_at_ = now;
+    if (!has_claim && now - start > patience && claim(now)) {
       has_claim = true;
     } else {
-      nap(std::min<LockClock::duration>(waited / 8, patience));
+      nap(std::min<LockClock::duration>((now - start) / 8, patience));
     }
   }
   if (has_claim) claimed_ = false;

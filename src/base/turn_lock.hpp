@@ -16,31 +16,30 @@ namespace snug {
 class TurnLock {
  public:
   void lock() {
-    if (!try_lock()) [[unlikely]] {
+    if (!try_unless_claimed()) [[unlikely]] {
       wait();
     }
   }
-  bool try_lock() { return !claimed_.load(std::memory_order_relaxed) && take(); }
+  bool try_lock() { return !held_.exchange(true, std::memory_order_acquire); }
   void unlock() {
     uses_.store(uses_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     held_.store(false, std::memory_order_release);
   }
 
-  // In a forked child, where the threads that were waiting are gone.
-  void forget_waiters() { claimed_ = false; }
-
  private:
   using Time = std::chrono::steady_clock::time_point;
 
-  bool take() { return !held_.exchange(true, std::memory_order_acquire); }
+  bool try_unless_claimed() { return !claimed_.load(std::memory_order_relaxed) && try_lock(); }
+  bool claim(Time now);
   [[nodiscard]] bool is_saturated() const;
   void wait_for_turn();
   bool spin(bool has_claim);
   [[gnu::noinline]] void wait();
 
   std::atomic<bool> held_ = false;
+  // The rest only steers who comes next, so a lost update does no harm.
   std::atomic<bool> claimed_ = false;
-  // The rest only steers the turns, so a lost update does no harm.
+  std::atomic<Time> claimed_at_;
   std::atomic<std::uint32_t> uses_ = 0;
   std::atomic<Time> last_turn_;  // The start of the last one booked.
   std::atomic<Time> paused_until_;

@@ -231,10 +231,7 @@ void Runtime::after_fork(bool in_child) {
     hooks_.after_fork(in_child);
     pools_.mutex().unlock();
     registrations_.mutex().unlock();
-    for (const auto& heap : owned_) {
-      if (in_child) heap->mutex().forget_waiters();
-      heap->mutex().unlock();
-    }
+    for (const auto& heap : owned_) heap->mutex().unlock();
     mutex_.unlock();
     deferred_.unlock();
     sleeping_.mutex().unlock();

@@ -1,7 +1,10 @@
 #include "base/turn_lock.hpp"
 
 #include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <chrono>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -46,6 +49,23 @@ TEST(ThreadsTurnLock, AWaiterGetsInThoughTheHolderHardlyLetsGo) {
   held.unlock();
   waiter.join();
   EXPECT_TRUE(lock.try_lock());
+}
+
+TEST(TurnLock, TheClaimOfAThreadThatIsGoneLapses) {
+  TurnLock lock;
+  lock.lock();
+  const std::jthread waiter([&] { const std::scoped_lock own(lock); });
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  const pid_t child = fork();
+  if (child == 0) {
+    lock.unlock();
+    lock.lock();
+    _exit(0);
+  }
+  lock.unlock();
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
 }
 
 }  // namespace

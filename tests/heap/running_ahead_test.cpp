@@ -46,20 +46,57 @@ TEST(RunningAhead, TheHeapStaysNearWhatEachStreamNeedsWithoutAWait) {
   EXPECT_EQ(rig.waits(), 2 * 30);  // The job's own.
 }
 
-TEST(RunningAhead, NoAliasIsMappedToSpareIdleMemoryForAStreamWithNothingQueued) {
-  Rig rig;
+// The heap has had to grow past another stream's gibibyte, which is idle by now. The stream has
+// four holes of 64 MiB.
+void set_apart(Rig& rig, StreamHandle stream = nullptr) {
   StreamHandle other = rig.attached_stream();
   rig.free(rig.use(gib, other), other);
-  rig.checkerboard(8, 64 * mib);
-  ASSERT_EQ(rig.held(), gib + (512 * mib));
+  rig.use(64 * mib, stream);
+  rig.checkerboard(8, 64 * mib, stream);
+  ASSERT_EQ(rig.held(), gib + (9 * (64 * mib)));
   rig.streams.synchronize(other);
+}
 
+TEST(RunningAhead, AnAliasSparesIdleMemoryOnlyWhileTheStreamHasWorkQueued) {
+  Rig rig;
+  set_apart(rig);
   rig.free(rig.use(128 * mib));
   EXPECT_EQ(rig.allocator.counts().loans, 1);
   rig.streams.synchronize(nullptr);
   const std::uint64_t maps = rig.machine->calls(sim::Call::map);
   rig.use(256 * mib);
   EXPECT_EQ(rig.machine->calls(sim::Call::map), maps);
+}
+
+TEST(RunningAhead, NorForAStreamThatCannotBeAsked) {
+  Rig rig;
+  StreamHandle stream = rig.streams.create_stream();
+  set_apart(rig, stream);
+  ASSERT_TRUE(rig.allocator.try_free_warily(rig.use(64 * mib, stream)));
+  rig.streams.synchronize(stream);
+  rig.use(256 * mib, stream);
+  EXPECT_EQ(rig.allocator.counts().loans, 0);
+}
+
+TEST(RunningAhead, ARefusedAliasFailsNoRequestAndTheNextChanceIsLetGo) {
+  Rig rig;
+  set_apart(rig);
+  rig.machine->inject(sim::Call::reserve, 0, Cause::out_of_memory);
+  rig.use(128 * mib);
+  rig.use(128 * mib);
+  EXPECT_EQ(rig.allocator.counts().loans, 0);
+  rig.use(128 * mib);
+  EXPECT_EQ(rig.allocator.counts().loans, 1);
+}
+
+TEST(RunningAhead, AStreamLeftAloneGoesBackToPlainHits) {
+  Rig rig;
+  set_apart(rig);
+  for (int i = 0; i < 100; ++i) rig.free(rig.use(128 * mib));
+  const std::uint64_t loans = rig.allocator.counts().loans;
+  rig.free(rig.use(128 * mib));
+  EXPECT_GT(loans, 0);
+  EXPECT_EQ(rig.allocator.counts().loans, loans);
 }
 
 }  // namespace

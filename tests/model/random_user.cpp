@@ -19,7 +19,7 @@ bool is_injected(const Failure& failure) {
 }  // namespace
 
 RandomUser::RandomUser(Rig& rig, std::uint64_t seed, bool inject_failures)
-    : rig_(rig), random_(seed), inject_failures_(inject_failures) {
+    : rig_(rig), random_(seed), inject_failures_(inject_failures), wary_(seed % 4 == 3) {
   lanes_.push_back({});
   lanes_.push_back({.number = ++last_lane_, .handle = sim::SimStreams::per_thread_stream()});
   for (int i = 0; i < 3; ++i) {
@@ -115,7 +115,7 @@ void RandomUser::free(std::size_t index) {
   const Buffer buffer = buffers_[index];
   const Lane* own = lane_numbered(buffer.stream);
   StreamHandle stream = own != nullptr ? own->handle : any_stream();
-  const bool as_allocated = !inject_failures_ && own != nullptr && below(8) == 0;
+  const bool as_allocated = !inject_failures_ && own != nullptr && below(wary_ ? 2 : 8) == 0;
   if (as_allocated || !buffer.used) {
     stream = some_lane().handle;
   } else if (own != nullptr && below(8) == 0) {
@@ -125,6 +125,8 @@ void RandomUser::free(std::size_t index) {
   try {
     if (as_allocated && below(4) == 0) {
       rig_.allocator.free_in_background(buffer.pointer);
+    } else if (as_allocated && wary_) {
+      rig_.runtime->free_warily(buffer.pointer, rig_.allocator.kind());
     } else if (as_allocated) {
       rig_.allocator.free_as_allocated(buffer.pointer, stream);
     } else {

@@ -52,6 +52,7 @@ class RandomUser {
   Rig& rig_;
   std::mt19937_64 random_;
   bool inject_failures_;
+  bool wary_;  // Often frees as the adapters of frameworks do.
   std::uint64_t steps_ = 0;
   std::uint64_t last_lane_ = 0;
   std::vector<Lane> lanes_;

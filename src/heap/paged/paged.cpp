@@ -17,7 +17,7 @@ Block* Paged::supply(const Need& need, std::size_t peak, Effort effort) {
   // There can be a million small free blocks, and growing by a page is cheaper than walking them.
   const bool thorough = wanted.zone == Zone::large || effort >= Effort::tight;
   const std::size_t tries = thorough ? unlimited : 64;
-  if (space_.keeps_to_own(need) && effort == Effort::within_budget) {
+  if (effort == Effort::within_budget && pager_.stays_apart(need)) {
     if (Block* block = space_.take(need)) return block;
     if (Block* loan = pager_.lend_own(need)) return loan;
     if (Block* block = space_.search(need, tries)) return block;

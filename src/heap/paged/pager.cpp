@@ -44,11 +44,7 @@ Block* Pager::supply(const Need& need, std::size_t peak, Effort effort) {
 
     const std::size_t excess = minus_or_zero(held() + growth, bounds.soft);
     if (lending) {
-      // Where no old alias can make way, growth comes first.
-      const bool has_room = !account_.keeps_pages || !crowded() || effort >= Effort::tight;
-      std::size_t lesser = growth;
-      if (Block* loan = try_to_lend(need, excess > 0 && has_room, lesser)) return loan;
-      if (effort >= Effort::tight || worth_an_alias(growth, lesser)) growth = lesser;
+      if (Block* loan = try_to_lend(need, excess > 0, effort, growth)) return loan;
     } else if (excess > 0) {
       const std::size_t least = minus_or_zero(held() + growth, bounds.hard);
       if (trade({spot.address, need.size}, least, excess)) continue;
@@ -66,6 +62,18 @@ Block* Pager::supply(const Need& need, std::size_t peak, Effort effort) {
 void Pager::note_busy_streams(const Need& need, std::size_t peak) {
   if (account_.keeps_pages) return;
   if (space_.busy_bytes_except(need.timeline) > 4 * slack_for(peak)) space_.set_apart(true);
+}
+
+bool Pager::stays_apart(const Need& need) {
+  constexpr std::size_t long_calm = 64;
+  if (!space_.keeps_to_own(need)) return false;
+  const bool calm =
+      account_.active == account_.allocated && space_.busy_bytes_except(need.timeline) == 0;
+  calm_misses_ = calm ? calm_misses_ + 1 : 0;
+  if (calm_misses_ < long_calm && !account_.keeps_pages) return true;
+  calm_misses_ = 0;
+  space_.set_apart(false);
+  return false;
 }
 
 Bounds Pager::bounds_for(const Need& need, std::size_t peak, Effort effort) {

@@ -25,6 +25,8 @@ class Pager {
 
   // Null if this effort is not enough. If it throws, the heap is as usable as before.
   Block* supply(const Need& need, std::size_t peak, Effort effort);
+  // On a miss: whether the need's stream is still to keep to its own blocks.
+  bool stays_apart(const Need& need);
   // Null unless the stream's own free blocks are enough.
   Block* lend_own(const Need& need);
   // Null unless an alias shows free memory at all of these addresses.
@@ -55,7 +57,7 @@ class Pager {
   void add_range(const Need& need);
   std::size_t room_for(std::size_t growth);
   void grow(const Need& need, const Spot& spot, std::size_t bytes, std::size_t peak);
-  Block* try_to_lend(const Need& need, bool may_map, std::size_t& growth);
+  Block* try_to_lend(const Need& need, bool over_budget, Effort effort, std::size_t& growth);
   [[nodiscard]] bool worth_an_alias(std::size_t growth, std::size_t lesser) const;
   Block* lend(Offer offer, const Need& need);
   bool trade(Span keep, std::size_t least, std::size_t wanted);
@@ -70,6 +72,7 @@ class Pager {
   Aliases aliases_;
   Holes holes_;
   Sleeper sleeper_;
+  std::size_t calm_misses_ = 0;    // In a row, with no memory waiting for another stream.
   std::size_t pause_ = 0;          // In chances for `lend_own` to map an alias.
   std::size_t chances_ = 0;        // Since it last did.
   std::size_t capacity_ = 0;       // Held and free on the device.

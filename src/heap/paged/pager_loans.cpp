@@ -8,14 +8,17 @@ namespace snug {
 
 // An alias that is mapped already is taken ahead of growth: it costs no driver call, and leaves the
 // layout as it is. If the holes are too few for a new one, `growth` is lowered to what they lack.
-Block* Pager::try_to_lend(const Need& need, bool may_map, std::size_t& growth) {
+Block* Pager::try_to_lend(const Need& need, bool over_budget, Effort effort, std::size_t& growth) {
   holes_.gather(space_, {idle_timeline, need.timeline}, granularity() / 2);
   if (auto offer = aliases_.find(holes_, need)) return lend(std::move(*offer), need);
-  if (!may_map) return nullptr;
+  const bool tight = effort >= Effort::tight;
+  // Where no old alias can make way, growth comes first.
+  if (!over_budget || (account_.keeps_pages && crowded() && !tight)) return nullptr;
   const std::vector<Span> spans = holes_.pick(pages_, need.padded_size());
   const std::size_t shortfall = minus_or_zero(need.padded_size(), total_size(spans));
   if (shortfall == 0) return lend(aliases_.add(spans, holes_, need), need);
-  growth = std::min(growth, align_up(shortfall, granularity()));
+  const std::size_t lesser = std::min(growth, align_up(shortfall, granularity()));
+  if (tight || worth_an_alias(growth, lesser)) growth = lesser;
   return nullptr;
 }
 
@@ -27,7 +30,8 @@ bool Pager::worth_an_alias(std::size_t growth, std::size_t lesser) const {
 }
 
 // Here a new alias only spares idle memory, so it is worth the host's time only while the stream
-// has work queued. Each time the stream runs dry meanwhile, twice as many chances are let go.
+// has work queued. Each time the stream runs dry meanwhile, or the driver refuses, twice as many
+// chances are let go.
 Block* Pager::lend_own(const Need& need) {
   constexpr std::size_t longest_pause = 1024;
   if (!lends(need)) return nullptr;
@@ -35,14 +39,17 @@ Block* Pager::lend_own(const Need& need) {
   if (auto offer = aliases_.find(holes_, need)) return lend(std::move(*offer), need);
   const std::vector<Span> spans = holes_.pick(pages_, need.padded_size());
   if (total_size(spans) < need.padded_size() || crowded() || ++chances_ <= pause_) return nullptr;
+  // Such a stream has no events of its own to ask.
+  if (order_.distrusted(need.timeline) && !order_.attached(need.timeline)) return nullptr;
   const auto is_busy = [&] {
     order_.poll(need.timeline);
     return !order_.finished(need.timeline);
   };
   if (!is_busy()) return nullptr;
-  Offer offer = aliases_.add(spans, holes_, need);
-  pause_ = is_busy() ? pause_ / 2 : std::min((2 * pause_) + 1, longest_pause);
   chances_ = 0;
+  pause_ = std::min((2 * pause_) + 1, longest_pause);
+  Offer offer = aliases_.add(spans, holes_, need);
+  if (is_busy()) pause_ /= 4;
   return lend(std::move(offer), need);
 }
 
