@@ -23,13 +23,13 @@ ALLOCATORS: dict[str, tuple[str | None, dict[str, str]]] = {
 }
 
 
-def run(allocator: str, trace: Path) -> Any:
+def run(allocator: str, trace: Path, peak_gib: int) -> Any:
     library, settings = ALLOCATORS[allocator]
     env = environment(allocator) | settings
     if library:
         env["LD_PRELOAD"] = find_library(library) or sys.exit(f"{library} is not installed")
     calls = "snugalloc" if allocator == "snugalloc" else "malloc"
-    command = [str(BUILD / "bin" / "snug_bench_host"), calls, str(trace)]
+    command = [str(BUILD / "bin" / "snug_bench_host"), calls, str(trace), str(peak_gib << 30)]
     return json.loads(subprocess.check_output(command, env=env))
 
 
@@ -37,11 +37,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("traces", nargs="*", type=Path, help="by default, those of bench/traces")
     parser.add_argument("--runs", type=int, default=1, help="figures are the median of this many")
+    parser.add_argument("--peak", type=int, default=1, help="GiB to scale the live peak to")
+    parser.add_argument("--allocators", nargs="+", choices=ALLOCATORS, default=list(ALLOCATORS))
     args = parser.parse_args()
-    if args.runs < 1:
-        parser.error("--runs must be 1 or more")
+    if args.runs < 1 or args.peak < 1:
+        parser.error("--runs and --peak must be 1 or more")
     results = {
-        trace.name.split(".")[0]: medians(list(ALLOCATORS), args.runs, run, trace)
+        trace.name.split(".")[0]: medians(args.allocators, args.runs, run, trace, args.peak)
         for trace in args.traces or sorted((BENCH / "traces").glob("*.csv.gz"))
     }
     print_figures("Peak resident over peak live", results, "resident_ratio", ".3f")

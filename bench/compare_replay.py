@@ -27,7 +27,11 @@ TABLES = [
 
 def run(allocator: str, *arguments: str) -> Any:
     command = [str(PROGRAM), allocator, *arguments]
-    return json.loads(subprocess.check_output(command, env=environment(allocator)))
+    # RMM logs each request that it fails, as it must when the memory is too small.
+    done = subprocess.run(command, env=environment(allocator), capture_output=True, text=True)
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
+    return json.loads(done.stdout)
 
 
 def measure_trace(trace: Path, allocators: list[str], parts: list[str], runs: int) -> Figures:

@@ -15,7 +15,6 @@
 namespace snug {
 namespace {
 
-constexpr std::size_t scaled_peak = gib;
 // The replay ends once it has allocated this many times its peak.
 constexpr std::size_t turnover = 24;
 
@@ -24,7 +23,7 @@ struct Call {
   std::uint32_t slot = 0;
 };
 
-std::vector<Call> scaled_start_of(const Trace& trace) {
+std::vector<Call> scaled_start_of(const Trace& trace, double scaled_peak) {
   std::vector<Call> calls;
   std::size_t live = 0;
   std::size_t peak = 1;
@@ -37,7 +36,7 @@ std::vector<Call> scaled_start_of(const Trace& trace) {
     total += calls.back().size;
     if (total / turnover >= peak) break;
   }
-  const double scale = static_cast<double>(scaled_peak) / static_cast<double>(peak);
+  const double scale = scaled_peak / static_cast<double>(peak);
   for (Call& call : calls) {
     if (call.size > 0)
       call.size = 1 + static_cast<std::size_t>(scale * static_cast<double>(call.size));
@@ -54,8 +53,8 @@ std::size_t status_bytes(std::string_view key) {
 }
 
 template <typename Allocate, typename Free>
-void measure(const Trace& trace, const Allocate& allocate, const Free& free) {
-  const std::vector<Call> calls = scaled_start_of(trace);
+void measure(const Trace& trace, double scaled_peak, const Allocate& allocate, const Free& free) {
+  const std::vector<Call> calls = scaled_start_of(trace, scaled_peak);
   std::vector<void*> buffers(trace.slots);
   const std::size_t resident = status_bytes("VmRSS:");
   const auto start = std::chrono::steady_clock::now();
@@ -75,13 +74,13 @@ void measure(const Trace& trace, const Allocate& allocate, const Free& free) {
              static_cast<double>(status_bytes("VmHWM:") - resident) / scaled_peak, seconds.count());
 }
 
-void run(std::string_view name, const Trace& trace) {
+void run(std::string_view name, const Trace& trace, double scaled_peak) {
   if (name == "malloc") {
-    measure(trace, &std::malloc, &std::free);
+    measure(trace, scaled_peak, &std::malloc, &std::free);
   } else if (name == "snugalloc") {
     const Allocator allocator("backend:host");
     measure(
-        trace, [&](std::size_t size) { return allocator.allocate(size); },
+        trace, scaled_peak, [&](std::size_t size) { return allocator.allocate(size); },
         [&](void* buffer) { allocator.deallocate(buffer, nullptr); });
   } else {
     fail(Cause::invalid_argument, "unknown allocator '{}'", name);
@@ -93,10 +92,11 @@ void run(std::string_view name, const Trace& trace) {
 
 int main(int argc, char** argv) {
   try {
-    if (argc != 3) {
-      snug::fail(snug::Cause::invalid_argument, "usage: snug_bench_host snugalloc|malloc TRACE");
+    if (argc != 4) {
+      snug::fail(snug::Cause::invalid_argument,
+                 "usage: snug_bench_host snugalloc|malloc TRACE PEAK_BYTES");
     }
-    snug::run(argv[1], snug::read_trace(argv[2]));
+    snug::run(argv[1], snug::read_trace(argv[2]), std::stod(argv[3]));
     return 0;
   } catch (const std::exception& error) {
     snug::report(error);
