@@ -101,13 +101,14 @@ bool TurnLock::claim(Time now) {
 void TurnLock::wait() {
   if (is_saturated()) wait_for_turn();
 
-  const LockClock::time_point start = LockClock::now();
+  LockClock::time_point start = LockClock::now();
   bool has_claim = false;
   while (!spin(has_claim)) {
     const LockClock::time_point now = LockClock::now();
     if (has_claim) claimed_at_ = now;
     if (!has_claim && now - start > patience && claim(now)) {
       has_claim = true;
+      start = now;  // The lock lies unused while its claimant naps, so the naps start short again.
     } else {
       nap(std::min<LockClock::duration>((now - start) / 8, patience));
     }
