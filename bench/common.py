@@ -1,5 +1,6 @@
 """What the comparison scripts share."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -12,6 +13,13 @@ BENCH = Path(__file__).resolve().parent
 BUILD = BENCH.parent / "build"
 
 Figures = dict[str, dict[str, float]]  # By allocator and key.
+
+
+def count(text: str) -> int:
+    """The type of an option such as --runs."""
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be 1 or more")
+    return int(text)
 
 
 def environment(allocator: str) -> dict[str, str]:

@@ -8,7 +8,7 @@ from ctypes.util import find_library
 from pathlib import Path
 from typing import Any
 
-from common import BENCH, BUILD, environment, medians, print_figures
+from common import BENCH, BUILD, count, environment, medians, print_figures
 
 # Each with the library to preload, and its settings.
 ALLOCATORS: dict[str, tuple[str | None, dict[str, str]]] = {
@@ -36,12 +36,10 @@ def run(allocator: str, trace: Path, peak_gib: int) -> Any:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("traces", nargs="*", type=Path, help="by default, those of bench/traces")
-    parser.add_argument("--runs", type=int, default=1, help="figures are the median of this many")
-    parser.add_argument("--peak", type=int, default=1, help="GiB to scale the live peak to")
+    parser.add_argument("--runs", type=count, default=1, help="figures are the median of this many")
+    parser.add_argument("--peak", type=count, default=1, help="GiB to scale the live peak to")
     parser.add_argument("--allocators", nargs="+", choices=ALLOCATORS, default=list(ALLOCATORS))
     args = parser.parse_args()
-    if args.runs < 1 or args.peak < 1:
-        parser.error("--runs and --peak must be 1 or more")
     results = {
         trace.name.split(".")[0]: medians(args.allocators, args.runs, run, trace, args.peak)
         for trace in args.traces or sorted((BENCH / "traces").glob("*.csv.gz"))

@@ -8,7 +8,7 @@ import sys
 from statistics import median
 from typing import Any
 
-from common import BUILD, card, print_table
+from common import BUILD, card, count, print_table
 from compare_training import Worker, answer, started_workers
 
 # Each job, with the multiples of its live peak to run it in. None is the whole card.
@@ -64,10 +64,8 @@ def measure(workers: dict[str, Worker], job: str, rounds: int) -> list[list[str]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=list(JOBS))
-    parser.add_argument("--runs", type=int, default=3, help="after the first")
+    parser.add_argument("--runs", type=count, default=3, help="after the first")
     args = parser.parse_args()
-    if args.runs < 1:
-        parser.error("--runs must be 1 or more")
     if unknown := set(args.jobs) - set(JOBS):
         parser.error(f"no job {min(unknown)}; choose from {', '.join(JOBS)}")
     print(card())

@@ -8,7 +8,17 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from common import BENCH, BUILD, Figures, card, environment, medians, print_figures, print_table
+from common import (
+    BENCH,
+    BUILD,
+    Figures,
+    card,
+    count,
+    environment,
+    medians,
+    print_figures,
+    print_table,
+)
 
 PROGRAM = BUILD / "bin" / "snug_bench_peers"
 ALLOCATORS = ["snugalloc", "adapter", "pluggable", "native", "expandable", "async", "rmm"]
@@ -53,11 +63,9 @@ def main() -> None:
     parser.add_argument("traces", nargs="*", type=Path, help="by default, those of bench/traces")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--allocators", nargs="+", choices=ALLOCATORS, default=ALLOCATORS)
-    parser.add_argument("--runs", type=int, default=3, help="times are the median of this many")
+    parser.add_argument("--runs", type=count, default=3, help="times are the median of this many")
     parser.add_argument("--json", type=Path, help="also writes the traces' figures, for plot.py")
     args = parser.parse_args()
-    if args.runs < 1:
-        parser.error("--runs must be 1 or more")
     if not PROGRAM.exists():
         sys.exit(f"{PROGRAM} is missing; `make bench` builds it where CUDA and PyTorch are found")
 

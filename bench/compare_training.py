@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager
 from statistics import median
 from typing import Any
 
-from common import BENCH, BUILD, card, environment, print_table
+from common import BENCH, BUILD, card, count, environment, print_table
 
 ALLOCATORS = ["native", "snugalloc", "expandable"]
 JOBS = sorted(trace.name.split(".")[0] for trace in (BENCH / "traces").glob("*.csv.gz"))
@@ -86,10 +86,8 @@ def rows(job: str, runs: Runs) -> list[list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=JOBS)
-    parser.add_argument("--runs", type=int, default=3, help="after the first")
+    parser.add_argument("--runs", type=count, default=3, help="after the first")
     args = parser.parse_args()
-    if args.runs < 1:
-        parser.error("--runs must be 1 or more")
     print(card())
     with started_workers(str(BUILD / "bin" / "snugalloc")) as workers:
         table = [row for job in args.jobs for row in rows(job, measure(workers, job, args.runs))]

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import BENCH, BUILD, card, environment, print_table
+from common import BENCH, BUILD, card, count, environment, print_table
 
 COMMAND = BUILD / "bin" / "snugalloc"
 JOB = """
@@ -43,11 +43,9 @@ def peaks(job: str, file: Path) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=3, help="times are the median of this many")
+    parser.add_argument("--runs", type=count, default=3, help="times are the median of this many")
     parser.add_argument("--no-jobs", action="store_true", help="leaves out the real jobs")
     args = parser.parse_args()
-    if args.runs < 1:
-        parser.error("--runs must be 1 or more")
     print(card())
     rows = []
     with tempfile.TemporaryDirectory() as folder:
