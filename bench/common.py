@@ -11,8 +11,14 @@ from typing import Any
 
 BENCH = Path(__file__).resolve().parent
 BUILD = BENCH.parent / "build"
+COMMAND = BUILD / "bin" / "snugalloc"
+TRACES = sorted(BENCH.glob("traces/*.csv.gz"))
 
 Figures = dict[str, dict[str, float]]  # By allocator and key.
+
+
+def job_of(trace: Path) -> str:
+    return trace.name.split(".")[0]
 
 
 def count(text: str) -> int:

@@ -8,7 +8,7 @@ from ctypes.util import find_library
 from pathlib import Path
 from typing import Any
 
-from common import BENCH, BUILD, count, environment, medians, print_figures
+from common import BUILD, TRACES, count, environment, job_of, medians, print_figures
 
 # Each with the library to preload, and its settings.
 ALLOCATORS: dict[str, tuple[str | None, dict[str, str]]] = {
@@ -41,8 +41,8 @@ def main() -> None:
     parser.add_argument("--allocators", nargs="+", choices=ALLOCATORS, default=list(ALLOCATORS))
     args = parser.parse_args()
     results = {
-        trace.name.split(".")[0]: medians(args.allocators, args.runs, run, trace, args.peak)
-        for trace in args.traces or sorted((BENCH / "traces").glob("*.csv.gz"))
+        job_of(trace): medians(args.allocators, args.runs, run, trace, args.peak)
+        for trace in args.traces or TRACES
     }
     print_figures("Peak resident over peak live", results, "resident_ratio", ".3f")
     print_figures("Seconds", results, "seconds", ".2f")

@@ -8,7 +8,7 @@ import sys
 from statistics import median
 from typing import Any
 
-from common import BUILD, card, count, print_table
+from common import COMMAND, card, count, print_table
 from compare_training import Worker, answer, started_workers
 
 # Each job, with the multiples of its live peak to run it in. None is the whole card.
@@ -69,7 +69,7 @@ def main() -> None:
     if unknown := set(args.jobs) - set(JOBS):
         parser.error(f"no job {min(unknown)}; choose from {', '.join(JOBS)}")
     print(card())
-    with started_workers(str(BUILD / "bin" / "snugalloc")) as workers:
+    with started_workers(str(COMMAND)) as workers:
         for job in args.jobs:
             print_table(job, HEADER, measure(workers, job, args.runs))
 

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from common import (
-    BENCH,
     BUILD,
+    TRACES,
     Figures,
     card,
     count,
     environment,
+    job_of,
     medians,
     print_figures,
     print_table,
@@ -71,8 +72,8 @@ def main() -> None:
 
     print(card())
     results = {
-        trace.name.split(".")[0]: measure_trace(trace, args.allocators, args.parts, args.runs)
-        for trace in args.traces or sorted((BENCH / "traces").glob("*.csv.gz"))
+        job_of(trace): measure_trace(trace, args.allocators, args.parts, args.runs)
+        for trace in args.traces or TRACES
     }
     for key, title, style in TABLES:
         print_figures(title, results, key, style)

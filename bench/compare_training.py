@@ -15,10 +15,10 @@ from contextlib import ExitStack, contextmanager
 from statistics import median
 from typing import Any
 
-from common import BENCH, BUILD, card, count, environment, print_table
+from common import BENCH, COMMAND, TRACES, card, count, environment, job_of, print_table
 
 ALLOCATORS = ["native", "snugalloc", "expandable"]
-JOBS = sorted(trace.name.split(".")[0] for trace in (BENCH / "traces").glob("*.csv.gz"))
+JOBS = [job_of(trace) for trace in TRACES]
 HEADER = ["job", "allocator", "last value", "step, ms", "median against native", "device, MiB"]
 
 Worker = subprocess.Popen[str]
@@ -89,7 +89,7 @@ def main() -> None:
     parser.add_argument("--runs", type=count, default=3, help="after the first")
     args = parser.parse_args()
     print(card())
-    with started_workers(str(BUILD / "bin" / "snugalloc")) as workers:
+    with started_workers(str(COMMAND)) as workers:
         table = [row for job in args.jobs for row in rows(job, measure(workers, job, args.runs))]
     print_table(f"{args.runs} runs, after a first", HEADER, table)
 

@@ -17,7 +17,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
+from common import COMMAND, TRACES, job_of
+
 Rows = Iterator[tuple[str, int, str, str]]
 
 
@@ -110,11 +111,10 @@ def compare_snapshot(command: Path, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", help="as in the first column; by default all")
-    parser.add_argument("--command", type=Path, default=ROOT / "build/bin/snugalloc")
+    parser.add_argument("--command", type=Path, default=COMMAND)
     parser.add_argument("--no-report", action="store_true")
     options = parser.parse_args()
-    traces = sorted(ROOT.glob("bench/traces/*.csv.gz"))
-    jobs = {trace.name.split(".")[0]: partial(repeated, trace) for trace in traces}
+    jobs = {job_of(trace): partial(repeated, trace) for trace in TRACES}
     jobs |= {f"random_{n}_streams": partial(at_random, 1000, n) for n in (1, 4)}
 
     with tempfile.TemporaryDirectory() as folder:
@@ -131,7 +131,7 @@ def main() -> None:
                 seconds, resident, _ = measure(options.command, "report", file, "-o", page, runs=1)
                 row += f" {seconds:10.1f} {resident:5.0f} {page.stat().st_size / 1e6:.1f}"
             print(row, flush=True)
-        write_snapshot(traces[0], file)
+        write_snapshot(TRACES[0], file)
         compare_snapshot(options.command, file)
 
 

@@ -8,9 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import BENCH, BUILD, card, count, environment, print_table
+from common import BENCH, BUILD, COMMAND, TRACES, card, count, environment, job_of, print_table
 
-COMMAND = BUILD / "bin" / "snugalloc"
 JOB = """
 import sys, snugalloc, run
 run.run_job(sys.argv[1], steps=3)
@@ -50,8 +49,8 @@ def main() -> None:
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "job.snug")
-        for trace in sorted(BENCH.glob("traces/*.csv.gz")):
-            job = trace.name.split(".")[0]
+        for trace in TRACES:
+            job = job_of(trace)
             live = [] if args.no_jobs else peaks(job, file)
             rows.append([job, *cost(trace, file, args.runs), *live])
     header = ["job", "off, ns", "recording, ns", "cost, ns", "job's peak live", "replay's"]
