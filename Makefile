@@ -7,7 +7,7 @@ TRACE ?= bench/traces/bert_serve_streams.csv.gz
 preset = cmake --preset $(1) $(CMAKE_FLAGS) && cmake --build --preset $(1) --parallel $(JOBS)
 tested = $(call preset,$(1)) && ctest --preset $(1) --parallel $(JOBS)
 
-.PHONY: all run test sanitize fuzz lint format bench clean
+.PHONY: all run test sanitize soak fuzz lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -25,6 +25,13 @@ sanitize:
 	scripts/setup build test
 	+$(call tested,asan)
 	+$(call tested,tsan)
+
+# A million steps of each soak, and 100 million deeds of the model: 50,000 programs of 2,000.
+soak:
+	scripts/setup build test
+	+$(call preset,dev) --target snug_model_tests
+	SNUG_SOAK_STEPS=1000000 SNUG_MODEL_SEEDS=0:50000 ctest --preset dev --parallel $(JOBS) \
+	  --tests-regex '^(Model\.|Sim/Soak)' --timeout 14400 --verbose
 
 fuzz:
 	scripts/setup build test fuzz
@@ -49,7 +56,7 @@ bench:
 	python3 bench/compare_host.py
 	python3 bench/compare_replay.py --json build/replays.json
 	.venv/bin/python bench/plot.py build/replays.json build/replays.svg
-	python3 bench/compare_replay.py --parts replay fit bench/traces/untuned/*.gz
+	python3 bench/compare_replay.py bench/traces/untuned/*.gz --parts replay fit
 	python3 bench/compare_jobs.py
 	python3 bench/compare_training.py
 	build/bin/snugalloc run -- python3 bench/sleep.py

@@ -27,6 +27,8 @@ add_library(snug_core STATIC
   backend/sim/sim_memory.cpp
   backend/sim/sim_streams.cpp
   backend/sim/sim_transfers.cpp
+  heap/debug/poison.cpp
+  heap/debug/quarantine.cpp
   heap/heap.cpp
   heap/heap_holds.cpp
   heap/heap_journal.cpp
@@ -39,6 +41,7 @@ add_library(snug_core STATIC
   heap/paged/page_table.cpp
   heap/paged/paged.cpp
   heap/paged/pager.cpp
+  heap/paged/pager_guards.cpp
   heap/paged/pager_loans.cpp
   heap/paged/sleeper.cpp
   heap/paged/verify_paged.cpp
@@ -51,6 +54,7 @@ add_library(snug_core STATIC
   runtime/copies.cpp
   runtime/descriptor.cpp
   runtime/device_allocator.cpp
+  runtime/device_debug.cpp
   runtime/device_hits.cpp
   runtime/device_limits.cpp
   runtime/device_pools.cpp
@@ -66,6 +70,7 @@ add_library(snug_core STATIC
   runtime/recording/paths.cpp
   runtime/recording/recorder.cpp
   runtime/runtime.cpp
+  runtime/runtime_debug.cpp
   runtime/runtime_pools.cpp
   runtime/runtime_recording.cpp
   runtime/sharing/channel.cpp
@@ -76,14 +81,10 @@ add_library(snug_core STATIC
   runtime/tracked_memory.cpp
   runtime/worker.cpp)
 target_link_libraries(snug_core PUBLIC snug_base)
-# Half of each file's build time would otherwise go to these.
-set(common_headers <algorithm> <chrono> <functional> <list> <map> <memory> <mutex> <optional>
-  <shared_mutex> <span> <string> <unordered_map> <vector> <fmt/format.h>)
+# Most of each file's build time would go to its headers, so a layer is one unit.
 if(NOT CMAKE_UNITY_BUILD)
-  target_precompile_headers(snug_core PRIVATE ${common_headers})
-  # The heap's files stay apart, so that the tests can link a mutant in the place of one.
   set_target_properties(snug_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  foreach(layer backend runtime)
+  foreach(layer backend heap runtime)
     get_target_property(sources snug_core SOURCES)
     list(FILTER sources INCLUDE REGEX ^${layer}/)
     set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${layer})
@@ -92,7 +93,8 @@ endif()
 
 include(backend/modules.cmake)
 
-add_library(snugalloc SHARED
+# Apart from the library, so that tests can put the API over a simulated machine of their own.
+add_library(snug_api OBJECT
   api/allocators.cpp
   api/buffers.cpp
   api/events.cpp
@@ -106,8 +108,12 @@ add_library(snugalloc SHARED
   api/status.cpp
   api/torch.cpp
   api/transfers.cpp)
+set_target_properties(snug_api PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_include_directories(snug_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(snug_api PUBLIC snug_core)
+
+add_library(snugalloc SHARED $<TARGET_OBJECTS:snug_api>)
 add_library(snugalloc::snugalloc ALIAS snugalloc)
-set_target_properties(snugalloc PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(snugalloc PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 add_dependencies(snugalloc snug_modules)
@@ -132,12 +138,14 @@ if(SNUG_BUILD_CLI OR SNUG_BUILD_TESTS OR SNUG_BUILD_BENCHMARKS OR SNUG_BUILD_FUZ
     trace/formats/csv_trace.cpp
     trace/formats/pickle.cpp
     trace/formats/profile.cpp
+    trace/formats/profile_entry.cpp
     trace/formats/profile_json.cpp
     trace/formats/recording.cpp
     trace/formats/recording_chunks.cpp
     trace/formats/rmm_log.cpp
     trace/formats/snapshot.cpp
     trace/formats/table.cpp
+    trace/formats/table_formats.cpp
     trace/input.cpp
     trace/player.cpp
     trace/read.cpp

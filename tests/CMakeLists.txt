@@ -34,12 +34,10 @@ function(snug_skip name reason)
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION Skipped)
 endfunction()
 
-add_library(snug_model_test OBJECT model/model_test.cpp model/random_user.cpp)
-target_link_libraries(snug_model_test PUBLIC snug_test_support snug_core)
+add_subdirectory(model)
 
-snug_add_tests(snug_tests LIBRARIES snug_model_test snug_trace SOURCES
+snug_add_tests(snug_tests LIBRARIES snug_trace SOURCES
   base/settings_test.cpp
-  model/pools_model_test.cpp
   backend/host_test.cpp
   backend/sim_test.cpp
   heap/buffers_test.cpp
@@ -53,6 +51,7 @@ snug_add_tests(snug_tests LIBRARIES snug_model_test snug_trace SOURCES
   heap/wary_free_test.cpp
   runtime/capture_test.cpp
   runtime/cases_test.cpp
+  runtime/debug_test.cpp
   runtime/driver_failure_test.cpp
   runtime/events_test.cpp
   runtime/limits_test.cpp
@@ -68,20 +67,17 @@ snug_add_tests(snug_tests LIBRARIES snug_model_test snug_trace SOURCES
   trace/recording_test.cpp
   trace/report_test.cpp
   trace/traces_test.cpp)
-snug_add_tests(snug_thread_tests LIBRARIES snug_core SOURCES
-  base/turn_lock_test.cpp runtime/background_test.cpp runtime/sharing_test.cpp runtime/threads_test.cpp)
+snug_add_tests(snug_thread_tests LIBRARIES snug_api SOURCES
+  api/process_test.cpp base/turn_lock_test.cpp runtime/background_test.cpp
+  runtime/contention_test.cpp runtime/sharing_test.cpp runtime/threads_test.cpp)
 snug_add_tests(snug_contract_tests SERIAL LIBRARIES snug_core SOURCES
   contract/backend_test.cpp contract/copy_test.cpp contract/heap_test.cpp contract/pinned_test.cpp)
 add_dependencies(snug_contract_tests snug_modules)
 snug_add_tests(snug_api_tests LIBRARIES snugalloc SOURCES
   api/c_api_test.cpp api/cpp_api_test.cpp api/from_c.c api/kinds_test.cpp api/pools_test.cpp
-  api/process_test.cpp
-  api/torch_test.cpp)
+  api/debug_test.cpp api/torch_test.cpp)
 
 if(NOT SNUG_SANITIZE)
-  if(NOT CMAKE_UNITY_BUILD)
-    include(model/mutants.cmake)
-  endif()
   add_subdirectory(gpu)
   add_subdirectory(python)
   add_subdirectory(vendors)
@@ -111,6 +107,7 @@ if(NOT SNUG_SANITIZE)
   snug_add_python_test(Install project/install_test.py)
   snug_add_python_test(Layers project/layers_test.py)
   snug_add_python_test(SharedLibrary project/library_test.py)
+  snug_add_python_test(Surface project/surface_test.py)
   set_tests_properties(HipOnCuda PyTorch PROPERTIES RUN_SERIAL ON)
   # The longest start first.
   set_tests_properties(Install PROPERTIES COST 100)

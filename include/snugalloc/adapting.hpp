@@ -1,4 +1,4 @@
-// What the adapters share.
+// What the adapters share. Nothing in snug::detail is public, here or in any other header.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,8 @@
 /* snugalloc's C API. Every function may be called from any thread. Only snug_free_deferred may be
- * called from a stream callback. See docs/api.md for the rules of stream order. */
+ * called from a stream callback. See docs/api.md for the rules of stream order.
+ *
+ * Later releases may append fields to a struct that starts with `struct_size`. The others never
+ * change. */
 #ifndef SNUGALLOC_SNUGALLOC_H
 #define SNUGALLOC_SNUGALLOC_H
 
@@ -251,7 +254,7 @@ typedef struct snug_pointer_info {
   size_t struct_size;
   void* base;           /* Of the buffer or registration. Null for other memory. */
   size_t size;          /* As requested or registered. */
-  size_t capacity;      /* The size, with what the strategy added to it. */
+  size_t capacity;      /* The size, with the strategy's padding, which is not for use. */
   void* device_pointer; /* Where kernels find the byte asked about. Null if they cannot. */
   int32_t kind;         /* A snug_kind. Registered memory is pinned. */
   int32_t device;       /* SNUG_HOST for ordinary host memory. */
@@ -377,8 +380,9 @@ SNUG_API snug_status snug_set_wired_limit(snug_allocator* allocator, int device,
 SNUG_API snug_status snug_set_idle_reclaim(snug_allocator* allocator, double seconds,
                                            double* old_seconds);
 
-/* Called as the last step before a request for `size` bytes fails, on the requesting thread and
- * with no lock held. It may free and allocate. */
+/* Called as the last step before a request for `size` bytes fails, or a wake that needs them,
+ * on the requesting thread. It may free and allocate, but not destroy the allocator. During a sleep
+ * or a wake, its own calls on tags are refused. */
 typedef void (*snug_pressure_hook)(void* context, int device, size_t size);
 
 /* `id` may be null. */

@@ -81,5 +81,6 @@ if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one of t
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
+del TYPE_CHECKING
 _summary.print_at_exit_if_asked()
 _recording.heed_settings()

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <utility>
 
+#include "backend/registry.hpp"
 #include "base/check.hpp"
 
 namespace snug {
@@ -27,7 +28,10 @@ Settings default_settings() {
 
 }  // namespace
 
-Handles::Handles(const Settings& settings) : runtime(settings) {
+Handles::Handles(const Settings& settings) : Handles(open_backend(settings.backend), settings) {}
+
+Handles::Handles(std::shared_ptr<Backend> backend, const Settings& settings)
+    : runtime(std::move(backend), settings) {
   for (const Kind kind : kinds) {
     for (const bool for_host : {false, true}) handle(kind, for_host) = {this, kind, for_host};
   }

@@ -23,6 +23,7 @@ namespace snug {
 class Handles {
  public:
   explicit Handles(const Settings& settings);
+  Handles(std::shared_ptr<Backend> backend, const Settings& settings);
 
   snug_allocator& handle(Kind kind = Kind::device, bool for_host = false) {
     return handles_.at((2 * static_cast<std::size_t>(kind)) + (for_host ? 1 : 0));

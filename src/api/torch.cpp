@@ -42,6 +42,10 @@ void snug_torch_free(void* pointer, size_t /*size*/, int device, snug_stream str
   if (pointer == nullptr) return;
   snug::report_on_failure([&] {
     snug::Runtime& runtime = snug::torch_runtime();
-    if (runtime.may_call_driver()) runtime.device(device).free_as_allocated(pointer, stream);
+    if (runtime.may_call_driver()) {
+      runtime.device(device).free_as_allocated(pointer, stream);
+    } else {
+      runtime.skip_free(pointer);
+    }
   });
 }

@@ -50,6 +50,7 @@ inline constexpr int host_index = -1;
 struct MemoryTraits {
   // Of page sizes and of the addresses they are mapped at. Zero if there is no virtual memory.
   std::size_t granularity = 0;
+  std::size_t finest_page = 0;   // If smaller pages than that work too, though more slowly.
   std::size_t range_size = 0;    // How much address space is reasonable to reserve at once.
   bool can_alias = false;        // One page may be mapped at two addresses.
   bool pages_are_cheap = false;  // The cost is in their bytes, not in their number.

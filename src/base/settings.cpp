@@ -39,6 +39,12 @@ void read_record(Settings& settings, std::string_view value) {
   settings.record = equal_ignoring_case(value, "off") ? "" : value;
 }
 
+void read_debug(Settings& settings, std::string_view value) {
+  settings.debug = equal_ignoring_case(value, "on");
+  if (settings.debug || equal_ignoring_case(value, "off")) return;
+  fail(Cause::invalid_argument, "{} is neither 'on' nor 'off'", quote(value));
+}
+
 constexpr std::array keys{
     Key{"backend", [](Settings& s, std::string_view value) { s.backend = lowercase(value); },
         [](const Settings& s) { return s.backend; }},
@@ -56,6 +62,7 @@ constexpr std::array keys{
         show_idle_reclaim},
     Key{"record", read_record,
         [](const Settings& s) { return s.record.empty() ? "off" : s.record; }},
+    Key{"debug", read_debug, [](const Settings& s) { return std::string(s.debug ? "on" : "off"); }},
 };
 
 void read_item(Settings& settings, std::string_view item) {

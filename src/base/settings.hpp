@@ -52,6 +52,7 @@ struct Settings {
   Amount wired_limit = 0;
   std::chrono::milliseconds idle_reclaim{0};  // Zero is never.
   std::string record;                         // Where to. Empty for nowhere.
+  bool debug = false;
 };
 
 // Reads "key:value,key:value" over the settings given.

@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "heap/strategy.hpp"
+#include "heap/debug/quarantine.hpp"
 
 namespace snug {
 
@@ -16,15 +16,21 @@ struct ArenaPlan {
   std::shared_ptr<Memory> own_memory;  // Null for the heap's.
 };
 
+// There is poison only with the `debug` setting.
+inline std::unique_ptr<Strategy> strategy_for(const ArenaPlan& plan, const Shared& shared,
+                                              const Poison* poison) {
+  if (poison == nullptr) return make_strategy(plan.strategy, shared);
+  return std::make_unique<Quarantine>(plan.strategy, shared, *poison, plan.tag);
+}
+
 // The addresses and pages of one pool on one device, or those of a heap outside all pools. Memory
 // passes between arenas only by way of the driver.
 struct Arena {
-  Arena(ArenaPlan plan, Memory& memory, StreamOrder& order, Books& books)
+  Arena(ArenaPlan plan, Memory& memory, StreamOrder& order, Books& books, const Poison* poison)
       : account(plan.pool, books),
         own_memory(std::move(plan.own_memory)),
-        strategy(
-            make_strategy(plan.strategy,
-                          {{own_memory ? *own_memory : memory, account.counts()}, order, account})),
+        strategy(strategy_for(
+            plan, {{own_memory ? *own_memory : memory, account.counts()}, order, account}, poison)),
         strategy_name(plan.strategy),
         tag(std::move(plan.tag)),
         may_sleep(!plan.keeps_pages) {
@@ -32,6 +38,9 @@ struct Arena {
     strategy->add_timelines(order.timeline_count());
   }
 
+  [[nodiscard]] bool beyond_budget() const {
+    return account.held() > account.peak + slack_for(account.peak);
+  }
   [[nodiscard]] bool may_release() const { return !account.keeps_pages && !asleep; }
 
   Account account;

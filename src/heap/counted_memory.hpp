@@ -13,6 +13,12 @@ class CountedMemory {
 
   [[nodiscard]] const MemoryTraits& traits() const { return traits_; }
 
+  [[nodiscard]] CountedMemory in_finest_pages() const {
+    CountedMemory finer = *this;
+    if (traits_.finest_page != 0) finer.traits_.granularity = traits_.finest_page;
+    return finer;
+  }
+
   Memory* operator->() const {
     ++counts_->driver_calls;
     return memory_;

@@ -4,10 +4,11 @@
 
 namespace snug {
 
-Heap::Heap(Memory& memory, Streams& streams, StrategyName strategy)
+Heap::Heap(Memory& memory, Streams& streams, StrategyName strategy, const Poison* poison)
     : memory_(memory),
+      poison_(poison),
       order_(streams, books_.stats.counts),
-      main_({.strategy = strategy}, memory, order_, books_) {}
+      main_({.strategy = strategy}, memory, order_, books_, poison) {}
 
 Heap::~Heap() {
   report_on_failure([&] { close(); });
@@ -15,27 +16,27 @@ Heap::~Heap() {
 
 void Heap::close() {
   if (std::exchange(closed_, true)) return;
-  // Any stream of this device may be using a live block, and the recorded ones of other devices.
   books_.observers.clear();
-  const auto launched = [](const std::vector<Hold>& holds, const auto& wait_for) {
+  // Any stream of this device may be using a live block, and the recorded ones of other devices.
+  const auto wait_for = [&](StreamName name) { order_.mark_remote(timeline_of(name), 0); };
+  const auto wait_for_graphs = [&](const std::vector<Hold>& holds) {
     for (const Hold& hold : holds) {
       if (hold.device != nullptr) wait_for(StreamName::all_of(*hold.device));
     }
   };
-  const auto wait_for = [&](StreamName name) { order_.mark_remote(timeline_of(name), 0); };
-  if (live_.size() > 0 || !pools_.empty())
-    order_.mark_remote(timeline_of(Stream{.id = any_stream_id}), 0);
+  if (live_.size() > 0 || !pools_.empty()) wait_for({any_stream_id, &order_.device()});
   for (const auto& [block, users] : users_) {
     for (const StreamName& name : users.streams) wait_for(name);
-    launched(users.holds, wait_for);
+    wait_for_graphs(users.holds);
   }
-  for (const Pending& pending : pending_) launched(pending.holds, wait_for);
+  for (const Pending& pending : pending_) wait_for_graphs(pending.holds);
   while (const auto event = next_wait(now())) event->wait();
   for (TimelineId timeline = 1; timeline < order_.timeline_count(); ++timeline) {
     if (order_.finished(timeline)) continue;
     fail(Cause::unsupported, "cannot give memory back while a stream is capturing a graph");
   }
   for_each_arena([](Arena& arena) { arena.strategy->close(); });
+  finish_closing();
 }
 
 Address Heap::allocate(const Request& request) {
@@ -161,7 +162,7 @@ TimelineId Heap::meet(const Stream& stream) {
 // Forgets finished streams now and then, so no timeline may be in hand when this is called.
 TimelineId Heap::meet(StreamName name) {
   if (order_.crowded()) {
-    order_.fence_distrusted(0);
+    order_.fence_unreachable();
     collect();
     order_.retire_finished();
   }
@@ -203,6 +204,7 @@ Need Heap::need_of_host(Need need, const Stream& stream) {
 }
 
 void Heap::free_later(Block* block, const Stream& stream) {
+  if (main_.beyond_budget()) order_.anticipate_unreachable(slack_for(main_.account.peak));
   Pending pending{.block = block, .freed = {}, .others = marks_of_other_users(*block, stream)};
   if (block->shared) pending.holds = users_.at(block).holds;
   const Mark freed = pending.freed = order_.mark(timeline_of(stream), stream.handle, block->size);
@@ -212,8 +214,9 @@ void Heap::free_later(Block* block, const Stream& stream) {
       (stream.id != block->stream && block->arena->strategy->binds_to_streams())) {
     pending.others.push_back(std::exchange(pending.freed, {}));
   }
-  if (stream.id != block->stream && !stream.capturing) {
-    // Wherever a graph's buffer is freed, it goes back to the stream that was captured.
+  // Wherever a graph's buffer is freed, it goes back to the stream that was captured. Only a
+  // capture into its own pool, which puts no hold on it, may take it over.
+  if (stream.id != block->stream && (!stream.capturing || !pending.holds.empty())) {
     if (const TimelineId own = order_.find(block->stream); stays_with(own, *block->arena)) {
       pending.others.push_back(freed);
       pending.freed = order_.mark_remote(own, block->size);
@@ -276,7 +279,9 @@ void Heap::collect_except(TimelineId own) {
     if (timeline != own || draining || !pending_.empty()) order_.poll(timeline);
   }
   for_each_arena([&](Arena& arena) {
-    if (arena.released && order_.passed(arena.last_launch)) arena.account.keeps_pages = false;
+    if (arena.released && arena.account.keeps_pages && order_.passed(arena.last_launch)) {
+      stop_keeping_pages(arena);
+    }
     for (TimelineId timeline = 1; timeline < count; ++timeline) {
       if (timeline == own || stays_with(timeline, arena)) continue;
       arena.strategy->make_idle(timeline, order_.passed_up_to(timeline));

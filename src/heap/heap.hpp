@@ -33,7 +33,7 @@ using Secret = std::array<std::uint64_t, 2>;
 // One kind of memory on one device, for all streams. Not thread-safe.
 class Heap {
  public:
-  Heap(Memory& memory, Streams& streams, StrategyName strategy);
+  Heap(Memory& memory, Streams& streams, StrategyName strategy, const Poison* poison);
   ~Heap();
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
@@ -42,6 +42,7 @@ class Heap {
   // it throws, the rest stays with the driver: a leak is better than unmapping under a kernel.
   // Nothing else may be called afterwards.
   void close();
+  [[nodiscard]] bool closed() const { return closed_; }
 
   // Zero when memory is short; `refusal` then has the driver's reason, if it gave one.
   Address allocate(const Request& request);
@@ -124,7 +125,7 @@ class Heap {
   // For every heap, since the pool's graphs may hold blocks of any.
   void release_pool(PoolId pool);
   // From its first capture on, a pool keeps its pages.
-  void note_capture(Arena& arena) const;
+  void keep_pages(Arena& arena) const;
   void set_asleep(Arena& arena, bool asleep);
   [[nodiscard]] std::size_t live_bytes(const Arena& arena) const;
 
@@ -173,6 +174,13 @@ class Heap {
   void begin_journal(Journal& journal);
   [[nodiscard]] const std::string& refusal() const { return refusal_; }
 
+  template <typename Visit>
+  void for_each_live(const Visit& visit) const {
+    live_.for_each(visit);
+  }
+
+  // As in Strategy.
+  void inspect();
   // Walks every structure, recomputes every total, and aborts on a mismatch.
   void verify() const;
 
@@ -300,7 +308,9 @@ class Heap {
   Block* attempt(Arena& arena, const Need& need, Effort effort);
   void ask_before_growing(const Arena& arena, const Need& need, const Stream& stream);
   Arena& arena_for(const Request& request);
+  void stop_keeping_pages(Arena& arena);
   void drain_released_pools();
+  void finish_closing();
   // Lowers `wanted` by what it could release.
   static void release_from(Arena& arena, std::size_t& wanted);
   void tell(Change change, const Block& block);
@@ -308,11 +318,13 @@ class Heap {
   Notice notice_of(Change change, const Block& block);
 
   Memory& memory_;
+  const Poison* poison_;
   Books books_;
   StreamOrder order_;
   LiveTable live_;
   Arena main_;
   std::map<PoolId, Arena> pools_;
+  std::map<PoolId, Arena> closing_;  // Empty ones, until the driver has taken their addresses back.
   TimelineId turn_ = StreamOrder::default_timeline;
   std::size_t turn_length_ = 0;
   std::unordered_map<const Block*, Users> users_;

@@ -16,14 +16,19 @@ void Heap::begin_capture(const Capture& capture) {
 void Heap::admit(Stream& stream, const char* action) {
   if (order_.captures().empty()) refuse_capturing(action);
   if (const auto id = order_.attached_id(stream.handle)) stream.id = *id;
-  order_.note_capture(timeline_of(stream));
+  const TimelineId timeline = timeline_of(stream);
+  for (const Capture& capture : order_.captures()) order_.note_capture(timeline, capture.pool);
 }
 
 // In its own pool, a block of a captured stream stays with that stream, whose order protects it.
 void Heap::hold_for_graphs(Block* block) {
   for (const Capture& capture : order_.captures()) {
-    const bool own = capture.pool == block->arena->account.pool();
-    if (own && order_.captured(order_.find(block->stream))) continue;
+    // The release of a pool waits for the launches on each arena's own device only.
+    const bool own = capture == Capture{block->arena->account.pool(), &order_.device()};
+    if (const TimelineId timeline = order_.find(block->stream); own && order_.captured(timeline)) {
+      order_.note_capture(timeline, capture.pool);
+      continue;
+    }
     std::vector<Hold>& holds = users_of(block).holds;
     const Hold hold{capture.pool, capture.device};
     if (std::ranges::find(holds, hold) == holds.end()) holds.push_back(hold);

@@ -7,9 +7,7 @@ namespace snug {
 
 Block* Heap::miss(Arena& arena, const Need& need, const Stream& stream) {
   refusal_.clear();
-  if (const std::size_t peak = arena.account.peak; arena.account.held() > peak + slack_for(peak)) {
-    order_.anticipate(need.timeline, slack_for(peak));
-  }
+  if (arena.beyond_budget()) order_.anticipate(need.timeline, slack_for(arena.account.peak));
   collect_except(need.timeline);
   drain_released_pools();
   if (Block* block = attempt(arena, need, Effort::within_budget)) return block;

@@ -12,12 +12,13 @@ Arena* Heap::find_arena(PoolId pool) {
 }
 
 Arena& Heap::add_arena(const ArenaPlan& plan) {
-  Arena& arena = pools_.try_emplace(plan.pool, plan, memory_, order_, books_).first->second;
+  Arena& arena =
+      pools_.try_emplace(plan.pool, plan, memory_, order_, books_, poison_).first->second;
   if (Journal* journal = books_.observers.journal()) journal->pool_opened(arena);
   return arena;
 }
 
-void Heap::note_capture(Arena& arena) const {
+void Heap::keep_pages(Arena& arena) const {
   if (std::exchange(arena.account.keeps_pages, true)) return;
   if (Journal* journal = books_.observers.journal()) journal->pool_captured(arena);
 }
@@ -39,7 +40,10 @@ Arena& Heap::arena_for(const Request& request) {
     fail(Cause::invalid_argument, "cannot allocate from pool {}: it is asleep; wake {} first",
          request.pool, quote(arena->tag));
   }
-  if (request.stream.capturing) note_capture(*arena);
+  if (request.stream.capturing) {
+    order_.note_capture(timeline_of(request.stream), request.pool);
+    keep_pages(*arena);
+  }
   return *arena;
 }
 
@@ -66,11 +70,21 @@ void Heap::release_pool(PoolId pool) {
     if (Journal* journal = books_.observers.journal()) journal->pool_released(*arena);
   }
   drop_hold(pool);
+  if (arena == nullptr || !arena->account.keeps_pages) order_.forget_captures(pool);
   if (arena == nullptr) return;
   // Later events would also wait for work that has nothing to do with the pool.
   if (arena->account.keeps_pages) order_.fence_unreachable();
   order_.fence_distrusted(0);
   collect();
+}
+
+void Heap::stop_keeping_pages(Arena& arena) {
+  // Blocks were left with their streams although their marks had passed, so start from the first.
+  for (TimelineId timeline = 1; timeline < order_.timeline_count(); ++timeline) {
+    arena.strategy->make_idle(timeline, 0);
+  }
+  arena.account.keeps_pages = false;
+  order_.forget_captures(arena.account.pool());
 }
 
 void Heap::drain_released_pools() {
@@ -79,8 +93,14 @@ void Heap::drain_released_pools() {
     if (!arena.released || arena.account.keeps_pages) continue;
     if (!arena.asleep) arena.strategy->release(0);
     if (arena.account.active > 0 || arena.account.held() > 0) continue;
-    // Gone even if closing fails, which leaks only addresses.
-    pools_.extract(arena.account.pool()).mapped().strategy->close();
+    closing_.insert(pools_.extract(arena.account.pool()));
+  }
+  finish_closing();
+}
+
+void Heap::finish_closing() {
+  for (; !closing_.empty(); closing_.erase(closing_.begin())) {
+    closing_.begin()->second.strategy->close();
   }
 }
 

@@ -55,12 +55,18 @@ class Sleeper;
 // What a strategy finds when it walks its own structures.
 struct Audit {
   std::size_t active = 0;
-  std::size_t held = 0;
   std::size_t loans = 0;
+  PerZone<std::size_t> held;
+  PerZone<std::size_t> pieces;
+
+  void add_piece(Zone zone, std::size_t size) {
+    held[zone] += size;
+    ++pieces[zone];
+  }
 };
 
 // Where blocks come from, and where free ones are kept. Stream order, limits and statistics are the
-// heap's. No call waits for a stream.
+// heap's. No call waits for the program's streams.
 class Strategy {
  public:
   virtual ~Strategy() = default;
@@ -76,18 +82,22 @@ class Strategy {
   // Null if this effort is not enough. If it throws, the heap is as usable as before. `peak` is
   // that of allocated bytes.
   virtual Block* supply(const Need& need, std::size_t peak, Effort effort) = 0;
+  // A block in new memory of its own, which may go on beyond the need. Null at the hard limit.
+  virtual Block* isolate(const Need& need) = 0;
   [[nodiscard]] virtual Patience patience(const Need& /*need*/) const { return Patience::poll; }
   // Whether free memory stays with the stream that allocated it, wherever it was freed.
   [[nodiscard]] virtual bool binds_to_streams() const { return false; }
 
   // Timelines below `count` may appear in marks from now on.
   virtual void add_timelines(std::size_t /*count*/) {}
+  // It may skip the blocks that the last call for this timeline has covered.
   virtual void make_idle(TimelineId /*timeline*/, Tick /*passed*/) {}
 
   // Releases idle memory until at most `keep` bytes are cached.
   virtual void release(std::size_t keep) = 0;
   virtual void release_addresses() {}
-  // Gives everything back, live blocks included. No queued work may be using them.
+  // Gives everything back, live blocks included. No queued work may be using them. After a
+  // failure it may be called again, and nothing else may.
   virtual void close() = 0;
 
   // Null, and no pages, without virtual memory.
@@ -97,6 +107,11 @@ class Strategy {
   // Gives what is held, apart from the loans.
   using Describe = std::function<void(Change, Span, Zone)>;
   virtual void describe(const Describe& tell) const = 0;
+
+  // Aborts if the program has written where it may not, as far as the strategy can tell.
+  virtual void inspect() const {}
+  // The arena is going to sleep, which may lose the contents of its memory.
+  virtual void forget_contents() {}
 
   // Aborts on a mismatch.
   [[nodiscard]] virtual Audit verify() const = 0;

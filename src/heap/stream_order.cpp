@@ -26,6 +26,7 @@ TimelineId StreamOrder::add(StreamName name) {
   if (vacant == slots_.size()) slots_.emplace_back();
   by_id_.emplace(name.id, vacant);
   slots_[vacant].timeline = std::move(timeline);
+  ++added_;
   return vacant;
 }
 
@@ -70,6 +71,15 @@ std::optional<StreamHandle> StreamOrder::attached_handle(StreamId id) {
 void StreamOrder::end_capture(const Capture& capture) {
   const auto found = std::ranges::find(captures_, capture);
   if (found != captures_.end()) captures_.erase(found);
+}
+
+void StreamOrder::note_capture(TimelineId timeline, PoolId pool) {
+  std::vector<PoolId>& graphs = slots_[timeline].graphs;
+  if (std::ranges::find(graphs, pool) == graphs.end()) graphs.push_back(pool);
+}
+
+void StreamOrder::forget_captures(PoolId pool) {
+  for (Slot& slot : slots_) std::erase(slot.graphs, pool);
 }
 
 Mark StreamOrder::mark_remote(TimelineId timeline, std::size_t bytes) {
@@ -140,6 +150,7 @@ void StreamOrder::fence_unreachable(std::size_t least) {
     bytes += slot.timeline->uncovered_bytes();
   }
   if (bytes < least) return;
+  unreachable_bytes_ = 0;
   for (Timeline* timeline : unreachable) {
     if (!capturing(timeline->device())) timeline->fence_device();
   }
@@ -210,7 +221,7 @@ const Fence* StreamOrder::oldest_fence(TimelineId timeline) const {
 
 void StreamOrder::retire_finished() {
   for (Slot& slot : slots_) {
-    if (!slot.timeline || slot.attached || slot.captured) continue;
+    if (!slot.timeline || slot.attached || !slot.graphs.empty()) continue;
     const auto timeline = static_cast<TimelineId>(&slot - slots_.data());
     if (timeline == all_work_ || passed_up_to(timeline) < slot.timeline->latest()) continue;
     by_id_.erase(slot.timeline->id());

@@ -102,9 +102,15 @@ class StreamOrder {
   void begin_capture(const Capture& capture) { captures_.push_back(capture); }
   void end_capture(const Capture& capture);
   [[nodiscard]] const std::vector<Capture>& captures() const { return captures_; }
-  // A graph has work of this stream. Its timeline is then never given to another.
-  void note_capture(TimelineId timeline) { slots_[timeline].captured = true; }
-  [[nodiscard]] bool captured(TimelineId timeline) const { return slots_[timeline].captured; }
+  // Also if an attached stream is capturing unannounced, which it asks the driver.
+  [[nodiscard]] bool capturing(Streams& device) const;
+  // A graph of the pool has work of this stream, or memory that is filed under it. The timeline is
+  // not given to another stream until all such pools are forgotten.
+  void note_capture(TimelineId timeline, PoolId pool);
+  void forget_captures(PoolId pool);
+  [[nodiscard]] bool captured(TimelineId timeline) const {
+    return !slots_[timeline].graphs.empty();
+  }
 
   // Orders a recyclable stream after every mark of its id, which an earlier stream may have made.
   void join(TimelineId timeline, StreamHandle handle);
@@ -114,7 +120,10 @@ class StreamOrder {
     const Slot& slot = slots_[timeline];
     slot.timeline->advance(++clock_, bytes);
     if (slot.distrusted) distrusted_bytes_ += bytes;
-    if (!slot.attached && handle != nullptr) slot.timeline->fence(handle);
+    if (!slot.attached) {
+      if (handle != nullptr) slot.timeline->fence(handle);
+      if (handle == nullptr && !slot.distrusted) unreachable_bytes_ += bytes;
+    }
     return {clock_, timeline};
   }
   // The present point of a stream that the caller does not vouch for.
@@ -142,7 +151,11 @@ class StreamOrder {
   // Covers the marks that no stream can be asked about, if they stand for at least `least` bytes
   // and no attached stream of their device is capturing.
   void fence_unreachable(std::size_t least = 0);
-  // The same for the marks of distrusted timelines alone.
+  // The same ahead of need, once `least` bytes have been freed that way, if it costs no wait.
+  void anticipate_unreachable(std::size_t least) {
+    if (unreachable_bytes_ >= least && !device_.record_device_may_wait()) fence_unreachable();
+  }
+  // The same as `fence_unreachable` for the marks of distrusted timelines alone.
   void fence_distrusted(std::size_t least);
   // The same ahead of need, if timelines other than `own` have such marks and it costs no wait. An
   // event that is recorded only when the memory is needed has seldom passed by then.
@@ -158,6 +171,7 @@ class StreamOrder {
   // Forgets the streams that have passed all their marks and are not attached.
   void retire_finished();
   [[nodiscard]] bool crowded() const { return by_id_.size() >= crowd_; }
+  [[nodiscard]] bool has_seen_a_crowd() const { return added_ >= min_crowd; }
 
  private:
   struct Slot {
@@ -166,14 +180,13 @@ class StreamOrder {
     StreamHandle handle = nullptr;  // Valid while attached.
     bool attached = false;
     bool recyclable = false;
-    bool captured = false;
     bool distrusted = false;
+    std::vector<PoolId> graphs;
   };
   static constexpr std::size_t min_crowd = 64;
 
   [[gnu::noinline]] TimelineId look_up(StreamId id);
   [[nodiscard]] bool announced(const Streams& device) const;
-  [[nodiscard]] bool capturing(Streams& device) const;
   [[nodiscard]] bool may_fence_late(const Slot& slot) const {
     return slot.attached && !announced(slot.timeline->device());
   }
@@ -187,9 +200,11 @@ class StreamOrder {
   StreamId recent_id_ = default_stream_id;
   TimelineId recent_ = default_timeline;
   std::size_t crowd_ = min_crowd;
+  std::size_t added_ = 0;
   std::vector<Capture> captures_;
   TimelineId all_work_ = idle_timeline;  // Until a timeline is distrusted.
   std::size_t distrusted_bytes_ = 0;     // Freed since `all_work_` last took them over.
+  std::size_t unreachable_bytes_ = 0;    // Freed with no handle since `fence_unreachable`.
 };
 
 }  // namespace snug

@@ -5,56 +5,78 @@
 namespace snug {
 namespace {
 
+std::size_t sum_of(const PerZone<std::size_t>& parts) {
+  return parts[Zone::small] + parts[Zone::large];
+}
+
 void verify_counter(const ZonedCounter& counter, PerZone<std::size_t> bytes) {
   for (const Zone zone : zones) SNUG_CHECK(counter.by_zone[zone].current() == bytes[zone]);
-  SNUG_CHECK(counter.all.current() == bytes[Zone::small] + bytes[Zone::large]);
+  SNUG_CHECK(counter.all.current() == sum_of(bytes));
+}
+
+// `blocks` are the active ones of all arenas.
+Audit verify_arena(const Arena& arena, const std::vector<const Block*>& blocks) {
+  Audit found;
+  std::size_t allocated = 0;
+  for (const Block* block : blocks) {
+    if (block->arena != &arena) continue;
+    found.active += block->size;
+    found.loans += block->loan ? 1 : 0;
+    allocated += block->state == BlockState::live ? block->size : 0;
+  }
+  const Audit audit = arena.strategy->verify();
+  SNUG_CHECK(audit.active == found.active && audit.loans == found.loans);
+  SNUG_CHECK(audit.active == arena.account.active && sum_of(audit.held) == arena.account.held());
+  SNUG_CHECK(allocated == arena.account.allocated);
+  return audit;
 }
 
 }  // namespace
+
+void Heap::inspect() {
+  for_each_arena([](const Arena& arena) { arena.strategy->inspect(); });
+}
 
 void Heap::verify() const {
   PerZone<std::size_t> buffers;
   PerZone<std::size_t> live;
   PerZone<std::size_t> allocated;
   PerZone<std::size_t> active;
-  live_.for_each([&](const Block& block) {
-    SNUG_CHECK(block.state == BlockState::live && block.shared == users_.contains(&block));
-  });
-  for (const Pending& pending : pending_) SNUG_CHECK(pending.block->state == BlockState::pending);
-  for_each_active([&](const Block& block) {
-    if (block.arena->asleep) return;
+  std::vector<const Block*> blocks;
+  for_each_active([&](const Block& block) { blocks.push_back(&block); });
+  SNUG_CHECK(blocks.size() == live_.size() + pending_.size());
+  for (std::size_t i = 0; i < blocks.size(); ++i) {
+    const Block& block = *blocks[i];
+    SNUG_CHECK(block.state == (i < live_.size() ? BlockState::live : BlockState::pending));
+    SNUG_CHECK(block.shared == users_.contains(&block));
+    if (block.arena->asleep) continue;
     const Zone zone = zone_of(block.requested);
     active[zone] += block.size;
-    if (block.state != BlockState::live) return;
+    if (block.state != BlockState::live) continue;
     ++buffers[zone];
     live[zone] += block.requested;
     allocated[zone] += block.size;
-  });
+  }
   const Stats& stats = books_.stats;
   verify_counter(stats.buffers, buffers);
   verify_counter(stats.live, live);
   verify_counter(stats.allocated, allocated);
   verify_counter(stats.active, active);
 
-  std::size_t held = 0;
-  const auto verify_arena = [&](const Arena& arena) {
-    Audit found;
-    std::size_t own_allocated = 0;
-    for_each_active([&](const Block& block) {
-      if (block.arena != &arena) return;
-      found.active += block.size;
-      found.loans += block.loan ? 1 : 0;
-      own_allocated += block.state == BlockState::live ? block.size : 0;
-    });
-    const Audit audit = arena.strategy->verify();
-    SNUG_CHECK(audit.active == found.active && audit.loans == found.loans);
-    SNUG_CHECK(audit.active == arena.account.active && audit.held == arena.account.held());
-    SNUG_CHECK(own_allocated == arena.account.allocated);
-    held += audit.held;
+  PerZone<std::size_t> held;
+  PerZone<std::size_t> pieces;
+  const auto add_arena_up = [&](const Arena& arena) {
+    const Audit audit = verify_arena(arena, blocks);
+    for (const Zone zone : zones) {
+      held[zone] += audit.held[zone];
+      pieces[zone] += audit.pieces[zone];
+    }
   };
-  verify_arena(main_);
-  for (const auto& [pool, arena] : pools_) verify_arena(arena);
-  SNUG_CHECK(held == stats.held.all.current() && held <= books_.limits.hard);
+  add_arena_up(main_);
+  for (const auto& [pool, arena] : pools_) add_arena_up(arena);
+  verify_counter(stats.held, held);
+  verify_counter(stats.pieces, pieces);
+  SNUG_CHECK(sum_of(held) <= books_.limits.hard);
 }
 
 }  // namespace snug

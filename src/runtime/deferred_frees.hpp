@@ -1,9 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <mutex>
+#include <new>
 #include <utility>
-#include <vector>
 
 #include "base/error.hpp"
 
@@ -25,13 +26,16 @@ class DeferredFrees {
   }
 
   // Once this returns, all that was pushed before is freed, here or on another thread. No heap's
-  // lock may be held. The errors have nobody left to go to but stderr.
+  // lock may be held. The errors have nobody left to go to but stderr. A free that finds no host
+  // memory stays for the next time.
   void drain() {
     const std::scoped_lock draining(drain_mutex_);
     std::unique_lock lock(queue_mutex_);
-    const std::vector<Free> batch = std::exchange(queue_, {});
+    std::list<Free> batch = std::exchange(queue_, {});
     lock.unlock();
-    for (const Free& each : batch) report_on_failure([&] { free_(each); });
+    batch.remove_if([&](const Free& each) { return settle(each); });
+    lock.lock();
+    queue_.splice(queue_.begin(), batch);
   }
 
   void lock() {
@@ -44,10 +48,21 @@ class DeferredFrees {
   }
 
  private:
+  [[nodiscard]] bool settle(const Free& free) const {
+    try {
+      free_(free);
+    } catch (const std::bad_alloc&) {
+      return false;
+    } catch (const std::exception& error) {
+      report(error);
+    }
+    return true;
+  }
+
   const std::function<void(Free)> free_;
   std::mutex drain_mutex_;
   std::mutex queue_mutex_;
-  std::vector<Free> queue_;
+  std::list<Free> queue_;
 };
 
 }  // namespace snug

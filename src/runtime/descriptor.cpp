@@ -22,6 +22,11 @@ OpenDescriptors& open_descriptors() {
   return *open;
 }
 
+// At load time, since neither a new descriptor nor a fork could take a failure here.
+[[gnu::constructor]] void make_open_descriptors() {
+  open_descriptors();
+}
+
 }  // namespace
 
 void fail_with_errno(const char* call) {

@@ -28,7 +28,11 @@ DeviceAllocator::DeviceAllocator(Backend& backend, int index, Kind kind, const S
       services_(services),
       memory_(device_.memory(kind), services.book, *this),
       strategy_(choose_strategy(settings.strategy, kind, memory_.traits())),
-      heap_(memory_, streams_, strategy_.name) {
+      asan_(asan::present() && !backend.has_driver() ? std::make_unique<AsanBounds>() : nullptr),
+      poison_(settings.debug ? std::make_unique<Poison>(device_, kind, label_, asan_ != nullptr)
+                             : nullptr),
+      heap_(memory_, streams_, strategy_.name, poison_.get()) {
+  watch_for_asan();
   const std::size_t total = std::min(memory_.info().total, max_bytes);
   if (!memory_.traits().can_oversubscribe) largest_request_ = total;
   // Elsewhere the driver refuses when memory is short, and the cache is given up then. Managed and
@@ -41,7 +45,12 @@ DeviceAllocator::DeviceAllocator(Backend& backend, int index, Kind kind, const S
                                             settings.hard_limit.of(total)};
   cache_limit_ = settings.cache_limit.of(total);
   release_threshold_ = settings.release_threshold.of(total);
+  update_most_kept();
   memory_.set_wired_limit(settings.wired_limit.of(total));
+}
+
+DeviceAllocator::~DeviceAllocator() {
+  report_on_failure([&] { close(); });
 }
 
 void* DeviceAllocator::allocate_any(std::size_t size, StreamHandle stream, std::size_t alignment,
@@ -122,9 +131,13 @@ void DeviceAllocator::free_in_background(void* pointer, std::span<Streams* const
     if (device != &streams_) heap_.record_name(block, StreamName::all_of(*device));
   }
   const auto free_after_all = [&] { heap_.free(block, {.id = any_stream_id}); };
-  undo_on_failure([&] { devices.empty() ? heap_.free_as_allocated(block, {}) : free_after_all(); },
-                  free_after_all);
-  if (keeps_too_much()) after_free(lock);
+  try {
+    devices.empty() ? heap_.free_as_allocated(block, {}) : free_after_all();
+  } catch (const Failure& failure) {
+    report(failure);
+    free_after_all();
+  }
+  if (keeps_too_much()) report_on_failure([&] { after_free(lock); });
 }
 
 void DeviceAllocator::record_stream(void* pointer, StreamHandle stream) {
@@ -135,9 +148,14 @@ void DeviceAllocator::record_stream(void* pointer, StreamHandle stream) {
   heap_.record_stream(block, user.capturing ? user_of(block, user, "record a buffer") : user);
 }
 
-void DeviceAllocator::record_device(void* pointer, Streams& device) {
+void DeviceAllocator::record_device(void* pointer, Streams& device, bool capturing) {
   const Lock lock(mutex_);
-  heap_.record_name(live_block(pointer, "record a stream for"), StreamName::all_of(device));
+  Block* block = live_block(pointer, "record a stream for");
+  if (capturing) {
+    if (heap_.captures().empty()) refuse_capturing("record a buffer");
+    heap_.hold_for_graphs(block);
+  }
+  heap_.record_name(block, StreamName::all_of(device));
 }
 
 void DeviceAllocator::prepare_work(void* pointer, const Stream& stream, Streams& device) {
@@ -181,6 +199,8 @@ void DeviceAllocator::detach(StreamHandle stream, bool may_call_driver) {
 
 void DeviceAllocator::close() {
   const Lock lock(mutex_);
+  if (heap_.closed()) return;
+  hide_from_asan({});
   heap_.close();
 }
 
@@ -188,7 +208,13 @@ bool DeviceAllocator::open_to(Device& accessor, int accessor_index) {
   const Lock lock(mutex_);
   if (memory_.has_peer(accessor_index)) return true;
   if (!accessor.can_access(index_)) return false;
-  accessor.enable_access(index_);
+  try {
+    accessor.enable_access(index_);
+  } catch (const Failure& failure) {
+    // A device can have only so many peers.
+    if (failure.cause() == Cause::unsupported) return false;
+    throw;
+  }
   memory_.add_peer(accessor_index);
   return true;
 }

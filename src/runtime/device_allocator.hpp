@@ -3,8 +3,10 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +14,7 @@
 
 #include "base/turn_lock.hpp"
 #include "heap/heap.hpp"
+#include "runtime/asan_bounds.hpp"
 #include "runtime/deferred_frees.hpp"
 #include "runtime/pools.hpp"
 #include "runtime/pressure_hooks.hpp"
@@ -70,6 +73,9 @@ class DeviceAllocator {
 
   DeviceAllocator(Backend& backend, int index, Kind kind, const Settings& settings,
                   const Services& services);
+  ~DeviceAllocator();
+  DeviceAllocator(const DeviceAllocator&) = delete;
+  DeviceAllocator& operator=(const DeviceAllocator&) = delete;
 
   // Null for zero bytes. With `for_host`, no queued work is using the memory, not even on `stream`.
   void* allocate(std::size_t size, StreamHandle stream, std::size_t alignment = min_alignment,
@@ -91,12 +97,13 @@ class DeviceAllocator {
   // handle, this frees without it and then throws.
   void free_as_allocated(void* pointer, StreamHandle stream);
   // The same with no handle at all, or if any `devices` are given, after all work on each of them.
-  // There is no caller to try again, so after a driver's error it tries once more before it throws.
+  // There is no caller to try again, so after a driver's error it tries once more. If it throws,
+  // the buffer is still live.
   void free_in_background(void* pointer, std::span<Streams* const> devices = {});
 
   // As in Heap.
   void record_stream(void* pointer, StreamHandle stream);
-  void record_device(void* pointer, Streams& device);  // All its streams.
+  void record_device(void* pointer, Streams& device, bool capturing);  // All its streams.
   void prepare_work(void* pointer, const Stream& stream, Streams& device);
   void record_work(void* pointer, const Stream& stream, Streams& device);
   [[nodiscard]] std::optional<LiveBuffer> buffer_around(Address address);
@@ -114,9 +121,10 @@ class DeviceAllocator {
   Backing hold_for_import(Address address, const Secret& secret, HoldId id);
   void drop_hold(HoldId id);
 
-  // The steps of sleep, in order, as in Sleeper. The first returns the pools that were awake. A
-  // released pool may be gone by any later step, which then does nothing.
-  std::vector<PoolId> close_for_sleep(std::string_view tag);
+  // The steps of sleep, in order, as in Sleeper. The first closes each pool that is awake, once
+  // `note` has returned for it. A released pool may be gone by any later step, which then does
+  // nothing.
+  void close_for_sleep(std::string_view tag, const std::function<void(PoolId)>& note);
   std::size_t plan_sleep(PoolId pool, bool keep_contents);
   void sleep(PoolId pool, void* store);
   void wake(PoolId pool, void* store);
@@ -153,6 +161,9 @@ class DeviceAllocator {
   void start_recording(recording::Recorder& recorder);
   void stop_recording();
   void verify();
+  // The last checks of the `debug` setting. They do nothing if the lock does not come free.
+  void inspect();
+  void list_leaks(const std::set<Address>& excused);
   // As Heap::close.
   void close();
 
@@ -185,6 +196,11 @@ class DeviceAllocator {
   PoolId pool_of_capture(PoolId named);
   Sleeper* sleeper_of(PoolId pool);
 
+  void watch_for_asan();
+  // For as long as the heap itself touches that pool's memory, or all, or has given it back.
+  void hide_from_asan(std::optional<PoolId> pool);
+  void show_to_asan(PoolId pool);
+
   // May return without the lock.
   Address allocate_somehow(Lock& lock, const Request& request) {
     const Address address = heap_.allocate(request);
@@ -196,16 +212,20 @@ class DeviceAllocator {
   Address allocate_after_waiting(Lock& lock, const Request& request);
   // Waits for one more of the frees up to `tick`, without the lock. False if none is left.
   bool wait_for_a_free(Lock& lock, Tick tick);
+  void wait_for_frees(Lock& lock) {
+    for (const Tick now = heap_.now(); wait_for_a_free(lock, now);) {
+    }
+  }
   [[noreturn]] void out_of_memory(const Request& request, std::string refusal);
 
   std::size_t kept() { return heap_.kept(); }
   // What no trim can give back.
   std::size_t needed() { return heap_.stats().held.all.current() - kept(); }
   bool keeps_too_much() {
-    const std::size_t most = std::min(cache_limit_, release_threshold_);
-    return (most != unlimited && heap_.stats().kept() > most && kept() > most) ||
+    return (most_kept_ != unlimited && heap_.stats().kept() > most_kept_ && kept() > most_kept_) ||
            heap_.stats().held.all.current() > heap_.limits().soft;
   }
+  void update_most_kept() { most_kept_ = poison_ ? 0 : std::min(cache_limit_, release_threshold_); }
   [[gnu::noinline]] void after_free(Lock& lock);
   void shrink(Lock& lock, std::size_t keep);
 
@@ -217,6 +237,8 @@ class DeviceAllocator {
   const Services services_;
   TrackedMemory memory_;
   const StrategyChoice strategy_;
+  const std::unique_ptr<AsanBounds> asan_;  // Null unless AddressSanitizer watches this memory.
+  const std::unique_ptr<Poison> poison_;    // Null without the `debug` setting.
   std::size_t largest_request_ = max_bytes;
 
   // On a cache line of its own, so that waiters do not slow the holder down.
@@ -225,6 +247,7 @@ class DeviceAllocator {
   Heap heap_;
   std::size_t cache_limit_ = unlimited;
   std::size_t release_threshold_ = unlimited;
+  std::size_t most_kept_ = unlimited;  // A free that leaves more has more to do.
   std::uint64_t uses_seen_ = 0;
   Clock::time_point unused_since_;
 };

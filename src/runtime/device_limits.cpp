@@ -67,13 +67,17 @@ std::size_t DeviceAllocator::set_cache_limit(std::size_t limit) {
   services_.deferred.drain();
   Lock lock(mutex_);
   if (kept() > limit) shrink(lock, limit);
-  return std::exchange(cache_limit_, limit);
+  const std::size_t old = std::exchange(cache_limit_, limit);
+  update_most_kept();
+  return old;
 }
 
 std::size_t DeviceAllocator::set_release_threshold(std::size_t threshold) {
   const Lock lock(mutex_);
   if (kept() > threshold) heap_.release(threshold);
-  return std::exchange(release_threshold_, threshold);
+  const std::size_t old = std::exchange(release_threshold_, threshold);
+  update_most_kept();
+  return old;
 }
 
 std::size_t DeviceAllocator::set_wired_limit(std::size_t limit) {
@@ -99,6 +103,8 @@ std::size_t DeviceAllocator::wired() {
 
 void DeviceAllocator::after_free(Lock& lock) {
   try {
+    // Only idle memory can be poisoned.
+    if (poison_) wait_for_frees(lock);
     const std::size_t room = minus_or_zero(heap_.limits().soft, needed());
     heap_.release(std::min({cache_limit_, release_threshold_, room}));
     if (kept() > cache_limit_) shrink(lock, cache_limit_);

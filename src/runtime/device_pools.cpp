@@ -63,7 +63,9 @@ void* DeviceAllocator::allocate_apart(Lock& lock, Request request, Address addre
     request.for_host = true;
     const Address found = allocate_somehow(lock, request);
     if (!lock) lock.lock();
-    heap_.hold_for_graphs(heap_.find_live(found));
+    Block* block = heap_.find_live(found);
+    undo_on_failure([&] { heap_.hold_for_graphs(block); },
+                    [&] { heap_.free(block, request.stream); });
     return to_pointer(found);
   }
   if (capturing) request.pool = pool_of_capture(request.pool);
@@ -91,7 +93,7 @@ void* DeviceAllocator::allocate_apart(Lock& lock, Request request, Address addre
 void DeviceAllocator::begin_capture(const Capture& capture) {
   const Lock lock(mutex_);
   if (kind_ == Kind::device && capture.device == &streams_) {
-    heap_.note_capture(open_pool(capture.pool));
+    heap_.keep_pages(open_pool(capture.pool));
   }
   heap_.begin_capture(capture);
 }

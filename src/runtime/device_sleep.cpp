@@ -12,7 +12,8 @@ Sleeper* DeviceAllocator::sleeper_of(PoolId pool) {
   return arena != nullptr ? arena->strategy->sleeper() : nullptr;
 }
 
-std::vector<PoolId> DeviceAllocator::close_for_sleep(std::string_view tag) {
+void DeviceAllocator::close_for_sleep(std::string_view tag,
+                                      const std::function<void(PoolId)>& note) {
   const Lock lock(mutex_);
   std::vector<PoolId> pools = heap_.pools_tagged(tag);
   std::erase_if(pools, [&](PoolId pool) { return heap_.find_arena(pool)->asleep; });
@@ -30,16 +31,18 @@ std::vector<PoolId> DeviceAllocator::close_for_sleep(std::string_view tag) {
            quote(tag));
     }
   }
-  for (const PoolId pool : pools) heap_.set_asleep(*heap_.find_arena(pool), true);
-  return pools;
+  for (const PoolId pool : pools) {
+    note(pool);
+    heap_.set_asleep(*heap_.find_arena(pool), true);
+  }
 }
 
 std::size_t DeviceAllocator::plan_sleep(PoolId pool, bool keep_contents) {
   Lock lock(mutex_);
-  for (const Tick now = heap_.now(); wait_for_a_free(lock, now);) {
-  }
+  wait_for_frees(lock);
   Arena* arena = heap_.find_arena(pool);
   if (arena == nullptr) return 0;
+  arena->strategy->inspect();
   if (!arena->account.keeps_pages) {
     arena->strategy->release(0);
     arena->strategy->release_addresses();
@@ -50,7 +53,11 @@ std::size_t DeviceAllocator::plan_sleep(PoolId pool, bool keep_contents) {
 
 void DeviceAllocator::sleep(PoolId pool, void* store) {
   const Lock lock(mutex_);
-  if (Sleeper* sleeper = sleeper_of(pool)) sleeper->sleep(to_address(store), device_);
+  hide_from_asan(pool);
+  Arena* arena = heap_.find_arena(pool);
+  if (arena == nullptr) return;
+  arena->strategy->forget_contents();
+  sleeper_of(pool)->sleep(to_address(store), device_);
 }
 
 void DeviceAllocator::wake(PoolId pool, void* store) {
@@ -62,10 +69,16 @@ void DeviceAllocator::wake(PoolId pool, void* store) {
     const std::size_t allowed = heap_.limits().hard - heap_.stats().held.all.current();
     return lacking() <= std::min(allowed, memory_.info().free);
   };
-  if (!fits()) {
-    lock.unlock();
+  const auto fits_with_room_made = [&] {
     make_room();
     services_.trim_rivals(*this, 1);
+    const Lock again(mutex_);
+    return fits();
+  };
+  if (!fits()) {
+    const std::size_t size = lacking();
+    lock.unlock();
+    if (!fits_with_room_made()) services_.hooks.run(index_, size, fits_with_room_made);
     lock.lock();
     if (!fits()) out_of_memory({.size = lacking(), .pool = pool}, {});
   }
@@ -91,6 +104,7 @@ void DeviceAllocator::open_after_sleep(PoolId pool) {
   if (arena == nullptr) return;
   sleeper_of(pool)->forget();
   heap_.set_asleep(*arena, false);
+  show_to_asan(pool);
 }
 
 void DeviceAllocator::add_tag_info(std::string_view tag, TagInfo& info) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/check.hpp"
+#include "base/error.hpp"
 #include "runtime/descriptor.hpp"
 
 namespace snug {
@@ -45,6 +46,14 @@ void announce_exit() {
   const std::scoped_lock lock(audience().mutex);
   audience().exiting = true;
   for (ProcessListener* listener : audience().listeners) listener->at_exit();
+}
+
+[[gnu::destructor]] void announce_end() {
+  if (!comes_free(audience().mutex)) return;
+  const std::scoped_lock lock(audience().mutex);
+  for (ProcessListener* listener : audience().listeners) {
+    report_on_failure([&] { listener->after_exit(); });
+  }
 }
 
 // At load time, so that no fork finds this half done.

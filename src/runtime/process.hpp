@@ -1,7 +1,9 @@
 // The events in a process's life that an allocator has to heed.
 #pragma once
 
+#include <chrono>
 #include <string_view>
+#include <thread>
 
 namespace snug {
 
@@ -9,7 +11,8 @@ class ProcessListener {
  public:
   virtual void before_fork() = 0;
   virtual void after_fork(bool in_child) = 0;
-  virtual void at_exit() = 0;  // May be called more than once.
+  virtual void at_exit() = 0;   // May be called more than once.
+  virtual void after_exit() {}  // Once the static destructors of our users have run.
 
  protected:
   ~ProcessListener() = default;
@@ -21,5 +24,18 @@ void stop_listening(ProcessListener& listener);
 // Exit handlers run in reverse order. Called once a driver has started, this puts ours before the
 // driver's own.
 void exit_before(std::string_view driver);
+
+// For use at exit, where a lock may be held for good: by a thread that a driver or a disk keeps
+// waiting, or by the very thread whose signal handler called `exit`.
+template <typename Mutex>
+bool comes_free(Mutex& mutex) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
+  while (!mutex.try_lock()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+  mutex.unlock();
+  return true;
+}
 
 }  // namespace snug

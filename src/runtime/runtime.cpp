@@ -38,6 +38,13 @@ void Runtime::close() {
   worker_.stop();
   exporter_.stop();
   deferred_.drain();
+  // A close that failed is tried again by the destructor, perhaps with some heaps gone.
+  if (!std::exchange(closing_, true)) {
+    report_on_failure([&] {
+      inspect();
+      list_leaks();
+    });
+  }
   if (recorder_) recorder_->finish();
   importer_.close_all();
   for (const auto& heap : owned_) heap->close();
@@ -112,9 +119,10 @@ void Runtime::record_stream(void* pointer, int index, StreamHandle stream) {
   if (index != heap.index()) {
     // The heap would take these handles for its own device's.
     Streams& theirs = device(index).device().streams();
-    const Stream user = identify(theirs, stream);
-    if (user.id == default_stream_id || user.id == any_stream_id || user.per_thread) {
-      heap.record_device(pointer, theirs);
+    const StreamIdentity user =
+        stream == nullptr || stream == any_stream() ? StreamIdentity{} : theirs.identify(stream);
+    if (user.per_thread || (user.id == default_stream_id && !user.capturing)) {
+      heap.record_device(pointer, theirs, user.capturing);
       return;
     }
   }
@@ -122,14 +130,20 @@ void Runtime::record_stream(void* pointer, int index, StreamHandle stream) {
 }
 
 void Runtime::free_deferred(void* pointer, bool handed_over) {
-  if (!may_call_driver()) return;
+  if (!may_call_driver()) {
+    skip_free(pointer);
+    return;
+  }
   worker_.start();
   deferred_.push({pointer, handed_over});
   worker_.wake();
 }
 
-void Runtime::carry_out(DeferredFrees::Free free) const {
-  if (!may_call_driver()) return;
+void Runtime::carry_out(DeferredFrees::Free free) {
+  if (!may_call_driver()) {
+    skip_free(free.pointer);
+    return;
+  }
   device_of(free.pointer)
       .free_in_background(free.pointer,
                           free.handed_over ? devices_in_use() : std::vector<Streams*>());
@@ -243,6 +257,7 @@ void Runtime::after_fork(bool in_child) {
 }
 
 void Runtime::at_exit() {
+  report_on_failure([&] { inspect(); });
   State running = State::running;
   if (backend_->has_driver()) state_.compare_exchange_strong(running, State::exiting);
   // The driver may keep the worker waiting for a kernel that only the exit will end.

@@ -6,6 +6,7 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "runtime/device_allocator.hpp"
@@ -88,6 +89,8 @@ class Runtime final : private ProcessListener {
   [[nodiscard]] bool may_call_driver() const {
     return state_.load(std::memory_order_relaxed) == State::running;
   }
+  // In the place of such a free, so that the buffer does not count as a leak.
+  [[gnu::cold]] void skip_free(void* pointer);
   void refuse_if_forked() const;
 
   // What the destructor does, with errors thrown rather than printed. Call nothing afterwards.
@@ -128,6 +131,7 @@ class Runtime final : private ProcessListener {
   template <typename TryFree>
   void free_with(void* pointer, Kind kind, const TryFree& try_free) {
     if (!may_call_driver()) [[unlikely]] {
+      skip_free(pointer);
       return;
     }
     DeviceAllocator* only = only_[static_cast<std::size_t>(kind)].load(std::memory_order_acquire);
@@ -155,17 +159,21 @@ class Runtime final : private ProcessListener {
   void detach_everywhere(StreamHandle stream);
   void trim_rivals(const DeviceAllocator& heap, std::size_t lack);
   [[nodiscard]] std::vector<Streams*> devices_in_use() const;
-  void carry_out(DeferredFrees::Free free) const;
+  void carry_out(DeferredFrees::Free free);
   void work();
+  void inspect() const;
+  void list_leaks();
 
   void before_fork() override;
   void after_fork(bool in_child) override;
   void at_exit() override;
+  void after_exit() override { list_leaks(); }
 
   const std::shared_ptr<Backend> backend_;
   const Settings settings_;
   std::atomic<State> state_ = State::running;
   std::atomic<bool> hears_of_exit_ = false;
+  bool closing_ = false;
   AddressBook book_;
   PressureHooks hooks_;
   Registrations registrations_;
@@ -180,6 +188,8 @@ class Runtime final : private ProcessListener {
   std::vector<std::unique_ptr<DeviceAllocator>> owned_;
   std::vector<Attachment> attachments_;
   std::vector<Capture> captures_;
+  std::mutex late_mutex_;  // Guards the next.
+  std::set<Address> late_frees_;
   SleepingPools sleeping_{*this};
   sharing::Importer importer_{*this};
   sharing::Exporter exporter_{book_};

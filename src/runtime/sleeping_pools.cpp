@@ -8,14 +8,14 @@
 
 namespace snug {
 
-// Holds the lock. Pressure hooks run under it when the store cannot be had, and must not wait on
-// it.
+// Holds the lock. Pressure hooks run under it when memory is short, and must not wait on it.
 class SleepingPools::Turn {
  public:
   explicit Turn(SleepingPools& pools) : pools_(pools) {
     pools_.runtime_.refuse_if_forked();
     if (pools_.holder_ == std::this_thread::get_id()) {
-      fail(Cause::unsupported, "a pressure hook cannot use tags in the middle of a sleep");
+      fail(Cause::unsupported,
+           "a pressure hook cannot use tags in the middle of a sleep or a wake");
     }
     pools_.mutex_.lock();
     pools_.holder_ = std::this_thread::get_id();
@@ -40,9 +40,8 @@ void SleepingPools::sleep(std::string_view tag, bool keep_contents) {
   undo_on_failure(
       [&] {
         for (DeviceAllocator* heap : runtime_.heaps()) {
-          for (const PoolId pool : heap->close_for_sleep(tag)) {
-            entries_.push_back({std::string(tag), heap, pool});
-          }
+          heap->close_for_sleep(
+              tag, [&](PoolId pool) { entries_.push_back({std::string(tag), heap, pool}); });
         }
         if (entries_.size() == first) return;
         if (!runtime_.wait_for_all_work()) {
@@ -55,7 +54,8 @@ void SleepingPools::sleep(std::string_view tag, bool keep_contents) {
           entry.store = runtime_.device(entry.heap->index(), Kind::pinned)
                             .allocate(entry.size, nullptr, min_alignment, /*for_host=*/true);
         }
-        for (const Entry& entry : std::span(entries_).subspan(first)) {
+        for (Entry& entry : std::span(entries_).subspan(first)) {
+          entry.begun = true;
           entry.heap->sleep(entry.pool, entry.store);
         }
       },
@@ -71,28 +71,40 @@ void SleepingPools::wake(std::string_view tag) {
 }
 
 void SleepingPools::wake_from(std::size_t first) {
-  const std::vector<Entry> waking(entries_.begin() + static_cast<std::ptrdiff_t>(first),
-                                  entries_.end());
+  const std::span<const Entry> waking = std::span(entries_).subspan(first);
   undo_on_failure(
       [&] {
-        for (const Entry& entry : waking) entry.heap->wake(entry.pool, entry.store);
+        for (const Entry& entry : waking) {
+          if (entry.begun) entry.heap->wake(entry.pool, entry.store);
+        }
       },
       [&] {
-        for (const Entry& entry : waking) entry.heap->undo_wake(entry.pool);
+        for (const Entry& entry : waking) {
+          if (entry.begun) entry.heap->undo_wake(entry.pool);
+        }
       });
-  entries_.resize(first);
   for (const Entry& entry : waking) entry.heap->open_after_sleep(entry.pool);
   // The stores stay in the pinned heap's cache for the next sleep. The pools are awake by now, so
   // an error here must not tell the caller otherwise.
   for (const Entry& entry : waking) {
     if (entry.store == nullptr) continue;
-    report_on_failure([&] { runtime_.free(entry.store, nullptr, Kind::pinned); });
+    const auto free = [&] { runtime_.device_of(entry.store).free_in_background(entry.store); };
+    report_on_failure([&] { undo_on_failure(free, free); });
   }
+  entries_.resize(first);
 }
 
 TagInfo SleepingPools::info(std::string_view tag) {
   const Turn turn(*this);
   return sum(tag);
+}
+
+std::set<Address> SleepingPools::stores() {
+  std::set<Address> found;
+  if (!comes_free(mutex_)) return found;
+  const std::scoped_lock lock(mutex_);
+  for (const Entry& entry : entries_) found.insert(to_address(entry.store));
+  return found;
 }
 
 TagInfo SleepingPools::sum(std::string_view tag) {

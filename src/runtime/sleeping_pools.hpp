@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -23,6 +24,10 @@ class SleepingPools {
   // All three fail for a tag that no pool has.
   TagInfo info(std::string_view tag);
 
+  // The pinned buffers that hold the contents, for use at exit. None if the lock does not come
+  // free.
+  std::set<Address> stores();
+
   std::mutex& mutex() { return mutex_; }
 
  private:
@@ -32,6 +37,7 @@ class SleepingPools {
     PoolId pool = no_pool;
     void* store = nullptr;  // Pinned.
     std::size_t size = 0;
+    bool begun = false;  // Until then it has all its pages, and queued work may be using them.
   };
 
   class Turn;

@@ -5,17 +5,36 @@
 
 #include "base/error.hpp"
 #include "trace/limits.hpp"
+#include "trace/tally.hpp"
 
 namespace snug {
 namespace {
 
-std::size_t saturated_sum(std::size_t a, std::size_t b) {
-  return b > unlimited - a ? unlimited : a + b;
-}
-
 TraceEvent with_action(TraceEvent event, Action action) {
   event.action = action;
   return event;
+}
+
+// Fills in the peaks, and what was live at each failure.
+void add_up_live(Trace& trace) {
+  auto failure = trace.failures.begin();
+  Tally live;
+  Tally in_trace;
+  for (std::size_t played = 0; const TraceEvent& event : trace.events) {
+    for (; failure != trace.failures.end() && failure->after == played; ++failure) {
+      failure->live = saturated_sum(live.bytes, failure->unseen);
+    }
+    live.apply(event);
+    if (!trace.sites[event.site].before) in_trace.apply(event);
+    trace.peak_live_in_trace = std::max(trace.peak_live_in_trace, in_trace.bytes);
+    ++played;
+    if (live.bytes > trace.peak_live) {
+      trace.peak_live = live.bytes;
+      trace.peak_live_after = played;
+    }
+  }
+  for (; failure != trace.failures.end(); ++failure)
+    failure->live = saturated_sum(live.bytes, failure->unseen);
 }
 
 }  // namespace
@@ -212,32 +231,6 @@ std::uint32_t TraceBuilder::stream_of(Id id) {
   return entry->second;
 }
 
-void TraceBuilder::add_up_live() {
-  auto failure = trace_.failures.begin();
-  std::size_t live = 0;
-  std::size_t in_trace = 0;
-  std::size_t played = 0;
-  for (const TraceEvent& event : trace_.events) {
-    for (; failure != trace_.failures.end() && failure->after == played; ++failure) {
-      failure->live = saturated_sum(live, failure->unseen);
-    }
-    const auto apply = [&](std::size_t& sum) {
-      if (event.adds_buffer()) sum = saturated_sum(sum, event.size);
-      if (event.action == Action::free) sum = minus_or_zero(sum, event.size);
-    };
-    apply(live);
-    if (!trace_.sites[event.site].before) apply(in_trace);
-    trace_.peak_live_in_trace = std::max(trace_.peak_live_in_trace, in_trace);
-    ++played;
-    if (live > trace_.peak_live) {
-      trace_.peak_live = live;
-      trace_.peak_live_after = played;
-    }
-  }
-  for (; failure != trace_.failures.end(); ++failure)
-    failure->live = saturated_sum(live, failure->unseen);
-}
-
 void TraceBuilder::warn_of_oddities() {
   if (lost_frees_ > 0) {
     warn(
@@ -267,7 +260,7 @@ Trace TraceBuilder::finish() && {
   for (auto& level : trace_.held) level.after += shift;
   for (auto& level : trace_.seconds) level.after += shift;
   for (FailedRequest& failure : trace_.failures) failure.after += shift;
-  add_up_live();
+  add_up_live(trace_);
   warn_of_oddities();
   return std::move(trace_);
 }

@@ -86,7 +86,6 @@ class TraceBuilder {
   Pool& pool_of(Id id);
   SiteId site_of(const Site& site);
   std::uint32_t stream_of(Id id);
-  void add_up_live();
   void warn_of_oddities();
 
   Trace trace_;

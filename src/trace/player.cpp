@@ -1,7 +1,6 @@
 #include "trace/player.hpp"
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
 #include "backend/sim/sim_backend.hpp"
@@ -20,23 +19,32 @@ Player::Player(const Trace& trace, Runtime& runtime)
       allocator_(runtime.device(0)),
       next_(trace.events.begin()),
       buffers_(trace.slots),
-      pools_(trace.pools.size(), no_pool),
-      streams_(std::min(trace.streams, limits::replayed_streams)) {
-  for (StreamHandle& stream : std::span(streams_).subspan(1)) {
-    stream = allocator_.device().streams().create_stream();
-    allocator_.attach(stream);
-  }
+      pools_(trace.pools.size(), no_pool) {
+  const std::size_t count = std::min(trace.streams, limits::replayed_streams);
+  streams_.reserve(count);
+  undo_on_failure(
+      [&] {
+        while (streams_.size() < count) {
+          streams_.push_back(allocator_.device().streams().create_stream());
+          allocator_.attach(streams_.back());
+        }
+      },
+      [&] { destroy_streams(); });
 }
 
 Player::~Player() {
   report_on_failure([&] {
     for (void* buffer : buffers_) allocator_.free(buffer, nullptr);
     for (std::uint32_t index = 0; index < pools_.size(); ++index) release_pool(index);
-    for (; streams_.size() > 1; streams_.pop_back()) {
-      allocator_.detach(streams_.back());
-      allocator_.device().streams().destroy_stream(streams_.back());
-    }
+    destroy_streams();
   });
+}
+
+void Player::destroy_streams() {
+  for (; streams_.size() > 1; streams_.pop_back()) {
+    allocator_.detach(streams_.back());
+    allocator_.device().streams().destroy_stream(streams_.back());
+  }
 }
 
 void Player::play_next() {

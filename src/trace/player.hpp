@@ -32,6 +32,7 @@ class Player {
   [[nodiscard]] DeviceAllocator& allocator() const { return allocator_; }
 
  private:
+  void destroy_streams();
   void* allocate(const TraceEvent& event);
   void release_pool(std::uint32_t index);
   PoolId pool(std::uint32_t index);
@@ -47,7 +48,7 @@ class Player {
   std::vector<void*> buffers_;
   std::vector<PoolId> pools_;
   std::size_t open_pools_ = 0;
-  std::vector<StreamHandle> streams_;
+  std::vector<StreamHandle> streams_{nullptr};  // The first is the default stream.
 };
 
 }  // namespace snug

@@ -7,9 +7,11 @@
 #include <cstdlib>
 #include <cstring>
 #include <thread>
+#include <vector>
 
 #include "snugalloc/snugalloc.hpp"
 #include "support/eventually.hpp"
+#include "support/sanitizer.hpp"
 
 namespace snug {
 namespace {
@@ -32,9 +34,7 @@ void expect_clean_child(const Child& child) {
 }
 
 TEST(Fork, TheChildOfABusyProcessGoesOnWithTheHostsHeap) {
-#ifdef __SANITIZE_ADDRESS__
-  GTEST_SKIP() << "the sanitizer's own locks do not survive a fork";
-#endif
+  if (under_sanitizer) GTEST_SKIP() << "the sanitizer's own locks do not survive such a fork";
   const Allocator allocator("backend:host,idle_reclaim:1ms");
   const Buffer kept(allocator, 100);
   std::memset(kept.data(), 'p', 100);
@@ -58,6 +58,21 @@ TEST(Fork, TheChildOfABusyProcessGoesOnWithTheHostsHeap) {
   done = true;
   busy.join();
   EXPECT_EQ(*static_cast<char*>(kept.data()), 'p');
+}
+
+TEST(Fork, EachSideHasAHeapOfItsOwnAfterwards) {
+  const Allocator allocator("backend:host");
+  Buffer kept(allocator, 3'000'000);
+  std::thread([&] { Buffer(allocator, 5'000'000).reset(); }).join();
+  std::memset(kept.data(), 'p', kept.size());
+  expect_clean_child([&] {
+    kept.reset();
+    const Buffer own(allocator, 8'000'000);
+    std::memset(own.data(), 'c', own.size());
+    exit_unless(allocator.stats().all.live.current == own.size());
+  });
+  EXPECT_EQ(static_cast<char*>(kept.data())[kept.size() - 1], 'p');
+  EXPECT_EQ(allocator.stats().all.live.current, kept.size());
 }
 
 TEST(Fork, AChildIsKeptFromTheDriverAndCanStillCleanUp) {
@@ -106,6 +121,56 @@ struct LateOwner {
 TEST(Exit, StopsTheBackgroundThreadAndTearsNothingDown) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(exit_with_work_under_way(), testing::ExitedWithCode(0), "^freed late$");
+}
+
+// The host's heap goes on working to the very end.
+[[noreturn]] void exit_with_live_buffers_and_busy_threads() {
+  alarm(60);
+  struct Late {
+    ~Late() {  // NOLINT(bugprone-exception-escape): that would fail the test, as it should.
+      exit_unless(*static_cast<char*>(buffer.data()) == 'x');
+      buffer = Buffer(Allocator(), 5'000'000);
+      std::memset(buffer.data(), 'y', buffer.size());
+      std::fputs("freed late", stderr);
+    }
+    Buffer buffer;
+  };
+  static Late late;
+  Allocator::configure("backend:host,idle_reclaim:1ms");
+  late.buffer = Buffer(Allocator(), 100);
+  std::memset(late.buffer.data(), 'x', 100);
+  static std::atomic<int> rounds = 0;
+  for (int i = 0; i < 2; ++i) {
+    std::thread([] {
+      const Buffer never_freed(Allocator(), 1000);
+      for (;; ++rounds) Buffer(Allocator(), 100'000).reset();
+    }).detach();
+  }
+  wait_until([] { return rounds > 100; });
+  std::exit(0);
+}
+
+TEST(Exit, LeavesLiveBuffersAndOtherThreadsAlone) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(exit_with_live_buffers_and_busy_threads(), testing::ExitedWithCode(0),
+              "^freed late$");
+}
+
+TEST(Exit, OfAThreadMayFreeAndLeavesNothingBehind) {
+  const Allocator allocator("backend:sim");
+  auto* const per_thread_stream = reinterpret_cast<snug_stream>(2);  // NOLINT(*-int-to-ptr)
+  std::vector<Buffer> orphans;
+  for (int i = 0; i < 100; ++i) {
+    std::thread([&] {
+      thread_local Buffer own;
+      own = Buffer(allocator, 3'000'000, 0, per_thread_stream);
+      orphans.emplace_back(allocator, 1000, 0, per_thread_stream);
+    }).join();
+  }
+  EXPECT_EQ(allocator.stats().all.live.current, 100 * 1000);
+  orphans.clear();
+  allocator.trim(0);
+  EXPECT_EQ(allocator.stats().all.held.current, 0);
 }
 
 [[noreturn]] void configure_and_use_the_default() {

@@ -1,10 +1,13 @@
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <vector>
 
 #include "backend/host/system.hpp"
 #include "runtime/runtime.hpp"
@@ -123,6 +126,48 @@ TEST(HostSystem, MemoryForPinningIsSharedWithForkedChildren) {
   EXPECT_EQ(bytes[0], 2);
   host::unreserve(span);
 }
+
+// The sanitizers need mappings of their own, and turn mlockall off.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+TEST(HostSystem, PagesGoBackWhenTheProcessHasNoMappingsLeft) {
+  std::size_t most = 0;
+  std::ifstream("/proc/sys/vm/max_map_count") >> most;
+  if (most == 0 || most > 300'000) GTEST_SKIP() << "vm.max_map_count is out of reach";
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const Span span{host::map(6 * mib), 6 * mib};
+  const Span middle{span.address + (2 * mib), 2 * mib};
+  std::memset(to_pointer(span.address), 1, span.size);
+
+  const Span stripes{host::reserve(2 * most * page), 2 * most * page};
+  Address at = stripes.address;
+  while (at < stripes.end() && mprotect(to_pointer(at), page, PROT_READ) == 0) at += 2 * page;
+  EXPECT_NO_THROW(host::decommit(middle));
+  host::unreserve(stripes);
+
+  std::vector<unsigned char> resident(middle.size / page);
+  ASSERT_EQ(mincore(to_pointer(middle.address), middle.size, resident.data()), 0);
+  EXPECT_TRUE(std::ranges::none_of(resident, [](unsigned char each) { return (each & 1) != 0; }));
+  host::unreserve(span);
+}
+
+TEST(HostSystem, TheLimitOnLockedMemoryCountsAsRunningOut) {
+  constexpr int cannot_tell = 77;
+  const pid_t child = fork();
+  if (child == 0) {
+    constexpr uid_t nobody = 65534;  // The limit does not bind root.
+    const rlimit limit{mib, mib};
+    if (setrlimit(RLIMIT_MEMLOCK, &limit) != 0 || (geteuid() == 0 && setuid(nobody) != 0) ||
+        mlockall(MCL_FUTURE) != 0) {
+      _exit(cannot_tell);
+    }
+    _exit(fails(Cause::out_of_memory, "mmap", [] { host::reserve(64 * mib); }) ? 0 : 1);
+  }
+  int status = 0;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  if (WEXITSTATUS(status) == cannot_tell) GTEST_SKIP() << "this user cannot lock memory";
+  EXPECT_EQ(status, 0);
+}
+#endif
 
 }  // namespace
 }  // namespace snug

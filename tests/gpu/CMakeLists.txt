@@ -11,8 +11,16 @@ endif()
 set(CMAKE_CUDA_STANDARD 17)
 enable_language(CUDA)
 
-snug_add_tests(snug_gpu_tests SERIAL LIBRARIES snug_core snugalloc CUDA::cudart_static SOURCES
-  abi_test.cpp cases_test.cpp kernels.cu kinds_test.cpp streams_test.cpp stress_test.cpp thrust_test.cu)
+add_library(snug_gpu_kernels OBJECT kernels.cu)
+target_include_directories(snug_gpu_kernels PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(snug_gpu_kernels PUBLIC CUDA::cudart_static)
+add_executable(snug_gpu_neighbour neighbour.cpp)
+target_link_libraries(snug_gpu_neighbour PRIVATE snug_gpu_kernels)
+
+snug_add_tests(snug_gpu_tests SERIAL LIBRARIES snug_core snugalloc snug_gpu_kernels SOURCES
+  abi_test.cpp cases_test.cpp debug_test.cpp kinds_test.cpp streams_test.cpp stress_test.cpp
+  thrust_test.cu)
+add_dependencies(snug_gpu_tests snug_gpu_neighbour)
 
 # Needs the headers of HIP's NVIDIA platform as Debian 12 has them.
 if(EXISTS ${SNUG_HIP_INCLUDE_DIR}/hip/nvidia_detail/nvidia_hip_runtime_api.h AND TARGET snug_hip)

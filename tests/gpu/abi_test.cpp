@@ -10,6 +10,7 @@ namespace {
 
 TEST(CudaAbi, ConstantsMatchTheToolkit) {
   EXPECT_EQ(success, CUDA_SUCCESS);
+  EXPECT_EQ(error_invalid_value, CUDA_ERROR_INVALID_VALUE);
   EXPECT_EQ(error_out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);
   EXPECT_EQ(error_stub_library, CUDA_ERROR_STUB_LIBRARY);
   EXPECT_EQ(error_no_device, CUDA_ERROR_NO_DEVICE);
@@ -34,9 +35,15 @@ TEST(CudaAbi, ConstantsMatchTheToolkit) {
   EXPECT_EQ(access_read_write, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
   EXPECT_EQ(granularity_minimum, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
   EXPECT_EQ(error_peer_already_enabled, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+  EXPECT_EQ(error_too_many_peers, CUDA_ERROR_TOO_MANY_PEERS);
   EXPECT_EQ(error_already_registered, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
   EXPECT_EQ(error_not_supported, CUDA_ERROR_NOT_SUPPORTED);
   EXPECT_EQ(attribute_managed_memory, CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY);
+  EXPECT_EQ(attribute_concurrent_managed, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
+  EXPECT_EQ(attribute_registers, CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED);
+  EXPECT_EQ(attribute_registers_in_place,
+            CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM);
+  EXPECT_EQ(attribute_registers_read_only, CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED);
   EXPECT_EQ(attach_global, CU_MEM_ATTACH_GLOBAL);
   EXPECT_EQ(host_portable, CU_MEMHOSTALLOC_PORTABLE);
   EXPECT_EQ(host_portable, CU_MEMHOSTREGISTER_PORTABLE);

@@ -47,8 +47,9 @@ class Gpu : public testing::Test {
   }
 
   // SNUGALLOC_CONF may choose another backend that runs on this GPU.
-  void restart(StrategyName strategy) {
-    Settings settings{.backend = settings_from_environment().backend, .strategy = strategy};
+  void restart(StrategyName strategy, bool debug = false) {
+    Settings settings{
+        .backend = settings_from_environment().backend, .strategy = strategy, .debug = debug};
     if (settings.backend == "auto") settings.backend = "cuda";
     runtime_ = std::make_unique<Runtime>(settings);
   }

@@ -1,28 +1,33 @@
 // Kernels fill and verify every buffer on four streams, while the host runs ahead and pages move.
+// SNUG_STRESS_SECONDS=N makes each test go on for that long, instead of its number of steps.
 #include <array>
+#include <chrono>
+#include <cstdlib>
 #include <random>
 
 #include "gpu/fixture.hpp"
+#include "gpu/neighbour.hpp"
 
 namespace snug::gpu {
 namespace {
 
-class GpuStress : public Gpu, public testing::WithParamInterface<StrategyName> {
+class Churn : public Gpu {
  protected:
-  void run(std::uint64_t seed, std::size_t limit) {
-    restart(GetParam());
-    allocator().set_hard_limit(limit);
-    // Each miss of the other strategies is a slow driver call.
-    const int steps = GetParam() == StrategyName::paged ? 30'000 : 6'000;
+  // Returns the number of steps taken.
+  int run(std::uint64_t seed, int steps, std::size_t steps_per_trim = 2000) {
     random_.seed(seed);
     streams_ = {stream(), stream(), stream(), new_stream()};
     allocator().attach(streams_[0]);
     allocator().attach(streams_[1]);
     check(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming));
-    for (int step = 0; step < steps; ++step) {
+    const char* seconds = std::getenv("SNUG_STRESS_SECONDS");
+    const auto end = std::chrono::steady_clock::now() +
+                     std::chrono::seconds(seconds != nullptr ? std::stoi(seconds) : 0);
+    int step = 0;
+    for (; seconds != nullptr ? std::chrono::steady_clock::now() < end : step < steps; ++step) {
       if (below(20) == 0) check(spin(below(3000), some_stream()));
       if (below(300) == 0) replace_stream();
-      if (below(2000) == 0) allocator().trim(below(gib));
+      if (below(steps_per_trim) == 0) allocator().trim(below(2) * below(gib));
       if (below(60) >= buffers_.size()) {
         allocate();
       } else {
@@ -32,12 +37,13 @@ class GpuStress : public Gpu, public testing::WithParamInterface<StrategyName> {
     while (!buffers_.empty()) free(0);
     check(cudaEventDestroy(event_));
     check(cudaStreamDestroy(streams_[3]));
-    RecordProperty("buffers", static_cast<int>(last_seed_));
-    RecordProperty("loans_under_queued_work", busy_loans_);
-    if (GetParam() == StrategyName::paged && allocator().memory().traits().can_alias) {
-      EXPECT_GT(busy_loans_, 100);
-    }
+    const Counts counts = allocator().counts();
+    fmt::print("{} steps, {} buffers, {} loans under queued work, {} shortages, {} refusals\n",
+               step, counts.frees, busy_loans_, counts.shortages, counts.out_of_memory);
+    return step;
   }
+
+  [[nodiscard]] int busy_loans() const { return busy_loans_; }
 
  private:
   struct Buffer {
@@ -98,18 +104,56 @@ class GpuStress : public Gpu, public testing::WithParamInterface<StrategyName> {
   int busy_loans_ = 0;
 };
 
+class GpuStress : public Churn, public testing::WithParamInterface<StrategyName> {
+ protected:
+  void run_within(std::uint64_t seed, std::size_t limit) {
+    restart(GetParam());
+    allocator().set_hard_limit(limit);
+    // Each miss of the other strategies is a slow driver call.
+    const bool paged = GetParam() == StrategyName::paged;
+    const int steps = run(seed, paged ? 30'000 : 6'000);
+    if (paged && allocator().memory().traits().can_alias) {
+      EXPECT_GT(busy_loans(), steps / 300);
+    }
+  }
+};
+
 TEST_P(GpuStress, NoWrongWordWithRoomToGrow) {
-  run(1, unlimited);
+  run_within(1, unlimited);
 }
 
 TEST_P(GpuStress, NoWrongWordAtTheLimit) {
-  run(2, 2 * gib);
+  run_within(2, 2 * gib);
 }
 
 INSTANTIATE_TEST_SUITE_P(Strategies, GpuStress,
                          testing::Values(StrategyName::paged, StrategyName::segments,
                                          StrategyName::buffers),
                          [](const auto& each) { return name_of(each.param); });
+
+TEST_F(Churn, NoFalseAlarmWithTheDebugSetting) {
+  restart(StrategyName::paged, /*debug=*/true);
+  run(3, 2'000);
+}
+
+TEST_F(Churn, NoWrongWordOnAFullDeviceBesideAProcessThatTakesAndReturnsMemory) {
+  const Neighbour neighbour;
+  constexpr std::size_t size = 256 * mib;
+  constexpr std::size_t room = 1536 * mib;
+  std::vector<void*> ballast = fill_device(size);
+  for (std::size_t freed = 0; freed < room; freed += size) {
+    allocator().free(ballast.back(), nullptr);
+    ballast.pop_back();
+  }
+  neighbour.start();
+  const std::uint64_t refusals = allocator().counts().out_of_memory;
+  run(4, 10'000, 200);
+  const int taken = neighbour.stop();
+  fmt::print("the neighbour took memory {} times\n", taken);
+  EXPECT_GT(taken, 10);
+  EXPECT_GT(allocator().counts().out_of_memory, refusals);
+  for (std::uint32_t i = 0; i < ballast.size(); ++i) verify(ballast[i], size, i, nullptr);
+}
 
 }  // namespace
 }  // namespace snug::gpu

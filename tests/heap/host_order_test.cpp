@@ -49,7 +49,9 @@ TEST(HostOrder, ADeferredFreeSurvivesAFailedEvent) {
   Rig rig({}, {}, Kind::pinned);
   void* buffer = rig.allocate_for_host(mib);
   rig.machine->inject(sim::Call::record, 0);
-  EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.allocator.free_in_background(buffer); }));
+  testing::internal::CaptureStderr();
+  rig.allocator.free_in_background(buffer);
+  EXPECT_NE(testing::internal::GetCapturedStderr().find("injected"), std::string::npos);
   EXPECT_EQ(rig.allocator.stats().live.all.current(), 0);
 }
 

@@ -104,5 +104,27 @@ TEST(Segments, AreChosenWhereVirtualMemoryIsNotTrustedUnlessAskedOtherwise) {
             StrategyName::paged);
 }
 
+TEST(Segments, AmongFewStreamsAFinishedOneKeepsItsCache) {
+  Rig rig({}, with_segments);
+  StreamHandle stream = rig.streams.create_stream();
+  rig.free(rig.use(64 * mib, stream), stream);
+  rig.streams.finish_all();
+  rig.allocator.trim(gib);
+  rig.allocate(kib);
+  EXPECT_EQ(rig.held(), 66 * mib);
+}
+
+TEST(Segments, ShortLivedStreamsLeaveNoCacheBehindInAProgramThatTrims) {
+  Rig rig({}, with_segments);
+  for (int turn = 1; turn <= 300; ++turn) {
+    StreamHandle stream = rig.streams.create_stream();
+    rig.free(rig.use(4 * mib, stream), stream);
+    rig.streams.finish(stream);
+    rig.streams.destroy_stream(stream);
+    if (turn % 20 == 0) rig.allocator.trim(32 * gib);
+  }
+  EXPECT_LE(rig.held(), 20 * (20 * mib));
+}
+
 }  // namespace
 }  // namespace snug

@@ -1,90 +1,62 @@
-// Random programs on simulated machines. SNUG_MODEL_SEEDS=N runs more of them.
+// Random programs over the whole API. SNUG_MODEL_SEEDS=FIRST:END runs other seeds, or more of them.
+#include <gtest/gtest.h>
+
 #include <cstdlib>
+#include <sstream>
 
-#include "model/random_user.hpp"
+#include "model/random_program.hpp"
+#include "support/sanitizer.hpp"
 
-namespace snug {
+namespace snug::model {
 namespace {
 
-struct Scenario {
-  const char* name = "";
-  sim::Options machine;
-  Settings settings;
-  Kind kind = Kind::device;
-  bool inject_failures = false;
-};
+constexpr std::size_t deeds_per_program = 2000;
 
-sim::Options with_small_ranges() {
-  sim::Options options{.capacity = gib};
-  options.traits.range_size = 64 * mib;
-  return options;
-}
-
-class Model : public testing::TestWithParam<Scenario> {};
-
-TEST_P(Model, NothingOverlapsOrIsReusedEarlyAndTheBooksBalance) {
-  const char* chosen = std::getenv("SNUG_MODEL_SEEDS");
-  const std::uint64_t seeds = chosen != nullptr ? std::strtoull(chosen, nullptr, 10) : 8;
-  const Scenario& scenario = GetParam();
-  std::uint64_t loans = 0;
-  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
-    Rig rig(scenario.machine, scenario.settings, scenario.kind);
-    RandomUser user(rig, seed, scenario.inject_failures);
-    int step = 0;
-    try {
-      for (; step < 4000; ++step) user.step();
-      user.finish();
-    } catch (const std::exception& error) {
-      FAIL() << "seed " << seed << ", step " << step << ": " << error.what();
-    }
-    loans += rig.allocator.stats().counts.loans;
+TEST(Model, NothingOverlapsOrIsReusedEarlyAndTheBooksBalance) {
+  std::uint64_t first = 0;
+  std::uint64_t end = under_sanitizer ? 25 : 300;
+  if (const char* chosen = std::getenv("SNUG_MODEL_SEEDS")) {
+    char colon = 0;
+    std::istringstream(chosen) >> first >> colon >> end;
+    ASSERT_TRUE(colon == ':' && first < end) << "SNUG_MODEL_SEEDS is not FIRST:END";
   }
-  EXPECT_EQ(loans > 0, scenario.machine.traits.can_alias && scenario.kind == Kind::device &&
-                           scenario.settings.strategy == StrategyName::automatic);
+  std::map<std::string_view, std::uint64_t> deeds;
+  for (std::uint64_t seed = first; seed < end; ++seed) {
+    Dice dice(seed);
+    RandomProgram program(dice);
+    try {
+      program.run(deeds_per_program);
+    } catch (const std::exception& error) {
+      FAIL() << "seed " << seed << ", deed " << program.done() << ": " << error.what();
+    }
+    for (const auto& [deed, count] : program.user().deeds()) deeds[deed] += count;
+    deeds["all"] += program.done();
+  }
+  for (const auto& [deed, count] : deeds) fmt::print("{:>12} {}\n", count, deed);
+  if (end - first < 100) return;
+  for (const char* deed : {"device",
+                           "managed",
+                           "pinned",
+                           "write-combined",
+                           "loan",
+                           "shortage",
+                           "hook",
+                           "limit",
+                           "failure",
+                           "deferred free",
+                           "fill",
+                           "copy",
+                           "prefetch",
+                           "captured allocation",
+                           "allocation at an address",
+                           "graph launch",
+                           "sleep",
+                           "sleep without contents",
+                           "import",
+                           "recording"}) {
+    EXPECT_GT(deeds[deed], 0) << deed;
+  }
 }
-
-INSTANTIATE_TEST_SUITE_P(
-    Sim, Model,
-    testing::Values(
-        Scenario{.name = "Roomy"},
-        Scenario{.name = "FullDevice", .machine = {.capacity = 512 * mib}},
-        Scenario{.name = "HardLimit", .settings = {.hard_limit = 601 * mib}},
-        Scenario{.name = "ReleaseThreshold", .settings = {.release_threshold = 128 * mib}},
-        Scenario{.name = "SmallRanges", .machine = with_small_ranges()},
-        Scenario{.name = "NoAliases", .machine = without_aliases({.capacity = 768 * mib})},
-        Scenario{.name = "FailingDriver",
-                 .machine = with_small_ranges(),
-                 .settings = {.release_threshold = 400 * mib},
-                 .inject_failures = true},
-        Scenario{.name = "FailingDriverNoAliases",
-                 .machine = without_aliases({.capacity = gib}),
-                 .inject_failures = true},
-        Scenario{.name = "SoftAndCacheLimits",
-                 .settings = {.memory_limit = 500 * mib, .cache_limit = 300 * mib}},
-        Scenario{.name = "RecycledIds", .machine = {.capacity = gib, .stream_ids = false}},
-        Scenario{.name = "RecycledIdsFailingDriver",
-                 .machine = {.capacity = gib, .stream_ids = false},
-                 .inject_failures = true},
-        Scenario{.name = "Segments", .machine = {.capacity = gib}, .settings = with_segments},
-        Scenario{.name = "SegmentsRecycledIds",
-                 .machine = {.capacity = 2 * gib, .stream_ids = false},
-                 .settings = with_segments},
-        Scenario{.name = "SegmentsFailingDriver",
-                 .machine = {.capacity = gib, .misalignment = 256},
-                 .settings = with_segments,
-                 .inject_failures = true},
-        Scenario{.name = "Buffers",
-                 .settings = {.strategy = StrategyName::buffers, .hard_limit = gib}},
-        Scenario{.name = "BuffersFailingDriver",
-                 .machine = {.capacity = gib, .stream_ids = false},
-                 .settings = with_buffers,
-                 .inject_failures = true},
-        Scenario{.name = "Pinned", .machine = {.capacity = gib}, .kind = Kind::pinned},
-        Scenario{.name = "Managed",
-                 .machine = {.stream_ids = false},
-                 .settings = {.hard_limit = gib},
-                 .kind = Kind::managed}),
-    [](const auto& each) { return each.param.name; });
 
 }  // namespace
-}  // namespace snug
+}  // namespace snug::model

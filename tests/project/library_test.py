@@ -1,28 +1,27 @@
 """The library is loaded into other people's processes, so it brings and shows nothing extra."""
 
-import os
 import re
-import subprocess
 import unittest
-from pathlib import Path
 
-LIBRARY = Path(os.environ.get("SNUG_BUILD", "build")) / "lib" / "libsnugalloc.so"
-
-
-def output(*command):
-    return subprocess.run([*command, LIBRARY], capture_output=True, text=True, check=True).stdout
+from surface import BUILD, HEADERS, LIBRARY, exports_of, output
 
 
 class SharedLibrary(unittest.TestCase):
     def test_exports_exactly_the_header(self):
-        header = Path("include/snugalloc/snugalloc.h").read_text()
+        header = (HEADERS / "snugalloc.h").read_text()
         declared = re.findall(r"^SNUG_API [^(]*?(\w+)\(", header, re.M)
-        exported = [line.split()[-1] for line in output("nm", "-D", "--defined-only").splitlines()]
         self.assertIn("snug_torch_malloc", declared)
-        self.assertEqual(sorted(exported), sorted(declared))
+        self.assertEqual(sorted(exports_of(LIBRARY)), sorted(declared))
+
+    def test_a_module_exports_only_its_entry_point(self):
+        modules = list(BUILD.glob("lib/snugalloc/*.so"))
+        if not modules:
+            self.skipTest("built without modules")
+        for module in modules:
+            self.assertEqual(exports_of(module), ["snug_module"], f"hide the rest in {module}")
 
     def test_needs_only_the_c_and_cpp_runtimes(self):
-        needed = set(re.findall(r"NEEDED.*\[(.+?)\.so", output("readelf", "-d")))
+        needed = set(re.findall(r"NEEDED.*\[(.+?)\.so", output("readelf", "-d", LIBRARY)))
         runtimes = {"libc", "libm", "libdl", "libpthread", "libgcc_s", "libstdc++"}
         self.assertIn("libc", needed)
         self.assertEqual({n for n in needed - runtimes if not n.startswith("ld-linux")}, set())

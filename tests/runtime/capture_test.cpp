@@ -56,6 +56,87 @@ TEST(Capture, GraphsShareAPoolOnTheirStreamOnly) {
   }
 }
 
+TEST(Capture, AnOutputThatAnotherGraphFreesStaysWithItsOwnStream) {
+  for (const StrategyName strategy : strategies) {
+    Rig rig({}, {.strategy = strategy});
+    StreamHandle first = rig.streams.create_stream();
+    StreamHandle second = rig.streams.create_stream();
+    const PoolId producer = rig.new_pool();
+    const PoolId consumer = rig.new_pool();
+    void* output = nullptr;
+    rig.capture(producer, {first}, [&] { output = rig.allocator.allocate(node, first); });
+    rig.capture(consumer, {second}, [&] { rig.free(output, second); });
+    rig.runtime->release_pool(consumer);
+    rig.allocator.trim(0);
+    rig.launch(output, node, first);
+    EXPECT_NE(rig.use_in(producer, node), output);
+  }
+}
+
+TEST(Capture, AReleasedPoolGivesBackWhatWasLeftWithAFinishedStream) {
+  Rig rig;
+  StreamHandle stream = rig.attached_stream();
+  StreamHandle other = rig.attached_stream();
+  const PoolId pool = rig.new_pool();
+  void* buffer = rig.use_in(pool, kib, stream);
+  void* neighbour = rig.use_in(pool, kib, other);
+  rig.allocator.record_stream(buffer, other);
+  rig.launch(buffer, kib, other);
+  rig.free(buffer, stream);
+  rig.streams.finish(stream);
+  rig.capture(pool, {stream}, [&] { rig.allocator.record_stream(rig.allocate(kib), stream); });
+  rig.streams.finish(other);
+  rig.allocator.trim(0);
+  rig.free(neighbour, other);
+  rig.runtime->release_pool(pool);
+  const std::size_t before = rig.held();
+  rig.allocator.trim(0);
+  EXPECT_EQ(before - rig.held(), 2 * mib);
+}
+
+// Captures `body` on a stream of device 1.
+template <typename Body>
+void capture_elsewhere(Rig& rig, PoolId pool, StreamHandle stream, const Body& body) {
+  rig.runtime->begin_capture(pool, 1);
+  rig.machine->device(1).streams().set_capturing(stream, true);
+  body();
+  rig.machine->device(1).streams().set_capturing(stream, false);
+  rig.runtime->end_capture(pool, 1);
+}
+
+TEST(Capture, OnAnotherDevicesPerThreadStreamHoldsTheBuffer) {
+  Rig rig({.devices = 2});
+  StreamHandle per_thread = sim::SimStreams::per_thread_stream();
+  void* buffer = rig.allocate(node);
+  const PoolId pool = rig.new_pool();
+  capture_elsewhere(rig, pool, per_thread,
+                    [&] { rig.runtime->record_stream(buffer, 1, per_thread); });
+  rig.free(buffer);
+  rig.allocator.trim(0);
+  EXPECT_EQ(rig.held(), node);
+  rig.runtime->release_pool(pool);
+  rig.allocator.trim(0);
+  EXPECT_EQ(rig.held(), 0);
+}
+
+TEST(Capture, APoolsReleaseWaitsForItsGraphsOnOtherDevices) {
+  Rig rig({.devices = 2});
+  ASSERT_TRUE(rig.runtime->enable_peer_access(1, 0));
+  StreamHandle here = rig.attached_stream();
+  StreamHandle there = rig.machine->device(1).streams().create_stream();
+  rig.runtime->attach(1, there);
+  const PoolId pool = rig.new_pool();
+  void* buffer = nullptr;
+  rig.capture(pool, {here}, [&] { buffer = rig.allocator.allocate(node, here); });
+  capture_elsewhere(rig, pool, there, [&] { rig.runtime->record_stream(buffer, 1, there); });
+  rig.free(buffer, here);
+  sim::SimDevice& other = rig.machine->device(1);
+  other.launch(other.streams().create_stream(), to_address(buffer), node);
+  rig.runtime->release_pool(pool);
+  rig.allocator.trim(0);
+  EXPECT_EQ(rig.held(), 0);
+}
+
 TEST(Capture, ABufferThatThePoolHadBeforeIsHeldToo) {
   Rig rig;
   StreamHandle stream = rig.attached_stream();

@@ -40,17 +40,6 @@ bool has_its_end(const std::string& path) {
   return count_recorded(path, recording::Type::end) == 1;
 }
 
-// ASan's malloc is not safe across a fork, and a thread that is starting up may be inside it.
-bool other_threads_sleep() {
-  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
-    std::string status;
-    std::getline(std::ifstream(task.path() / "stat"), status);
-    const bool is_other = task.path().filename() != std::to_string(gettid());
-    if (is_other && status.find(") S ") == std::string::npos) return false;
-  }
-  return true;
-}
-
 // The child's failed expectations are printed, and make its status 1.
 template <typename Child>
 pid_t run_in_child(const Child& child, int expected_status = 0) {

@@ -152,6 +152,7 @@ TEST(Sharing, AnotherUserGetsNoAnswer) {
   const sharing::Ticket ticket = rig.ticket_for(rig.allocate(mib));
   rig.close(rig.open(ticket));
   constexpr uid_t nobody = 65534;
+  wait_until(other_threads_sleep);
   const pid_t child = fork();
   if (child == 0) {
     const bool refused =

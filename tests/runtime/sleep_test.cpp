@@ -145,34 +145,21 @@ TEST(Sleep, SmallPagesComeBackAsFewerLargeOnes) {
             before.pieces.by_zone[Zone::small].current());
 }
 
-// Returns whether the step met the failure.
-template <typename Step>
-bool fail_once(SleepRig& rig, sim::Call call, std::uint64_t after, const Step& step) {
-  rig.machine->inject(call, after, after % 2 == 0 ? Cause::driver : Cause::out_of_memory);
-  try {
-    step();
-  } catch (const Failure& failure) {
-    EXPECT_NE(std::string_view(failure.what()).find("injected"), std::string_view::npos);
-  }
-  rig.allocator.verify();
-  return rig.machine->cancel_injections() == 0;
-}
-
-TEST(Sleep, NoFailureOfTheDriverLosesAByte) {
-  using enum sim::Call;
-  SleepRig rig;
-  int failures = 0;
-  for (const sim::Call call : {info, create_page, release_page, map, set_access, unmap, transfer,
-                               create_event, record, record_device, wait}) {
-    for (const std::uint64_t after : {0U, 1U, 3U, 20U}) {
-      if (fail_once(rig, call, after, [&] { rig.sleep(); })) ++failures;
-      rig.sleep();
-      if (fail_once(rig, call, after, [&] { rig.wake(); })) ++failures;
-      rig.wake();
-      ASSERT_TRUE(rig.whole()) << static_cast<int>(call) << " " << after;
-    }
-  }
-  EXPECT_GT(failures, 30);
+TEST(Sleep, AWakeThatLacksMemoryAsksThePressureHooks) {
+  constexpr std::size_t size = 128 * mib;
+  Rig rig({.capacity = size + (size / 2)});
+  void* weights = rig.use_in(rig.new_pool({.tag = "model"}), size);
+  rig.stamp(weights, size, 3);
+  rig.runtime->sleeping().sleep("model", true);
+  void* cache = rig.use(size);
+  rig.runtime->hooks().add([&](int /*device*/, std::size_t wanted) {
+    EXPECT_EQ(wanted, size);
+    EXPECT_THROW(rig.runtime->sleeping().wake("model"), Failure);
+    rig.free(std::exchange(cache, nullptr));
+  });
+  rig.runtime->sleeping().wake("model");
+  EXPECT_EQ(cache, nullptr);
+  EXPECT_TRUE(rig.stamped(weights, size, 3));
 }
 
 }  // namespace

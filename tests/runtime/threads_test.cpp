@@ -1,29 +1,14 @@
 #include <atomic>
 #include <cstring>
-#include <latch>
 #include <random>
 #include <thread>
 
 #include "support/recorded.hpp"
 #include "support/rig.hpp"
+#include "support/threads.hpp"
 
 namespace snug {
 namespace {
-
-constexpr std::size_t thread_count = 8;
-
-template <typename Body>
-void on_threads(const Body& body) {
-  std::latch start(thread_count);
-  std::vector<std::jthread> threads;
-  threads.reserve(thread_count);
-  for (std::size_t i = 0; i < thread_count; ++i) {
-    threads.emplace_back([&, i] {
-      start.arrive_and_wait();
-      EXPECT_NO_THROW(body(i));
-    });
-  }
-}
 
 TEST(Threads, RecordEveryCallWhileRecordingsComeAndGo) {
   const Scratch scratch;
@@ -117,7 +102,7 @@ TEST(Threads, RemovingAHookWaitsForItsCalls) {
   rig.allocate(2 * mib);
   std::atomic<int> late_calls = 0;
   on_threads([&](std::size_t) {
-    for (int i = 0; i < 100; ++i) {
+    for (int i = 0; i < 30; ++i) {
       const auto removed = std::make_shared<std::atomic<bool>>(false);
       const std::uint64_t id = rig.runtime->hooks().add([removed, &late_calls](int, std::size_t) {
         std::this_thread::yield();

@@ -6,6 +6,7 @@
 
 #include "fuzz/reading.hpp"
 #include "support/failure.hpp"
+#include "support/rig.hpp"
 #include "trace/formats/table.hpp"
 #include "trace/id_table.hpp"
 
@@ -165,6 +166,22 @@ TEST(TraceReader, ReplaysAJobWithAStreamForEachRequest) {
   const Replay result = replay(fuzz::read_bytes(content), *simulate({}));
   EXPECT_EQ(result.peaks.live, 8'000'000);
   EXPECT_LE(result.peaks.held, 32 * mib);
+}
+
+TEST(Player, GivesItsStreamsBackIfItCannotStart) {
+  Rig rig;
+  // The lowest free handle is always the next.
+  StreamHandle first = rig.streams.create_stream();
+  rig.streams.destroy_stream(first);
+  Trace trace;
+  trace.streams = 4;
+  for (std::uint64_t after = 0; after < 6; ++after) {
+    rig.machine->inject(sim::Call::identify, after);
+    EXPECT_TRUE(fails(Cause::driver, "", [&] { const Player player(trace, *rig.runtime); }));
+    StreamHandle next = rig.streams.create_stream();
+    EXPECT_EQ(next, first) << after;
+    rig.streams.destroy_stream(next);
+  }
 }
 
 }  // namespace

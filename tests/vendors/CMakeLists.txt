@@ -7,8 +7,32 @@ if(TARGET snug_sycl)
   target_include_directories(snug_sycl_tests PRIVATE ${PROJECT_SOURCE_DIR}/python/snugalloc/adapters)
   target_include_directories(snug_sycl_tests SYSTEM PRIVATE ${SNUG_SYCL_INCLUDE_DIR})
   target_compile_definitions(snug_sycl_tests PRIVATE SYCL_DISABLE_FSYCL_SYCLHPP_WARNING)
+
+  snug_add_tests(snug_sycl_rules_tests LIBRARIES snug_core ${SNUG_SYCL_LIBRARY} SOURCES
+    sycl_rules_test.cpp)
+  target_include_directories(snug_sycl_rules_tests SYSTEM PRIVATE ${SNUG_SYCL_INCLUDE_DIR})
+  target_compile_definitions(snug_sycl_rules_tests PRIVATE SYCL_DISABLE_FSYCL_SYCLHPP_WARNING)
+  add_dependencies(snug_sycl_rules_tests snug_sycl)
 else()
   snug_skip(SyclQueues "no SYCL runtime")
+endif()
+
+# These two put functions of their own in place of the vendor's.
+if(CUDAToolkit_FOUND)
+  snug_add_tests(snug_cuda_rules_tests LIBRARIES snug_core SOURCES cuda_rules_test.cpp)
+  target_include_directories(snug_cuda_rules_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_options(snug_cuda_rules_tests PRIVATE LINKER:--wrap=dlopen,--wrap=dlsym)
+else()
+  snug_skip(CudaRules "no CUDA 13 toolkit")
+endif()
+if(TARGET snug_hip)
+  snug_add_tests(snug_hip_rules_tests LIBRARIES snug_core SOURCES hip_rules_test.cpp)
+  target_include_directories(snug_hip_rules_tests SYSTEM PRIVATE ${SNUG_HIP_INCLUDE_DIR})
+  target_compile_definitions(snug_hip_rules_tests PRIVATE __HIP_PLATFORM_AMD__)
+  set_target_properties(snug_hip_rules_tests PROPERTIES ENABLE_EXPORTS ON)
+  add_dependencies(snug_hip_rules_tests snug_hip)
+else()
+  snug_skip(HipRules "no ROCm")
 endif()
 
 # The module is built against the ROCm that is installed, and here compiled against ROCm 6 too.

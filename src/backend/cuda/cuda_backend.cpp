@@ -32,6 +32,18 @@ class PrimaryContext {
   Context context_ = nullptr;
 };
 
+// Whether kernels on every device find registered memory at the host's address, as they do the
+// driver's own pinned memory.
+bool registers_in_place(const Backend& backend) {
+  for (int index = 0; index < backend.device_count(); ++index) {
+    if (!device_has(index, attribute_registers) ||
+        !device_has(index, attribute_registers_in_place)) {
+      return false;
+    }
+  }
+  return true;
+}
+
 class CudaDevice final : public Device {
  public:
   CudaDevice(Backend& backend, int index)
@@ -39,10 +51,11 @@ class CudaDevice final : public Device {
         context_(index),
         memory_(context_.device(), context_.get()),
         managed_(memory_, context_.get()),
-        pinned_(*this),
-        write_combined_(context_.get()),
+        registered_(*this),
+        pinned_(context_.get(), 0),
+        write_combined_(context_.get(), host_write_combined),
         streams_(backend, context_.get()),
-        transfers_(context_.get()) {}
+        transfers_(context_.device(), context_.get()) {}
 
   [[nodiscard]] std::string name() const override {
     std::array<char, 256> name{};
@@ -52,20 +65,23 @@ class CudaDevice final : public Device {
 
   Memory& memory(Kind kind) override {
     if (kind == Kind::device) return memory_;
+    if (kind == Kind::pinned && registers_in_place(backend_)) return registered_;
     if (kind == Kind::pinned) return pinned_;
     if (kind == Kind::write_combined) return write_combined_;
-    int supported = 0;
-    driver().device_attribute(&supported, attribute_managed_memory, context_.device());
-    if (supported == 0) fail(Cause::unsupported, "{} has no managed memory", name());
+    if (!device_has(context_.device(), attribute_managed_memory)) {
+      fail(Cause::unsupported, "{} has no managed memory", name());
+    }
     return managed_;
   }
   Streams& streams() override { return streams_; }
   Transfers& transfers() override { return transfers_; }
 
   void register_host(Span span, bool read_only) override {
+    // A device that does not know the flag refuses it, even for memory that does not need it.
+    const bool flagged = read_only && device_has(context_.device(), attribute_registers_read_only);
     const UnsafeCallScope scope(context_.get());
     driver().host_register(to_pointer(span.address), span.size,
-                           host_portable | host_mapped | (read_only ? host_read_only : 0));
+                           host_portable | host_mapped | (flagged ? host_read_only : 0));
   }
 
   void unregister_host(Span span) override {
@@ -76,7 +92,9 @@ class CudaDevice final : public Device {
   Address device_address(Address host) override {
     const ContextScope scope(context_.get());
     DevicePointer address = 0;
-    driver().host_device_pointer(&address, to_pointer(host), 0);
+    const Result result = driver().host_device_pointer.unchecked(&address, to_pointer(host), 0);
+    if (result == error_invalid_value) return 0;  // Pinned, but not mapped for this device.
+    check(result, driver().host_device_pointer.symbol);
     return address;
   }
 
@@ -98,8 +116,9 @@ class CudaDevice final : public Device {
   PrimaryContext context_;
   CudaMemory memory_;
   ManagedMemory managed_;
-  host::PinnedMemory pinned_;
-  WriteCombinedMemory write_combined_;
+  host::PinnedMemory registered_;
+  DriverPinnedMemory pinned_;
+  DriverPinnedMemory write_combined_;
   CudaStreams streams_;
   CudaTransfers transfers_;
 };

@@ -1,15 +1,27 @@
 #include "backend/cuda/cuda_memory.hpp"
 
+#include <glob.h>
+
 #include <bit>
 
 #include "backend/cuda/driver.hpp"
 
 namespace snug::cuda {
+namespace {
+
+// Fabric handles need one. Trying them without would show as an error under compute-sanitizer.
+bool has_imex_channel() {
+  glob_t found{};
+  const bool any =
+      glob("/dev/nvidia-caps-imex-channels/channel*", GLOB_NOSORT, nullptr, &found) == 0;
+  globfree(&found);
+  return any;
+}
+
+}  // namespace
 
 CudaMemory::CudaMemory(int device, Context context) : context_(context) {
-  int supported = 0;
-  driver().device_attribute(&supported, attribute_virtual_memory, device);
-  if (supported == 0) {
+  if (!device_has(device, attribute_virtual_memory)) {
     traits_.caveat = "the driver offers no virtual memory management on this device";
     return;
   }
@@ -55,7 +67,8 @@ void CudaMemory::choose_handles(int device) {
     wanted.rdma_capable = 1;
     keep_if_allowed(wanted);
   }
-  if (claims(attribute_fabric_handles)) keep_if_allowed(with_handle(handle_fabric));
+  if (claims(attribute_fabric_handles) && has_imex_channel())
+    keep_if_allowed(with_handle(handle_fabric));
 }
 
 MemoryInfo CudaMemory::info() {
@@ -142,14 +155,14 @@ Address ManagedMemory::allocate(std::size_t size) {
   return address;
 }
 
-Address WriteCombinedMemory::lock(std::size_t size) {
+Address DriverPinnedMemory::lock(std::size_t size) {
   const UnsafeCallScope scope(context_);
   void* pointer = nullptr;
-  driver().host_allocate(&pointer, size, host_portable | host_mapped | host_write_combined);
+  driver().host_allocate(&pointer, size, host_portable | host_mapped | flags_);
   return to_address(pointer);
 }
 
-void WriteCombinedMemory::unlock(Span span) {
+void DriverPinnedMemory::unlock(Span span) {
   const UnsafeCallScope scope(context_);
   driver().host_free(to_pointer(span.address));
 }

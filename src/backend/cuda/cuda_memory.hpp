@@ -50,16 +50,17 @@ class ManagedMemory final : public Memory {
   Context context_;
 };
 
-// Only the driver can change how the processor caches a page.
-class WriteCombinedMemory final : public host::LockedMemory {
+// From the driver's own call, which alone can change how the processor caches a page.
+class DriverPinnedMemory final : public host::LockedMemory {
  public:
-  explicit WriteCombinedMemory(Context context) : context_(context) {}
+  DriverPinnedMemory(Context context, unsigned flags) : context_(context), flags_(flags) {}
 
  private:
   Address lock(std::size_t size) override;
   void unlock(Span span) override;
 
   Context context_;
+  unsigned flags_;
 };
 
 }  // namespace snug::cuda

@@ -100,7 +100,7 @@ void CudaStreams::record(EventHandle event, StreamHandle stream) {
 }
 
 void CudaStreams::record_device(EventHandle event) {
-  const ContextScope scope(context_);
+  const UnsafeCallScope scope(context_);  // For the sake of captures on other devices.
   if (!record_device_may_wait()) {
     driver().context_record(context_, native(event));
   } else {

@@ -8,7 +8,7 @@ namespace snug::cuda {
 // Addresses are unified, so the driver tells the kinds apart itself.
 class CudaTransfers final : public Transfers {
  public:
-  explicit CudaTransfers(Context context) : context_(context) {}
+  CudaTransfers(int device, Context context) : device_(device), context_(context) {}
 
   void copy(Address to, Address from, std::size_t size, StreamHandle stream) override {
     const UnsafeCallScope scope(context_);
@@ -37,11 +37,13 @@ class CudaTransfers final : public Transfers {
   }
 
   void prefetch(Span span, int place, StreamHandle stream) override {
+    if (!takes_hints(place)) return;
     const UnsafeCallScope scope(context_);
     driver().prefetch(span.address, span.size, place, stream);
   }
 
   void advise(Span span, Advice advice, int place) override {
+    if (!takes_hints(place)) return;
     const UnsafeCallScope scope(context_);
     driver().advise(span.address, span.size, first_advice + static_cast<int>(advice), place);
   }
@@ -49,6 +51,13 @@ class CudaTransfers final : public Transfers {
  private:
   static_assert(host_index == device_cpu);
 
+  // The driver refuses hints that involve a device which cannot fault pages in.
+  [[nodiscard]] bool takes_hints(int place) const {
+    return device_has(device_, attribute_concurrent_managed) &&
+           (place == host_index || device_has(place, attribute_concurrent_managed));
+  }
+
+  int device_;
   Context context_;
 };
 

@@ -89,7 +89,7 @@ Cause cause_of(Result result) {
   if (result == error_out_of_memory) return Cause::out_of_memory;
   if (result == error_no_device || result == error_stub_library) return Cause::unavailable;
   if (result == error_already_registered) return Cause::invalid_argument;
-  if (result == error_not_supported) return Cause::unsupported;
+  if (result == error_not_supported || result == error_too_many_peers) return Cause::unsupported;
   return Cause::driver;
 }
 
@@ -98,6 +98,12 @@ Cause cause_of(Result result) {
 const Driver& driver() {
   static const Driver loaded = load();
   return loaded;
+}
+
+bool device_has(int device, int attribute) {
+  int value = 0;
+  driver().device_attribute(&value, attribute, device);
+  return value != 0;
 }
 
 void throw_failure(Result result, const char* call) {

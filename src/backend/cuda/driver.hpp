@@ -86,6 +86,9 @@ struct Driver {
 // Opens libcuda on first use, and never closes it.
 const Driver& driver();
 
+// Needs no context, and so starts no device.
+bool device_has(int device, int attribute);
+
 // Makes a context current on this thread for a while.
 class ContextScope {
  public:

@@ -61,8 +61,10 @@ class HipDevice final : public Device {
   Address device_address(Address host) override {
     const DeviceScope scope(index_);
     void* pointer = nullptr;
-    SNUG_HIP(hipHostGetDevicePointer, &pointer, to_pointer(host), 0);
-    return to_address(pointer);
+    const hipError_t result = hipHostGetDevicePointer(&pointer, to_pointer(host), 0);
+    // The answer for memory that is pinned, but not mapped for this device.
+    return answers(result, hipErrorInvalidValue, "hipHostGetDevicePointer") ? 0
+                                                                            : to_address(pointer);
   }
 
   bool can_access(int peer) override {

@@ -8,8 +8,14 @@
 
 namespace snug::hip {
 
+// Later releases of ROCm name the default stream 1 as well: hipStreamLegacy.
+inline bool is_default(StreamHandle stream) {
+  return to_address(stream) <= 1;
+}
+
+// Some of ROCm's calls take hipStreamLegacy for a pointer and follow it.
 inline hipStream_t native(StreamHandle stream) {
-  return static_cast<hipStream_t>(stream);
+  return is_default(stream) ? nullptr : static_cast<hipStream_t>(stream);
 }
 
 class HipStreams final : public Streams {
@@ -103,9 +109,6 @@ class HipStreams final : public Streams {
   }
 
  private:
-  // Later releases of ROCm name the default stream 1 as well.
-  static bool is_default(StreamHandle stream) { return to_address(stream) <= 1; }
-
   static hipEvent_t native_event(EventHandle event) {
     return static_cast<hipEvent_t>(to_pointer(static_cast<Address>(event)));
   }

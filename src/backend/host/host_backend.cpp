@@ -1,5 +1,7 @@
 #include "backend/host/host_backend.hpp"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <cstring>
 
@@ -15,6 +17,7 @@ class HostMemory final : public Memory {
  public:
   [[nodiscard]] MemoryTraits traits() const override {
     return {.granularity = host::huge_page,
+            .finest_page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE)),
             .range_size = 64 * gib,
             .pages_are_cheap = true,
             .host_accessible = true};

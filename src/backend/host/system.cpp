@@ -24,8 +24,9 @@ std::atomic<std::size_t> claimed_bytes = 0;
 void check(bool ok, const char* call) {
   if (ok) return;
   const int code = errno;
-  fail(code == ENOMEM ? Cause::out_of_memory : Cause::driver, "{} failed: {}", call,
-       std::generic_category().message(code));
+  // EAGAIN is mmap's word for too much locked memory, and madvise's for too many mappings.
+  fail(code == ENOMEM || code == EAGAIN ? Cause::out_of_memory : Cause::driver, "{} failed: {}",
+       call, std::generic_category().message(code));
 }
 
 Address map_nothing(Address address, std::size_t size, int flags) {
@@ -93,12 +94,14 @@ Address reserve(std::size_t size) {
   const Address raw = map_nothing(0, size + huge_page, 0);
   const Address start = align_up(raw, huge_page);
   const Address end = align_up(start + size, page_size());
+  Span held{raw, size + huge_page};
   undo_on_failure(
       [&] {
-        unreserve({end, raw + size + huge_page - end});
+        unreserve({end, held.end() - end});
+        held.size = end - raw;
         if (start > raw) unreserve({raw, start - raw});
       },
-      [&] { unreserve({raw, end - raw}); });
+      [&] { unreserve(held); });
   return start;
 }
 
@@ -115,7 +118,12 @@ void commit(Span span) {
 
 // Mapping over the old memory frees it without ever leaving a hole that another mmap could take.
 void decommit(Span span) {
-  map_nothing(span.address, span.size, MAP_FIXED);
+  try {
+    map_nothing(span.address, span.size, MAP_FIXED);
+  } catch (const Failure&) {
+    // A process at vm.max_map_count cannot split a mapping, but it can still empty part of one.
+    if (madvise(to_pointer(span.address), span.size, MADV_DONTNEED) != 0) throw;
+  }
 }
 
 Address map(std::size_t size) {

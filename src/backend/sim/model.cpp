@@ -4,17 +4,21 @@
 
 namespace snug::sim {
 
-std::unique_lock<std::mutex> Model::enter(Call call) {
+std::unique_lock<DriverLock> Model::enter(Call call) {
   std::unique_lock lock(mutex);
-  const std::uint64_t count = calls.at(static_cast<std::size_t>(call))++;
-  const auto due = std::ranges::find_if(
-      injections, [&](const Injection& each) { return each.call == call && each.at == count; });
-  if (due != injections.end()) {
-    const Cause cause = due->cause;
-    injections.erase(due);
-    fail(cause, "sim: injected failure");
+  ++calls.at(static_cast<std::size_t>(call));
+  std::optional<Cause> cause;
+  for (auto it = injections.begin(); it != injections.end();) {
+    if (it->call.value_or(call) == call && it->after-- == 0) {
+      cause = it->cause;
+      it = injections.erase(it);
+    } else {
+      ++it;
+    }
   }
-  return lock;
+  if (!cause) return lock;
+  failed.push_back(call);
+  fail(*cause, "sim: injected failure");
 }
 
 void Model::require(bool kept, const char* rule) {
@@ -69,7 +73,10 @@ std::vector<Extent> Model::resolve(Address address, std::size_t size, std::optio
 void Model::require_unused(Span span) {
   for (const auto& queue : queues) {
     for (const Work& work : queue->work) {
-      require(!span.overlaps({work.address, work.size}), "unmap of memory that queued work uses");
+      if (!span.overlaps({work.address, work.size})) continue;
+      const std::string rule =
+          fmt::format("unmap of memory that queued work uses at {:#x}", work.address);
+      require(false, rule.c_str());
     }
   }
 }

@@ -44,6 +44,8 @@ enum class Call : std::uint8_t {
   import_page,
   transfer,
   identify,
+  create_stream,
+  destroy_stream,
   create_event,
   destroy_event,
   record,
@@ -92,13 +94,27 @@ struct Queue {
   }
 };
 
+// What a device has given out and not got back.
+struct Outstanding {
+  std::size_t page_bytes = 0;
+  std::size_t pages = 0;
+  std::size_t mappings = 0;
+  std::size_t reserved_bytes = 0;
+
+  bool operator==(const Outstanding&) const = default;
+};
+
 // A plain allocation is one page with one mapping.
 struct Page {
   std::size_t size = 0;
   int mappings = 0;
   int handles = 1;                                                // One more for each import.
-  std::size_t* charged = nullptr;                                 // Its device's count of bytes.
+  Outstanding* charged = nullptr;                                 // Its device's.
   std::map<std::size_t, std::array<std::byte, 4 * kib>> written;  // By offset; the rest reads zero.
+
+  std::byte& byte_at(std::size_t offset) {
+    return written[align_down(offset, 4 * kib)].at(offset % (4 * kib));
+  }
 };
 
 struct Mapping {
@@ -121,9 +137,30 @@ struct Hint {
 };
 
 struct Injection {
-  Call call{};
-  std::uint64_t at = 0;
+  std::optional<Call> call;  // Empty for any.
+  std::uint64_t after = 0;
   Cause cause{};
+};
+
+// The machine's lock. It also tells a test whether a thread is in the driver, whose own use of host
+// memory is not the allocator's.
+class DriverLock {
+ public:
+  void lock() {
+    mutex_.lock();
+    held_here() = true;
+  }
+  void unlock() {
+    held_here() = false;
+    mutex_.unlock();
+  }
+  static bool& held_here() {
+    thread_local bool held = false;
+    return held;
+  }
+
+ private:
+  std::mutex mutex_;
 };
 
 struct Model {
@@ -134,7 +171,7 @@ struct Model {
   }
 
   // Locks the model and counts a driver call, which fails if a test asked for that.
-  [[nodiscard]] std::unique_lock<std::mutex> enter(Call call);
+  [[nodiscard]] std::unique_lock<DriverLock> enter(Call call);
   // Notes a broken rule and throws. The note stays even if the caller recovers.
   void require(bool kept, const char* rule);
   std::shared_ptr<Queue> new_queue(Streams& device);
@@ -146,9 +183,10 @@ struct Model {
   void require_unused(Span span);
 
   const Options options;
-  std::mutex mutex;
+  DriverLock mutex;
   std::array<std::uint64_t, call_kinds> calls{};
   std::vector<Injection> injections;
+  std::vector<Call> failed;  // By an injection.
   std::vector<std::string> violations;
   std::vector<std::shared_ptr<Queue>> queues;  // All that are in use or have unfinished work.
   std::map<Address, std::shared_ptr<Queue>> handles;

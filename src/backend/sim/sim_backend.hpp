@@ -86,6 +86,14 @@ class SimBackend final : public Backend {
     model_.resolve(address, size, device);
   }
 
+  // One byte of any mapped memory, with no driver call and no queued work.
+  std::byte& byte_at(Address address) {
+    const std::scoped_lock lock(model_.mutex);
+    const Extent extent = model_.resolve(address, 1).front();
+    if (address < max_bytes) return *static_cast<std::byte*>(to_pointer(address));
+    return model_.pages.at(extent.page).byte_at(extent.begin);
+  }
+
   std::vector<Hint> hints() {
     const std::scoped_lock lock(model_.mutex);
     return model_.hints;
@@ -96,17 +104,28 @@ class SimBackend final : public Backend {
     return model_.calls.at(static_cast<std::size_t>(call));
   }
 
-  // Makes one call of this kind fail, after `after` more have gone through.
-  void inject(Call call, std::uint64_t after, Cause cause = Cause::driver) {
+  // Makes one call of this kind, or of any, fail after `after` more have gone through.
+  void inject(std::optional<Call> call, std::uint64_t after, Cause cause = Cause::driver) {
     const std::scoped_lock lock(model_.mutex);
-    model_.injections.push_back(
-        {call, model_.calls.at(static_cast<std::size_t>(call)) + after, cause});
+    model_.injections.push_back({call, after, cause});
   }
 
-  // Returns how many injected failures had not happened yet.
-  std::size_t cancel_injections() {
+  // The calls that were made to fail since this was last asked.
+  std::vector<Call> take_failed() {
     const std::scoped_lock lock(model_.mutex);
-    return std::exchange(model_.injections, {}).size();
+    return std::exchange(model_.failed, {});
+  }
+
+  // Cancels the failures that have not happened yet.
+  std::vector<Injection> take_injections() {
+    const std::scoped_lock lock(model_.mutex);
+    return std::exchange(model_.injections, {});
+  }
+  std::size_t cancel_injections() { return take_injections().size(); }
+
+  std::size_t stream_count() {
+    const std::scoped_lock lock(model_.mutex);
+    return model_.handles.size();
   }
 
   std::vector<std::string> violations() {

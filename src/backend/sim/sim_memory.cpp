@@ -57,8 +57,7 @@ void SimMemory::release(Address address, std::size_t size) {
   const auto lock = model_.enter(Call::release);
   const PageHandle page = whole_mapping(address, size, true).page;
   remove_mapping(address, size);
-  model_.pages.erase(page);
-  outstanding_.page_bytes -= size;
+  delete_page(page);
   if (kind_ != Kind::device) host::unreserve({address, size});
 }
 
@@ -100,7 +99,8 @@ PageHandle SimMemory::create_page(std::size_t size) {
 
 PageHandle SimMemory::new_page(std::size_t size) {
   const PageHandle page{++model_.last_id};
-  model_.pages.emplace(page, Page{.size = size, .charged = &outstanding_.page_bytes});
+  model_.pages.emplace(page, Page{.size = size, .charged = &outstanding_});
+  ++outstanding_.pages;
   outstanding_.page_bytes += size;
   return page;
 }
@@ -109,9 +109,13 @@ void SimMemory::release_page(PageHandle page, std::size_t size) {
   const auto lock = model_.enter(Call::release_page);
   Page& released = whole_page(page, size);
   model_.require(released.handles > 1 || released.mappings == 0, "release of a mapped page");
-  if (--released.handles > 0) return;
-  *released.charged -= size;
-  model_.pages.erase(page);
+  if (--released.handles == 0) delete_page(page);
+}
+
+void SimMemory::delete_page(PageHandle page) {
+  const auto entry = model_.pages.extract(page);
+  entry.mapped().charged->page_bytes -= entry.mapped().size;
+  --entry.mapped().charged->pages;
 }
 
 // The descriptor holds the page's number, and so means something to this machine only.

@@ -7,15 +7,6 @@
 
 namespace snug::sim {
 
-// What a device has given out and not got back.
-struct Outstanding {
-  std::size_t page_bytes = 0;
-  std::size_t mappings = 0;
-  std::size_t reserved_bytes = 0;
-
-  bool operator==(const Outstanding&) const = default;
-};
-
 // Device memory lies at addresses that the host cannot touch. The other kinds are real host memory.
 class SimMemory final : public Memory {
  public:
@@ -45,6 +36,7 @@ class SimMemory final : public Memory {
  private:
   void require_granular(std::size_t value);
   PageHandle new_page(std::size_t size);
+  void delete_page(PageHandle page);
   Address plain_address(std::size_t size);
   Mapping& whole_mapping(Address address, std::size_t size, bool plain = false);
   void remove_mapping(Address address, std::size_t size);

@@ -59,7 +59,7 @@ Streams& SimStreams::owner(StreamHandle stream) {
 
 // Hands out the lowest free handle, so that handles are recycled at once.
 StreamHandle SimStreams::create_stream() {
-  const std::scoped_lock lock(model_.mutex);
+  const auto lock = model_.enter(Call::create_stream);
   constexpr Address spacing = 0x100;
   Address handle = spacing;
   while (model_.handles.contains(handle)) handle += spacing;
@@ -68,7 +68,7 @@ StreamHandle SimStreams::create_stream() {
 }
 
 void SimStreams::destroy_stream(StreamHandle stream) {
-  const std::scoped_lock lock(model_.mutex);
+  const auto lock = model_.enter(Call::destroy_stream);
   model_.require(model_.handles.erase(to_address(stream)) == 1, "use of a destroyed stream");
 }
 

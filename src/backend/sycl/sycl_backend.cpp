@@ -33,7 +33,7 @@ class SyclDevice final : public Device {
         device_(machine.at(index)),
         memory_(device_, machine.context, sycl::usm::alloc::device),
         managed_(device_, machine.context, sycl::usm::alloc::shared),
-        pinned_(device_, machine.context, sycl::usm::alloc::host),
+        pinned_(machine.context),
         streams_(device_, machine.context, machine.find_owner),
         transfers_(streams_, index) {}
 
@@ -48,7 +48,8 @@ class SyclDevice final : public Device {
                                            : sycl::aspect::usm_host_allocations)) {
       fail(Cause::unsupported, "{} has no {} memory", name(), name_of(kind));
     }
-    return kind == Kind::managed ? managed_ : pinned_;
+    if (kind == Kind::managed) return managed_;
+    return pinned_;
   }
   SyclStreams& streams() override { return streams_; }
   Transfers& transfers() override { return transfers_; }
@@ -75,7 +76,9 @@ class SyclDevice final : public Device {
     return kind == sycl::usm::alloc::unknown ? 0 : host;
   }
 
+  // Under OpenCL the runtime ends the process at this question.
   bool can_access(int peer) override {
+    if (device_.get_backend() == sycl::backend::opencl) return false;
     return checked("can_access_peer", [&] {
       return device_.ext_oneapi_can_access_peer(machine_.at(peer),
                                                 sycl::ext::oneapi::peer_access::access_supported);
@@ -103,7 +106,7 @@ class SyclDevice final : public Device {
   sycl::device device_;
   SyclMemory memory_;
   SyclMemory managed_;
-  SyclMemory pinned_;
+  PinnedMemory pinned_;
   SyclStreams streams_;
   SyclTransfers transfers_;
 };

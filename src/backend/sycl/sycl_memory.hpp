@@ -8,33 +8,32 @@
 #include <sycl/usm.hpp>
 
 #include "backend/aligned_ranges.hpp"
-#include "backend/host/system.hpp"
+#include "backend/host/pinned_memory.hpp"
 #include "backend/sycl/errors.hpp"
 
 namespace snug::oneapi {
 
 namespace experimental = sycl::ext::oneapi::experimental;
 
-// Unified shared memory of one kind, and for device memory the virtual memory extension.
+inline constexpr std::size_t usm_alignment = 512;
+
+// Device or shared memory, and for the former the virtual memory extension.
 class SyclMemory final : public Memory {
  public:
   SyclMemory(sycl::device device, sycl::context context, sycl::usm::alloc kind)
       : device_(std::move(device)),
         context_(std::move(context)),
         kind_(kind),
-        total_(kind == sycl::usm::alloc::host
-                   ? host::unclaimed().total
-                   : device_.get_info<sycl::info::device::global_mem_size>()) {
+        total_(device_.get_info<sycl::info::device::global_mem_size>()) {
     if (kind == sycl::usm::alloc::shared) {
       traits_ = managed_traits;
-    } else if (kind == sycl::usm::alloc::host) {
-      traits_ = pinned_traits;
-    } else if (device_.has(sycl::aspect::ext_oneapi_virtual_mem)) {
+    } else if (has_virtual_memory(context_)) {
       // No aliases: SYCL does not define them.
       traits_.granularity = std::max(experimental::get_mem_granularity(context_), 2 * mib);
       traits_.range_size = 2 * std::bit_ceil(total_);
     } else {
-      traits_.caveat = "SYCL offers no virtual memory on this device";
+      traits_.caveat =
+          "SYCL offers no virtual memory on this device, or on another of its platform";
     }
   }
 
@@ -42,7 +41,7 @@ class SyclMemory final : public Memory {
 
   // A device that does not tell is taken to have no other users.
   MemoryInfo info() override {
-    if (kind_ == sycl::usm::alloc::host || !device_.has(sycl::aspect::ext_intel_free_memory)) {
+    if (!device_.has(sycl::aspect::ext_intel_free_memory)) {
       return {minus_or_zero(total_, taken_), total_};
     }
     const std::size_t free = checked("get_info", [&] {
@@ -52,11 +51,10 @@ class SyclMemory final : public Memory {
   }
 
   Address allocate(std::size_t size) override {
-    constexpr std::size_t alignment = 512;
     // The processor's runtime promises any amount.
     const bool hopeless = !traits_.can_oversubscribe && size > minus_or_zero(total_, taken_);
     const void* pointer = hopeless ? nullptr : checked("aligned_alloc", [&] {
-      return sycl::aligned_alloc(alignment, size, device_, context_, kind_);
+      return sycl::aligned_alloc(usm_alignment, size, device_, context_, kind_);
     });
     if (pointer == nullptr) fail(Cause::out_of_memory, "SYCL has no room for {} bytes", size);
     taken_ += size;
@@ -110,6 +108,13 @@ class SyclMemory final : public Memory {
   }
 
  private:
+  // Addresses belong to the context, so each of its devices must have the extension.
+  static bool has_virtual_memory(const sycl::context& context) {
+    return std::ranges::all_of(context.get_devices(), [](const sycl::device& each) {
+      return each.has(sycl::aspect::ext_oneapi_virtual_mem);
+    });
+  }
+
   static experimental::physical_mem* native(PageHandle page) {
     return static_cast<experimental::physical_mem*>(to_pointer(static_cast<Address>(page)));
   }
@@ -121,6 +126,26 @@ class SyclMemory final : public Memory {
   MemoryTraits traits_;
   std::atomic<std::size_t> taken_ = 0;
   AlignedRanges ranges_;
+};
+
+class PinnedMemory final : public host::LockedMemory {
+ public:
+  explicit PinnedMemory(sycl::context context) : context_(std::move(context)) {}
+
+ private:
+  Address lock(std::size_t size) override {
+    const void* pointer = checked("aligned_alloc_host", [&] {
+      return sycl::aligned_alloc_host(usm_alignment, size, context_);
+    });
+    if (pointer == nullptr) fail(Cause::out_of_memory, "SYCL has no room for {} bytes", size);
+    return to_address(pointer);
+  }
+
+  void unlock(Span span) override {
+    checked("free", [&] { sycl::free(to_pointer(span.address), context_); });
+  }
+
+  const sycl::context context_;
 };
 
 }  // namespace snug::oneapi

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <sycl/properties/queue_properties.hpp>
 #include <sycl/queue.hpp>
@@ -39,12 +40,22 @@ class SyclStreams final : public Streams {
   }
 
   StreamHandle create_stream() override {
-    return checked("queue", [&] {
-      return new sycl::queue(default_.get_context(), default_.get_device(),
-                             sycl::property::queue::in_order());
+    auto made = checked("queue", [&] {
+      return std::make_unique<sycl::queue>(default_.get_context(), default_.get_device(),
+                                           rethrow_first, sycl::property::queue::in_order());
     });
+    StreamHandle stream = made.get();
+    const std::scoped_lock lock(mutex_);
+    created_.emplace(stream, std::move(made));
+    return stream;
   }
-  void destroy_stream(StreamHandle stream) override { delete static_cast<sycl::queue*>(stream); }
+
+  void destroy_stream(StreamHandle stream) override {
+    // It outlives the lock, since the last copy of a queue may wait for its work.
+    decltype(created_)::node_type gone;
+    const std::scoped_lock lock(mutex_);
+    gone = created_.extract(stream);
+  }
 
   EventHandle create_event() override { return EventHandle{snug::to_address(new Barriers())}; }
   void destroy_event(EventHandle event) override { delete &barriers(event); }
@@ -90,7 +101,8 @@ class SyclStreams final : public Streams {
 
   // The errors of a program's own queue are for its own handler.
   void synchronize(StreamHandle stream) override {
-    checked("wait", [&] { stream == nullptr ? default_.wait_and_throw() : queue(stream).wait(); });
+    checked("wait",
+            [&] { is_ours(stream) ? queue(stream).wait_and_throw() : queue(stream).wait(); });
   }
 
  private:
@@ -111,6 +123,11 @@ class SyclStreams final : public Streams {
 
   static bool is_recording(const sycl::queue& queue) {
     return queue.ext_oneapi_get_state() == sycl::ext::oneapi::experimental::queue_state::recording;
+  }
+
+  bool is_ours(StreamHandle stream) {
+    const std::scoped_lock lock(mutex_);
+    return stream == nullptr || created_.contains(stream);
   }
 
   StreamId id_of(const sycl::queue& queue) {
@@ -138,6 +155,7 @@ class SyclStreams final : public Streams {
   const Finder find_owner_;
   std::mutex mutex_;  // Guards what follows.
   std::unordered_map<sycl::queue, StreamId> known_;
+  std::unordered_map<StreamHandle, std::unique_ptr<sycl::queue>> created_;
   std::size_t crowd_ = min_crowd;
 };
 

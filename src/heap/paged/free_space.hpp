@@ -107,6 +107,8 @@ class FreeSpace {
   // A range starts as one gap, and can be removed when it is one again.
   void add_range(Zone zone, Address address, std::size_t size);
   void remove_range(const Range& range);
+  // For the end: its blocks stay in the indexes.
+  void abandon_last_range() { ranges_.pop_back(); }
 
   // Turns part of a gap into idle memory.
   void back(Zone zone, Address address, std::size_t size);

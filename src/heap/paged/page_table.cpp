@@ -61,10 +61,4 @@ void PageTable::refill(Address address) {
   memory_->set_access(address, page.size);
 }
 
-std::size_t PageTable::discarded_bytes() const {
-  std::size_t bytes = 0;
-  for (const Page& page : loose_) bytes += page.size;
-  return bytes;
-}
-
 }  // namespace snug

@@ -57,7 +57,7 @@ class PageTable {
   }
 
   [[nodiscard]] const std::map<Address, Page>& pages() const { return pages_; }
-  [[nodiscard]] std::size_t discarded_bytes() const;
+  [[nodiscard]] const std::vector<Page>& discarded() const { return loose_; }
 
  private:
   void give_back(Page& page);

@@ -22,6 +22,7 @@ class Paged final : public Strategy {
 
   Block* take_at(Address address, const Need& need) override;
   Block* supply(const Need& need, std::size_t peak, Effort effort) override;
+  Block* isolate(const Need& need) override { return pager_.isolate(need); }
   [[nodiscard]] Patience patience(const Need& need) const override;
 
   void add_timelines(std::size_t count) override { space_.add_timelines(count); }

@@ -29,7 +29,9 @@ void Pager::close() {
   aliases_.clear();
   while (!pages_.pages().empty()) pages_.discard(pages_.pages().begin()->second);
   pages_.sweep();
-  for (const Range& range : space_.ranges()) memory_->unreserve(range.address, range.size);
+  for (; !space_.ranges().empty(); space_.abandon_last_range()) {
+    memory_->unreserve(space_.ranges().back().address, space_.ranges().back().size);
+  }
 }
 
 Block* Pager::supply(const Need& need, std::size_t peak, Effort effort) {
@@ -102,15 +104,15 @@ Bounds Pager::bounds_for(const Need& need, std::size_t peak, Effort effort) {
 Spot Pager::spot_for(const Need& need) {
   for (;;) {
     if (auto spot = find_spot(space_, need, granularity())) return std::move(*spot);
-    add_range(need);
+    add_range(need.zone, need.padded_size());
   }
 }
 
-void Pager::add_range(const Need& need) {
-  const std::size_t least = align_up(need.padded_size(), granularity());
+void Pager::add_range(Zone zone, std::size_t bytes) {
+  const std::size_t least = align_up(bytes, granularity());
   std::size_t size = memory_.traits().range_size;
   // There may be thousands of pools, one for each graph, in the one address space.
-  if (account_.pool() != no_pool) size /= need.zone == Zone::small ? 1024 : 32;
+  if (account_.pool() != no_pool) size /= zone == Zone::small ? 1024 : 32;
   size = std::max(align_up(size, granularity()), least);
   Address address = 0;
   while (address == 0) {
@@ -121,7 +123,7 @@ void Pager::add_range(const Need& need) {
       size = std::max(align_up(size / 2, granularity()), least);
     }
   }
-  undo_on_failure([&] { space_.add_range(need.zone, address, size); },
+  undo_on_failure([&] { space_.add_range(zone, address, size); },
                   [&] { memory_->unreserve(address, size); });
 }
 
@@ -138,17 +140,20 @@ std::size_t Pager::room_for(std::size_t growth) {
 
 void Pager::grow(const Need& need, const Spot& spot, std::size_t bytes, std::size_t peak) {
   const std::size_t page_size = page_size_for({need.size, peak, room_for(bytes)}, memory_.traits());
-  const std::vector<Span> spans = cut_into_pages(spot.lacking, bytes, page_size);
-  pages_.add(spans, need.zone);
+  add_pages(cut_into_pages(spot.lacking, bytes, page_size), need.zone);
+  space_.adopt(need, granularity(), unlimited);
+}
+
+void Pager::add_pages(std::span<const Span> spans, Zone zone) {
+  pages_.add(spans, zone);
   auto next = spans.begin();
   undo_on_failure(
       [&] {
-        for (; next != spans.end(); ++next) space_.back(need.zone, next->address, next->size);
+        for (; next != spans.end(); ++next) space_.back(zone, next->address, next->size);
       },
       [&] {
         for (; next != spans.end(); ++next) pages_.discard(pages_.at(next->address));
       });
-  space_.adopt(need, granularity(), unlimited);
 }
 
 // Releases about `wanted` bytes of idle pages outside `keep`, but none if `least` cannot be had.

@@ -25,6 +25,8 @@ class Pager {
 
   // Null if this effort is not enough. If it throws, the heap is as usable as before.
   Block* supply(const Need& need, std::size_t peak, Effort effort);
+  // The block ends where its pages do, and nothing is mapped on either side of them.
+  Block* isolate(const Need& need);
   // On a miss: whether the need's stream is still to keep to its own blocks.
   bool stays_apart(const Need& need);
   // Null unless the stream's own free blocks are enough.
@@ -54,9 +56,11 @@ class Pager {
   void note_busy_streams(const Need& need, std::size_t peak);
   Bounds bounds_for(const Need& need, std::size_t peak, Effort effort);
   Spot spot_for(const Need& need);
-  void add_range(const Need& need);
+  void add_range(Zone zone, std::size_t bytes);
+  Address place_between_guards(const Need& need, std::size_t size);
   std::size_t room_for(std::size_t growth);
   void grow(const Need& need, const Spot& spot, std::size_t bytes, std::size_t peak);
+  void add_pages(std::span<const Span> spans, Zone zone);
   Block* try_to_lend(const Need& need, bool over_budget, Effort effort, std::size_t& growth);
   [[nodiscard]] bool worth_an_alias(std::size_t growth, std::size_t lesser) const;
   Block* lend(Offer offer, const Need& need);
@@ -77,6 +81,7 @@ class Pager {
   std::size_t chances_ = 0;        // Since it last did.
   std::size_t capacity_ = 0;       // Held and free on the device.
   std::size_t room_asked_at_ = 0;  // The heap's size at that time.
+  PerZone<Address> next_guarded_;
 };
 
 }  // namespace snug

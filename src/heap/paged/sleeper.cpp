@@ -6,6 +6,8 @@
 #include <span>
 #include <utility>
 
+#include "heap/own_stream.hpp"
+
 namespace snug {
 namespace {
 
@@ -15,23 +17,6 @@ constexpr std::size_t bridged_hole = 256 * kib;
 
 // The driver takes longer over a smaller page than a copy of it does.
 constexpr std::size_t joined_page = 8 * mib;
-
-// Runs `work` on a stream of its own, and waits for that whether or not it fails.
-template <typename Work>
-void with_stream(Streams& streams, const Work& work) {
-  StreamHandle stream = streams.create_stream();
-  const auto finish = [&] {
-    undo_on_failure([&] { streams.synchronize(stream); },
-                    [&] {
-                      // The caller goes on to unmap what the stream may be using.
-                      streams.synchronize(stream);
-                      streams.destroy_stream(stream);
-                    });
-    streams.destroy_stream(stream);
-  };
-  undo_on_failure([&] { work(stream); }, finish);
-  finish();
-}
 
 }  // namespace
 
@@ -84,7 +69,7 @@ void Sleeper::sleep(Address store, Device& device) {
   Streams& streams = device.streams();
   const std::array<Event, 3> copied{Event(streams), Event(streams), Event(streams)};
   aliases_.hide();
-  with_stream(streams, [&](StreamHandle stream) {
+  with_own_stream(streams, [&](StreamHandle stream) {
     for (std::size_t queued = saved_; saved_ < batches_.size();) {
       for (; queued < std::min(saved_ + copied.size(), batches_.size()); ++queued) {
         for (const Piece& piece : batches_[queued].pieces) {
@@ -126,7 +111,7 @@ void Sleeper::join_small_pages() {
 
 void Sleeper::wake(Address store, Device& device) {
   join_small_pages();
-  with_stream(device.streams(), [&](StreamHandle stream) {
+  with_own_stream(device.streams(), [&](StreamHandle stream) {
     for (const Batch& batch : std::span(batches_).first(saved_)) {
       for (const Address page : batch.pages) pages_.refill(page);
       for (const Piece& piece : batch.pieces) {

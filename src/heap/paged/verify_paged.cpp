@@ -95,12 +95,12 @@ Audit Paged::verify() const {
   Totals totals = verify_ranges(space_, pages);
   Audit audit{
       .active = totals[BlockState::live] + totals[BlockState::pending] + totals[BlockState::lent],
-      .held = pages.discarded_bytes(),
       .loans = verify_aliases(pager_.aliases(), pages)};
+  for (const Page& page : pages.discarded()) audit.add_piece(page.zone, page.size);
   std::size_t backed = 0;
   for (const auto& [address, page] : pages.pages()) {
     backed += page.size;
-    audit.held += page.held ? page.size : 0;
+    if (page.held) audit.add_piece(page.zone, page.size);
   }
   SNUG_CHECK(backed == audit.active + totals[BlockState::free]);
   return audit;

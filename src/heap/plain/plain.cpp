@@ -30,6 +30,7 @@ Block* Plain::supply(const Need& need, std::size_t peak, Effort effort) {
   if (Block* block = take(need)) return block;
   if (effort == Effort::within_budget) return nullptr;
   allocations_.sweep();
+  if (binds_to_streams()) evict_abandoned();
 
   const Plan chosen = plan(need, peak, effort);
   const std::size_t size = chosen.size + allocations_.most_padding(chosen.alignment);
@@ -42,6 +43,13 @@ Block* Plain::supply(const Need& need, std::size_t peak, Effort effort) {
   }
   wanted = effort == Effort::last ? unlimited : std::max(wanted, least);
   return evict(least, wanted) ? grow(need, chosen) : nullptr;
+}
+
+// Nothing can be unmapped next to a plain allocation, so the block is longer than the need instead.
+Block* Plain::isolate(const Need& need) {
+  Need longer = need;
+  longer.size += 4 * kib;
+  return grow(longer, {.size = longer.size, .alignment = need.alignment});
 }
 
 Block* Plain::grow(const Need& need, const Plan& plan) {
@@ -60,8 +68,7 @@ Block* Plain::grow(const Need& need, const Plan& plan) {
 
 // Releases at least `wanted` bytes if that much is idle, but nothing if `least` is not.
 bool Plain::evict(std::size_t least, std::size_t wanted) {
-  // Releasing may wait for the device, which would break a capture.
-  if (shared_.account.keeps_pages || !shared_.order.captures().empty()) return least == 0;
+  if (!may_evict()) return least == 0;
   std::vector<Block*> chosen;
   std::size_t bytes = 0;
   for (const Allocations::Allocation& each : allocations_.free()) {
@@ -71,13 +78,30 @@ bool Plain::evict(std::size_t least, std::size_t wanted) {
     bytes += each.size;
   }
   if (bytes < least) return false;
+  discard(chosen);
+  return true;
+}
+
+// The heap forgets streams that have finished. Where many come, such a one is most likely gone, and
+// its memory would serve nobody until the device is full.
+void Plain::evict_abandoned() {
+  if (!may_evict() || !shared_.order.has_seen_a_crowd()) return;
+  std::vector<Block*> chosen;
+  for (const Allocations::Allocation& each : allocations_.free()) {
+    const StreamId owner = each.first->stream;
+    const bool forgotten = owner != any_stream_id && shared_.order.find(owner) == idle_timeline;
+    if (forgotten && shared_.order.passed(each.first->mark())) chosen.push_back(each.first);
+  }
+  if (!chosen.empty() && !shared_.order.capturing(shared_.order.device())) discard(chosen);
+}
+
+void Plain::discard(const std::vector<Block*>& chosen) {
   for (Block* block : chosen) {
     trees_[block->zone].erase(block);
     allocations_.discard(*block);
     blocks_.destroy(block);
   }
   allocations_.sweep();
-  return true;
 }
 
 Block* Plain::take_at(Address address, const Need& need) {
@@ -134,11 +158,11 @@ Audit Plain::verify() const {
       }
       audit.active += free ? 0 : block->size;
     }
-    audit.held += allocation.size;
+    audit.add_piece(allocation.zone, allocation.size);
   };
   for (const auto& each : allocations_.used()) walk(each, false);
   for (const auto& each : allocations_.free()) walk(each, true);
-  for (const auto& each : allocations_.discarded()) audit.held += each.size;
+  for (const auto& each : allocations_.discarded()) audit.add_piece(each.zone, each.size);
   SNUG_CHECK(listed.empty());
   return audit;
 }

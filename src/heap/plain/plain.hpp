@@ -15,6 +15,7 @@ class Plain : public Strategy {
       : shared_(shared), allocations_(shared.memory, shared.account) {}
 
   Block* supply(const Need& need, std::size_t peak, Effort effort) final;
+  Block* isolate(const Need& need) final;
   Block* take_at(Address address, const Need& need) final;
   void release(std::size_t keep) final;
   void close() final;
@@ -47,6 +48,12 @@ class Plain : public Strategy {
  private:
   Block* grow(const Need& need, const Plan& plan);
   bool evict(std::size_t least, std::size_t wanted);
+  void evict_abandoned();
+  void discard(const std::vector<Block*>& chosen);
+  // Releasing may wait for the device, which would break a capture.
+  [[nodiscard]] bool may_evict() const {
+    return !shared_.account.keeps_pages && shared_.order.captures().empty();
+  }
   [[nodiscard]] std::size_t held() const { return shared_.account.held(); }
 
   const Shared shared_;

@@ -6,7 +6,6 @@
 
 #include <cstdio>
 #include <memory>
-#include <thread>
 
 #include "base/error.hpp"
 #include "runtime/recording/paths.hpp"
@@ -16,16 +15,6 @@ namespace {
 
 // What a process that is killed can lose.
 constexpr std::chrono::milliseconds flush_period(10);
-
-template <typename Mutex>
-bool comes_free(Mutex& mutex, std::chrono::steady_clock::time_point deadline) {
-  while (!mutex.try_lock()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::microseconds(100));
-  }
-  mutex.unlock();
-  return true;
-}
 
 }  // namespace
 
@@ -113,13 +102,11 @@ void Recorder::finish() noexcept {
   }
 }
 
-// A signal handler that calls `exit` may have interrupted the holder of a lock, and a disk may
-// hang. The file is then left cut short.
+// If a lock is held for good, the file is left cut short.
 void Recorder::at_exit() {
   if (ended()) return;
   const Uncancellable guard;
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
-  if (comes_free(adding_, deadline) && comes_free(writing_, deadline)) finish();
+  if (comes_free(adding_) && comes_free(writing_)) finish();
   state_ = State::ended;
 }
 

@@ -125,11 +125,17 @@ bool Channel::receive_bytes(std::span<std::byte> bytes, std::vector<Descriptor>&
   if (size <= 0) return false;
   if (const cmsghdr* header = CMSG_FIRSTHDR(&message);
       header != nullptr && header->cmsg_type == SCM_RIGHTS) {
-    for (std::size_t at = 0; CMSG_LEN(at) < header->cmsg_len; at += sizeof(int)) {
-      int number = -1;
-      std::memcpy(&number, CMSG_DATA(header) + at, sizeof(int));
-      pages.emplace_back(number, "recvmsg");
-    }
+    std::array<int, pages_per_answer> numbers{};
+    const std::size_t count = (header->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+    std::memcpy(numbers.data(), CMSG_DATA(header), count * sizeof(int));
+    std::size_t taken = 0;
+    undo_on_failure(
+        [&] {
+          while (taken < count) pages.emplace_back(numbers.at(taken++), "recvmsg");
+        },
+        [&] {
+          while (taken < count) close(numbers.at(taken++));
+        });
   }
   // Descriptors that did not fit under the limit of open files are missing; the caller counts them.
   return static_cast<std::size_t>(size) == bytes.size() && (message.msg_flags & MSG_TRUNC) == 0;

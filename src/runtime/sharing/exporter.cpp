@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <thread>
@@ -37,13 +38,17 @@ bool Exporter::stop(std::optional<std::chrono::seconds> patience) {
 }
 
 void Exporter::serve() {
+  constexpr std::chrono::milliseconds shortest(1);
+  std::chrono::milliseconds pause = shortest;
   for (bool going = true; going;) {
     try {
       going = serve_once();
+      pause = shortest;
     } catch (const std::exception& error) {
       report(error);
-      // Such as running out of file descriptors, which takes time to pass.
-      std::this_thread::sleep_for(std::chrono::seconds(1));
+      // Some errors, such as running out of file descriptors, take time to pass.
+      std::this_thread::sleep_for(pause);
+      pause = std::min(10 * pause, std::chrono::milliseconds(1000));
     }
   }
 }

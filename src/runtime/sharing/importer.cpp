@@ -9,11 +9,20 @@
 namespace snug::sharing {
 namespace {
 
-Answer ask(const Channel& owner, const Question& question, std::vector<Descriptor>& pages) {
+// Sets `hold` to what the owner now holds for us, even if this then fails.
+Answer ask(const Channel& owner, const Question& question, std::vector<Descriptor>& pages,
+           HoldId& hold) {
+  // Nothing may fail between the question and its answer, or the next question would get that.
+  pages.reserve(pages_per_answer);
   Answer answer;
-  if (!owner.send(question) || !owner.receive(answer, pages)) {
-    fail(Cause::invalid_pointer, "its owner has ended");
-  }
+  const auto note_hold = [&] { hold = std::max(hold, answer.hold); };
+  undo_on_failure(
+      [&] {
+        if (owner.send(question) && owner.receive(answer, pages)) return;
+        fail(Cause::invalid_pointer, "its owner has ended");
+      },
+      note_hold);
+  note_hold();
   answer.reason.back() = 0;
   if (answer.hold == 0) fail(static_cast<Cause>(answer.cause), "{}", answer.reason.data());
   return answer;
@@ -67,8 +76,8 @@ void Importer::fetch(Import& import, const Ticket& ticket, int device) {
   Memory& memory = *import.memory;
   import.owner = channel_to(ticket.owner);
   std::vector<Descriptor> pages;
-  Answer answer = ask(*import.owner, {.address = ticket.address, .secret = ticket.secret}, pages);
-  import.hold = answer.hold;
+  Answer answer =
+      ask(*import.owner, {.address = ticket.address, .secret = ticket.secret}, pages, import.hold);
   import.range = {memory.reserve(answer.span), answer.span};
   import.buffer = {import.range.address + answer.offset, answer.size};
   for (Address at = import.range.address;;) {
@@ -84,7 +93,7 @@ void Importer::fetch(Import& import, const Ticket& ticket, int device) {
       at += size;
     }
     if (at >= import.range.end()) return;
-    answer = ask(*import.owner, {Question::Verb::more_pages, import.hold}, pages);
+    answer = ask(*import.owner, {Question::Verb::more_pages, import.hold}, pages, import.hold);
   }
 }
 

@@ -1,6 +1,4 @@
-// Picks what a Profile needs out of the JSON, as the parser goes through it.
-#include <array>
-#include <charconv>
+// Finds the entries of a profile's lists, as the parser goes through the JSON.
 #include <cmath>
 #include <functional>
 #include <iterator>
@@ -9,6 +7,7 @@
 #include "base/text.hpp"
 #include "trace/formats/mended_name.hpp"
 #include "trace/formats/profile.hpp"
+#include "trace/formats/profile_entry.hpp"
 #include "trace/limits.hpp"
 
 namespace snug {
@@ -51,56 +50,6 @@ class ByteIterator {
   State* state_;
 };
 
-struct Scalar {
-  std::optional<double> real;
-  std::optional<std::uint64_t> bits;  // Of a whole number, in two's complement.
-};
-
-// The keys of an event, of its "args", and of an entry of "deviceProperties".
-enum Field : std::uint8_t {
-  ts_field,
-  dur_field,
-  tid_field,
-  bytes_field,
-  addr_field,
-  device_type_field,
-  device_id_field,
-  allocated_field,
-  reserved_field,
-  order_field,
-  id_field,
-  capacity_field,
-  field_count,
-};
-constexpr std::array<std::string_view, field_count> field_names{"ts",
-                                                                "dur",
-                                                                "tid",
-                                                                "Bytes",
-                                                                "Addr",
-                                                                "Device Type",
-                                                                "Device Id",
-                                                                "Total Allocated",
-                                                                "Total Reserved",
-                                                                "Ev Idx",
-                                                                "id",
-                                                                "totalGlobalMem"};
-
-// "model.py(12): forward", or an operator's name.
-FrameId frame_named(std::string_view name, Stacks& stacks) {
-  const std::size_t close = name.find("): ");
-  const std::size_t open = name.substr(0, close).rfind('(');
-  if (close != std::string_view::npos && open != std::string_view::npos) {
-    std::uint32_t line = 0;
-    if (std::from_chars(&name[open + 1], &name[close], line).ptr == &name[close]) {
-      return stacks.frame(name.substr(close + 3), name.substr(0, open), line);
-    }
-  }
-  // The address in "<built-in method to of Tensor object at 0x7f00>" differs from call to call.
-  const std::size_t address = name.starts_with('<') ? name.rfind(" at 0x") : std::string_view::npos;
-  if (address == std::string_view::npos) return stacks.frame(name, "", 0);
-  return stacks.frame(std::string(name.substr(0, address)) + ">", "", 0);
-}
-
 class ProfileParser {
  public:
   ProfileParser(Input& input, Stacks& stacks) : input_(input), stacks_(stacks) {}
@@ -132,15 +81,15 @@ class ProfileParser {
   }
   bool string(std::string& value) {
     if (depth_ == entry_depth_) {
-      if (key_ == "name") name_ = value;
-      if (key_ == "cat") category_ = value;
+      if (key_ == "name") entry_.set_name(value);
+      if (key_ == "cat") entry_.set_category(value);
       if (key_ == "tid") return scalar({.bits = std::hash<std::string>()(value)});
     }
     return scalar({});
   }
   bool key(std::string& key) {
     key_.swap(key);
-    if (depth_ == entry_depth_ && key_ == "name" && category_ == "python_function" &&
+    if (depth_ == entry_depth_ && key_ == "name" && entry_.is_python_call() &&
         mend_name(input_.peek_to_change(4 * kib))) {
       ++profile_.mended_names;
     }
@@ -164,17 +113,14 @@ class ProfileParser {
     return end_token();
   }
   bool start_object(std::size_t /*count*/) {
-    if (depth_ + 1 == entry_depth_) {
-      entry_start_ = input_.offset() - 1;
-      fields_ = {};
-      name_.clear();
-      category_.clear();
-    }
+    if (depth_ + 1 == entry_depth_) entry_.start(input_.offset() - 1);
     if (depth_ == entry_depth_) in_args_ = key_ == "args";
     return descend();
   }
   bool end_object() {
-    if (depth_ == entry_depth_) list_ == List::events ? end_event() : end_device();
+    if (depth_ == entry_depth_) {
+      list_ == List::events ? entry_.add_event(profile_, stacks_) : entry_.add_device(profile_);
+    }
     if (--depth_ == entry_depth_) in_args_ = false;
     return end_token();
   }
@@ -209,75 +155,10 @@ class ProfileParser {
     return true;
   }
 
-  bool scalar(const Scalar& value) {
+  bool scalar(const ProfileEntry::Scalar& value) {
     const bool of_args = in_args_ && depth_ == entry_depth_ + 1;
-    if (of_args || depth_ == entry_depth_) {
-      const auto field =
-          static_cast<std::size_t>(std::ranges::find(field_names, key_) - field_names.begin());
-      const bool belongs_to_args = field >= bytes_field && field <= order_field;
-      if (field < field_count && of_args == belongs_to_args) fields_.at(field) = value;
-    }
+    if (of_args || depth_ == entry_depth_) entry_.set(key_, of_args, value);
     return end_token();
-  }
-
-  [[nodiscard]] std::int64_t whole(Field field, double least, double most) const {
-    const Scalar& value = fields_.at(field);
-    if (!value.bits || !value.real || *value.real < least || *value.real > most) {
-      input_.reject_at(entry_start_, "a {} event has no '{}' that is a whole number in range",
-                       name_, field_names.at(field));
-    }
-    return static_cast<std::int64_t>(*value.bits);
-  }
-
-  [[nodiscard]] std::optional<std::size_t> total(Field field) const {
-    const Scalar& value = fields_.at(field);
-    return value.bits && *value.bits <= max_bytes ? value.bits : std::nullopt;
-  }
-
-  void end_event() {
-    if (name_ == "[memory]" || name_ == "[OutOfMemory]") {
-      add_memory_event();
-    } else if (category_ == "python_function" || category_ == "cpu_op" ||
-               category_ == "user_annotation") {
-      add_call();
-    }
-  }
-
-  void add_call() {
-    const std::optional<double> start = fields_[ts_field].real;
-    const std::optional<double> length = fields_[dur_field].real;
-    if (!start || !length) return;
-    profile_.steps.note_end(name_, *start + *length);
-    // Its number would give each step stacks of its own.
-    if (StepFinder::is_profiler_step(name_)) return;
-    profile_.calls.push_back({*start, *start + *length, fields_[tid_field].bits.value_or(0),
-                              frame_named(name_, stacks_)});
-  }
-
-  void add_memory_event() {
-    constexpr auto most = static_cast<double>(max_bytes);
-    constexpr std::int64_t cpu = 0;
-    const std::optional<double> time = fields_[ts_field].real;
-    if (!time) input_.reject_at(entry_start_, "a {} event has no 'ts' that is a number", name_);
-    const bool failed = name_ != "[memory]";
-    TraceDevice device{"cpu", 0};
-    if (whole(device_type_field, 0, 1000) != cpu) {
-      const bool named = fields_[device_id_field].bits.has_value();
-      device = {.index = named ? static_cast<int>(whole(device_id_field, -1, 1e6)) : 0};
-    }
-    profile_.memory.push_back(
-        {*time, fields_[order_field].bits.value_or(0), entry_start_,
-         fields_[tid_field].bits.value_or(0), device,
-         failed ? 0 : static_cast<std::uint64_t>(whole(addr_field, -0x1p63, 0x1p64)),
-         whole(bytes_field, failed ? 0 : -most, failed ? 0x1p62 : most), failed,
-         total(allocated_field), total(reserved_field)});
-  }
-
-  void end_device() {
-    const std::size_t capacity = total(capacity_field).value_or(0);
-    const std::uint64_t index = fields_[id_field].bits.value_or(limits::devices);
-    if (capacity > 0 && index < limits::devices)
-      profile_.capacities[static_cast<int>(index)] = capacity;
   }
 
   Input& input_;
@@ -290,11 +171,8 @@ class ProfileParser {
 
   List list_ = List::none;
   std::size_t entry_depth_ = outside;  // Inside an object of that list.
-  std::size_t entry_start_ = 0;
   bool in_args_ = false;
-  std::array<Scalar, field_count> fields_{};
-  std::string name_;
-  std::string category_;
+  ProfileEntry entry_{input_};
 };
 
 }  // namespace

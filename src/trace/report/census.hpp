@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "trace/report/origins.hpp"
-#include "trace/report/tally.hpp"
+#include "trace/tally.hpp"
 
 namespace snug::reporting {
 

@@ -5,7 +5,7 @@
 
 #include "trace/player.hpp"
 #include "trace/replay.hpp"
-#include "trace/report/tally.hpp"
+#include "trace/tally.hpp"
 
 namespace snug::reporting {
 namespace {

@@ -6,15 +6,20 @@
 #include "base/units.hpp"
 #include "trace/trace.hpp"
 
-namespace snug::reporting {
+namespace snug {
 
-// Bytes and buffers. A file's sizes may be anything, so the bytes stop at `unlimited`.
+// A file's sizes may be anything, so sums of them stop at `unlimited`.
+constexpr std::size_t saturated_sum(std::size_t a, std::size_t b) {
+  return a + std::min(b, unlimited - a);
+}
+
+// What is live, in bytes and buffers.
 struct Tally {
   std::size_t bytes = 0;
   std::size_t buffers = 0;
 
   void add(const Tally& other) {
-    bytes += std::min(other.bytes, unlimited - bytes);
+    bytes = saturated_sum(bytes, other.bytes);
     buffers += other.buffers;
   }
   void apply(const TraceEvent& event) {
@@ -25,4 +30,4 @@ struct Tally {
   }
 };
 
-}  // namespace snug::reporting
+}  // namespace snug

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <vector>
+
+#include "model/dice.hpp"
+#include "model/user.hpp"
+
+namespace snug::model {
+
+// A User whose machine, settings and deeds are chosen by dice. Each program leaves out some kinds
+// of deed, since those that are left then get into deeper states.
+class RandomProgram {
+ public:
+  explicit RandomProgram(Dice& dice);
+
+  // Stops early if the dice are spent. Checks the books every few deeds, and at the end.
+  void run(std::size_t deeds);
+
+  [[nodiscard]] const User& user() const { return user_; }
+  [[nodiscard]] std::size_t done() const { return done_; }
+
+ private:
+  using Deed = void (RandomProgram::*)();
+
+  void allow(std::size_t weight, Deed deed) { menu_.insert(menu_.end(), weight, deed); }
+  void choose_deeds();
+  void plan_faults(Deed deed);
+
+  std::size_t some_lane() { return dice_.below(user_.lanes().size()); }
+  int some_device() { return user_.lanes()[some_lane()].device; }
+  std::size_t some_size();
+  Kind some_kind();
+  // These give zero if there is none.
+  Address some_buffer();
+  Address some_awake_buffer();
+  PoolId some_pool(bool for_graphs);
+
+  void allocate();
+  void free();
+  void use();
+  void transfer();
+  void finish_work();
+  void replace_stream();
+  void trim();
+  void set_limit();
+  void do_a_chore();
+  void change_pools();
+  void bring_back();
+  void capture();
+  void launch_graphs();
+  void sleep_or_wake();
+  void share();
+
+  Dice& dice_;
+  const Setup setup_;
+  User user_;
+  const std::size_t size_bits_;
+  const std::size_t most_buffers_;
+  const bool all_kinds_;
+  const bool wary_;
+  const bool faulty_;
+  std::vector<Deed> menu_;
+  Order last_freed_;  // Of a pool that keeps its pages.
+  std::size_t done_ = 0;
+};
+
+}  // namespace snug::model

@@ -1,0 +1,151 @@
+// The `debug` setting on `sim`. api/debug_test.cpp has it on the host, and gpu/ on a GPU.
+#include "support/rig.hpp"
+
+namespace snug {
+namespace {
+
+Settings debugging(StrategyName strategy = StrategyName::paged) {
+  return {.strategy = strategy, .debug = true};
+}
+
+std::byte& byte_of(Rig& rig, void* buffer, std::size_t offset) {
+  return rig.machine->byte_at(to_address(buffer) + offset);
+}
+
+bool is_mapped(Rig& rig, Address address) {
+  bool mapped = false;
+  rig.allocator.describe([&](const Notice& notice) {
+    mapped = mapped || (notice.change == Change::mapped && notice.span.overlaps({address, 1}));
+  });
+  return mapped;
+}
+
+TEST(Debug, EachBufferEndsAtAnUnmappedGuard) {
+  Rig rig({}, debugging());
+  std::vector<Span> buffers;
+  for (const std::size_t size : {min_alignment, 100 * kib, 2 * mib, 9 * mib}) {
+    buffers.push_back({to_address(rig.use(size)), size});
+  }
+  for (const Span& buffer : buffers) {
+    EXPECT_TRUE(is_mapped(rig, buffer.end() - 1));
+    EXPECT_FALSE(is_mapped(rig, buffer.end()));
+    EXPECT_FALSE(is_mapped(rig, buffer.end() + (2 * mib) - 1));
+  }
+  for (const Span& buffer : buffers) rig.free(to_pointer(buffer.address));
+}
+
+TEST(Debug, AFreedBufferIsPoisonedOnceIdleAndItsAddressIsNotReused) {
+  for (const StrategyName strategy : strategies) {
+    Rig rig({}, debugging(strategy));
+    void* buffer = rig.use(1000);
+    byte_of(rig, buffer, 999) = std::byte{1};
+    rig.free(buffer);
+    EXPECT_EQ(byte_of(rig, buffer, 999), std::byte{0xff});
+    for (int i = 0; i < 50; ++i) {
+      void* next = rig.use(1000);
+      EXPECT_NE(next, buffer);
+      rig.free(next);
+    }
+  }
+}
+
+TEST(Debug, TheQuarantineIsBoundedAndGivesWayWhenMemoryIsShort) {
+  Rig rig({.capacity = gib}, debugging());
+  for (int i = 0; i < 200; ++i) rig.free(rig.use(1000));
+  EXPECT_EQ(rig.held(), Quarantine::most_bytes);
+  rig.free(rig.use(gib));
+}
+
+TEST(Debug, ALargeBufferIsUnmappedAtItsFree) {
+  Rig rig({}, debugging());
+  void* buffer = rig.use(5 * mib);
+  rig.free(buffer);
+  void* next = rig.use(5 * mib);
+  EXPECT_FALSE(is_mapped(rig, to_address(buffer)));
+  rig.free(next);
+}
+
+TEST(Debug, AGraphMayWriteWhatItHasFreed) {
+  Rig rig({}, debugging());
+  StreamHandle stream = rig.attached_stream();
+  const PoolId pool = rig.new_pool();
+  void* scratch = nullptr;
+  rig.capture(pool, {stream},
+              [&] { rig.free(scratch = rig.allocator.allocate(1000, stream), stream); });
+  rig.launch(scratch, 1000, stream);
+  byte_of(rig, scratch, 0) = std::byte{1};
+  rig.runtime->release_pool(pool);
+  rig.allocator.trim(0);
+  EXPECT_EQ(rig.held(), 0);
+}
+
+TEST(Debug, TheContentsOfASleepingPoolAreNoLeak) {
+  testing::internal::CaptureStderr();
+  {
+    Rig rig({}, debugging());
+    void* buffer = rig.use_in(rig.new_pool({.tag = "model"}), 1000);
+    rig.runtime->sleeping().sleep("model", true);
+    rig.free(buffer);
+  }
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+}
+
+TEST(Debug, AWriteAfterTheFreeIsFoundBeforeSleepLosesIt) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto write_late = [] {
+    Rig rig({}, debugging());
+    void* buffer = rig.use_in(rig.new_pool({.tag = "model"}), 1000);
+    rig.free(buffer);
+    byte_of(rig, buffer, 0) = std::byte{0};
+    rig.runtime->sleeping().sleep("model", true);
+  };
+  EXPECT_DEATH(write_late(), "use after free");
+}
+
+TEST(Debug, ASleepThatIsRefusedLeavesThePaddingWatched) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto overrun = [] {
+    Rig rig({}, debugging());
+    void* buffer = rig.use_in(rig.new_pool({.tag = "model"}), 1000);
+    rig.capture(rig.new_pool(), {rig.attached_stream()},
+                [&] { EXPECT_THROW(rig.runtime->sleeping().sleep("model", true), Failure); });
+    byte_of(rig, buffer, 1000) = std::byte{0};
+    rig.free(buffer);
+  };
+  EXPECT_DEATH(overrun(), "overrun");
+}
+
+// Each plants its bug and then does what finds it.
+class DebugDeath : public testing::TestWithParam<StrategyName> {
+ protected:
+  void SetUp() override { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
+};
+
+TEST_P(DebugDeath, AnOverrunByOneByteIsFoundAtTheFree) {
+  const auto overrun = [] {
+    Rig rig({}, debugging(GetParam()));
+    void* buffer = rig.use_in(rig.new_pool({.tag = "weights", .strategy = GetParam()}), 1000);
+    byte_of(rig, buffer, 1000) = std::byte{0};
+    rig.free(buffer);
+  };
+  EXPECT_DEATH(overrun(),
+               "overrun on sim device 0: something wrote at offset 1000 of the buffer of 1000 "
+               "bytes at 0x[0-9a-f]+, with the tag 'weights'");
+}
+
+TEST_P(DebugDeath, AWriteAfterTheFreeIsFoundWhenTheMemoryGoesBack) {
+  const auto write_late = [] {
+    Rig rig({}, debugging(GetParam()));
+    void* buffer = rig.use(5000);
+    rig.free(buffer);
+    byte_of(rig, buffer, 17) = std::byte{0};
+    rig.allocator.trim(0);
+  };
+  EXPECT_DEATH(write_late(), "use after free on sim device 0: something wrote at offset 17 of");
+}
+
+INSTANTIATE_TEST_SUITE_P(Strategies, DebugDeath, testing::ValuesIn(strategies),
+                         [](const auto& each) { return name_of(each.param); });
+
+}  // namespace
+}  // namespace snug
