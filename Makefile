@@ -53,10 +53,13 @@ bench:
 	+$(call preset,dev)
 	python3 bench/reading.py
 	python3 bench/scaling.py
+	python3 bench/search.py
+	build/bin/snug_bench_working_threads
 	python3 bench/compare_host.py
 	python3 bench/compare_replay.py --json build/replays.json
 	.venv/bin/python bench/plot.py build/replays.json build/replays.svg
 	python3 bench/compare_replay.py bench/traces/untuned/*.gz --parts replay fit
+	python3 bench/compare_patterns.py
 	python3 bench/compare_jobs.py
 	python3 bench/compare_training.py
 	build/bin/snugalloc run -- python3 bench/sleep.py

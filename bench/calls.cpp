@@ -1,5 +1,5 @@
 // The hit path through the C API, on the host backend, against the number of live buffers, and
-// with a recording to a real file.
+// with a recording to a real file. Also a free under `release_threshold`, on `sim`.
 #include <benchmark/benchmark.h>
 #include <unistd.h>
 
@@ -30,6 +30,18 @@ void allocate_and_free(benchmark::State& state, bool recording) {
   std::filesystem::remove(file);
 }
 
+// Every free is over the threshold, and no hole holds a whole page.
+void free_among_stranded_holes(benchmark::State& state) {
+  const snug::Allocator allocator("backend:sim,release_threshold:64M");
+  std::vector<void*> buffers(2 * static_cast<std::size_t>(state.range(0)));
+  for (void*& buffer : buffers) buffer = allocator.allocate(2500 << 10);
+  for (std::size_t i = 0; i < buffers.size(); i += 2) allocator.deallocate(buffers[i], nullptr);
+  for ([[maybe_unused]] const auto iteration : state) {
+    allocator.deallocate(allocator.allocate(4096), nullptr);
+  }
+}
+
+BENCHMARK(free_among_stranded_holes)->Arg(1'000)->Arg(10'000);
 BENCHMARK_CAPTURE(allocate_and_free, plain, false)->Arg(1'000)->Arg(1'000'000);
 BENCHMARK_CAPTURE(allocate_and_free, recording, true)->Arg(1'000)->Arg(1'000'000);
 

@@ -14,6 +14,7 @@ from compare_training import Worker, answer, started_workers
 # Each job, with the multiples of its live peak to run it in. None is the whole card.
 JOBS: dict[str, list[float | None]] = {
     "token_by_token": [None],
+    "long_generate": [None],
     "streams_ahead": [None, 1.05],
     "prefetch_ahead": [None, 1.05],
     "bert_serve_streams": [None],

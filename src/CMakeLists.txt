@@ -34,15 +34,18 @@ add_library(snug_core STATIC
   heap/heap_journal.cpp
   heap/heap_misses.cpp
   heap/heap_pools.cpp
+  heap/pacer.cpp
   heap/paged/aliases.cpp
   heap/paged/free_space.cpp
   heap/paged/growth.cpp
   heap/paged/holes.cpp
+  heap/paged/idle_pages.cpp
+  heap/paged/lender.cpp
+  heap/paged/page_sizes.cpp
   heap/paged/page_table.cpp
   heap/paged/paged.cpp
   heap/paged/pager.cpp
   heap/paged/pager_guards.cpp
-  heap/paged/pager_loans.cpp
   heap/paged/sleeper.cpp
   heap/paged/verify_paged.cpp
   heap/plain/allocations.cpp

@@ -40,6 +40,7 @@ snug_add_tests(snug_tests LIBRARIES snug_trace SOURCES
   base/settings_test.cpp
   backend/host_test.cpp
   backend/sim_test.cpp
+  heap/allowance_test.cpp
   heap/buffers_test.cpp
   heap/host_order_test.cpp
   heap/placement_test.cpp
@@ -99,6 +100,7 @@ if(SNUG_BUILD_CLI)
   snug_add_python_test(Formats cli/formats_test.py)
 endif()
 if(SNUG_BUILD_CLI AND NOT SNUG_SANITIZE)
+  snug_add_python_test(Patterns cli/patterns_test.py)
   snug_add_python_test(ReportPage cli/report_test.py)
 endif()
 if(NOT SNUG_SANITIZE)

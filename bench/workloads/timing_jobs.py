@@ -19,6 +19,22 @@ def token_by_token() -> Job:
         yield ids.sum()
 
 
+def long_generate() -> Job:
+    """A short prompt and 600 new tokens, each of which remakes the cache a little larger."""
+    model = llama(16).eval()
+    ids = tokens(32000, 32, 16)
+    for count in (2, 600):  # The first step is not timed.
+        out = model.generate(
+            ids,
+            attention_mask=torch.ones_like(ids),
+            do_sample=False,
+            min_new_tokens=count,
+            max_new_tokens=count,
+            pad_token_id=0,
+        )
+        yield out.sum()
+
+
 def wide_layers() -> torch.nn.Module:
     def block() -> list[torch.nn.Module]:
         return [torch.nn.Linear(2048, 8192), torch.nn.GELU(), torch.nn.Linear(8192, 2048)]
@@ -59,6 +75,7 @@ def prefetch_ahead() -> Job:
 
 TIMING_JOBS: dict[str, tuple[Callable[[], Job], int]] = {
     "token_by_token": (token_by_token, 25),
+    "long_generate": (long_generate, 2),
     "streams_ahead": (streams_ahead, 8),
     "prefetch_ahead": (prefetch_ahead, 8),
 }

@@ -2,6 +2,7 @@
 #include "backend/backend.hpp"
 
 #include "base/error.hpp"
+#include "base/nap.hpp"
 
 namespace snug {
 namespace {
@@ -43,6 +44,14 @@ int Memory::export_page(PageHandle /*page*/) {
 
 PageHandle Memory::import_page(int /*descriptor*/, std::size_t /*size*/) {
   fail(Cause::unsupported, "this backend cannot share memory between processes");
+}
+
+bool Streams::wait_until(EventHandle event, Deadline deadline) {
+  while (!query(event)) {
+    if (Deadline::clock::now() >= deadline) return false;
+    nap(std::chrono::microseconds(20));
+  }
+  return true;
 }
 
 void Streams::order_after(StreamHandle /*stream*/, EventHandle event) {

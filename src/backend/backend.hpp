@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -108,6 +109,8 @@ class Memory {
   virtual void unwire(Address /*address*/, std::size_t /*size*/) {}
 };
 
+using Deadline = std::chrono::steady_clock::time_point;
+
 // Streams and events of one device. A stream passed in must be alive.
 class Streams {
  public:
@@ -134,6 +137,8 @@ class Streams {
   // Neither disturbs a capture.
   virtual bool query(EventHandle event) = 0;
   virtual void wait(EventHandle event) = 0;
+  // False if the deadline comes first. No driver has such a call, so by default it asks and sleeps.
+  virtual bool wait_until(EventHandle event, Deadline deadline);
   // Holds back the stream's later work until the event, of any device, has passed. By default the
   // host waits instead.
   virtual void order_after(StreamHandle stream, EventHandle event);

@@ -1,12 +1,10 @@
 #include "base/turn_lock.hpp"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
-#include <ctime>
 #include <utility>
+
+#include "base/nap.hpp"
 
 namespace snug {
 namespace {
@@ -21,6 +19,7 @@ constexpr auto patience = 1ms;
 // itself manages ten or more.
 constexpr auto contended_use = 1200ns;
 constexpr auto fair_use = 400ns;
+constexpr int waiting_share = 3;
 constexpr std::uint32_t enough_uses = 32;
 constexpr int most_setbacks = 7;
 
@@ -29,6 +28,7 @@ struct Watch {
   const TurnLock* lock = nullptr;
   LockClock::time_point since;
   std::uint32_t uses = 0;
+  LockClock::duration waited{0};
 };
 
 thread_local Watch watch;
@@ -41,16 +41,10 @@ void relax() {
 #endif
 }
 
-// Unlike yielding, this gives the processor to a holder of lower priority. The C library's call is
-// a point at which pthread_cancel ends a thread, and an allocation cannot be unwound halfway.
-void nap(std::chrono::nanoseconds time) {
-  const timespec request{.tv_sec = time / 1s, .tv_nsec = (time % 1s).count()};
-  syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &request, nullptr);
-}
-
 }  // namespace
 
-// Whether this thread has collided before, not long ago, and the lock was in constant use since.
+// Whether this thread has collided before, not long ago, and since then the lock was in constant
+// use and the thread has mostly been waiting for it.
 bool TurnLock::is_saturated() const {
   const LockClock::time_point now = LockClock::now();
   const std::uint32_t uses = uses_.load(std::memory_order_relaxed);
@@ -58,7 +52,8 @@ bool TurnLock::is_saturated() const {
       watch.lock == this && now - watch.since < 4 * turn && now > paused_until_.load();
   if (fresh && uses - watch.uses < enough_uses) return false;
   const Watch old = std::exchange(watch, {this, now, uses});
-  return fresh && now - old.since < (uses - old.uses) * contended_use;
+  const LockClock::duration time = now - old.since;
+  return fresh && time < (uses - old.uses) * contended_use && old.waited > time / waiting_share;
 }
 
 void TurnLock::wait_for_turn() {
@@ -72,7 +67,7 @@ void TurnLock::wait_for_turn() {
 
   const Watch old = std::exchange(watch, {this, LockClock::now(), uses_.load()});
   if (paused_until_.load() > start) return;
-  if (watch.since - start < (watch.uses - old.uses) * fair_use + turn) {
+  if (watch.since - start < (watch.uses - old.uses) * fair_use) {
     setbacks_ = 0;
     return;
   }
@@ -101,7 +96,8 @@ bool TurnLock::claim(Time now) {
 void TurnLock::wait() {
   if (is_saturated()) wait_for_turn();
 
-  LockClock::time_point start = LockClock::now();
+  const LockClock::time_point arrival = LockClock::now();
+  LockClock::time_point start = arrival;
   bool has_claim = false;
   while (!spin(has_claim)) {
     const LockClock::time_point now = LockClock::now();
@@ -114,6 +110,7 @@ void TurnLock::wait() {
     }
   }
   if (has_claim) claimed_ = false;
+  watch.waited += LockClock::now() - arrival;
 }
 
 }  // namespace snug

@@ -62,6 +62,7 @@ struct Block {
   bool loan : 1 = false;        // Lies in an alias, not in a range. Its parts hang from `after`.
   BlockState state = BlockState::gap;
   Zone zone = Zone::large;
+  bool examined = false;  // Of an idle block: has been looked at for whole pages since it changed.
 
   [[nodiscard]] Address end() const { return address + size; }
   [[nodiscard]] Mark mark() const { return {tick, timeline}; }

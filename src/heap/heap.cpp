@@ -39,12 +39,12 @@ void Heap::close() {
   finish_closing();
 }
 
-Address Heap::allocate(const Request& request) {
+Address Heap::allocate(const Request& request, std::shared_ptr<Event>* pause) {
   Arena& arena = request.pool == no_pool ? main_ : arena_for(request);
   const Need need = need_of(request);
   live_.reserve();
   Block* block = arena.strategy->take(need);
-  if (block == nullptr) block = miss(arena, need, request.stream);
+  if (block == nullptr) block = miss(arena, need, request.stream, pause);
   return block != nullptr ? hand_out(arena, block, request) : 0;
 }
 
@@ -264,8 +264,15 @@ std::vector<Mark> Heap::marks_of_other_users(const Block& block, const Stream& s
 void Heap::note_turn(TimelineId timeline) {
   constexpr std::size_t long_turn = 64;
   ++turn_length_;
-  if (std::exchange(turn_, timeline) == timeline) return;
-  if (std::exchange(turn_length_, 0) < long_turn) return;
+  const TimelineId previous = std::exchange(turn_, timeline);
+  if (previous == timeline) return;
+  const std::size_t length = std::exchange(turn_length_, 0);
+  // A request that is to wait needs events from well before it.
+  if (Pacer::is_multiplied(main_.account)) {
+    order_.fence_if_attached(previous);
+    order_.anticipate(timeline, Pacer::plenty_queued);
+  }
+  if (length < long_turn) return;
   order_.anticipate(timeline, slack_for(main_.account.peak));
   collect();
 }
@@ -314,14 +321,14 @@ std::shared_ptr<Event> Heap::next_wait(Tick tick) {
   return next->event;
 }
 
-void Heap::release(std::size_t keep) {
+void Heap::release(std::size_t keep, Release way) {
   order_.fence_distrusted(slack_for(main_.account.peak));
   collect();
   drain_released_pools();
   std::size_t cached = 0;
   for_each_arena([&](Arena& arena) { cached += arena.may_release() ? arena.account.cached() : 0; });
   std::size_t wanted = minus_or_zero(cached, keep);
-  for_each_arena([&](Arena& arena) { release_from(arena, wanted); });
+  for_each_arena([&](Arena& arena) { release_from(arena, wanted, way); });
 }
 
 void Heap::trim(std::size_t keep) {

@@ -13,6 +13,7 @@
 
 #include "heap/arena.hpp"
 #include "heap/live_table.hpp"
+#include "heap/pacer.hpp"
 
 namespace snug {
 
@@ -45,7 +46,10 @@ class Heap {
   [[nodiscard]] bool closed() const { return closed_; }
 
   // Zero when memory is short; `refusal` then has the driver's reason, if it gave one.
-  Address allocate(const Request& request);
+  // Given `pause`, also when a wait would spare much growth. The event to wait for is then put
+  // there.
+  Address allocate(const Request& request, std::shared_ptr<Event>* pause = nullptr);
+  Pacer& pacer() { return pacer_; }
 
   // The usual case of `allocate` and `free`, with no test that it does not need: a buffer for the
   // device, at the least alignment, outside all pools, on an ordinary stream, with nobody watching.
@@ -159,8 +163,10 @@ class Heap {
   // Cached and pending bytes, apart from those that a pool has to keep.
   [[nodiscard]] std::size_t kept() const;
   // Releases idle memory until at most `keep` bytes are cached. Never waits.
-  void release(std::size_t keep);
-  // The same, and gives back unused addresses, events and stream records too.
+  void release(std::size_t keep) { release(keep, &Strategy::release); }
+  // As in Strategy.
+  void release_surplus(std::size_t keep) { release(keep, &Strategy::release_surplus); }
+  // As `release`, and gives back unused addresses, events and stream records too.
   void trim(std::size_t keep);
 
   // ---- The books ----
@@ -304,15 +310,18 @@ class Heap {
   std::vector<Mark> marks_of_other_users(const Block& block, const Stream& stream);
   void note_turn(TimelineId timeline);
   void collect_except(TimelineId own);
-  Block* miss(Arena& arena, const Need& need, const Stream& stream);
+  Block* miss(Arena& arena, const Need& need, const Stream& stream, std::shared_ptr<Event>* pause);
+  bool runs_ahead(const Arena& arena, const Need& need) const;
   Block* attempt(Arena& arena, const Need& need, Effort effort);
   void ask_before_growing(const Arena& arena, const Need& need, const Stream& stream);
   Arena& arena_for(const Request& request);
   void stop_keeping_pages(Arena& arena);
   void drain_released_pools();
   void finish_closing();
+  using Release = void (Strategy::*)(std::size_t);
+  void release(std::size_t keep, Release way);
   // Lowers `wanted` by what it could release.
-  static void release_from(Arena& arena, std::size_t& wanted);
+  static void release_from(Arena& arena, std::size_t& wanted, Release way = &Strategy::release);
   void tell(Change change, const Block& block);
   void add_user(Block* block, const StreamName& name);
   Notice notice_of(Change change, const Block& block);
@@ -321,6 +330,7 @@ class Heap {
   const Poison* poison_;
   Books books_;
   StreamOrder order_;
+  Pacer pacer_;
   LiveTable live_;
   Arena main_;
   std::map<PoolId, Arena> pools_;

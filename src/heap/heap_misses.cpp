@@ -5,7 +5,8 @@
 
 namespace snug {
 
-Block* Heap::miss(Arena& arena, const Need& need, const Stream& stream) {
+Block* Heap::miss(Arena& arena, const Need& need, const Stream& stream,
+                  std::shared_ptr<Event>* pause) {
   refusal_.clear();
   if (arena.beyond_budget()) order_.anticipate(need.timeline, slack_for(arena.account.peak));
   collect_except(need.timeline);
@@ -13,6 +14,11 @@ Block* Heap::miss(Arena& arena, const Need& need, const Stream& stream) {
   if (Block* block = attempt(arena, need, Effort::within_budget)) return block;
   if (refusal_.empty()) {
     ask_before_growing(arena, need, stream);
+    if (pause != nullptr && runs_ahead(arena, need)) {
+      if (Block* block = attempt(arena, need, Effort::within_budget)) return block;
+      *pause = pacer_.choose(order_, need.timeline, !pending_.empty());
+      if (*pause) return nullptr;
+    }
     if (Block* block = attempt(arena, need, Effort::over_budget)) return block;
   }
   collect();
@@ -39,6 +45,16 @@ Block* Heap::attempt(Arena& arena, const Need& need, Effort effort) {
     refusal_ = failure.what();
     return nullptr;
   }
+}
+
+// Whether the heap is about to grow far, and the frees that have not finished would hold the need.
+bool Heap::runs_ahead(const Arena& arena, const Need& need) const {
+  if (need.zone == Zone::small || need.timeline == idle_timeline || !captures().empty() ||
+      arena.account.keeps_pages) {
+    return false;
+  }
+  const std::optional<std::size_t> busy = arena.strategy->busy_bytes_except(need.timeline);
+  return busy && Pacer::is_far_ahead(arena.account, need.size, *busy);
 }
 
 // Dearer ways to learn that memory is idle, worth trying before the heap outgrows its budget.

@@ -113,10 +113,10 @@ std::size_t Heap::kept() const {
   return bytes;
 }
 
-void Heap::release_from(Arena& arena, std::size_t& wanted) {
+void Heap::release_from(Arena& arena, std::size_t& wanted, Release way) {
   if (!arena.may_release()) return;
   const std::size_t before = arena.account.held();
-  arena.strategy->release(minus_or_zero(arena.account.cached(), wanted));
+  (*arena.strategy.*way)(minus_or_zero(arena.account.cached(), wanted));
   const std::size_t after = arena.account.held();
   if (after < before) arena.account.peak = std::min(arena.account.peak, after);
   wanted = minus_or_zero(wanted, before - after);

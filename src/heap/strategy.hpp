@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/settings.hpp"
@@ -84,9 +85,15 @@ class Strategy {
   virtual Block* supply(const Need& need, std::size_t peak, Effort effort) = 0;
   // A block in new memory of its own, which may go on beyond the need. Null at the hard limit.
   virtual Block* isolate(const Need& need) = 0;
-  [[nodiscard]] virtual Patience patience(const Need& /*need*/) const { return Patience::poll; }
+  virtual Patience patience(const Need& /*need*/) { return Patience::poll; }
   // Whether free memory stays with the stream that allocated it, wherever it was freed.
   [[nodiscard]] virtual bool binds_to_streams() const { return false; }
+  // The free bytes that the timeline would get by waiting for the others. Nothing if a request is
+  // not to wait while the device has room.
+  [[nodiscard]] virtual std::optional<std::size_t> busy_bytes_except(
+      TimelineId /*timeline*/) const {
+    return {};
+  }
 
   // Timelines below `count` may appear in marks from now on.
   virtual void add_timelines(std::size_t /*count*/) {}
@@ -95,6 +102,8 @@ class Strategy {
 
   // Releases idle memory until at most `keep` bytes are cached.
   virtual void release(std::size_t keep) = 0;
+  // The same at every free, where it may leave what is not worth the driver's time.
+  virtual void release_surplus(std::size_t keep) { release(keep); }
   virtual void release_addresses() {}
   // Gives everything back, live blocks included. No queued work may be using them. After a
   // failure it may be called again, and nothing else may.

@@ -91,6 +91,10 @@ class StreamOrder {
     return &slots_[timeline].timeline->device() == &device_;
   }
   [[nodiscard]] std::size_t timeline_count() const { return slots_.size(); }
+  // Of the program's streams that are known just now, the default one included.
+  [[nodiscard]] std::size_t stream_count() const {
+    return 1 + by_id_.size() - by_id_.count(any_stream_id);
+  }
 
   void attach(TimelineId timeline, const Attachment& attachment);
   [[nodiscard]] bool attached(TimelineId timeline) const { return slots_[timeline].attached; }
@@ -167,6 +171,10 @@ class StreamOrder {
   // Waits for the events recorded so far.
   void wait(TimelineId timeline);
   [[nodiscard]] const Fence* oldest_fence(TimelineId timeline) const;
+  [[nodiscard]] std::size_t bytes_behind_oldest_fence(TimelineId timeline) const {
+    return slots_[timeline].timeline->bytes_behind_oldest_fence() +
+           (timeline == all_work_ ? distrusted_bytes_ : 0);
+  }
 
   // Forgets the streams that have passed all their marks and are not attached.
   void retire_finished();

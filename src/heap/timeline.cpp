@@ -1,12 +1,15 @@
 #include "heap/timeline.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 namespace snug {
 namespace {
 
 constexpr std::size_t max_fences = 8;
+// An event that stands for this much stays put, so that its memory can be had before the rest.
+constexpr std::size_t bytes_per_fence = 512 * mib;
 
 }  // namespace
 
@@ -33,7 +36,8 @@ template <typename Record>
 void Timeline::add_fence(const Record& record) {
   if (covered()) return;
   const bool movable = !fences_.empty() && fences_.back().event.use_count() == 1;
-  const bool wants_new = !movable || (newest_is_awaited_ && fences_.size() < max_fences);
+  const bool stays = movable && (newest_is_awaited_ || fences_.back().bytes >= bytes_per_fence);
+  const bool wants_new = !movable || (stays && fences_.size() < max_fences);
   const bool move_newest = !wants_new || !has_spare(!movable);
   if (!move_newest) fences_.reserve(fences_.size() + 1);
   ++counts_.event_calls;
@@ -45,6 +49,12 @@ void Timeline::add_fence(const Record& record) {
   fences_.back().tick = latest_;
   fences_.back().bytes += std::exchange(uncovered_bytes_, 0);
   newest_is_awaited_ = false;
+}
+
+std::size_t Timeline::bytes_behind_oldest_fence() const {
+  std::size_t bytes = uncovered_bytes_;
+  for (const Fence& fence : std::span(fences_).subspan(1)) bytes += fence.bytes;
+  return bytes;
 }
 
 void Timeline::fence(StreamHandle stream) {

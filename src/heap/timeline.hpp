@@ -22,6 +22,9 @@ class Event {
 
   [[nodiscard]] EventHandle handle() const { return handle_; }
   void wait() const { device_.wait(handle_); }
+  [[nodiscard]] bool wait_until(Deadline deadline) const {
+    return device_.wait_until(handle_, deadline);
+  }
 
  private:
   Streams& device_;
@@ -60,6 +63,8 @@ class Timeline {
   }
 
   [[nodiscard]] std::size_t uncovered_bytes() const { return uncovered_bytes_; }
+  // What has been freed after the oldest fence, which there must be.
+  [[nodiscard]] std::size_t bytes_behind_oldest_fence() const;
 
   void advance(Tick tick, std::size_t bytes) {
     latest_ = tick;

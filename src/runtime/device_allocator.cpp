@@ -7,6 +7,18 @@
 #include "runtime/shortage.hpp"
 
 namespace snug {
+namespace {
+
+// Takes the lock again however the wait ends: the heap counts an event's owners under the lock, so
+// the caller must let go of its event under it too.
+template <typename Wait>
+void without(std::unique_lock<TurnLock>& lock, const Wait& wait) {
+  lock.unlock();
+  undo_on_failure(wait, [&] { lock.lock(); });
+  lock.lock();
+}
+
+}  // namespace
 
 // Most drivers do not tell a capturing stream's id, so one is made of its handle.
 Stream identify_capturing(StreamHandle handle, const StreamIdentity& identity) {
@@ -297,6 +309,25 @@ void DeviceAllocator::refuse_pointer(void* pointer, const char* action) {
        pointer, label_);
 }
 
+Address DeviceAllocator::allocate_somehow(Lock& lock, const Request& request) {
+  const Address address = allocate_at_pace(lock, request);
+  return address != 0 ? address : allocate_when_short(lock, request);
+}
+
+Address DeviceAllocator::allocate_at_pace(Lock& lock, const Request& request) {
+  std::optional<Deadline> deadline;
+  for (;;) {
+    std::shared_ptr<Event> event;
+    const Address address = heap_.allocate(request, &event);
+    if (!event) return address;
+    if (!deadline) deadline = Clock::now() + Pacer::longest_wait;
+    bool finished = false;
+    without(lock, [&] { finished = event->wait_until(*deadline); });
+    heap_.pacer().note_outcome(finished);
+    if (!finished || Clock::now() >= *deadline) return heap_.allocate(request);
+  }
+}
+
 Address DeviceAllocator::allocate_when_short(Lock& lock, const Request& request) {
   ++heap_.stats().counts.shortages;
   Address address = allocate_after_waiting(lock, request);
@@ -349,10 +380,7 @@ Address DeviceAllocator::allocate_after_waiting(Lock& lock, const Request& reque
 bool DeviceAllocator::wait_for_a_free(Lock& lock, Tick tick) {
   const auto event = heap_.next_wait(tick);
   if (!event) return false;
-  lock.unlock();
-  // The heap counts an event's owners under the lock, so ours must let go under it too.
-  undo_on_failure([&] { event->wait(); }, [&] { lock.lock(); });
-  lock.lock();
+  without(lock, [&] { event->wait(); });
   return true;
 }
 

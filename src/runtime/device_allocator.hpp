@@ -202,11 +202,9 @@ class DeviceAllocator {
   void show_to_asan(PoolId pool);
 
   // May return without the lock.
-  Address allocate_somehow(Lock& lock, const Request& request) {
-    const Address address = heap_.allocate(request);
-    return address != 0 ? address : allocate_when_short(lock, request);
-  }
-
+  Address allocate_somehow(Lock& lock, const Request& request);
+  // Zero if memory is short.
+  Address allocate_at_pace(Lock& lock, const Request& request);
   Address allocate_when_short(Lock& lock, const Request& request);
   std::size_t lack_on_device(std::size_t size);
   Address allocate_after_waiting(Lock& lock, const Request& request);

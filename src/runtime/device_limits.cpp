@@ -106,7 +106,7 @@ void DeviceAllocator::after_free(Lock& lock) {
     // Only idle memory can be poisoned.
     if (poison_) wait_for_frees(lock);
     const std::size_t room = minus_or_zero(heap_.limits().soft, needed());
-    heap_.release(std::min({cache_limit_, release_threshold_, room}));
+    heap_.release_surplus(std::min({cache_limit_, release_threshold_, room}));
     if (kept() > cache_limit_) shrink(lock, cache_limit_);
   } catch (const std::exception& error) {
     fail(Cause::driver, "the buffer was freed, but releasing cache failed: {}", error.what());

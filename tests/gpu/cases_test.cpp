@@ -55,6 +55,44 @@ TEST_F(Gpu, FullDeviceWaitsForABlockRecordedOnABusyStream) {
   }
 }
 
+// Each batch is made on one stream and checked on another, which is `microseconds` behind.
+struct GpuAhead : Gpu {
+  static constexpr std::size_t batch = 256 * mib;
+
+  void prefetch(std::uint32_t batches, std::uint64_t microseconds) {
+    cudaStream_t maker = stream();
+    for (std::uint32_t i = 0; i < batches; ++i) {
+      void* buffer = filled(batch, i, maker);
+      check(cudaStreamSynchronize(maker));
+      allocator().record_stream(buffer, user);
+      check(spin(microseconds, user));
+      verify(buffer, batch, i, user);
+      allocator().free(buffer, maker);
+    }
+  }
+
+  void SetUp() override {
+    Gpu::SetUp();
+    if (IsSkipped()) return;
+    user = stream();
+    allocator().attach(user);
+  }
+
+  cudaStream_t user = nullptr;
+};
+
+TEST_F(GpuAhead, AHostThatRunsAheadDoesNotMultiplyTheHeap) {
+  prefetch(100, 2000);
+  EXPECT_LE(held(), 16 * batch);
+}
+
+TEST_F(GpuAhead, NorDoesItWaitForADeviceThatIsStuck) {
+  check(spin(3'000'000, user));
+  prefetch(40, 0);
+  EXPECT_TRUE(is_busy(user));
+  EXPECT_GE(held(), 40 * batch);
+}
+
 TEST_F(Gpu, TorchPairThrowsWhenOutOfMemoryAndThenWorks) {
   try {
     snug_torch_malloc(device_memory().total - mib, 0, nullptr);

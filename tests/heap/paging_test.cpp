@@ -10,9 +10,9 @@ TEST(Paging, PagesGrowWithTheHeap) {
   rig.allocate(100);
   EXPECT_EQ(rig.held(), 2 * mib);
   rig.allocate(64 * mib);
-  EXPECT_EQ(rig.machine->calls(Call::create_page), 1 + 11);
+  EXPECT_EQ(rig.machine->calls(Call::create_page), 1 + 4);
   rig.allocate(16 * gib);
-  EXPECT_EQ(rig.machine->calls(Call::create_page), 1 + 11 + 256);
+  EXPECT_EQ(rig.machine->calls(Call::create_page), 1 + 4 + 512);
 }
 
 TEST(Paging, PagesAreSmallerWhereRoomIsShort) {
@@ -21,17 +21,17 @@ TEST(Paging, PagesAreSmallerWhereRoomIsShort) {
     rig.allocate(16 * gib);
     return rig.machine->calls(Call::create_page);
   };
-  EXPECT_EQ(pages_for_16_gib({.capacity = 80 * gib}, {}), 256);
-  EXPECT_EQ(pages_for_16_gib({.capacity = 24 * gib}, {}), 2048);
-  EXPECT_EQ(pages_for_16_gib({}, {.hard_limit = 24 * gib}), 2048);
+  EXPECT_EQ(pages_for_16_gib({.capacity = 80 * gib}, {}), 512);
+  EXPECT_EQ(pages_for_16_gib({.capacity = 24 * gib}, {}), 4096);
+  EXPECT_EQ(pages_for_16_gib({}, {.hard_limit = 24 * gib}), 4096);
 }
 
 TEST(Paging, ALargeRequestGrowsPastAFewSmallHolesUnlessALimitForbids) {
   for (const bool limited : {false, true}) {
-    Rig rig({}, {.hard_limit = limited ? 8 * gib : unlimited});
-    rig.allocate(4 * gib);
+    Rig rig({}, {.hard_limit = limited ? 16 * gib : unlimited});
+    rig.allocate(8 * gib);
     rig.checkerboard(2, 12 * mib);
-    rig.allocate((4 * gib) - (12 * mib));
+    rig.allocate((8 * gib) - (12 * mib));
     EXPECT_EQ(rig.allocator.counts().loans, limited ? 1 : 0);
   }
 }
@@ -89,22 +89,16 @@ TEST(Paging, SmallBlocksTakeOverIdleLargePages) {
   EXPECT_LE(rig.allocator.stats().held.all.peak(), gib + (gib / 40));
 }
 
-TEST(Paging, OldAliasesAreUnmappedOnceThereAreMany) {
-  Rig rig;
-  std::vector<void*> buffers(3000);
-  for (void*& buffer : buffers) buffer = rig.allocate(4 * mib);
-  rig.allocator.set_hard_limit(rig.held());
-  // Each round needs an alias of another two holes.
-  for (std::size_t i = 0; i + 2 < buffers.size(); ++i) {
-    rig.free(buffers[i]);
-    rig.free(buffers[i + 2]);
-    rig.free(rig.use(8 * mib));
-    buffers[i] = rig.allocate(4 * mib);
-    buffers[i + 2] = rig.allocate(4 * mib);
-    rig.streams.finish_all();
-  }
-  EXPECT_EQ(rig.allocator.counts().loans, buffers.size() - 2);
-  EXPECT_LE(rig.device.memory().outstanding().mappings, buffers.size() + (2 * std::size_t{1024}));
+TEST(Paging, AGapIsFoundAmongThousandsBeforeAnotherRangeIsReserved) {
+  sim::Options options;
+  options.traits.range_size = 32 * gib;
+  Rig rig(options);
+  void* first = rig.allocate(768 * mib);
+  rig.checkerboard(2000, 16 * mib);
+  rig.free(first);
+  rig.allocator.trim(0);
+  EXPECT_EQ(rig.allocate(512 * mib), first);
+  EXPECT_EQ(rig.outstanding().reserved_bytes, 32 * gib);
 }
 
 TEST(Paging, FurtherRangesAreReservedAndGivenBack) {

@@ -26,7 +26,7 @@ TEST(Placement, TheSmallestHoleThatFitsIsTaken) {
   std::vector<void*> holes;
   for (const std::size_t size : {40 * mib, 10 * mib, 20 * mib}) {
     holes.push_back(rig.allocate(size));
-    rig.allocate(2 * mib);
+    rig.allocate(22 * mib);
   }
   for (void* hole : holes) rig.free(hole);
   EXPECT_EQ(rig.allocate(15 * mib), holes[2]);

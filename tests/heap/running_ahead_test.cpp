@@ -38,12 +38,60 @@ struct PrefetchingJob {
   std::size_t most_for_layers = 0;
 };
 
-TEST(RunningAhead, TheHeapStaysNearWhatEachStreamNeedsWithoutAWait) {
+std::uint64_t pauses(Rig& rig) {
+  return rig.machine->calls(sim::Call::wait_until);
+}
+
+TEST(RunningAhead, ShortWaitsKeepAPrefetchingJobNearWhatIsLive) {
   Rig rig;
+  PrefetchingJob job{rig};
+  for (int step = 0; step < 10; ++step) job.step();
+  EXPECT_LE(rig.held(), rig.allocator.stats().live.all.peak() * 3 / 2);
+  EXPECT_GT(pauses(rig), 0);
+  EXPECT_EQ(rig.waits(), 2 * 10);  // The job's own. All others have a deadline.
+}
+
+TEST(RunningAhead, IfTheDeviceWaitsForTheHostTheHeapGrowsToWhatEachStreamNeeds) {
+  Rig rig;
+  rig.streams.set_stalled(nullptr, true);
   PrefetchingJob job{rig};
   for (int step = 0; step < 30; ++step) job.step();
   EXPECT_LE(rig.held(), (job.most_queued + job.most_for_layers) * 5 / 4);
-  EXPECT_EQ(rig.waits(), 2 * 30);  // The job's own.
+  EXPECT_LE(pauses(rig), 4);
+  EXPECT_EQ(rig.waits(), 2 * 30);
+}
+
+TEST(RunningAhead, SegmentsNeverWaitsWhileThereIsRoom) {
+  Rig rig({}, with_segments);
+  PrefetchingJob job{rig};
+  job.step();
+  EXPECT_EQ(pauses(rig), 0);
+}
+
+TEST(RunningAhead, StreamsThatTakeTurnsShareMemoryAndLeaveTheDeviceBusy) {
+  Rig rig;
+  std::vector<StreamHandle> streams(8);
+  for (StreamHandle& stream : streams) stream = rig.streams.create_stream();
+  const Event previous_batch(rig.streams);
+  for (std::size_t batch = 0; batch < 64; ++batch) {
+    StreamHandle stream = streams[batch % streams.size()];
+    void* buffer = rig.use(gib, stream);
+    ASSERT_TRUE(batch == 0 || !rig.streams.query(previous_batch.handle())) << batch;
+    rig.streams.record(previous_batch.handle(), stream);
+    ASSERT_TRUE(rig.allocator.try_free_warily(buffer));
+  }
+  EXPECT_LE(rig.held(), 3 * gib);
+}
+
+TEST(RunningAhead, TheLastQueuedWorkIsNotWaitedFor) {
+  Rig rig;
+  StreamHandle side = rig.attached_stream();
+  void* input = rig.use(gib, side);
+  rig.allocator.record_stream(input, nullptr);
+  rig.launch(input, gib, nullptr);
+  rig.free(input, side);
+  rig.use(gib, side);
+  EXPECT_EQ(pauses(rig), 0);
 }
 
 // The heap has had to grow past another stream's gibibyte, which is idle by now. The stream has

@@ -146,6 +146,16 @@ void guard_and_poison(User& user) {
   }
 }
 
+// The host outruns the device until requests wait for it. Results go to the annex.
+void run_ahead(User& user) {
+  for (int batch = 0; batch < 4; ++batch) {
+    const Address input = must_allocate(user, {.size = 512 * mib, .lane = plain});
+    must_allocate(user, {.size = 2 * mib, .lane = plain});
+    user.use_on(input, 0);
+    user.free(input);
+  }
+}
+
 struct Script {
   const char* name = "";
   void (*run)(User&) = nullptr;
@@ -175,6 +185,7 @@ const std::array scripts{
            s.machine.capacity = 96 * mib;
            s.machine.misalignment = 256;
          }),
+    with({"RunningAhead", run_ahead}, [](Setup& s) { s.machine.capacity = 80 * gib; }),
     Script{"Limits", limit_and_record},
     Script{"Copies", copy_between_kinds},
     with({"CopiesThroughTheHost", copy_between_kinds},

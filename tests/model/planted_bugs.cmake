@@ -67,14 +67,14 @@ snug_plant(busy_segment_evicted heap/plain/plain.cpp
 
 # Page moves.
 snug_plant(busy_page_released heap/paged/pager.cpp
-  "!order_.passed(hole->mark())" "!BUG && !order_.passed(hole->mark())" "${unmapped}")
+  "order_.passed_up_to(timeline)" "BUG ? order_.now() : order_.passed_up_to(timeline)" "${unmapped}")
 snug_plant(page_released_under_an_alias heap/paged/pager.cpp
   "aliases_.unmap_pages(" "if (!BUG) aliases_.unmap_pages(" "release of a mapped page")
 snug_plant(busy_alias_unmapped heap/paged/aliases.cpp
   "std::ranges::all_of(it->uses, passed)" "(BUG || std::ranges::all_of(it->uses, passed))" "${unmapped}")
 snug_plant(loan_forgets_its_parts_marks heap/paged/free_space.cpp
   "loan->set_mark(" "if (!BUG) loan->set_mark(" "${early}")
-snug_plant(loan_comes_back_idle heap/paged/pager_loans.cpp
+snug_plant(loan_comes_back_idle heap/paged/lender.cpp
   "return_loan(loan, mark)" "return_loan(loan, BUG ? Mark{} : mark)" "${early}")
 snug_plant(alias_shows_a_page_twice heap/paged/holes.cpp
   "each.whole.end() == shared" "!BUG && each.whole.end() == shared" "overlap|internal error")

@@ -25,6 +25,54 @@ TEST(Cases, HugeRequestFitsInACheckerboardOfHoles) {
   }
 }
 
+TEST(Cases, ACacheThatGrowsWithEachTokenNeedsFewDriverCallsUnderALimit) {
+  Rig rig({}, {.hard_limit = 11 * gib});
+  for (int i = 0; i < 21; ++i) rig.allocate(112 * mib);
+  const std::uint64_t loading = rig.allocator.counts().driver_calls;
+  std::vector<void*> cache(32);
+  for (std::size_t length = 256; length < 756; ++length) {
+    for (void*& buffer : cache) rig.free(std::exchange(buffer, rig.allocate(length * 64 * kib)));
+  }
+  EXPECT_LE(rig.allocator.counts().driver_calls - loading, 3 * 500);
+  const Stats stats = rig.allocator.stats();
+  EXPECT_LE(stats.held.all.peak(), stats.live.all.peak() / 100 * 102);
+}
+
+TEST(Cases, MediumSurvivorsDoNotPinThePagesOfTheBuffersBetweenThem) {
+  struct Job {
+    std::size_t pairs, temporary, survivor, request, capacity;
+  };
+  for (const Job job : {Job{600, 12 * mib, 1100 * kib, 5000 * mib, 8 * gib},
+                        Job{2000, 32 * mib, 1100 * kib, 40'000 * mib, 80 * gib},
+                        Job{400, 11 * mib, 5 * mib, 5000 * mib, 8 * gib},
+                        Job{300, (33 * mib) + 512, 21 * mib, 9000 * mib, 16 * gib}}) {
+    Rig rig({.capacity = job.capacity});
+    std::vector<void*> temporaries(job.pairs);
+    for (void*& temporary : temporaries) {
+      temporary = rig.allocate(job.temporary);
+      rig.allocate(job.survivor);
+    }
+    for (void* temporary : temporaries) rig.free(temporary);
+    EXPECT_NO_THROW(rig.allocate(job.request)) << job.temporary;
+  }
+}
+
+// How long such a free takes is for `snug_bench_calls` to say.
+TEST(Cases, AFreeAmongStrandedHolesCallsNoDriverAndALaterOneStillReleases) {
+  for (const Settings& settings :
+       {Settings{.release_threshold = 64 * mib}, Settings{.memory_limit = 64 * mib}}) {
+    Rig rig({}, settings);
+    const std::vector<void*> survivors = rig.checkerboard(2000, 2500 * kib);
+    rig.streams.finish_all();
+    rig.free(rig.allocate(4 * kib));
+    const std::uint64_t calls = rig.allocator.counts().driver_calls;
+    for (int i = 0; i < 100; ++i) rig.free(rig.allocate(4 * kib));
+    EXPECT_EQ(rig.allocator.counts().driver_calls, calls);
+    for (void* survivor : survivors) rig.free(survivor);
+    EXPECT_LE(rig.held(), 64 * mib);
+  }
+}
+
 TEST(Cases, ShortLivedStreamsShareOneBuffersWorthOfMemory) {
   Rig rig;
   for (int i = 0; i < 30; ++i) {
@@ -54,7 +102,7 @@ TEST(Cases, SettingAccessFailsHalfwayThroughGrowth) {
   Rig rig;
   rig.use(64 * mib);
   const sim::Outstanding before = rig.device.memory().outstanding();
-  rig.machine->inject(sim::Call::set_access, 32);
+  rig.machine->inject(sim::Call::set_access, 4);
   EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.allocate(256 * mib); }));
   EXPECT_EQ(rig.device.memory().outstanding(), before);
   EXPECT_EQ(rig.held(), 64 * mib);

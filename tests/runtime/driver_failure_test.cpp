@@ -10,7 +10,7 @@ TEST(DriverFailure, AFailedCleanUpIsNamedAndMadeUpForLater) {
   Rig rig;
   rig.machine->inject(Call::set_access, 2);
   rig.machine->inject(Call::unmap, 0);
-  EXPECT_TRUE(fails(Cause::driver, "then, cleaning up", [&] { rig.allocate(16 * mib); }));
+  EXPECT_TRUE(fails(Cause::driver, "then, cleaning up", [&] { rig.allocate(64 * mib); }));
   EXPECT_EQ(rig.held(), rig.device.memory().outstanding().page_bytes);
   rig.use(8 * mib);
   EXPECT_EQ(rig.held(), 8 * mib);

@@ -159,7 +159,7 @@ TEST(Pools, BringBuffersBackAtTheirAddresses) {
     std::vector<void*> holes;
     for (int i = 0; i < 4; ++i) {
       holes.push_back(rig.use_in(pool, 64 * mib));
-      buffers.emplace_back(rig.use_in(pool, 3 * mib), 3 * mib);
+      buffers.emplace_back(rig.use_in(pool, 12 * mib), 12 * mib);
       buffers.emplace_back(rig.use_in(pool, 1000), 1000);
     }
     for (void* hole : holes) rig.free(hole);

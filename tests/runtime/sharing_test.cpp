@@ -106,7 +106,7 @@ TEST(ThreadsSharing, AFailedImportHoldsNothing) {
   for (const sim::Call call : {export_page, reserve, import_page, map, set_access}) {
     TwoProcesses rig;
     void* own = rig.allocate(200 * mib);
-    rig.machine->inject(call, call == reserve ? 0 : 20);
+    rig.machine->inject(call, call == reserve ? 0 : 5);
     EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.open(rig.ticket_for(own)); }));
     rig.close(rig.open(rig.ticket_for(own)));
     rig.free(own);

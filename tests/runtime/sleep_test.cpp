@@ -9,7 +9,7 @@ struct SleepRig : Rig {
     std::vector<void*> holes;
     for (int i = 0; i < 3; ++i) {
       holes.push_back(use_in(pool, 12 * mib));
-      for (const std::size_t size : {std::size_t{700}, 300 * kib, (3 * mib) + 1}) keep(size);
+      for (const std::size_t size : {std::size_t{700}, 300 * kib, (7 * mib) + 1}) keep(size);
     }
     for (void* hole : holes) free(hole);
     keep(26 * mib);

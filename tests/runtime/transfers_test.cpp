@@ -24,12 +24,12 @@ TEST(Peers, AccessHoldsForMemoryMappedBeforeAndAfter) {
 TEST(Peers, EnablingCanFailHalfwayAndBeTriedAgain) {
   Rig rig({.devices = 2});
   void* buffer = rig.allocate(64 * mib);
-  rig.machine->inject(sim::Call::grant, 5);
+  rig.machine->inject(sim::Call::grant, 1);
   EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.runtime->enable_peer_access(1, 0); }));
   EXPECT_TRUE(rig.runtime->enable_peer_access(1, 0));
   rig.machine->require_reachable(1, to_address(buffer), 64 * mib);
 
-  rig.machine->inject(sim::Call::grant, 5);
+  rig.machine->inject(sim::Call::grant, 1);
   EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.allocate(64 * mib); }));
   EXPECT_EQ(rig.held(), 64 * mib);
 }

@@ -52,6 +52,7 @@ enum class Call : std::uint8_t {
   record_device,
   query,
   order_after,
+  wait_until,
   wait,
 };
 inline constexpr std::size_t call_kinds = static_cast<std::size_t>(Call::wait) + 1;
@@ -84,6 +85,7 @@ struct Queue {
   StreamId id = default_stream_id;
   Streams* device = nullptr;
   bool capturing = false;
+  bool stalled = false;
   std::uint64_t finished = 0;
   std::deque<Work> work;
   Points after;  // Its new work is ordered after these.

@@ -117,6 +117,16 @@ void SimStreams::wait(EventHandle event) {
   reach(points(event));
 }
 
+bool SimStreams::wait_until(EventHandle event, Deadline /*deadline*/) {
+  const auto lock = model_.enter(Call::wait_until);
+  const auto stalls = [](const auto& at) {
+    return at.first->stalled && at.first->finished < at.second;
+  };
+  if (std::ranges::any_of(points(event), stalls)) return false;
+  reach(points(event));
+  return true;
+}
+
 void SimStreams::order_after(StreamHandle stream, EventHandle event) {
   const auto lock = model_.enter(Call::order_after);
   const auto& own = queue(stream);
@@ -174,6 +184,11 @@ void SimStreams::finish_all(std::size_t kernels) {
   for (const auto& each : model_.queues) {
     if (each->device == this) finish_some(*each, kernels);
   }
+}
+
+void SimStreams::set_stalled(StreamHandle stream, bool stalled) {
+  const std::scoped_lock lock(model_.mutex);
+  queue(stream)->stalled = stalled;
 }
 
 void SimStreams::set_capturing(StreamHandle stream, bool capturing) {

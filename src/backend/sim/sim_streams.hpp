@@ -28,6 +28,7 @@ class SimStreams final : public Streams {
   [[nodiscard]] bool record_device_may_wait() const override { return false; }
   bool query(EventHandle event) override;
   void wait(EventHandle event) override;
+  bool wait_until(EventHandle event, Deadline deadline) override;
   void order_after(StreamHandle stream, EventHandle event) override;
   void synchronize(StreamHandle stream) override;
 
@@ -40,6 +41,8 @@ class SimStreams final : public Streams {
   void finish(StreamHandle stream, std::size_t kernels = unlimited);
   // Finishes some kernels of each stream, the destroyed ones included.
   void finish_all(std::size_t kernels = unlimited);
+  // The work of a stalled stream waits for the host, so it does not finish before any deadline.
+  void set_stalled(StreamHandle stream, bool stalled);
   void set_capturing(StreamHandle stream, bool capturing);
   std::size_t event_count();
 

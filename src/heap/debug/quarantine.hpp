@@ -34,7 +34,7 @@ class Quarantine final : public Strategy {
   [[nodiscard]] Audit verify() const override;
 
   Block* isolate(const Need& need) override { return inner_->isolate(need); }
-  [[nodiscard]] Patience patience(const Need& need) const override {
+  Patience patience(const Need& need) override {
     return guarding() ? Patience::none : inner_->patience(need);
   }
   [[nodiscard]] bool binds_to_streams() const override { return inner_->binds_to_streams(); }

@@ -7,12 +7,6 @@
 namespace snug {
 namespace {
 
-// Bounds on what is kept for reuse. A miss may look at every alias, and every mapping costs the
-// driver some host memory.
-constexpr std::size_t max_aliases = 1024;
-constexpr std::size_t base_mappings = 8192;
-constexpr std::size_t mappings_per_page = 8;
-
 std::vector<Alias::View> joined(const std::vector<Alias::View>& views) {
   std::vector<Alias::View> segments;
   for (const Alias::View& view : views) {
@@ -136,8 +130,14 @@ void Aliases::unmap_pages(const std::vector<Page>& pages) {
   const auto doomed = [&](const Alias::View& view) {
     return std::ranges::binary_search(pages, view.home, std::greater{}, &Page::address);
   };
+  const auto has_doomed = [&](const Alias::View& segment) {
+    const auto page = std::ranges::upper_bound(pages, segment.home + segment.size, std::greater{},
+                                               &Page::address);
+    return page != pages.end() && page->address >= segment.home;
+  };
   for (Alias& alias : aliases_) {
-    if (std::ranges::none_of(alias.views, doomed)) continue;
+    if (std::ranges::none_of(alias.segments.empty() ? alias.views : alias.segments, has_doomed))
+      continue;
     const bool usable = !alias.segments.empty();
     alias.segments.clear();
     for (std::size_t i = alias.views.size(); i-- > 0;) {
@@ -174,8 +174,8 @@ void Aliases::show() {
 }
 
 bool Aliases::crowded() const {
-  return aliases_.size() >= max_aliases ||
-         mappings_ >= base_mappings + (mappings_per_page * pages_.pages().size());
+  return aliases_.size() >= tuning::most_aliases ||
+         mappings_ >= tuning::base_mappings + (tuning::mappings_per_page * pages_.pages().size());
 }
 
 std::vector<Aliases::Position> Aliases::idle() {

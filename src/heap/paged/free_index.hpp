@@ -26,6 +26,7 @@ class FreeIndex {
   }
 
   void erase(Block* block) {
+    block->examined = false;
     if (block->next != nullptr) block->next->previous = block->previous;
     if (block->previous != nullptr) {
       block->previous->next = block->next;
@@ -46,13 +47,33 @@ class FreeIndex {
     return larger == bins ? nullptr : best_in(larger, size);
   }
 
-  // Visits the blocks of at least `size`, roughly from the smallest up, until `visit` returns
-  // false.
+  // Visits the blocks from the bin of `size` up, roughly in order, until `visit` returns false.
   template <typename Visit>
   void for_each(std::size_t size, const Visit& visit) const {
     for (std::size_t bin = first_from(bin_of(size)); bin < bins; bin = first_from(bin + 1)) {
       for (Block* block = heads_[bin]; block != nullptr; block = block->next) {
-        if (block->size >= size && !visit(block)) return;
+        if (!visit(block)) return;
+      }
+    }
+  }
+
+  // The same from the largest down.
+  template <typename Visit>
+  void for_each_downwards(std::size_t size, const Visit& visit) const {
+    for (std::size_t bin = last_below(bins); bin < bins && bin >= bin_of(size);
+         bin = last_below(bin)) {
+      for (Block* block = heads_[bin]; block != nullptr; block = block->next) {
+        if (!visit(block)) return;
+      }
+    }
+  }
+
+  // Those that were inserted since all blocks from `size` up were last marked as examined.
+  template <typename Visit>
+  void for_each_unexamined(std::size_t size, const Visit& visit) const {
+    for (std::size_t bin = first_from(bin_of(size)); bin < bins; bin = first_from(bin + 1)) {
+      for (Block* block = heads_[bin]; block != nullptr && !block->examined; block = block->next) {
+        visit(block);
       }
     }
   }
@@ -80,6 +101,18 @@ class FreeIndex {
       columns = columns_[row];
     }
     return (row * width) + static_cast<std::size_t>(std::countr_zero(columns));
+  }
+
+  [[nodiscard]] std::size_t last_below(std::size_t bin) const {
+    std::size_t row = bin / width;
+    std::uint32_t columns = columns_[row] & ~(~0U << (bin % width));
+    if (columns == 0) {
+      const std::uint64_t rows = rows_ & ~(~std::uint64_t{0} << row);
+      if (rows == 0) return bins;
+      row = static_cast<std::size_t>(std::bit_width(rows)) - 1;
+      columns = columns_[row];
+    }
+    return (row * width) + static_cast<std::size_t>(std::bit_width(columns)) - 1;
   }
 
   // Ties go to the lowest address, which makes a repeating job repeat its layout.

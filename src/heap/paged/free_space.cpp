@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "heap/paged/pin_watch.hpp"
+
 namespace snug {
 
 void FreeSpace::add_timelines(std::size_t count) {
@@ -26,6 +28,43 @@ Block* FreeSpace::cut(Block* first, Address address, std::size_t size) {
   return block;
 }
 
+Block* FreeSpace::take_with_care(const Need& need, Block* best) {
+  if (is_gap(best->after)) {
+    Block* inner = nullptr;
+    for (const TimelineId owner : {need.timeline, idle_timeline}) {
+      const FreeIndex& blocks = index(owner, need.zone);
+      Block* block =
+          blocks.find(owner == best->timeline ? best->size + min_alignment : need.padded_size());
+      if (block != nullptr && !is_gap(block->after) &&
+          (inner == nullptr || block->size < inner->size)) {
+        inner = block;
+      }
+      if (keeps_to_own(need)) break;
+    }
+    if (inner == nullptr && guarded_ && need.timeline != idle_timeline &&
+        perch_of(need, best) != nullptr)
+      return nullptr;
+    if (inner != nullptr) best = inner;
+  }
+  // The annex grows downwards, so what is left of a block must stay next to the gap below it.
+  const bool from_top = is_gap(best->before) && best->before->size >= tuning::wide_gap;
+  return cut(best,
+             from_top ? align_down(best->end() - need.size, need.alignment)
+                      : align_up(best->address, need.alignment),
+             need.size);
+}
+
+bool FreeSpace::is_regrowth(const Need& need, Tick now) const {
+  bool found = false;
+  std::size_t left = tuning::blocks_looked_at;
+  const std::size_t least = need.size - (need.size / tuning::regrowth_step_share);
+  index(need.timeline, need.zone).for_each_downwards(least, [&](const Block* block) {
+    found = now - block->tick < tuning::regrowth_frees;
+    return !found && --left > 0;
+  });
+  return found;
+}
+
 Block* FreeSpace::search(const Need& need, std::size_t tries) {
   Block* found = nullptr;
   for (const TimelineId timeline : {need.timeline, idle_timeline}) {
@@ -43,9 +82,10 @@ std::size_t FreeSpace::busy_bytes_except(TimelineId timeline) const {
   std::size_t bytes = 0;
   for (TimelineId other = idle_timeline + 1; other < timeline_count(); ++other) {
     if (other == timeline) continue;
-    index(other, Zone::large).for_each(mib, [&](const Block* block) {
+    std::size_t left = tuning::blocks_looked_at;
+    index(other, Zone::large).for_each_downwards(mib, [&](const Block* block) {
       bytes += block->size - block->clean;
-      return true;
+      return --left > 0;
     });
   }
   return bytes;
@@ -70,7 +110,7 @@ void FreeSpace::adopt(const Need& need, std::size_t least, std::size_t tries) {
   std::vector<Block*> firsts;
   for (const TimelineId timeline : {need.timeline, idle_timeline}) {
     std::size_t left = tries;
-    index(timeline, need.zone).for_each(least, [&](Block* block) {
+    index(timeline, need.zone).for_each_downwards(least, [&](Block* block) {
       if (usable(block->before) || usable(block->after)) {
         while (usable(block->before)) block = block->before;
         firsts.push_back(block);
@@ -80,14 +120,18 @@ void FreeSpace::adopt(const Need& need, std::size_t least, std::size_t tries) {
   }
   std::ranges::sort(firsts, {}, &Block::address);
   firsts.erase(std::ranges::unique(firsts).begin(), firsts.end());
-  for (Block* block : firsts) {
-    unlist(block);
-    while (usable(block->after)) {
-      unlist(block->after);
-      blocks_.merge_next(block);
-    }
-    list(block);
+  for (Block* first : firsts) merge_run(first, need.timeline);
+}
+
+Block* FreeSpace::merge_run(Block* block, TimelineId timeline) {
+  while (block->before != nullptr && block->before->free_for(timeline)) block = block->before;
+  unlist(block);
+  while (block->after != nullptr && block->after->free_for(timeline)) {
+    unlist(block->after);
+    blocks_.merge_next(block);
   }
+  list(block);
+  return block;
 }
 
 Block* FreeSpace::create_loan(Address address, std::size_t size) {
@@ -109,13 +153,14 @@ void FreeSpace::return_loan(Block* loan, Mark mark) {
 
 void FreeSpace::make_idle(TimelineId timeline, Tick passed) {
   Owner& owner = *owners_[timeline];
-  // With no news, only idle ends are left to find, and small ones are not worth the walk.
-  const std::size_t least = passed > owner.collected ? 0 : mib;
+  // With no news, only idle ends are left to find, and only the largest are worth the walk.
+  const bool news = passed > owner.collected;
   std::vector<Block*> found;
   for (const Zone zone : zones) {
-    owner.indexes[zone].for_each(least, [&](Block* block) {
+    std::size_t left = news ? unlimited : tuning::blocks_looked_at;
+    owner.indexes[zone].for_each_downwards(news ? 0 : mib, [&](Block* block) {
       if (block->tick <= passed || block->clean > 0) found.push_back(block);
-      return true;
+      return --left > 0;
     });
   }
   blocks_.reserve(found.size());
@@ -146,7 +191,7 @@ void FreeSpace::remove_range(const Range& range) {
   blocks_.destroy(gap);
 }
 
-void FreeSpace::back(Zone zone, Address address, std::size_t size) {
+Block* FreeSpace::back(Zone zone, Address address, std::size_t size) {
   auto& gaps = gaps_[zone];
   const auto entry = std::prev(gaps.upper_bound(address));
   Block* block = entry->second;
@@ -162,7 +207,7 @@ void FreeSpace::back(Zone zone, Address address, std::size_t size) {
   } else {
     gaps.erase(entry);
   }
-  give(block, Mark{});
+  return give(block, Mark{});
 }
 
 void FreeSpace::unback(Block* block, Address address, std::size_t size) {

@@ -8,6 +8,7 @@
 #include "base/span.hpp"
 #include "heap/block_list.hpp"
 #include "heap/paged/free_index.hpp"
+#include "heap/paged/tuning.hpp"
 
 namespace snug {
 
@@ -25,6 +26,8 @@ struct Range : Span {
 // too, so that placement is as good with many streams as with one. One small free on a busy stream
 // must not make a large idle block busy, though, so a block remembers how much of its end is idle.
 //
+// A free block below a gap is a **frontier**. It can grow in place, so it is cut last.
+//
 // Whatever a stream touches stays its own until the device catches up. While streams are **apart**,
 // each therefore keeps to the large blocks that it has, and leaves idle ones to the miss path.
 class FreeSpace {
@@ -34,35 +37,45 @@ class FreeSpace {
   // Makes sure that timelines below `count` can own blocks.
   void add_timelines(std::size_t count);
 
-  // The hit path: cuts the need out of one free block, or returns null.
-  Block* take(const Need& need) {
+  // The free block that suits the need best, by size alone. Null if there is none.
+  [[nodiscard]] Block* best_fit(const Need& need) const {
     const std::size_t padded = need.padded_size();
-    FreeIndex* from = &owners_[need.timeline]->indexes[need.zone];
-    Block* block = from->find(padded);
-    FreeIndex& idle = owners_[idle_timeline]->indexes[need.zone];
+    Block* block = index(need.timeline, need.zone).find(padded);
+    const FreeIndex& idle = index(idle_timeline, need.zone);
     if (!idle.empty() && (block == nullptr || block->size != padded) && !keeps_to_own(need)) {
       Block* other = idle.find(padded);
-      if (other != nullptr && (block == nullptr || other->size < block->size)) {
-        block = other;
-        from = &idle;
-      }
+      if (other != nullptr && (block == nullptr || other->size < block->size)) block = other;
     }
+    return block;
+  }
+
+  // The hit path: cuts the need out of one free block, or returns null.
+  Block* take(const Need& need) {
+    Block* block = best_fit(need);
     if (block == nullptr) return nullptr;
-    if (need.alignment != min_alignment) [[unlikely]] {
-      return cut(block, align_up(block->address, need.alignment), need.size);
+    if (need.alignment != min_alignment || is_gap(block->after) || is_gap(block->before))
+        [[unlikely]] {
+      return take_with_care(need, block);
     }
     blocks_.reserve(1);
-    from->erase(block);
-    if (block->size != padded) from->insert(blocks_.split(block, block->address + padded));
+    FreeIndex& from = owners_[block->timeline]->indexes[need.zone];
+    from.erase(block);
+    if (block->size != need.size) from.insert(blocks_.split(block, block->address + need.size));
     block->state = BlockState::live;
     return block;
   }
+
+  // While set, `take` misses where it would put a block at the frontier on a far larger one.
+  void guard_frontier(bool guarded) { guarded_ = guarded; }
+  [[nodiscard]] bool guards_frontier() const { return guarded_; }
+  // Whether one of the last few frees left a hole that is only just too small for the need.
+  [[nodiscard]] bool is_regrowth(const Need& need, Tick now) const;
 
   void set_apart(bool apart) { apart_ = apart; }
   [[nodiscard]] bool keeps_to_own(const Need& need) const {
     return apart_ && need.zone == Zone::large;
   }
-  // In large blocks that other streams cannot use yet, as far as is known.
+  // In the largest blocks that other streams have and this one cannot use yet, as far as is known.
   [[nodiscard]] std::size_t busy_bytes_except(TimelineId timeline) const;
 
   // As `take`, by looking at up to `tries` blocks, which finds the tight fits that `take`
@@ -73,12 +86,14 @@ class FreeSpace {
 
   // Merges each run of blocks that the need may use, if one of them is `least` bytes or more.
   void adopt(const Need& need, std::size_t least, std::size_t tries);
+  // Merges a free block with all those around it that the timeline may use.
+  Block* merge_run(Block* block, TimelineId timeline);
 
   // Makes [address, address + size) one live block. Free blocks must cover it, from `first` on.
   [[gnu::noinline]] Block* cut(Block* first, Address address, std::size_t size);
 
-  // Frees a block that is in no index.
-  void give(Block* block, Mark mark) {
+  // Frees a block that is in no index. Returns what it has become part of.
+  Block* give(Block* block, Mark mark) {
     block->state = BlockState::free;
     block->set_mark(mark);
     block->clean = mark.timeline == idle_timeline ? block->size : 0;
@@ -92,6 +107,7 @@ class FreeSpace {
       blocks_.merge_next(block);
     }
     list(block);
+    return block;
   }
 
   // A loan is a live block at an alias's address, made of parts of free blocks. After reserving,
@@ -110,8 +126,8 @@ class FreeSpace {
   // For the end: its blocks stay in the indexes.
   void abandon_last_range() { ranges_.pop_back(); }
 
-  // Turns part of a gap into idle memory.
-  void back(Zone zone, Address address, std::size_t size);
+  // Turns part of a gap into idle memory, and returns the block that holds it.
+  Block* back(Zone zone, Address address, std::size_t size);
   // Turns part of a free block into a gap. `block` keeps whatever lies below that part.
   void unback(Block* block, Address address, std::size_t size);
 
@@ -131,6 +147,12 @@ class FreeSpace {
 
   static constexpr std::size_t little = 8 * mib;
 
+  static bool is_gap(const Block* block) {
+    return block != nullptr && block->state == BlockState::gap;
+  }
+  // For a best fit that borders on a gap, or that needs aligning.
+  [[gnu::noinline]] Block* take_with_care(const Need& need, Block* best);
+
   [[nodiscard]] bool joins_above(const Block& block, TimelineId timeline) const {
     const Block* upper = block.after;
     if (upper == nullptr || !upper->free_for(timeline)) return false;
@@ -146,6 +168,7 @@ class FreeSpace {
   void unlist(Block* block) { owners_[block->timeline]->indexes[block->zone].erase(block); }
 
   bool apart_ = false;
+  bool guarded_ = false;
   BlockList blocks_;
   std::vector<std::unique_ptr<Owner>> owners_;
   PerZone<std::map<Address, Block*>> gaps_;

@@ -32,84 +32,86 @@ class Window {
   std::size_t gaps_ = 0;
 };
 
-void list_lacking(Spot& spot, std::size_t size, std::size_t granularity) {
-  const Address begin = align_down(spot.address, granularity);
-  const Address end = align_up(spot.address + size, granularity);
-  for (const Block* block = spot.first; block != nullptr && block->address < end;
-       block = block->after) {
+Spot spot_at(Block* first, Address address, std::size_t size, std::size_t granularity) {
+  Spot spot{.first = first, .address = address};
+  const Address begin = align_down(address, granularity);
+  const Address end = align_up(address + size, granularity);
+  for (const Block* block = first; block != nullptr && block->address < end; block = block->after) {
     if (block->state != BlockState::gap) continue;
     const Address from = std::max(block->address, begin);
     spot.lacking.push_back({from, std::min(block->end(), end) - from});
     spot.lacking_bytes += spot.lacking.back().size;
+    spot.gap = {block->address, block->size};
+  }
+  return spot;
+}
+
+bool is_open(const Block* block, const Need& need) {
+  return block != nullptr && (block->state == BlockState::gap || block->free_for(need.timeline));
+}
+
+bool is_wide_gap(const Block& block, const Need& need) {
+  return block.state == BlockState::gap && block.size >= need.padded_size() + tuning::wide_gap;
+}
+
+struct Candidate {
+  Block* first = nullptr;
+  Address address = 0;
+  std::size_t lacking = unlimited;
+};
+
+// Improves on `best` within the run around a gap. Returns where the run ends.
+Address try_run(Block* gap, const Need& need, Candidate& best) {
+  Block* first = gap;
+  const Block* last = gap;
+  while (is_open(first->before, need)) first = first->before;
+  while (is_open(last->after, need)) last = last->after;
+  if (align_up(first->address, need.alignment) + need.size > last->end()) return last->end();
+
+  // The best window starts with a block or ends with the run.
+  const Address last_start = align_down(last->end() - need.size, need.alignment);
+  Window window(first, need.size);
+  for (const Block* block = first;; block = block->after) {
+    const bool open = is_open(block, need);
+    const Address start =
+        open ? std::min(align_up(block->address, need.alignment), last_start) : last_start;
+    if (const std::size_t lacking = window.lacking_at(start); lacking < best.lacking) {
+      best = {window.first(), start, lacking};
+    }
+    if (!open || start == last_start || is_wide_gap(*block, need)) return last->end();
   }
 }
 
 }  // namespace
 
-std::optional<Spot> find_spot(const FreeSpace& space, const Need& need, std::size_t granularity) {
-  const auto open = [&](const Block* block) {
-    return block != nullptr && (block->state == BlockState::gap || block->free_for(need.timeline));
-  };
-  Spot best;
-  std::size_t least = unlimited;
-  Address done = 0;
-  for (const auto& [address, gap] : space.gaps(need.zone)) {
-    if (address < done) continue;
-    Block* first = gap;
-    const Block* last = gap;
-    while (open(first->before)) first = first->before;
-    while (open(last->after)) last = last->after;
-    done = last->end();
-    if (align_up(first->address, need.alignment) + need.size > done) continue;
-
-    // The best window starts with a block or ends with the run.
-    const Address last_start = align_down(done - need.size, need.alignment);
-    Window window(first, need.size);
-    Address start = 0;
-    for (const Block* block = first; start < last_start;
-         block = block != nullptr ? block->after : nullptr) {
-      start =
-          open(block) ? std::min(align_up(block->address, need.alignment), last_start) : last_start;
-      const std::size_t lacking = window.lacking_at(start);
-      if (lacking >= least) continue;
-      least = lacking;
-      best.first = window.first();
-      best.address = start;
+std::optional<Spot> find_spot(const FreeSpace& space, const Need& need, std::size_t granularity,
+                              std::optional<Address> near) {
+  const auto& gaps = space.gaps(need.zone);
+  auto begin = gaps.begin();
+  auto end = gaps.end();
+  if (near && gaps.size() > tuning::gaps_looked_at) {
+    begin = end = gaps.lower_bound(*near);
+    for (std::size_t i = 0; i < tuning::gaps_looked_at / 2; ++i) {
+      if (begin != gaps.begin()) --begin;
+      if (end != gaps.end()) ++end;
     }
+  }
+  Candidate best;
+  for (Address done = 0; begin != end; ++begin) {
+    if (begin->first >= done) done = try_run(begin->second, need, best);
   }
   if (best.first == nullptr) return {};
-  list_lacking(best, need.size, granularity);
-  return best;
+  return spot_at(best.first, best.address, need.size, granularity);
 }
 
-// The driver charges per page, not per byte, so pages should be big. But a page that holds any live
-// byte can be neither released nor lent whole, so each free block strands about one. Tying the size
-// to the heap's keeps that loss a small share. Large blocks leave few holes, and so get more.
-std::size_t page_size_for(const Scale& scale, const MemoryTraits& traits) {
-  constexpr std::size_t most_pages_per_block = 8192;
-  // Trading leaves gaps, and so more holes than lending does.
-  const std::size_t for_request = traits.can_alias ? scale.request / 16 : 0;
-  const std::size_t for_heap = std::clamp(for_request, scale.heap / 256, scale.heap / 144);
-  // As the room runs out, the loss decides whether the job runs at all.
-  const std::size_t for_room = std::max(scale.room / 1024, 4 * mib);
-  const std::size_t size =
-      traits.pages_are_cheap ? 0 : std::min(std::clamp(for_heap, 6 * mib, 64 * mib), for_room);
-  return align_down(std::max({size, scale.request / most_pages_per_block, traits.granularity}),
-                    traits.granularity);
-}
-
-std::vector<Span> cut_into_pages(const std::vector<Span>& spans, std::size_t bytes,
-                                 std::size_t page_size) {
-  std::vector<Span> pages;
-  for (Span span : spans) {
-    while (span.size > 0 && bytes > 0) {
-      const std::size_t size = std::min({span.size, bytes, page_size});
-      pages.push_back({span.address, size});
-      span = {span.address + size, span.size - size};
-      bytes -= size;
-    }
-  }
-  return pages;
+Spot spot_in_annex(Spot spot, const Need& need, std::size_t granularity) {
+  Block* block = spot.first;
+  while (is_open(block, need) && !is_wide_gap(*block, need)) block = block->after;
+  if (!is_open(block, need)) return spot;
+  while (block->after != nullptr && block->after->free_for(need.timeline)) block = block->after;
+  const Address address = align_down(block->end() - need.size, need.alignment);
+  while (block->address > address) block = block->before;
+  return spot_at(block, address, need.size, granularity);
 }
 
 }  // namespace snug

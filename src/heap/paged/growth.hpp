@@ -1,4 +1,7 @@
-// Where the heap should grow, and by which pages. Pure arithmetic.
+// Where the heap should grow. Pure arithmetic.
+//
+// A range fills from its lower end. Its **annex** fills from the upper end down, with blocks that
+// are kept away from far larger ones.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +9,6 @@
 #include <vector>
 
 #include "heap/paged/free_space.hpp"
-#include "heap/paged/page_table.hpp"
 
 namespace snug {
 
@@ -16,22 +18,15 @@ struct Spot {
   Address address = 0;
   std::vector<Span> lacking;
   std::size_t lacking_bytes = 0;
+  Span gap;  // Holds the last of `lacking`.
 };
 
-// Among the places next to or across gaps, the one that lacks the fewest bytes.
-std::optional<Spot> find_spot(const FreeSpace& space, const Need& need, std::size_t granularity);
+// Among the places next to or across gaps, the one that lacks the fewest bytes. With `near`, only
+// a few dozen gaps around that address are tried.
+std::optional<Spot> find_spot(const FreeSpace& space, const Need& need, std::size_t granularity,
+                              std::optional<Address> near);
 
-// What the size of new pages depends on.
-struct Scale {
-  std::size_t request = 0;
-  std::size_t heap = 0;  // The peak of allocated bytes.
-  std::size_t room = 0;  // How much more the heap could hold.
-};
-
-std::size_t page_size_for(const Scale& scale, const MemoryTraits& traits);
-
-// Cuts spans into pages of at most `page_size`, and stops once it has `bytes`.
-std::vector<Span> cut_into_pages(const std::vector<Span>& spans, std::size_t bytes,
-                                 std::size_t page_size);
+// The place in the annex that lies across the gap from `spot`, or else `spot`.
+Spot spot_in_annex(Spot spot, const Need& need, std::size_t granularity);
 
 }  // namespace snug

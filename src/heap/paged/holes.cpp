@@ -50,13 +50,16 @@ std::vector<Span> join(const std::vector<Parts>& parts, std::size_t size) {
 }  // namespace
 
 void Holes::gather(const FreeSpace& space, std::initializer_list<TimelineId> owners,
-                   std::size_t least) {
+                   std::size_t least, std::size_t enough) {
   holes_.clear();
   for (const TimelineId owner : owners) {
     for (const Zone zone : zones) {
-      space.index(owner, zone).for_each(least, [&](Block* block) {
+      std::size_t count = 0;
+      std::size_t bytes = 0;
+      space.index(owner, zone).for_each_downwards(least, [&](Block* block) {
         holes_.push_back({{block->address, block->size}, block});
-        return true;
+        bytes += block->size;
+        return ++count < tuning::blocks_looked_at || bytes < enough;
       });
     }
   }

@@ -13,7 +13,11 @@ namespace snug {
 // The free blocks that one stream could borrow from, by address. Valid until the heap next changes.
 class Holes {
  public:
-  void gather(const FreeSpace& space, std::initializer_list<TimelineId> owners, std::size_t least);
+  // Of each owner and zone, takes a few dozen of the largest blocks that are `least` bytes or more,
+  // and further ones until they add up to `enough`.
+  void gather(const FreeSpace& space, std::initializer_list<TimelineId> owners, std::size_t least,
+              std::size_t enough);
+  [[nodiscard]] std::size_t count() const { return holes_.size(); }
 
   // Visits the parts of `span` that are free, in order.
   template <typename Visit>

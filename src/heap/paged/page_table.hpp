@@ -56,6 +56,12 @@ class PageTable {
     for (; it != pages_.end() && it->first < span.end(); ++it) visit(it->second);
   }
 
+  [[nodiscard]] std::size_t count_under(const std::vector<Span>& spans) const {
+    std::size_t count = 0;
+    for (const Span& span : spans) for_each(span, [&](const Page& /*page*/) { ++count; });
+    return count;
+  }
+
   [[nodiscard]] const std::map<Address, Page>& pages() const { return pages_; }
   [[nodiscard]] const std::vector<Page>& discarded() const { return loose_; }
 

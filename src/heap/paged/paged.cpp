@@ -14,23 +14,29 @@ Block* Paged::supply(const Need& need, std::size_t peak, Effort effort) {
   Need wanted = need;
   if (effort == Effort::last) wanted.zone = need.zone == Zone::small ? Zone::large : Zone::small;
 
-  // There can be a million small free blocks, and growing by a page is cheaper than walking them.
-  const bool thorough = wanted.zone == Zone::large || effort >= Effort::tight;
-  const std::size_t tries = thorough ? unlimited : 64;
+  if (space_.guards_frontier() && effort == Effort::within_budget) {
+    if (Block* block = space_.take(need)) return block;
+    if (Block* frontier = space_.best_fit(need)) return pager_.spare_frontier(need, frontier, peak);
+  }
+
+  // There can be a million free blocks, and growing by a page is cheaper than walking them.
+  const std::size_t tries = effort >= Effort::tight ? unlimited : tuning::blocks_looked_at;
   if (effort == Effort::within_budget && pager_.stays_apart(need)) {
     if (Block* block = space_.take(need)) return block;
-    if (Block* loan = pager_.lend_own(need)) return loan;
+    if (Block* loan = pager_.lender().lend_own(need)) return loan;
     if (Block* block = space_.search(need, tries)) return block;
   }
   space_.adopt(wanted, effort >= Effort::tight ? 0 : std::min(wanted.size, mib) / 2, tries);
   if (Block* block = space_.take(wanted)) return block;
   if (Block* block = space_.search(wanted, tries)) return block;
+  // The guard costs a miss at most, so only a job that misses anyway has it.
+  if (pager_.lends(need)) space_.guard_frontier(effort < Effort::tight);
   return pager_.supply(wanted, peak, effort);
 }
 
 Block* Paged::take_at(Address address, const Need& need) {
   Block* first = space_.block_at(address);
-  if (first == nullptr) return pager_.lend_at(address, need);
+  if (first == nullptr) return pager_.lender().lend_at(address, need);
   for (const Block* block = first; block != nullptr && block->free_for(need.timeline);
        block = block->after) {
     if (block->end() >= address + need.size) return space_.cut(first, address, need.size);
@@ -69,11 +75,11 @@ void Paged::describe(const Describe& tell) const {
   }
 }
 
-Patience Paged::patience(const Need& need) const {
+Patience Paged::patience(const Need& need) {
   if (pager_.lends(need)) return Patience::none;
   // Without aliases, the only way to move the stream's own free pages is to wait for it.
   const bool could_move = !pager_.can_alias() && shared_.account.cached() >= need.size;
-  return could_move ? Patience::wait : Patience::poll;
+  return could_move && pager_.would_trade(need) ? Patience::wait : Patience::poll;
 }
 
 }  // namespace snug

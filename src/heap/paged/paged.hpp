@@ -14,7 +14,7 @@ class Paged final : public Strategy {
 
   [[gnu::flatten]] void give(Block* block, Mark mark) override {
     if (block->loan) [[unlikely]] {
-      pager_.take_back(block, mark);
+      pager_.lender().take_back(block, mark);
     } else {
       space_.give(block, mark);
     }
@@ -23,12 +23,16 @@ class Paged final : public Strategy {
   Block* take_at(Address address, const Need& need) override;
   Block* supply(const Need& need, std::size_t peak, Effort effort) override;
   Block* isolate(const Need& need) override { return pager_.isolate(need); }
-  [[nodiscard]] Patience patience(const Need& need) const override;
+  Patience patience(const Need& need) override;
+  [[nodiscard]] std::optional<std::size_t> busy_bytes_except(TimelineId timeline) const override {
+    return space_.busy_bytes_except(timeline);
+  }
 
   void add_timelines(std::size_t count) override { space_.add_timelines(count); }
   void make_idle(TimelineId timeline, Tick passed) override { space_.make_idle(timeline, passed); }
 
   void release(std::size_t keep) override { pager_.release(keep); }
+  void release_surplus(std::size_t keep) override { pager_.release_surplus(keep); }
   void release_addresses() override { pager_.release_addresses(); }
   void close() override { pager_.close(); }
   Sleeper* sleeper() override { return &pager_.sleeper(); }

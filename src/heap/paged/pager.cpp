@@ -1,7 +1,6 @@
 #include "heap/paged/pager.hpp"
 
 #include <algorithm>
-#include <functional>
 
 namespace snug {
 namespace {
@@ -12,7 +11,12 @@ constexpr std::size_t checked_growth = gib;
 
 // Left to the driver as a last resort: it needs device memory of its own to map pages.
 constexpr std::size_t driver_margin = 32 * mib;
-constexpr std::size_t aliases_for_all_slack = 16;
+
+std::size_t size_of(const std::vector<IdlePages::Found>& idle) {
+  std::size_t bytes = 0;
+  for (const IdlePages::Found& each : idle) bytes += each.page.size;
+  return bytes;
+}
 
 }  // namespace
 
@@ -23,6 +27,10 @@ Pager::Pager(const Shared& shared, FreeSpace& space)
       memory_(shared.memory),
       pages_(memory_, account_),
       aliases_(memory_, pages_, order_, account_),
+      allowance_(order_, account_),
+      lender_(shared, space, pages_, aliases_, allowance_),
+      sizes_(shared),
+      idle_(space, pages_, granularity()),
       sleeper_(space, pages_, aliases_) {}
 
 void Pager::close() {
@@ -39,25 +47,78 @@ Block* Pager::supply(const Need& need, std::size_t peak, Effort effort) {
   const Bounds bounds = bounds_for(need, peak, effort);
   // It may have been the mappings of aliases that the driver refused.
   const bool lending = lends(need) && effort < Effort::frugal;
+  const bool tight = effort >= Effort::tight;
   for (;;) {
-    const Spot spot = spot_for(need);
+    Spot spot = spot_for(need, effort);
+    if (spot.lacking_bytes == 0) return space_.cut(spot.first, spot.address, need.size);
+    const Block* perch = lending && !tight ? perch_of(need, spot.first, sizes_.loading()) : nullptr;
+    if (perch != nullptr && !pins_.blocks_die_young(order_.now())) {
+      spot = spot_in_annex(std::move(spot), need, granularity());
+    }
     std::size_t growth = spot.lacking_bytes;
     if (growth == 0) return space_.cut(spot.first, spot.address, need.size);
 
-    const std::size_t excess = minus_or_zero(held() + growth, bounds.soft);
     if (lending) {
-      if (Block* loan = try_to_lend(need, excess > 0, effort, growth)) return loan;
-    } else if (excess > 0) {
-      const std::size_t least = minus_or_zero(held() + growth, bounds.hard);
-      if (trade({spot.address, need.size}, least, excess)) continue;
+      const Pressure pressure =
+          tight ? Pressure::short_of_memory : pressure_of(need, growth, peak, bounds);
+      // A loan would take the pages of the very holes that the annex is there to keep whole.
+      const bool keeps_away = perch != nullptr && pressure < Pressure::at_limit &&
+                              pins_.blocks_outlive_perches(order_.now());
+      if (Block* loan = keeps_away ? nullptr : lender_.lend(need, pressure, growth)) return loan;
+    } else if (trade(spot, need, bounds, effort)) {
+      continue;
     }
 
     if (held() + growth > bounds.hard) return nullptr;
-    if (growth >= checked_growth && growth > memory_->info().free) return nullptr;
+    if (growth >= checked_growth && held() + growth > sizes_.ask_capacity(growth)) return nullptr;
     if (lending && held() + growth > peak + slack_for(peak)) note_busy_streams(need, peak);
-    grow(need, spot, growth, peak);
-    if (Block* block = space_.search(need, unlimited)) return block;
+    const std::size_t spare =
+        lending && !tight ? minus_or_zero(ceiling(growth), held() + growth) : 0;
+    Block* fresh = grow(need, spot, growth, spare, peak);
+    if (growth < spot.lacking_bytes) continue;
+    Block* block = space_.cut(fresh, spot.address, need.size);
+    if (perch != nullptr) pins_.watch(*block, *perch, order_.now());
+    return block;
   }
+}
+
+// Growing the annex while the frontier lies free is worth it if the block would split the frontier
+// for good. Otherwise the guard is lifted.
+Block* Pager::spare_frontier(const Need& need, Block* frontier, std::size_t peak) {
+  pages_.sweep();
+  const Block* perch = perch_of(need, frontier);
+  const Spot there{.first = frontier, .address = align_up(frontier->address, need.alignment)};
+  Spot spot = spot_in_annex(there, need, granularity());
+  const std::size_t size = held() + spot.lacking_bytes;
+  const std::size_t limit = ceiling(spot.lacking_bytes);
+  const bool pins = pins_.blocks_outlive_perches(order_.now());
+  if (spot.lacking_bytes > 0 && size <= limit && (pins || size <= peak + slack_for(0))) {
+    spot.first = grow(need, spot, spot.lacking_bytes, limit - size, peak);
+  } else if (spot.lacking_bytes > 0 || spot.first == frontier) {
+    space_.guard_frontier(false);
+    spot = there;
+  }
+  Block* block = space_.cut(spot.first, spot.address, need.size);
+  pins_.watch(*block, *perch, order_.now());
+  return block;
+}
+
+Pressure Pager::pressure_of(const Need& need, std::size_t growth, std::size_t peak,
+                            const Bounds& bounds) {
+  const std::size_t size = held() + growth;
+  if (size > ceiling(growth)) return Pressure::at_limit;
+  if (size <= bounds.soft) return Pressure::none;
+  // Left alone, the holes of buffers that are remade in turn merge, and hold the next ones. Loans
+  // would scatter the buffers, and then each of them would need a loan.
+  const std::size_t slack = peak / tuning::regrowth_slack_share;
+  const bool rolls =
+      need.size <= slack && size <= peak + slack && space_.is_regrowth(need, order_.now());
+  return rolls ? Pressure::none : Pressure::over_budget;
+}
+
+// What the arena can hold without passing a limit or filling the device.
+std::size_t Pager::ceiling(std::size_t growth) {
+  return std::min(account_.limits().soft, sizes_.capacity(growth));
 }
 
 // The heap is about to outgrow its budget. If other streams' work is why, the host is far ahead.
@@ -82,9 +143,8 @@ Bounds Pager::bounds_for(const Need& need, std::size_t peak, Effort effort) {
   // Small blocks cannot borrow, and trading a big page for them would only have to be undone.
   std::size_t slack = 2 * slack_for(peak);
   if (need.zone == Zone::large) {
-    // The slack is there to spare aliases, so a job earns it by needing them.
-    const std::size_t share = lends(need) ? aliases_.all().size() : aliases_for_all_slack;
-    slack = slack_for(peak / aliases_for_all_slack * std::min(share, aliases_for_all_slack));
+    const std::size_t all = tuning::aliases_for_all_slack;
+    slack = slack_for(peak / all * (lends(need) ? std::min(aliases_.all().size(), all) : all));
   }
   // Slack spares calls to the driver, which there cost little.
   if (memory_.traits().pages_are_cheap) slack /= 4;
@@ -92,7 +152,7 @@ Bounds Pager::bounds_for(const Need& need, std::size_t peak, Effort effort) {
   bounds.soft = std::max(std::min(peak + slack, bounds.soft), held());
   if (effort == Effort::within_budget) bounds.hard = std::min(bounds.hard, bounds.soft);
   if (effort >= Effort::tight) {
-    const std::size_t available = held() + memory_->info().free;
+    const std::size_t available = sizes_.ask_capacity();
     bounds.hard = std::min(bounds.hard, available);
     bounds.soft = std::min(
         bounds.soft, effort == Effort::tight ? held() : minus_or_zero(available, driver_margin));
@@ -101,11 +161,16 @@ Bounds Pager::bounds_for(const Need& need, std::size_t peak, Effort effort) {
   return bounds;
 }
 
-Spot Pager::spot_for(const Need& need) {
-  for (;;) {
-    if (auto spot = find_spot(space_, need, granularity())) return std::move(*spot);
-    add_range(need.zone, need.padded_size());
+Spot Pager::spot_for(const Need& need, Effort effort) {
+  Address& last = last_spot_[need.zone];
+  std::optional<Spot> spot;
+  if (effort < Effort::tight) spot = find_spot(space_, need, granularity(), last);
+  while (!spot) {
+    spot = find_spot(space_, need, granularity(), {});
+    if (!spot) add_range(need.zone, need.padded_size());
   }
+  last = spot->address;
+  return std::move(*spot);
 }
 
 void Pager::add_range(Zone zone, std::size_t bytes) {
@@ -127,79 +192,86 @@ void Pager::add_range(Zone zone, std::size_t bytes) {
                   [&] { memory_->unreserve(address, size); });
 }
 
-// The driver is asked again once the heap has changed by an eighth.
-std::size_t Pager::room_for(std::size_t growth) {
-  const std::size_t size = held() + growth;
-  if (growth <= granularity()) return 0;
-  if (size < room_asked_at_ || size > room_asked_at_ + (room_asked_at_ / 8)) {
-    capacity_ = held() + memory_->info().free;
-    room_asked_at_ = size;
-  }
-  return minus_or_zero(std::min(capacity_, account_.limits().hard), size);
+// Returns the free block that holds the last of the new pages, and all that the need may use
+// around.
+Block* Pager::grow(const Need& need, const Spot& spot, std::size_t bytes, std::size_t spare,
+                   std::size_t peak) {
+  Block* last = add_pages(sizes_.plan(need, spot, bytes, spare, peak), need.zone);
+  return space_.merge_run(last, need.timeline);
 }
 
-void Pager::grow(const Need& need, const Spot& spot, std::size_t bytes, std::size_t peak) {
-  const std::size_t page_size = page_size_for({need.size, peak, room_for(bytes)}, memory_.traits());
-  add_pages(cut_into_pages(spot.lacking, bytes, page_size), need.zone);
-  space_.adopt(need, granularity(), unlimited);
-}
-
-void Pager::add_pages(std::span<const Span> spans, Zone zone) {
+Block* Pager::add_pages(std::span<const Span> spans, Zone zone) {
   pages_.add(spans, zone);
   auto next = spans.begin();
+  Block* last = nullptr;
   undo_on_failure(
       [&] {
-        for (; next != spans.end(); ++next) space_.back(zone, next->address, next->size);
+        for (; next != spans.end(); ++next) last = space_.back(zone, next->address, next->size);
       },
       [&] {
         for (; next != spans.end(); ++next) pages_.discard(pages_.at(next->address));
       });
+  return last;
 }
 
-// Releases about `wanted` bytes of idle pages outside `keep`, but none if `least` cannot be had.
-bool Pager::trade(Span keep, std::size_t least, std::size_t wanted) {
-  if (account_.keeps_pages) return false;
-  struct Idle {
-    Page page;
-    Block* hole;
-  };
-  std::vector<Idle> idle;
-  for (TimelineId timeline = 0; timeline < space_.timeline_count(); ++timeline) {
-    for (const Zone zone : zones) {
-      space_.index(timeline, zone).for_each(granularity(), [&](Block* hole) {
-        if (!order_.passed(hole->mark())) return true;
-        const Span span{hole->address, hole->size};
-        pages_.for_each(span, [&](const Page& page) {
-          if (span.contains(page) && !keep.overlaps(page)) idle.push_back({page, hole});
-        });
-        return true;
-      });
-    }
-  }
-  // From the top down: that keeps the rest in one piece, and each page's hole valid.
-  std::ranges::sort(idle, std::greater{}, [](const Idle& each) { return each.page.address; });
-  std::vector<Page> chosen;
-  std::size_t bytes = 0;
-  for (const Idle& each : idle) {
-    if (bytes >= wanted) break;
-    chosen.push_back(each.page);
-    bytes += each.page.size;
-  }
-  if (chosen.empty() || bytes < least) return false;
-
-  pages_.reserve_discards(chosen.size());
-  aliases_.unmap_pages(chosen);
-  for (std::size_t i = 0; i < chosen.size(); ++i) {
-    space_.unback(idle[i].hole, chosen[i].address, chosen[i].size);
-    pages_.discard(chosen[i]);
-  }
-  pages_.sweep();
+// Releases idle pages by as much as growing at the spot would exceed the budget, but none if that
+// would not bring it within the hard bound.
+bool Pager::trade(const Spot& spot, const Need& need, const Bounds& bounds, Effort effort) {
+  const std::size_t size = held() + spot.lacking_bytes;
+  if (size <= bounds.soft) return false;
+  const bool forced = effort >= Effort::tight || must_trade(spot.lacking_bytes);
+  if (!forced && !allowance_.covers(tuning::cost_of_trading, size - bounds.soft)) return false;
+  const auto idle = find_idle({spot.address, need.size}, size - bounds.soft);
+  if (idle.empty() || size_of(idle) < minus_or_zero(size, bounds.hard)) return false;
+  if (!forced) allowance_.spend(Allowance::times(tuning::cost_of_trading, idle.size()));
+  release_pages(idle);
   return true;
 }
 
-void Pager::release(std::size_t keep) {
+bool Pager::must_trade(std::size_t growth) {
+  return memory_.traits().pages_are_cheap || held() + growth > ceiling(growth);
+}
+
+bool Pager::would_trade(const Need& need) {
+  return must_trade(need.size) || allowance_.covers(tuning::cost_of_trading, need.size);
+}
+
+std::vector<IdlePages::Found> Pager::find_idle(Span keep, std::size_t wanted) {
+  if (account_.keeps_pages) return {};
+  for (TimelineId timeline = idle_timeline + 1; timeline < order_.timeline_count(); ++timeline) {
+    space_.make_idle(timeline, order_.passed_up_to(timeline));
+  }
+  return idle_.find(keep, wanted);
+}
+
+void Pager::release_pages(const std::vector<IdlePages::Found>& idle) {
+  std::vector<Page> pages;
+  pages.reserve(idle.size());
+  for (const IdlePages::Found& each : idle) pages.push_back(each.page);
+  pages_.reserve_discards(pages.size());
+  aliases_.unmap_pages(pages);
+  for (const auto& [page, hole] : idle) {
+    space_.unback(hole, page.address, page.size);
+    pages_.discard(page);
+  }
   pages_.sweep();
-  if (account_.cached() > keep && trade({}, 0, account_.cached() - keep)) space_.set_apart(false);
+}
+
+// Releases nothing unless it finds more than `least` bytes.
+void Pager::release(std::size_t keep, std::size_t least) {
+  pages_.sweep();
+  if (account_.cached() <= keep) return;
+  const auto idle = find_idle({}, account_.cached() - keep);
+  if (size_of(idle) <= least) return;
+  release_pages(idle);
+  space_.set_apart(false);
+}
+
+// Where much of the cache is stranded, one page of the least size makes no difference, and the next
+// small request would have to make it again.
+void Pager::release_surplus(std::size_t keep) {
+  const bool hopeless = account_.cached() > keep && account_.cached() - keep > 16 * granularity();
+  release(keep, hopeless ? granularity() : 0);
 }
 
 void Pager::release_addresses() {

@@ -10,15 +10,8 @@ Block* Pager::isolate(const Need& need) {
   const std::size_t size = align_up(need.size, granularity());
   if (held() + size > account_.limits().hard) return nullptr;
   const Span page{place_between_guards(need, size), size};
-  add_pages({&page, 1}, need.zone);
+  Block* fresh = add_pages({&page, 1}, need.zone);
   next_guarded_[need.zone] = page.end();
-
-  // The new page is one idle block, and the only one that touches its end.
-  Block* fresh = nullptr;
-  space_.index(idle_timeline, need.zone).for_each(size, [&](Block* block) {
-    if (block->end() == page.end()) fresh = block;
-    return fresh == nullptr;
-  });
   const Address address = align_down(page.end() - need.size, need.alignment);
   return space_.cut(fresh, address, page.end() - address);
 }

@@ -1,0 +1,52 @@
+#include "heap/pacer.hpp"
+
+#include <algorithm>
+
+namespace snug {
+namespace {
+
+constexpr std::size_t least_excess = 256 * mib;
+constexpr std::size_t longest_pause = 4096;
+
+bool exceeds_peak(const Account& account, std::size_t size, std::size_t share) {
+  const std::size_t peak = std::max(account.peak, account.allocated + size);
+  return account.held() + size > peak + std::max(peak / share, least_excess);
+}
+
+}  // namespace
+
+// Pending blocks pile up without end. A stream's free blocks are at most what it needs at once, and
+// taking them makes streams run in turn, so there the heap may first double.
+bool Pacer::is_far_ahead(const Account& account, std::size_t size, std::size_t busy) {
+  const std::size_t pending = account.active - account.allocated;
+  return (pending >= size && exceeds_peak(account, size, 4)) ||
+         (pending + busy >= size && is_multiplied(account, size));
+}
+
+bool Pacer::is_multiplied(const Account& account, std::size_t size) {
+  return exceeds_peak(account, size, 1);
+}
+
+std::shared_ptr<Event> Pacer::choose(const StreamOrder& order, TimelineId own, bool pending) {
+  const Fence* chosen = nullptr;
+  for (TimelineId timeline = 1; timeline < order.timeline_count(); ++timeline) {
+    if (!pending && (timeline == own || order.distrusted(timeline))) continue;
+    const Fence* fence = order.oldest_fence(timeline);
+    if (fence == nullptr || order.bytes_behind_oldest_fence(timeline) < plenty_queued) continue;
+    if (chosen == nullptr || fence->tick < chosen->tick) chosen = fence;
+  }
+  if (chosen == nullptr) return nullptr;
+  if (left_of_pause_ == 0) return chosen->event;
+  --left_of_pause_;
+  return nullptr;
+}
+
+void Pacer::note_outcome(bool finished_in_time) {
+  if (finished_in_time) {
+    pause_ /= 2;
+  } else {
+    left_of_pause_ = pause_ = std::min((2 * pause_) + 8, longest_pause);
+  }
+}
+
+}  // namespace snug

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+
+#include "heap/account.hpp"
+#include "heap/stream_order.hpp"
+
+namespace snug {
+
+// Holds back a host that runs so far ahead of the device that unfinished frees multiply the heap.
+//
+// A wait costs the job nothing while the device has plenty queued behind the awaited event. The
+// device may also be waiting for this very host, so every wait has a deadline, and after one that
+// runs out the heap grows instead, for twice as many requests each time.
+class Pacer {
+ public:
+  using Duration = std::chrono::steady_clock::duration;
+  // Of all waits for one request.
+  static constexpr Duration longest_wait = std::chrono::milliseconds(50);
+  // Of frees behind an event. Writing and reading this much takes the fastest device several times
+  // as long as the host needs to wake and launch again.
+  static constexpr std::size_t plenty_queued = 512 * mib;
+
+  // Whether an arena should wait rather than grow by `size`. `busy` is what other streams have
+  // free.
+  static bool is_far_ahead(const Account& account, std::size_t size, std::size_t busy);
+  // Whether it holds so much that streams should wait for each other's memory.
+  static bool is_multiplied(const Account& account, std::size_t size = 0);
+
+  // The oldest event that gives `own` more memory and leaves the device busy, or null. Events of a
+  // distrusted stream, or of `own`, matter only if blocks are `pending`.
+  std::shared_ptr<Event> choose(const StreamOrder& order, TimelineId own, bool pending);
+  void note_outcome(bool finished_in_time);
+
+ private:
+  std::size_t pause_ = 0;  // In chances to wait.
+  std::size_t left_of_pause_ = 0;
+};
+
+}  // namespace snug

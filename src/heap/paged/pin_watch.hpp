@@ -1,0 +1,93 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <optional>
+
+#include "heap/block.hpp"
+#include "heap/paged/tuning.hpp"
+
+namespace snug {
+
+inline bool is_in_use(const Block& block) {
+  return block.state != BlockState::free && block.state != BlockState::gap;
+}
+
+// The far larger block in use that a need would lie on if it took the start of `place`, or null. If
+// that block is a temporary and the need lives on, the need cuts the temporary's hole off from the
+// free end of the heap.
+inline const Block* perch_of(const Need& need, const Block* place, bool loading = false) {
+  while (place != nullptr && !is_in_use(*place)) place = place->before;
+  if (need.zone == Zone::small || place == nullptr) return nullptr;
+  const bool across =
+      loading && need.size < tuning::medium_size && place->size >= tuning::medium_size;
+  const bool larger =
+      place->size / (across ? tuning::annex_ratio_across : tuning::annex_ratio) >= need.size;
+  return larger ? place : nullptr;
+}
+
+// Finds out whether a job's smaller blocks outlive their perches, by watching the last few.
+class PinWatch {
+ public:
+  void watch(const Block& block, const Block& perch, Tick now) {
+    pairs_.at(count_++ % pairs_.size()) = {Sighting(block), Sighting(perch), now};
+  }
+
+  // Whether they have lately turned out to be temporaries, which had better stay with the rest.
+  bool blocks_die_young(Tick now) {
+    const auto died_young = [&](const Pair& pair) {
+      return pair.is_recent(now) && !pair.block.lives();
+    };
+    if (std::ranges::any_of(pairs_, died_young))
+      closed_until_ = now + tuning::frees_with_annex_closed;
+    return now < closed_until_;
+  }
+
+  // Pairs from long ago are gone whichever lived longer, so they leave the verdict as it is.
+  bool blocks_outlive_perches(Tick now) {
+    const auto outlives = [](const Pair& pair) {
+      return pair.block.lives() && !pair.perch.lives();
+    };
+    const auto recent = [&](const Pair& pair) { return pair.is_recent(now); };
+    verdict_ =
+        std::ranges::any_of(pairs_, outlives) || (verdict_ && std::ranges::none_of(pairs_, recent));
+    return verdict_ && !blocks_die_young(now);
+  }
+
+ private:
+  // Nodes last as long as the arena. One that serves again has another address or a later mark.
+  class Sighting {
+   public:
+    Sighting() = default;
+    explicit Sighting(const Block& block)
+        : node_(&block), address_(block.address), tick_(block.tick) {}
+
+    [[nodiscard]] bool lives() const {
+      return node_ != nullptr && is_in_use(*node_) && node_->address == address_ &&
+             node_->tick == tick_;
+    }
+
+   private:
+    const Block* node_ = nullptr;
+    Address address_ = 0;
+    Tick tick_ = 0;
+  };
+
+  struct Pair {
+    Sighting block;
+    Sighting perch;
+    std::optional<Tick> seen_at;
+
+    [[nodiscard]] bool is_recent(Tick now) const {
+      return seen_at && now - *seen_at < tuning::frees_of_a_short_life;
+    }
+  };
+
+  std::array<Pair, tuning::pins_watched> pairs_;
+  std::size_t count_ = 0;
+  Tick closed_until_ = 0;
+  bool verdict_ = false;
+};
+
+}  // namespace snug
