@@ -1,4 +1,4 @@
-"""The jobs behind bench/traces/untuned, which check the allocator and are never tuned on."""
+"""The jobs behind bench/traces/untuned: four more kinds of model than the eight of jobs.py."""
 
 import random
 from collections.abc import Callable

@@ -267,8 +267,7 @@ void Heap::note_turn(TimelineId timeline) {
   const TimelineId previous = std::exchange(turn_, timeline);
   if (previous == timeline) return;
   const std::size_t length = std::exchange(turn_length_, 0);
-  // A request that is to wait needs events from well before it.
-  if (Pacer::is_multiplied(main_.account)) {
+  if (pacer_.wants_event_for_turn()) {
     order_.fence_if_attached(previous);
     order_.anticipate(timeline, Pacer::plenty_queued);
   }

@@ -16,7 +16,7 @@ Block* Heap::miss(Arena& arena, const Need& need, const Stream& stream,
     ask_before_growing(arena, need, stream);
     if (pause != nullptr && runs_ahead(arena, need)) {
       if (Block* block = attempt(arena, need, Effort::within_budget)) return block;
-      *pause = pacer_.choose(order_, need.timeline, !pending_.empty());
+      *pause = pacer_.choose(order_, need.timeline, pending_on_events(arena, 1) > 0);
       if (*pause) return nullptr;
     }
     if (Block* block = attempt(arena, need, Effort::over_budget)) return block;
@@ -48,13 +48,23 @@ Block* Heap::attempt(Arena& arena, const Need& need, Effort effort) {
 }
 
 // Whether the heap is about to grow far, and the frees that have not finished would hold the need.
-bool Heap::runs_ahead(const Arena& arena, const Need& need) const {
+bool Heap::runs_ahead(const Arena& arena, const Need& need) {
   if (need.zone == Zone::small || need.timeline == idle_timeline || !captures().empty() ||
       arena.account.keeps_pages) {
     return false;
   }
   const std::optional<std::size_t> busy = arena.strategy->busy_bytes_except(need.timeline);
-  return busy && Pacer::is_far_ahead(arena.account, need.size, *busy);
+  return busy &&
+         pacer_.is_far_ahead(arena.account, need.size, pending_on_events(arena, need.size), *busy);
+}
+
+// A block that a graph or another process holds does not come free by any wait.
+std::size_t Heap::pending_on_events(const Arena& arena, std::size_t enough) const {
+  std::size_t bytes = 0;
+  for (auto it = pending_.begin(); it != pending_.end() && bytes < enough; ++it) {
+    if (it->block->arena == &arena && it->holds.empty()) bytes += it->block->size;
+  }
+  return bytes;
 }
 
 // Dearer ways to learn that memory is idle, worth trying before the heap outgrows its budget.

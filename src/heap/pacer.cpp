@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::size_t least_excess = 256 * mib;
 constexpr std::size_t longest_pause = 4096;
+constexpr std::size_t turns_after_a_wait = 1024;
 
 bool exceeds_peak(const Account& account, std::size_t size, std::size_t share) {
   const std::size_t peak = std::max(account.peak, account.allocated + size);
@@ -17,14 +18,19 @@ bool exceeds_peak(const Account& account, std::size_t size, std::size_t share) {
 
 // Pending blocks pile up without end. A stream's free blocks are at most what it needs at once, and
 // taking them makes streams run in turn, so there the heap may first double.
-bool Pacer::is_far_ahead(const Account& account, std::size_t size, std::size_t busy) {
-  const std::size_t pending = account.active - account.allocated;
-  return (pending >= size && exceeds_peak(account, size, 4)) ||
-         (pending + busy >= size && is_multiplied(account, size));
+bool Pacer::is_far_ahead(const Account& account, std::size_t size, std::size_t pending,
+                         std::size_t busy) {
+  if (busy > 0 && pending + busy >= size && exceeds_peak(account, size, 1)) {
+    turns_with_events_ = turns_after_a_wait;
+    return true;
+  }
+  return pending >= size && exceeds_peak(account, size, 4);
 }
 
-bool Pacer::is_multiplied(const Account& account, std::size_t size) {
-  return exceeds_peak(account, size, 1);
+bool Pacer::wants_event_for_turn() {
+  if (turns_with_events_ == 0) return false;
+  --turns_with_events_;
+  return true;
 }
 
 std::shared_ptr<Event> Pacer::choose(const StreamOrder& order, TimelineId own, bool pending) {

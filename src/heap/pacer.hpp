@@ -23,11 +23,13 @@ class Pacer {
   // as long as the host needs to wake and launch again.
   static constexpr std::size_t plenty_queued = 512 * mib;
 
-  // Whether an arena should wait rather than grow by `size`. `busy` is what other streams have
-  // free.
-  static bool is_far_ahead(const Account& account, std::size_t size, std::size_t busy);
-  // Whether it holds so much that streams should wait for each other's memory.
-  static bool is_multiplied(const Account& account, std::size_t size = 0);
+  // Whether an arena should wait rather than grow by `size`. Events would free `pending` bytes of
+  // its blocks, and other streams have `busy` bytes free.
+  bool is_far_ahead(const Account& account, std::size_t size, std::size_t pending,
+                    std::size_t busy);
+  // Whether a stream's turn should end with an event, since requests have lately had to wait for
+  // other streams. Those need events from well before them.
+  bool wants_event_for_turn();
 
   // The oldest event that gives `own` more memory and leaves the device busy, or null. Events of a
   // distrusted stream, or of `own`, matter only if blocks are `pending`.
@@ -37,6 +39,7 @@ class Pacer {
  private:
   std::size_t pause_ = 0;  // In chances to wait.
   std::size_t left_of_pause_ = 0;
+  std::size_t turns_with_events_ = 0;
 };
 
 }  // namespace snug

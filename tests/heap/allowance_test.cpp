@@ -1,4 +1,7 @@
 // What the heap spends on staying tight, and what it keeps apart.
+#include <numeric>
+#include <random>
+
 #include "support/rig.hpp"
 
 namespace snug {
@@ -91,6 +94,30 @@ TEST(Annex, DoesNotGrowForTemporariesWhileTheFrontierIsFree) {
     for (void* buffer : live) rig.free(buffer);
   }
   EXPECT_LE(rig.held(), gib + (16 * mib));
+}
+
+TEST(Annex, CostsNothingWhenAllThatIsAskedForOnlyJustFits) {
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
+  for (int job = 0; job < 200; ++job) {
+    std::vector<std::size_t> sizes(5);
+    for (std::size_t& size : sizes) {
+      size = ((random() % 2 == 0 ? 2 : 20 + (random() % 80)) * mib) + (512 * (random() % 4096));
+    }
+    Rig rig({}, {.hard_limit = align_up(std::reduce(sizes.begin(), sizes.end()), 2 * mib)});
+    for (const std::size_t size : sizes) ASSERT_NO_THROW(rig.allocate(size)) << job;
+  }
+}
+
+TEST(Annex, IsNotFilledWithAllThatFollowsOneLargeWeight) {
+  Rig rig({.capacity = 4 * gib});
+  rig.allocate(512 * mib);
+  std::vector<void*> temporaries(200);
+  for (void*& temporary : temporaries) {
+    temporary = rig.allocate((11 * mib) + (100 * kib));
+    rig.allocate(1300 * kib);
+  }
+  for (void* temporary : temporaries) rig.free(temporary);
+  EXPECT_NO_THROW(rig.allocate(3200 * mib));
 }
 
 TEST(Annex, StaysWithinTheHardLimit) {

@@ -10,9 +10,9 @@ TEST(Paging, PagesGrowWithTheHeap) {
   rig.allocate(100);
   EXPECT_EQ(rig.held(), 2 * mib);
   rig.allocate(64 * mib);
-  EXPECT_EQ(rig.machine->calls(Call::create_page), 1 + 4);
+  EXPECT_EQ(rig.machine->calls(Call::create_page), 1 + 5);
   rig.allocate(16 * gib);
-  EXPECT_EQ(rig.machine->calls(Call::create_page), 1 + 4 + 512);
+  EXPECT_EQ(rig.machine->calls(Call::create_page), 1 + 5 + 512);
 }
 
 TEST(Paging, PagesAreSmallerWhereRoomIsShort) {
@@ -99,6 +99,20 @@ TEST(Paging, AGapIsFoundAmongThousandsBeforeAnotherRangeIsReserved) {
   rig.allocator.trim(0);
   EXPECT_EQ(rig.allocate(512 * mib), first);
   EXPECT_EQ(rig.outstanding().reserved_bytes, 32 * gib);
+}
+
+TEST(Paging, WhenMemoryIsShortFreeBytesAboveAWideGapAreUsed) {
+  Rig rig(without_aliases());
+  rig.allocate(6 * mib);
+  rig.free(rig.allocate(1200 * mib));
+  void* most = rig.allocate(1198 * mib);
+  rig.allocate(2 * mib);
+  rig.free(most);
+  rig.allocator.trim(0);
+  const std::size_t cached = rig.allocator.stats().cached();
+  ASSERT_GT(cached, 0);
+  rig.allocator.set_hard_limit(rig.held() + (4 * mib));
+  EXPECT_NO_THROW(rig.allocate(cached + (4 * mib)));
 }
 
 TEST(Paging, FurtherRangesAreReservedAndGivenBack) {

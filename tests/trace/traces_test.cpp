@@ -28,7 +28,7 @@ TEST(RealTraces, HoldLittleMoreThanIsLive) {
       EXPECT_EQ(result.peak_by_driver, result.peaks.held) << file.path();
       // Without aliases, four streams would have to trade pages in every step to stay tight.
       const double most_by_trading = trace.streams > 1 ? 1.5 : 1.04;
-      EXPECT_LE(held_over_live(result), machine.traits.can_alias ? 1.021 : most_by_trading)
+      EXPECT_LE(held_over_live(result), machine.traits.can_alias ? 1.02 : most_by_trading)
           << file.path();
       log_sum += std::log(held_over_live(result));
       ++count;

@@ -49,18 +49,22 @@ bool match(Alias& alias, const Holes& holes, const Need& need, Offer& offer) {
 // the layout of a repeating job from drifting into new aliases.
 std::optional<Offer> Aliases::find(const Holes& holes, const Need& need) {
   Offer offer;
-  for (Alias& alias : aliases_) {
-    offer.alias = &alias;
-    if (alias.size >= need.size && match(alias, holes, need, offer)) return offer;
+  // There are more only while the rest are lent or busy.
+  const auto count = static_cast<std::ptrdiff_t>(std::min(aliases_.size(), tuning::most_aliases));
+  for (auto alias = std::prev(aliases_.end(), count); alias != aliases_.end(); ++alias) {
+    offer.alias = &*alias;
+    if (alias->size >= need.size && match(*alias, holes, need, offer)) return offer;
   }
   return {};
 }
 
 Offer Aliases::add(const std::vector<Span>& spans, const Holes& holes, const Need& need) {
-  if (crowded()) {
+  if (crowded() && aliases_.size() >= evict_at_) {
     for (const Position old : idle()) {
       if (crowded()) remove(old);
     }
+    // If none could go, looking again at once would only cost more and more.
+    evict_at_ = crowded() ? aliases_.size() + (aliases_.size() / 8) : 0;
   }
   std::vector<const Page*> pages;
   std::list<Alias> node(1);
@@ -191,6 +195,7 @@ std::vector<Aliases::Position> Aliases::idle() {
 
 void Aliases::remove_idle() {
   for (const Position alias : idle()) remove(alias);
+  evict_at_ = 0;
 }
 
 void Aliases::clear() {

@@ -28,29 +28,43 @@ Block* FreeSpace::cut(Block* first, Address address, std::size_t size) {
   return block;
 }
 
-Block* FreeSpace::take_with_care(const Need& need, Block* best) {
-  if (is_gap(best->after)) {
-    Block* inner = nullptr;
-    for (const TimelineId owner : {need.timeline, idle_timeline}) {
-      const FreeIndex& blocks = index(owner, need.zone);
-      Block* block =
-          blocks.find(owner == best->timeline ? best->size + min_alignment : need.padded_size());
-      if (block != nullptr && !is_gap(block->after) &&
-          (inner == nullptr || block->size < inner->size)) {
-        inner = block;
-      }
-      if (keeps_to_own(need)) break;
+// The best fit among the blocks that are larger than `best`, or that have the other owner.
+Block* FreeSpace::next_fit(const Need& need, const Block& best, bool may_be_frontier) const {
+  Block* found = nullptr;
+  for (const TimelineId owner : {need.timeline, idle_timeline}) {
+    const std::size_t size =
+        owner == best.timeline ? best.size + min_alignment : need.padded_size();
+    Block* block = index(owner, need.zone).find(size);
+    if (block != nullptr && (may_be_frontier || !is_gap(block->after)) &&
+        (found == nullptr || block->size < found->size)) {
+      found = block;
     }
-    if (inner == nullptr && guarded_ && need.timeline != idle_timeline &&
-        perch_of(need, best) != nullptr)
+    if (keeps_to_own(need)) break;
+  }
+  return found;
+}
+
+// A frontier is cut last, except that a large block leaves the open end of the annex to smaller
+// ones.
+Block* FreeSpace::take_with_care(const Need& need, Block* best) {
+  const auto ends_annex = [](const Block* block) {
+    return is_gap(block->before) && block->before->size >= tuning::wide_gap;
+  };
+  const bool large = need.size >= tuning::medium_size;
+  if (is_gap(best->after)) {
+    Block* inner = next_fit(need, *best, /*may_be_frontier=*/false);
+    if (inner != nullptr && !(large && ends_annex(inner))) {
+      best = inner;
+    } else if (guarded_ && need.timeline != idle_timeline && perch_of(need, best) != nullptr) {
       return nullptr;
-    if (inner != nullptr) best = inner;
+    }
+  } else if (large && ends_annex(best)) {
+    if (Block* other = next_fit(need, *best, /*may_be_frontier=*/true)) best = other;
   }
   // The annex grows downwards, so what is left of a block must stay next to the gap below it.
-  const bool from_top = is_gap(best->before) && best->before->size >= tuning::wide_gap;
   return cut(best,
-             from_top ? align_down(best->end() - need.size, need.alignment)
-                      : align_up(best->address, need.alignment),
+             ends_annex(best) ? align_down(best->end() - need.size, need.alignment)
+                              : align_up(best->address, need.alignment),
              need.size);
 }
 

@@ -150,6 +150,7 @@ class FreeSpace {
   static bool is_gap(const Block* block) {
     return block != nullptr && block->state == BlockState::gap;
   }
+  [[nodiscard]] Block* next_fit(const Need& need, const Block& best, bool may_be_frontier) const;
   // For a best fit that borders on a gap, or that needs aligning.
   [[gnu::noinline]] Block* take_with_care(const Need& need, Block* best);
 

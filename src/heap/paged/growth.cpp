@@ -61,7 +61,7 @@ struct Candidate {
 };
 
 // Improves on `best` within the run around a gap. Returns where the run ends.
-Address try_run(Block* gap, const Need& need, Candidate& best) {
+Address try_run(Block* gap, const Need& need, bool in_annex, Candidate& best) {
   Block* first = gap;
   const Block* last = gap;
   while (is_open(first->before, need)) first = first->before;
@@ -78,19 +78,20 @@ Address try_run(Block* gap, const Need& need, Candidate& best) {
     if (const std::size_t lacking = window.lacking_at(start); lacking < best.lacking) {
       best = {window.first(), start, lacking};
     }
-    if (!open || start == last_start || is_wide_gap(*block, need)) return last->end();
+    if (!open || start == last_start || (!in_annex && is_wide_gap(*block, need)))
+      return last->end();
   }
 }
 
 }  // namespace
 
 std::optional<Spot> find_spot(const FreeSpace& space, const Need& need, std::size_t granularity,
-                              std::optional<Address> near) {
+                              const Search& search) {
   const auto& gaps = space.gaps(need.zone);
   auto begin = gaps.begin();
   auto end = gaps.end();
-  if (near && gaps.size() > tuning::gaps_looked_at) {
-    begin = end = gaps.lower_bound(*near);
+  if (search.near && gaps.size() > tuning::gaps_looked_at) {
+    begin = end = gaps.lower_bound(*search.near);
     for (std::size_t i = 0; i < tuning::gaps_looked_at / 2; ++i) {
       if (begin != gaps.begin()) --begin;
       if (end != gaps.end()) ++end;
@@ -98,7 +99,7 @@ std::optional<Spot> find_spot(const FreeSpace& space, const Need& need, std::siz
   }
   Candidate best;
   for (Address done = 0; begin != end; ++begin) {
-    if (begin->first >= done) done = try_run(begin->second, need, best);
+    if (begin->first >= done) done = try_run(begin->second, need, search.in_annex, best);
   }
   if (best.first == nullptr) return {};
   return spot_at(best.first, best.address, need.size, granularity);

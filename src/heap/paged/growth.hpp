@@ -21,10 +21,14 @@ struct Spot {
   Span gap;  // Holds the last of `lacking`.
 };
 
-// Among the places next to or across gaps, the one that lacks the fewest bytes. With `near`, only
-// a few dozen gaps around that address are tried.
+struct Search {
+  std::optional<Address> near;  // Tries only a few dozen gaps around this address.
+  bool in_annex = false;        // Also tries above wide gaps.
+};
+
+// Among the places next to or across gaps, the one that lacks the fewest bytes.
 std::optional<Spot> find_spot(const FreeSpace& space, const Need& need, std::size_t granularity,
-                              std::optional<Address> near);
+                              const Search& search);
 
 // The place in the annex that lies across the gap from `spot`, or else `spot`.
 Spot spot_in_annex(Spot spot, const Need& need, std::size_t granularity);

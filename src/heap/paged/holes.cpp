@@ -34,6 +34,7 @@ void start_with_first(std::vector<Parts>& parts, const PageTable& pages) {
 std::vector<Span> join(const std::vector<Parts>& parts, std::size_t size) {
   const Parts& first = parts.front();
   std::vector<Span> spans{{first.whole.address - first.head, first.head + first.whole.size}};
+  if (parts.size() == 1) spans.front().size += first.tail;
   std::size_t total = spans.front().size;
   for (std::size_t i = 1; i < parts.size() && total < size; ++i) {
     Span span = parts[i].whole;

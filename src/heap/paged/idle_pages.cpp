@@ -45,7 +45,11 @@ void IdlePages::look_at_new_holes() {
   for (Block* hole : fresh) {
     const Page& first = pages_.at(hole->address);
     const Address begin = first.address == hole->address ? first.address : first.end();
-    if (begin < hole->end() && pages_.at(begin).end() <= hole->end()) holes_[hole->address] = hole;
+    if (begin < hole->end() && pages_.at(begin).end() <= hole->end()) {
+      holes_[hole->address] = hole;
+    } else {
+      holes_.erase(hole->address);
+    }
   }
   // Only now, so that a failure above leaves them all to be looked at again.
   for (Block* hole : fresh) hole->examined = true;

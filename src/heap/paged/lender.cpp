@@ -18,9 +18,10 @@ Block* Lender::lend(const Need& need, Pressure pressure, std::size_t& growth) {
   };
   if (pressure == Pressure::none && aliases_.all().empty()) return nullptr;
   if (!affords(tuning::cost_of_looking, growth)) return nullptr;
-  holes_.gather(space_, {idle_timeline, need.timeline}, traits_.granularity / 2,
+  holes_.gather(space_, {idle_timeline, need.timeline}, tight ? 0 : traits_.granularity / 2,
                 tight ? unlimited : 2 * need.padded_size());
-  spend(Allowance::times(tuning::cost_of_looking, holes_.count() + aliases_.all().size()));
+  spend(Allowance::times(tuning::cost_of_looking,
+                         holes_.count() + std::min(aliases_.all().size(), tuning::most_aliases)));
   if (auto offer = aliases_.find(holes_, need)) return hand_over(std::move(*offer), need);
   // Where no old alias can make way, growth comes first.
   if (pressure == Pressure::none || (account_.keeps_pages && aliases_.crowded() && !tight)) {
@@ -38,7 +39,9 @@ Block* Lender::lend(const Need& need, Pressure pressure, std::size_t& growth) {
     return hand_over(aliases_.add(spans, holes_, need), need);
   }
   // Holes that are passed over are not lost: they count towards the next growth.
-  if (forced || growth - lesser >= account_.held() / tuning::least_spared_share) growth = lesser;
+  const std::size_t least =
+      std::max(account_.held() / tuning::least_spared_share, tuning::least_spared);
+  if (forced || growth - lesser >= least) growth = lesser;
   return nullptr;
 }
 

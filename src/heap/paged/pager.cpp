@@ -52,7 +52,7 @@ Block* Pager::supply(const Need& need, std::size_t peak, Effort effort) {
     Spot spot = spot_for(need, effort);
     if (spot.lacking_bytes == 0) return space_.cut(spot.first, spot.address, need.size);
     const Block* perch = lending && !tight ? perch_of(need, spot.first, sizes_.loading()) : nullptr;
-    if (perch != nullptr && !pins_.blocks_die_young(order_.now())) {
+    if (perch != nullptr && !pins_.has_lasted(*perch) && !pins_.blocks_die_young(order_.now())) {
       spot = spot_in_annex(std::move(spot), need, granularity());
     }
     std::size_t growth = spot.lacking_bytes;
@@ -164,9 +164,10 @@ Bounds Pager::bounds_for(const Need& need, std::size_t peak, Effort effort) {
 Spot Pager::spot_for(const Need& need, Effort effort) {
   Address& last = last_spot_[need.zone];
   std::optional<Spot> spot;
-  if (effort < Effort::tight) spot = find_spot(space_, need, granularity(), last);
+  const bool tight = effort >= Effort::tight;
+  if (!tight) spot = find_spot(space_, need, granularity(), {.near = last});
   while (!spot) {
-    spot = find_spot(space_, need, granularity(), {});
+    spot = find_spot(space_, need, granularity(), {.near = {}, .in_annex = tight});
     if (!spot) add_range(need.zone, need.padded_size());
   }
   last = spot->address;

@@ -18,8 +18,11 @@ inline bool is_in_use(const Block& block) {
 // that block is a temporary and the need lives on, the need cuts the temporary's hole off from the
 // free end of the heap.
 inline const Block* perch_of(const Need& need, const Block* place, bool loading = false) {
-  while (place != nullptr && !is_in_use(*place)) place = place->before;
-  if (need.zone == Zone::small || place == nullptr) return nullptr;
+  if (need.zone == Zone::small) return nullptr;
+  for (std::size_t steps = 0; place != nullptr && !is_in_use(*place); place = place->before) {
+    if (++steps > tuning::steps_to_perch) return nullptr;
+  }
+  if (place == nullptr) return nullptr;
   const bool across =
       loading && need.size < tuning::medium_size && place->size >= tuning::medium_size;
   const bool larger =
@@ -42,6 +45,14 @@ class PinWatch {
     if (std::ranges::any_of(pairs_, died_young))
       closed_until_ = now + tuning::frees_with_annex_closed;
     return now < closed_until_;
+  }
+
+  // Whether the perch has outlasted so many blocks that it is no temporary. Otherwise all that
+  // follows one large weight would go to the annex, and be mixed again there.
+  [[nodiscard]] bool has_lasted(const Block& perch) const {
+    const auto same = [&](const Pair& pair) { return pair.perch.is(perch); };
+    return std::ranges::count_if(pairs_, same) >=
+           static_cast<std::ptrdiff_t>(tuning::blocks_per_perch);
   }
 
   // Pairs from long ago are gone whichever lived longer, so they leave the verdict as it is.
@@ -67,6 +78,7 @@ class PinWatch {
       return node_ != nullptr && is_in_use(*node_) && node_->address == address_ &&
              node_->tick == tick_;
     }
+    [[nodiscard]] bool is(const Block& block) const { return node_ == &block && lives(); }
 
    private:
     const Block* node_ = nullptr;

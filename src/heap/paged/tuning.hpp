@@ -48,6 +48,8 @@ inline constexpr std::size_t aliases_for_all_slack = 16;
 // An alias maps every page of a block again, however few of them the holes supply. So the holes
 // must spare this share of the heap, or the block grows by all that it lacks.
 inline constexpr std::size_t least_spared_share = 500;
+// They must also spare more than the annex has left over, whose page a loan would share.
+inline constexpr std::size_t least_spared = 12 * mib;
 // A request regrows a buffer if one of the last few frees left a hole that is up to 1/16 too small.
 // The heap then takes up to 1/16 over its peak rather than lend.
 inline constexpr std::size_t regrowth_frees = 4;
@@ -58,13 +60,15 @@ inline constexpr std::size_t regrowth_slack_share = 16;
 
 // A block is kept off one that is this many times its size.
 inline constexpr std::size_t annex_ratio = 8;
-// While the job is loading, twice is enough across this size, at which PyTorch's allocator keeps
-// blocks apart too.
+// While the job is loading, three times is enough across this size, at which PyTorch's allocator
+// keeps blocks apart too.
 inline constexpr std::size_t medium_size = 10 * mib;
-inline constexpr std::size_t annex_ratio_across = 2;
+inline constexpr std::size_t annex_ratio_across = 3;
 // A gap this wide has the annex at its upper end.
 inline constexpr std::size_t wide_gap = gib;
+inline constexpr std::size_t steps_to_perch = 8;  // Over free blocks and gaps.
 inline constexpr std::size_t pins_watched = 4;
+inline constexpr std::size_t blocks_per_perch = 3;  // After that many, the perch is no temporary.
 // A block that is gone within this many frees was a temporary too, and closes the annex for a
 // while.
 inline constexpr std::size_t frees_of_a_short_life = 256;
@@ -76,7 +80,7 @@ inline constexpr std::size_t frees_with_annex_closed = 4096;
 // byte can be neither released nor lent whole, so each hole strands about one. Tying the size to
 // the heap's keeps that loss a small share.
 inline constexpr std::size_t pages_per_heap = 200;
-inline constexpr std::size_t least_page = 16 * mib;
+inline constexpr std::size_t least_page = 14 * mib;
 // Trading leaves gaps, and so more holes than lending does.
 inline constexpr std::size_t least_traded_page = 6 * mib;
 inline constexpr std::size_t largest_page = 32 * mib;
