@@ -60,6 +60,7 @@ struct Block {
   bool per_thread : 1 = false;  // Allocated on some thread's default stream.
   bool recyclable : 1 = false;  // Allocated on a stream whose id a later one may get.
   bool loan : 1 = false;        // Lies in an alias, not in a range. Its parts hang from `after`.
+  mutable bool watched : 1 = false;  // By a PinWatch, until it is freed.
   BlockState state = BlockState::gap;
   Zone zone = Zone::large;
   bool examined = false;  // Of an idle block: has been looked at for whole pages since it changed.

@@ -50,7 +50,7 @@ Block* Heap::attempt(Arena& arena, const Need& need, Effort effort) {
 // Whether the heap is about to grow far, and the frees that have not finished would hold the need.
 bool Heap::runs_ahead(const Arena& arena, const Need& need) {
   if (need.zone == Zone::small || need.timeline == idle_timeline || !captures().empty() ||
-      arena.account.keeps_pages) {
+      arena.account.keeps_pages || !Pacer::may_be_far_ahead(arena.account, need.size)) {
     return false;
   }
   const std::optional<std::size_t> busy = arena.strategy->busy_bytes_except(need.timeline);

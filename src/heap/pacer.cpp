@@ -16,6 +16,10 @@ bool exceeds_peak(const Account& account, std::size_t size, std::size_t share) {
 
 }  // namespace
 
+bool Pacer::may_be_far_ahead(const Account& account, std::size_t size) {
+  return exceeds_peak(account, size, 4);
+}
+
 // Pending blocks pile up without end. A stream's free blocks are at most what it needs at once, and
 // taking them makes streams run in turn, so there the heap may first double.
 bool Pacer::is_far_ahead(const Account& account, std::size_t size, std::size_t pending,
@@ -24,7 +28,7 @@ bool Pacer::is_far_ahead(const Account& account, std::size_t size, std::size_t p
     turns_with_events_ = turns_after_a_wait;
     return true;
   }
-  return pending >= size && exceeds_peak(account, size, 4);
+  return pending >= size && may_be_far_ahead(account, size);
 }
 
 bool Pacer::wants_event_for_turn() {

@@ -23,6 +23,8 @@ class Pacer {
   // as long as the host needs to wake and launch again.
   static constexpr std::size_t plenty_queued = 512 * mib;
 
+  // A first, quick test for the next.
+  static bool may_be_far_ahead(const Account& account, std::size_t size);
   // Whether an arena should wait rather than grow by `size`. Events would free `pending` bytes of
   // its blocks, and other streams have `busy` bytes free.
   bool is_far_ahead(const Account& account, std::size_t size, std::size_t pending,

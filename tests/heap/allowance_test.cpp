@@ -35,7 +35,7 @@ TEST(Allowance, UnderALimitEveryAliasIsMappedAndOldOnesAreUnmapped) {
   rig.allocator.set_hard_limit(rig.held());
   job.run();
   EXPECT_EQ(rig.allocator.counts().loans, job.buffers.size() - 2);
-  EXPECT_LE(rig.outstanding().mappings, job.buffers.size() + (2 * std::size_t{256}));
+  EXPECT_LE(rig.outstanding().mappings, rig.outstanding().pages + (2 * std::size_t{256}));
 }
 
 TEST(Allowance, OnAFullDeviceToo) {
@@ -83,6 +83,17 @@ TEST(Annex, ResultsThatAreKeptDoNotSplitTheRoomOfTemporaries) {
     rig.free(temporary);
   }
   EXPECT_LE(rig.held(), (512 + 1500 + 20) * mib);
+}
+
+TEST(Annex, TakesNoTemporaryForOneThatStaysBecauseItsMemoryWasIdle) {
+  Rig rig;
+  for (int i = 0; i < 8; ++i) {
+    void* temporary = rig.use(200 * mib);
+    EXPECT_GT(to_address(rig.use(20 * mib)), to_address(temporary) + gib) << i;
+    rig.free(temporary);
+    rig.streams.finish_all();
+    rig.allocator.trim(unlimited);
+  }
 }
 
 TEST(Annex, DoesNotGrowForTemporariesWhileTheFrontierIsFree) {

@@ -59,12 +59,12 @@ std::optional<Offer> Aliases::find(const Holes& holes, const Need& need) {
 }
 
 Offer Aliases::add(const std::vector<Span>& spans, const Holes& holes, const Need& need) {
-  if (crowded() && aliases_.size() >= evict_at_) {
+  if (crowded() && mappings_ >= evict_at_) {
     for (const Position old : idle()) {
       if (crowded()) remove(old);
     }
     // If none could go, looking again at once would only cost more and more.
-    evict_at_ = crowded() ? aliases_.size() + (aliases_.size() / 8) : 0;
+    evict_at_ = crowded() ? mappings_ + (mappings_ / 8) : 0;
   }
   std::vector<const Page*> pages;
   std::list<Alias> node(1);
@@ -195,7 +195,6 @@ std::vector<Aliases::Position> Aliases::idle() {
 
 void Aliases::remove_idle() {
   for (const Position alias : idle()) remove(alias);
-  evict_at_ = 0;
 }
 
 void Aliases::clear() {
@@ -213,6 +212,7 @@ void Aliases::remove(Position alias) {
   memory_->unreserve(alias->address, alias->size);
   by_address_.erase(alias->address);
   aliases_.erase(alias);
+  evict_at_ = 0;
 }
 
 }  // namespace snug

@@ -85,7 +85,7 @@ class Aliases {
   std::list<Alias> aliases_;  // Oldest first.
   std::map<Address, Position> by_address_;
   std::size_t mappings_ = 0;
-  std::size_t evict_at_ = 0;  // In aliases.
+  std::size_t evict_at_ = 0;  // In mappings.
   std::uint64_t lendings_ = 0;
 };
 

@@ -50,16 +50,21 @@ Block* FreeSpace::take_with_care(const Need& need, Block* best) {
   const auto ends_annex = [](const Block* block) {
     return is_gap(block->before) && block->before->size >= tuning::wide_gap;
   };
+  const auto is_guarded = [&](const Block* block) {
+    return guarded_ && need.timeline != idle_timeline && is_gap(block->after) &&
+           perch_of(need, block) != nullptr;
+  };
   const bool large = need.size >= tuning::medium_size;
   if (is_gap(best->after)) {
     Block* inner = next_fit(need, *best, /*may_be_frontier=*/false);
     if (inner != nullptr && !(large && ends_annex(inner))) {
       best = inner;
-    } else if (guarded_ && need.timeline != idle_timeline && perch_of(need, best) != nullptr) {
+    } else if (is_guarded(best)) {
       return nullptr;
     }
   } else if (large && ends_annex(best)) {
-    if (Block* other = next_fit(need, *best, /*may_be_frontier=*/true)) best = other;
+    Block* other = next_fit(need, *best, /*may_be_frontier=*/true);
+    if (other != nullptr && !is_guarded(other)) best = other;
   }
   // The annex grows downwards, so what is left of a block must stay next to the gap below it.
   return cut(best,

@@ -95,6 +95,7 @@ class FreeSpace {
   // Frees a block that is in no index. Returns what it has become part of.
   Block* give(Block* block, Mark mark) {
     block->state = BlockState::free;
+    block->watched = false;
     block->set_mark(mark);
     block->clean = mark.timeline == idle_timeline ? block->size : 0;
     while (joins_above(*block, mark.timeline)) {

@@ -34,6 +34,10 @@ inline const Block* perch_of(const Need& need, const Block* place, bool loading 
 class PinWatch {
  public:
   void watch(const Block& block, const Block& perch, Tick now) {
+    for (Pair& pair : pairs_) {
+      pair.block.forget_if_freed();
+      pair.perch.forget_if_freed();
+    }
     pairs_.at(count_++ % pairs_.size()) = {Sighting(block), Sighting(perch), now};
   }
 
@@ -67,23 +71,19 @@ class PinWatch {
   }
 
  private:
-  // Nodes last as long as the arena. One that serves again has another address or a later mark.
+  // Nodes last as long as the arena, but serve again once their block is freed.
   class Sighting {
    public:
     Sighting() = default;
-    explicit Sighting(const Block& block)
-        : node_(&block), address_(block.address), tick_(block.tick) {}
+    explicit Sighting(const Block& block) : node_(&block) { block.watched = true; }
 
-    [[nodiscard]] bool lives() const {
-      return node_ != nullptr && is_in_use(*node_) && node_->address == address_ &&
-             node_->tick == tick_;
-    }
+    [[nodiscard]] bool lives() const { return node_ != nullptr && node_->watched; }
     [[nodiscard]] bool is(const Block& block) const { return node_ == &block && lives(); }
+    // Before any block is watched anew, since that may have the same node.
+    void forget_if_freed() { node_ = lives() ? node_ : nullptr; }
 
    private:
     const Block* node_ = nullptr;
-    Address address_ = 0;
-    Tick tick_ = 0;
   };
 
   struct Pair {
