@@ -104,7 +104,7 @@ def layers(trace: Trace, live: list[int]) -> Iterator[None]:
 
 
 def survivors(trace: Trace, live: list[int]) -> Iterator[None]:
-    """Two sizes made in turn. Now and then all of the first go, and one buffer takes their place."""
+    """Two sizes made in turn. All of the first then go, and one buffer takes their place."""
     first, second = spread(trace, 4 * MIB, 64 * MIB), spread(trace, MIB, 64 * MIB)
     count = count_of(trace, first + second, 500)
     while True:

@@ -336,6 +336,7 @@ void Heap::trim(std::size_t keep) {
     if (arena.may_release()) arena.strategy->release_addresses();
   });
   order_.retire_finished();
+  pacer_ = {};
 }
 
 }  // namespace snug

@@ -6,7 +6,8 @@ namespace snug {
 namespace {
 
 constexpr std::size_t least_excess = 256 * mib;
-constexpr std::size_t longest_pause = 4096;
+constexpr std::size_t timeouts_before_pause = 4;
+constexpr std::size_t most_timeouts_counted = 12;
 constexpr std::size_t turns_after_a_wait = 1024;
 
 bool exceeds_peak(const Account& account, std::size_t size, std::size_t share) {
@@ -51,12 +52,10 @@ std::shared_ptr<Event> Pacer::choose(const StreamOrder& order, TimelineId own, b
   return nullptr;
 }
 
+// A device that is merely slow for a while gets a few tries before requests stop waiting.
 void Pacer::note_outcome(bool finished_in_time) {
-  if (finished_in_time) {
-    pause_ /= 2;
-  } else {
-    left_of_pause_ = pause_ = std::min((2 * pause_) + 8, longest_pause);
-  }
+  timeouts_ = finished_in_time ? 0 : std::min(timeouts_ + 1, most_timeouts_counted);
+  left_of_pause_ = timeouts_ < timeouts_before_pause ? 0 : std::size_t{1} << timeouts_;
 }
 
 }  // namespace snug

@@ -12,8 +12,8 @@ namespace snug {
 // Holds back a host that runs so far ahead of the device that unfinished frees multiply the heap.
 //
 // A wait costs the job nothing while the device has plenty queued behind the awaited event. The
-// device may also be waiting for this very host, so every wait has a deadline, and after one that
-// runs out the heap grows instead, for twice as many requests each time.
+// device may also be waiting for this very host, so every wait has a deadline, and the heap grows
+// if that runs out. After several in a row, requests stop waiting: twice as many each time.
 class Pacer {
  public:
   using Duration = std::chrono::steady_clock::duration;
@@ -39,8 +39,8 @@ class Pacer {
   void note_outcome(bool finished_in_time);
 
  private:
-  std::size_t pause_ = 0;  // In chances to wait.
-  std::size_t left_of_pause_ = 0;
+  std::size_t timeouts_ = 0;       // In a row.
+  std::size_t left_of_pause_ = 0;  // In chances to wait.
   std::size_t turns_with_events_ = 0;
 };
 

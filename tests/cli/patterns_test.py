@@ -8,6 +8,7 @@ from pathlib import Path
 sys.path.insert(0, "bench")
 
 from command import COMMAND
+
 from mixes import mix
 from patterns import PATTERNS, pattern
 from search import least_that_fits, replay

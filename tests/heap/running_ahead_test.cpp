@@ -57,8 +57,13 @@ TEST(RunningAhead, IfTheDeviceWaitsForTheHostTheHeapGrowsToWhatEachStreamNeeds) 
   PrefetchingJob job{rig};
   for (int step = 0; step < 30; ++step) job.step();
   EXPECT_LE(rig.held(), (job.most_queued + job.most_for_layers) * 5 / 4);
-  EXPECT_LE(pauses(rig), 4);
+  EXPECT_LE(pauses(rig), 7);
   EXPECT_EQ(rig.waits(), 2 * 30);
+
+  rig.streams.set_stalled(nullptr, false);
+  rig.allocator.trim(0);
+  job.step();
+  EXPECT_LE(rig.held(), rig.allocator.stats().live.all.peak() * 3 / 2);
 }
 
 TEST(RunningAhead, SegmentsNeverWaitsWhileThereIsRoom) {
