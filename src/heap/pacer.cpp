@@ -29,7 +29,8 @@ bool Pacer::is_far_ahead(const Account& account, std::size_t size, std::size_t p
     turns_with_events_ = turns_after_a_wait;
     return true;
   }
-  return pending >= size && may_be_far_ahead(account, size);
+  return pending >= std::min(size, least_excess) && pending + busy >= size &&
+         may_be_far_ahead(account, size);
 }
 
 bool Pacer::wants_event_for_turn() {

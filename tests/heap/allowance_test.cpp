@@ -46,19 +46,24 @@ TEST(Allowance, OnAFullDeviceToo) {
   EXPECT_EQ(rig.allocator.counts().shortages, 0);
 }
 
-TEST(Allowance, WithRoomTheHeapGrowsOnceItsAliasesHaveCostEnough) {
+TEST(Allowance, WithRoomTheHeapGrowsOnceItsAliasesHaveCostEnoughAndATrimStartsOver) {
   Rig rig;
-  std::vector<void*> buffers(400);
-  for (void*& buffer : buffers) buffer = rig.allocate(64 * mib);
-  // Each request joins another sixteen holes.
-  for (std::size_t first = 0; first + 32 < buffers.size(); ++first) {
-    for (std::size_t i = first; i < first + 32; i += 2) rig.free(buffers[i]);
-    rig.free(rig.use(gib));
-    for (std::size_t i = first; i < first + 32; i += 2) buffers[i] = rig.allocate(64 * mib);
+  for (int run = 0; run < 2; ++run) {
+    std::vector<void*> buffers(400);
+    for (void*& buffer : buffers) buffer = rig.allocate(64 * mib);
+    // Each request joins another sixteen holes.
+    for (std::size_t first = 0; first + 32 < buffers.size(); ++first) {
+      for (std::size_t i = first; i < first + 32; i += 2) rig.free(buffers[i]);
+      rig.free(rig.use(gib));
+      for (std::size_t i = first; i < first + 32; i += 2) buffers[i] = rig.allocate(64 * mib);
+    }
+    EXPECT_GT(rig.allocator.counts().loans, 30);
+    EXPECT_LT(rig.allocator.counts().loans, 100);
+    EXPECT_EQ(rig.held(), (400 * (64 * mib)) + gib);
+    for (void* buffer : buffers) rig.free(buffer);
+    rig.allocator.trim(0);
+    rig.allocator.reset_totals();
   }
-  EXPECT_GT(rig.allocator.counts().loans, 10);
-  EXPECT_LT(rig.allocator.counts().loans, 100);
-  EXPECT_EQ(rig.held(), (400 * (64 * mib)) + gib);
 }
 
 TEST(Allowance, BuffersThatAreRemadeALittleLargerGetNoLoans) {

@@ -45,10 +45,10 @@ std::uint64_t pauses(Rig& rig) {
 TEST(RunningAhead, ShortWaitsKeepAPrefetchingJobNearWhatIsLive) {
   Rig rig;
   PrefetchingJob job{rig};
-  for (int step = 0; step < 10; ++step) job.step();
+  for (int step = 0; step < 60; ++step) job.step();
   EXPECT_LE(rig.held(), rig.allocator.stats().live.all.peak() * 3 / 2);
   EXPECT_GT(pauses(rig), 0);
-  EXPECT_EQ(rig.waits(), 2 * 10);  // The job's own. All others have a deadline.
+  EXPECT_EQ(rig.waits(), 2 * 60);  // The job's own. All others have a deadline.
 }
 
 TEST(RunningAhead, IfTheDeviceWaitsForTheHostTheHeapGrowsToWhatEachStreamNeeds) {

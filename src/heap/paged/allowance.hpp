@@ -27,6 +27,13 @@ class Allowance {
            cost;
   }
   void spend(Cost cost) { balance_ -= cost; }
+  // For when memory has been given back. A job that starts over earns what a new one would.
+  void note_release() {
+    if (account_.held() > held_ / tuning::restart_share) return;
+    held_ = account_.held();
+    streams_ = 0;
+    balance_ = std::max(balance_, Cost(0));
+  }
 
   static Cost times(Cost each, std::size_t count) { return each * static_cast<Cost::rep>(count); }
 

@@ -13,7 +13,7 @@ namespace snug {
 enum class Pressure : std::uint8_t {
   none,             // The growth is within the budget.
   over_budget,      // It is worth what the allowance covers.
-  at_limit,         // It would pass a limit, so time is no object.
+  at_limit,         // Time is no object: it would pass a limit, or the host is far ahead.
   short_of_memory,  // It has been refused.
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "heap/pacer.hpp"
+
 namespace snug {
 namespace {
 
@@ -47,39 +49,55 @@ Block* Pager::supply(const Need& need, std::size_t peak, Effort effort) {
   const Bounds bounds = bounds_for(need, peak, effort);
   // It may have been the mappings of aliases that the driver refused.
   const bool lending = lends(need) && effort < Effort::frugal;
-  const bool tight = effort >= Effort::tight;
+  const bool roomy = lending && effort < Effort::tight;
   for (;;) {
     Spot spot = spot_for(need, effort);
-    if (spot.lacking_bytes == 0) return space_.cut(spot.first, spot.address, need.size);
-    const Block* perch = lending && !tight ? perch_of(need, spot.first, sizes_.loading()) : nullptr;
-    if (perch != nullptr && !pins_.has_lasted(*perch) && !pins_.blocks_die_young(order_.now())) {
-      spot = spot_in_annex(std::move(spot), need, granularity());
-    }
+    const Block* perch = roomy ? keep_off_perch(need, spot) : nullptr;
     std::size_t growth = spot.lacking_bytes;
     if (growth == 0) return space_.cut(spot.first, spot.address, need.size);
 
     if (lending) {
       const Pressure pressure =
-          tight ? Pressure::short_of_memory : pressure_of(need, growth, peak, bounds);
-      // A loan would take the pages of the very holes that the annex is there to keep whole.
-      const bool keeps_away = perch != nullptr && pressure < Pressure::at_limit &&
-                              pins_.blocks_outlive_perches(order_.now());
-      if (Block* loan = keeps_away ? nullptr : lender_.lend(need, pressure, growth)) return loan;
+          roomy ? pressure_of(need, growth, peak, bounds) : Pressure::short_of_memory;
+      if (Block* loan = lend(need, pressure, perch, growth)) return loan;
     } else if (trade(spot, need, bounds, effort)) {
       continue;
     }
 
-    if (held() + growth > bounds.hard) return nullptr;
-    if (growth >= checked_growth && held() + growth > sizes_.ask_capacity(growth)) return nullptr;
-    if (lending && held() + growth > peak + slack_for(peak)) note_busy_streams(need, peak);
-    const std::size_t spare =
-        lending && !tight ? minus_or_zero(ceiling(growth), held() + growth) : 0;
+    if (!may_grow(growth, bounds)) return nullptr;
+    if (lending) note_busy_streams(need, growth, peak);
+    const std::size_t spare = roomy ? minus_or_zero(ceiling(growth), held() + growth) : 0;
     Block* fresh = grow(need, spot, growth, spare, peak);
-    if (growth < spot.lacking_bytes) continue;
-    Block* block = space_.cut(fresh, spot.address, need.size);
-    if (perch != nullptr) pins_.watch(*block, *perch, order_.now());
-    return block;
+    if (growth == spot.lacking_bytes) return place(need, fresh, spot.address, perch);
   }
+}
+
+// Returns the perch of a spot that needs growth, if any, and may move the spot to the annex.
+const Block* Pager::keep_off_perch(const Need& need, Spot& spot) {
+  if (spot.lacking_bytes == 0) return nullptr;
+  const Block* perch = perch_of(need, spot.first, sizes_.loading());
+  if (perch != nullptr && !pins_.has_lasted(*perch) && !pins_.blocks_die_young(order_.now())) {
+    spot = spot_in_annex(std::move(spot), need, granularity());
+  }
+  return perch;
+}
+
+Block* Pager::lend(const Need& need, Pressure pressure, const Block* perch, std::size_t& growth) {
+  // A loan would take the pages of the very holes that the annex is there to keep whole.
+  const bool keeps_away = perch != nullptr && pressure < Pressure::at_limit &&
+                          pins_.blocks_outlive_perches(order_.now());
+  return keeps_away ? nullptr : lender_.lend(need, pressure, growth);
+}
+
+bool Pager::may_grow(std::size_t growth, const Bounds& bounds) {
+  if (held() + growth > bounds.hard) return false;
+  return growth < checked_growth || held() + growth <= sizes_.ask_capacity(growth);
+}
+
+Block* Pager::place(const Need& need, Block* first, Address address, const Block* perch) {
+  Block* block = space_.cut(first, address, need.size);
+  if (perch != nullptr) pins_.watch(*block, *perch, order_.now());
+  return block;
 }
 
 // Growing the annex while the frontier lies free is worth it if the block would split the frontier
@@ -98,9 +116,7 @@ Block* Pager::spare_frontier(const Need& need, Block* frontier, std::size_t peak
     space_.guard_frontier(false);
     spot = there;
   }
-  Block* block = space_.cut(spot.first, spot.address, need.size);
-  pins_.watch(*block, *perch, order_.now());
-  return block;
+  return place(need, spot.first, spot.address, perch);
 }
 
 Pressure Pager::pressure_of(const Need& need, std::size_t growth, std::size_t peak,
@@ -108,6 +124,7 @@ Pressure Pager::pressure_of(const Need& need, std::size_t growth, std::size_t pe
   const std::size_t size = held() + growth;
   if (size > ceiling(growth)) return Pressure::at_limit;
   if (size <= bounds.soft) return Pressure::none;
+  if (host_has_time(need)) return Pressure::at_limit;
   // Left alone, the holes of buffers that are remade in turn merge, and hold the next ones. Loans
   // would scatter the buffers, and then each of them would need a loan.
   const std::size_t slack = peak / tuning::regrowth_slack_share;
@@ -116,14 +133,21 @@ Pressure Pager::pressure_of(const Need& need, std::size_t growth, std::size_t pe
   return rolls ? Pressure::none : Pressure::over_budget;
 }
 
+// While the device has plenty queued, the host's time costs the job nothing.
+bool Pager::host_has_time(const Need& need) const {
+  if (!space_.keeps_to_own(need)) return false;
+  const std::size_t pending = account_.active - account_.allocated;
+  return pending + space_.busy_bytes_except(need.timeline) >= Pacer::plenty_queued;
+}
+
 // What the arena can hold without passing a limit or filling the device.
 std::size_t Pager::ceiling(std::size_t growth) {
   return std::min(account_.limits().soft, sizes_.capacity(growth));
 }
 
-// The heap is about to outgrow its budget. If other streams' work is why, the host is far ahead.
-void Pager::note_busy_streams(const Need& need, std::size_t peak) {
-  if (account_.keeps_pages) return;
+// If the heap outgrows its budget because of other streams' work, the host is far ahead.
+void Pager::note_busy_streams(const Need& need, std::size_t growth, std::size_t peak) {
+  if (account_.keeps_pages || held() + growth <= peak + slack_for(peak)) return;
   if (space_.busy_bytes_except(need.timeline) > 4 * slack_for(peak)) space_.set_apart(true);
 }
 
@@ -265,6 +289,7 @@ void Pager::release(std::size_t keep, std::size_t least) {
   const auto idle = find_idle({}, account_.cached() - keep);
   if (size_of(idle) <= least) return;
   release_pages(idle);
+  allowance_.note_release();
   space_.set_apart(false);
 }
 

@@ -53,13 +53,18 @@ class Pager {
   [[nodiscard]] const Aliases& aliases() const { return aliases_; }
 
  private:
-  void note_busy_streams(const Need& need, std::size_t peak);
+  const Block* keep_off_perch(const Need& need, Spot& spot);
+  Block* lend(const Need& need, Pressure pressure, const Block* perch, std::size_t& growth);
+  bool may_grow(std::size_t growth, const Bounds& bounds);
+  Block* place(const Need& need, Block* first, Address address, const Block* perch);
+  void note_busy_streams(const Need& need, std::size_t growth, std::size_t peak);
   Bounds bounds_for(const Need& need, std::size_t peak, Effort effort);
   Pressure pressure_of(const Need& need, std::size_t growth, std::size_t peak,
                        const Bounds& bounds);
   Spot spot_for(const Need& need, Effort effort);
   void add_range(Zone zone, std::size_t bytes);
   Address place_between_guards(const Need& need, std::size_t size);
+  [[nodiscard]] bool host_has_time(const Need& need) const;
   std::size_t ceiling(std::size_t growth);
   Block* grow(const Need& need, const Spot& spot, std::size_t bytes, std::size_t spare,
               std::size_t peak);
