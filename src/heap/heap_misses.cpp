@@ -16,7 +16,8 @@ Block* Heap::miss(Arena& arena, const Need& need, const Stream& stream,
     ask_before_growing(arena, need, stream);
     if (pause != nullptr && runs_ahead(arena, need)) {
       if (Block* block = attempt(arena, need, Effort::within_budget)) return block;
-      *pause = pacer_.choose(order_, need.timeline, pending_on_events(arena, 1) > 0);
+      *pause = pacer_.choose(order_, need.timeline, pending_on_events(arena, 1) > 0,
+                             books_.stats.allocated.all.removed());
       if (*pause) return nullptr;
     }
     if (Block* block = attempt(arena, need, Effort::over_budget)) return block;

@@ -6,6 +6,8 @@ namespace snug {
 namespace {
 
 constexpr std::size_t least_excess = 256 * mib;
+// The device takes some fifty times as long over this as it stands idle when it runs dry once.
+constexpr std::size_t freed_per_drain = 16 * gib;
 constexpr std::size_t timeouts_before_pause = 4;
 constexpr std::size_t most_timeouts_counted = 12;
 constexpr std::size_t turns_after_a_wait = 1024;
@@ -29,8 +31,7 @@ bool Pacer::is_far_ahead(const Account& account, std::size_t size, std::size_t p
     turns_with_events_ = turns_after_a_wait;
     return true;
   }
-  return pending >= std::min(size, least_excess) && pending + busy >= size &&
-         may_be_far_ahead(account, size);
+  return pending > 0 && pending + busy >= size && may_be_far_ahead(account, size);
 }
 
 bool Pacer::wants_event_for_turn() {
@@ -39,13 +40,26 @@ bool Pacer::wants_event_for_turn() {
   return true;
 }
 
-std::shared_ptr<Event> Pacer::choose(const StreamOrder& order, TimelineId own, bool pending) {
+std::shared_ptr<Event> Pacer::choose(const StreamOrder& order, TimelineId own, bool pending,
+                                     std::uint64_t freed) {
   const Fence* chosen = nullptr;
+  const Fence* last = nullptr;
   for (TimelineId timeline = 1; timeline < order.timeline_count(); ++timeline) {
-    if (!pending && (timeline == own || order.distrusted(timeline))) continue;
+    const bool frees_blocks = timeline != own && !order.distrusted(timeline);
     const Fence* fence = order.oldest_fence(timeline);
-    if (fence == nullptr || order.bytes_behind_oldest_fence(timeline) < plenty_queued) continue;
-    if (chosen == nullptr || fence->tick < chosen->tick) chosen = fence;
+    if (fence == nullptr || (!pending && !frees_blocks)) continue;
+    if (order.bytes_behind_oldest_fence(timeline) < plenty_queued) {
+      if (frees_blocks) last = fence;
+    } else if (chosen == nullptr || fence->tick < chosen->tick) {
+      chosen = fence;
+    }
+  }
+  // At the start of each step nothing is queued behind yet, and the heap would creep up. The total
+  // wraps around after a reset of the statistics, which only allows one more such wait.
+  if (chosen == nullptr && last != nullptr && has_waited_ &&
+      freed - drained_at_ >= freed_per_drain) {
+    chosen = last;
+    drained_at_ = freed;
   }
   if (chosen == nullptr) return nullptr;
   if (left_of_pause_ == 0) return chosen->event;
@@ -55,6 +69,7 @@ std::shared_ptr<Event> Pacer::choose(const StreamOrder& order, TimelineId own, b
 
 // A device that is merely slow for a while gets a few tries before requests stop waiting.
 void Pacer::note_outcome(bool finished_in_time) {
+  has_waited_ = has_waited_ || finished_in_time;
   timeouts_ = finished_in_time ? 0 : std::min(timeouts_ + 1, most_timeouts_counted);
   left_of_pause_ = timeouts_ < timeouts_before_pause ? 0 : std::size_t{1} << timeouts_;
 }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 #include "heap/account.hpp"
@@ -34,14 +35,18 @@ class Pacer {
   bool wants_event_for_turn();
 
   // The oldest event that gives `own` more memory and leaves the device busy, or null. Events of a
-  // distrusted stream, or of `own`, matter only if blocks are `pending`.
-  std::shared_ptr<Event> choose(const StreamOrder& order, TimelineId own, bool pending);
+  // distrusted stream, or of `own`, matter only if blocks are `pending`. Now and then, by the
+  // total of bytes `freed`, a job that has waited before may also let the device run dry.
+  std::shared_ptr<Event> choose(const StreamOrder& order, TimelineId own, bool pending,
+                                std::uint64_t freed);
   void note_outcome(bool finished_in_time);
 
  private:
   std::size_t timeouts_ = 0;       // In a row.
   std::size_t left_of_pause_ = 0;  // In chances to wait.
   std::size_t turns_with_events_ = 0;
+  bool has_waited_ = false;
+  std::uint64_t drained_at_ = 0;
 };
 
 }  // namespace snug

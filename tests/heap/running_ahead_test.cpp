@@ -88,6 +88,24 @@ TEST(RunningAhead, StreamsThatTakeTurnsShareMemoryAndLeaveTheDeviceBusy) {
   EXPECT_LE(rig.held(), 3 * gib);
 }
 
+TEST(RunningAhead, TheHeapOfSeveralStreamsDoesNotCreepUpOverManySteps) {
+  Rig rig;
+  std::vector<StreamHandle> streams(4);
+  for (StreamHandle& stream : streams) stream = rig.streams.create_stream();
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
+  for (std::size_t batch = 1; batch <= std::size_t{100} * 24; ++batch) {
+    StreamHandle stream = streams[batch % streams.size()];
+    const std::size_t size = (64 + (random() % 704)) * mib;
+    for (int layer = 0; layer < 3; ++layer) {
+      for (void* buffer : {rig.use(size, stream), rig.use(size, stream)}) {
+        ASSERT_TRUE(rig.allocator.try_free_warily(buffer));
+      }
+    }
+    if (batch % 24 == 0) rig.streams.finish_all();
+  }
+  EXPECT_LE(rig.held(), 3 * rig.allocator.stats().live.all.peak());
+}
+
 TEST(RunningAhead, TheLastQueuedWorkIsNotWaitedFor) {
   Rig rig;
   StreamHandle side = rig.attached_stream();

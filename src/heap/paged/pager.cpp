@@ -133,11 +133,11 @@ Pressure Pager::pressure_of(const Need& need, std::size_t growth, std::size_t pe
   return rolls ? Pressure::none : Pressure::over_budget;
 }
 
-// While the device has plenty queued, the host's time costs the job nothing.
+// While the device is far behind, the host's time costs the job nothing.
 bool Pager::host_has_time(const Need& need) const {
   if (!space_.keeps_to_own(need)) return false;
   const std::size_t pending = account_.active - account_.allocated;
-  return pending + space_.busy_bytes_except(need.timeline) >= Pacer::plenty_queued;
+  return pending > 0 || space_.busy_bytes_except(need.timeline) >= Pacer::plenty_queued;
 }
 
 // What the arena can hold without passing a limit or filling the device.
