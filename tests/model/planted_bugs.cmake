@@ -92,7 +92,8 @@ snug_plant(free_in_sleep_counted_again heap/heap.hpp
 snug_plant(page_leaves_the_wrong_zone heap/paged/page_table.cpp
   "remove_held(page.zone," "remove_held(BUG ? Zone::large : page.zone," "${books}")
 snug_plant(limit_checked_before_the_growth heap/paged/pager.cpp
-  "held() + growth > bounds.hard" "held() + (BUG ? 0 : growth) > bounds.hard" "limit")
+  "held() + growth > bounds.hard"
+  "held() + (BUG && bounds.hard == account_.limits().hard ? 0 : growth) > bounds.hard" "limit")
 snug_plant(padding_not_counted heap/plain/allocations.cpp
   "add_held(block->zone, size)" "add_held(block->zone, BUG ? block->size : size)" "${books}")
 
