@@ -57,6 +57,7 @@ class Account {
   std::size_t allocated = 0;
   std::size_t active = 0;
   std::size_t peak = 0;  // Of allocated bytes since memory was last given back. It steers growth.
+  std::size_t awaited = 0;  // Of its newest pending blocks, what events would free. Set at a miss.
   // A graph or a network card may use any address that was ever handed out, so none is unmapped.
   bool keeps_pages = false;
 

@@ -336,7 +336,7 @@ void Heap::trim(std::size_t keep) {
     if (arena.may_release()) arena.strategy->release_addresses();
   });
   order_.retire_finished();
-  pacer_ = {};
+  pacer_.end_pause();
 }
 
 }  // namespace snug

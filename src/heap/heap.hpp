@@ -311,7 +311,7 @@ class Heap {
   void note_turn(TimelineId timeline);
   void collect_except(TimelineId own);
   Block* miss(Arena& arena, const Need& need, const Stream& stream, std::shared_ptr<Event>* pause);
-  [[nodiscard]] std::size_t pending_on_events(const Arena& arena, std::size_t enough) const;
+  void count_awaited(Arena& arena) const;
   bool runs_ahead(const Arena& arena, const Need& need);
   Block* attempt(Arena& arena, const Need& need, Effort effort);
   void ask_before_growing(const Arena& arena, const Need& need, const Stream& stream);

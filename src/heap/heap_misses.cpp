@@ -1,5 +1,6 @@
 // The part of Heap that finds memory when no free block fits, with more and more effort.
 #include <algorithm>
+#include <span>
 
 #include "heap/heap.hpp"
 
@@ -11,12 +12,14 @@ Block* Heap::miss(Arena& arena, const Need& need, const Stream& stream,
   if (arena.beyond_budget()) order_.anticipate(need.timeline, slack_for(arena.account.peak));
   collect_except(need.timeline);
   drain_released_pools();
+  count_awaited(arena);
   if (Block* block = attempt(arena, need, Effort::within_budget)) return block;
   if (refusal_.empty()) {
     ask_before_growing(arena, need, stream);
+    count_awaited(arena);
     if (pause != nullptr && runs_ahead(arena, need)) {
       if (Block* block = attempt(arena, need, Effort::within_budget)) return block;
-      *pause = pacer_.choose(order_, need.timeline, pending_on_events(arena, 1) > 0,
+      *pause = pacer_.choose(order_, need.timeline, Pacer::has_backlog(arena.account),
                              books_.stats.allocated.all.removed());
       if (*pause) return nullptr;
     }
@@ -55,17 +58,17 @@ bool Heap::runs_ahead(const Arena& arena, const Need& need) {
     return false;
   }
   const std::optional<std::size_t> busy = arena.strategy->busy_bytes_except(need.timeline);
-  return busy &&
-         pacer_.is_far_ahead(arena.account, need.size, pending_on_events(arena, need.size), *busy);
+  return busy && pacer_.is_far_ahead(arena.account, need.size, *busy);
 }
 
 // A block that a graph or another process holds does not come free by any wait.
-std::size_t Heap::pending_on_events(const Arena& arena, std::size_t enough) const {
-  std::size_t bytes = 0;
-  for (auto it = pending_.begin(); it != pending_.end() && bytes < enough; ++it) {
-    if (it->block->arena == &arena && it->holds.empty()) bytes += it->block->size;
+void Heap::count_awaited(Arena& arena) const {
+  constexpr std::size_t looked_at = 256;
+  arena.account.awaited = 0;
+  for (const Pending& pending : std::span(pending_).last(std::min(pending_.size(), looked_at))) {
+    if (pending.block->arena == &arena && pending.holds.empty())
+      arena.account.awaited += pending.block->size;
   }
-  return bytes;
 }
 
 // Dearer ways to learn that memory is idle, worth trying before the heap outgrows its budget.

@@ -6,6 +6,7 @@ namespace snug {
 namespace {
 
 constexpr std::size_t least_excess = 256 * mib;
+constexpr std::size_t least_backlog = 16 * mib;
 // The device takes some fifty times as long over this as it stands idle when it runs dry once.
 constexpr std::size_t freed_per_drain = 16 * gib;
 constexpr std::size_t timeouts_before_pause = 4;
@@ -23,15 +24,19 @@ bool Pacer::may_be_far_ahead(const Account& account, std::size_t size) {
   return exceeds_peak(account, size, 4);
 }
 
+bool Pacer::has_backlog(const Account& account) {
+  return account.awaited >= least_backlog;
+}
+
 // Pending blocks pile up without end. A stream's free blocks are at most what it needs at once, and
 // taking them makes streams run in turn, so there the heap may first double.
-bool Pacer::is_far_ahead(const Account& account, std::size_t size, std::size_t pending,
-                         std::size_t busy) {
-  if (busy > 0 && pending + busy >= size && exceeds_peak(account, size, 1)) {
+bool Pacer::is_far_ahead(const Account& account, std::size_t size, std::size_t busy) {
+  if (account.awaited + busy < size) return false;
+  if (busy > 0 && exceeds_peak(account, size, 1)) {
     turns_with_events_ = turns_after_a_wait;
     return true;
   }
-  return pending > 0 && pending + busy >= size && may_be_far_ahead(account, size);
+  return has_backlog(account) && may_be_far_ahead(account, size);
 }
 
 bool Pacer::wants_event_for_turn() {
@@ -49,29 +54,30 @@ std::shared_ptr<Event> Pacer::choose(const StreamOrder& order, TimelineId own, b
     const Fence* fence = order.oldest_fence(timeline);
     if (fence == nullptr || (!pending && !frees_blocks)) continue;
     if (order.bytes_behind_oldest_fence(timeline) < plenty_queued) {
-      if (frees_blocks) last = fence;
+      if (frees_blocks && (last == nullptr || fence->tick < last->tick)) last = fence;
     } else if (chosen == nullptr || fence->tick < chosen->tick) {
       chosen = fence;
     }
   }
   // At the start of each step nothing is queued behind yet, and the heap would creep up. The total
   // wraps around after a reset of the statistics, which only allows one more such wait.
-  if (chosen == nullptr && last != nullptr && has_waited_ &&
-      freed - drained_at_ >= freed_per_drain) {
-    chosen = last;
-    drained_at_ = freed;
-  }
+  const bool drains = chosen == nullptr && has_waited_ && freed - drained_at_ >= freed_per_drain;
+  if (drains) chosen = last;
   if (chosen == nullptr) return nullptr;
-  if (left_of_pause_ == 0) return chosen->event;
-  --left_of_pause_;
-  return nullptr;
+  if (left_of_pause_ > 0) {
+    --left_of_pause_;
+    return nullptr;
+  }
+  if (drains) drained_at_ = freed;
+  return chosen->event;
 }
 
 // A device that is merely slow for a while gets a few tries before requests stop waiting.
 void Pacer::note_outcome(bool finished_in_time) {
   has_waited_ = has_waited_ || finished_in_time;
-  timeouts_ = finished_in_time ? 0 : std::min(timeouts_ + 1, most_timeouts_counted);
-  left_of_pause_ = timeouts_ < timeouts_before_pause ? 0 : std::size_t{1} << timeouts_;
+  timeouts_ = finished_in_time ? timeouts_ / 2 : std::min(timeouts_ + 1, most_timeouts_counted);
+  const bool pauses = !finished_in_time && timeouts_ >= timeouts_before_pause;
+  left_of_pause_ = pauses ? std::size_t{1} << timeouts_ : 0;
 }
 
 }  // namespace snug

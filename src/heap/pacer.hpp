@@ -26,10 +26,10 @@ class Pacer {
 
   // A first, quick test for the next.
   static bool may_be_far_ahead(const Account& account, std::size_t size);
-  // Whether an arena should wait rather than grow by `size`. Events would free `pending` bytes of
-  // its blocks, and other streams have `busy` bytes free.
-  bool is_far_ahead(const Account& account, std::size_t size, std::size_t pending,
-                    std::size_t busy);
+  // Whether enough is pending to show that the device is behind.
+  static bool has_backlog(const Account& account);
+  // Whether an arena should wait rather than grow by `size`. Other streams have `busy` bytes free.
+  bool is_far_ahead(const Account& account, std::size_t size, std::size_t busy);
   // Whether a stream's turn should end with an event, since requests have lately had to wait for
   // other streams. Those need events from well before them.
   bool wants_event_for_turn();
@@ -40,9 +40,10 @@ class Pacer {
   std::shared_ptr<Event> choose(const StreamOrder& order, TimelineId own, bool pending,
                                 std::uint64_t freed);
   void note_outcome(bool finished_in_time);
+  void end_pause() { left_of_pause_ = 0; }
 
  private:
-  std::size_t timeouts_ = 0;       // In a row.
+  std::size_t timeouts_ = 0;       // Each success halves it.
   std::size_t left_of_pause_ = 0;  // In chances to wait.
   std::size_t turns_with_events_ = 0;
   bool has_waited_ = false;

@@ -106,6 +106,19 @@ TEST(RunningAhead, TheHeapOfSeveralStreamsDoesNotCreepUpOverManySteps) {
   EXPECT_LE(rig.held(), 3 * rig.allocator.stats().live.all.peak());
 }
 
+TEST(RunningAhead, ATinyPendingBlockMakesNoRequestWait) {
+  Rig rig;
+  StreamHandle first = rig.attached_stream();
+  StreamHandle second = rig.attached_stream();
+  void* tiny = rig.use(kib, second);
+  rig.allocator.record_stream(tiny, first);
+  rig.free(rig.use(gib, first), first);
+  rig.free(tiny, second);
+  rig.free(rig.use(gib, first), first);
+  rig.use(768 * mib, second);
+  EXPECT_EQ(pauses(rig), 0);
+}
+
 TEST(RunningAhead, TheLastQueuedWorkIsNotWaitedFor) {
   Rig rig;
   StreamHandle side = rig.attached_stream();

@@ -59,12 +59,12 @@ std::optional<Offer> Aliases::find(const Holes& holes, const Need& need) {
 }
 
 Offer Aliases::add(const std::vector<Span>& spans, const Holes& holes, const Need& need) {
-  if (crowded() && mappings_ >= evict_at_) {
+  if (crowded() && (mappings_ >= evict_at_.mappings || aliases_.size() >= evict_at_.aliases)) {
     for (const Position old : idle()) {
       if (crowded()) remove(old);
     }
     // If none could go, looking again at once would only cost more and more.
-    evict_at_ = crowded() ? mappings_ + (mappings_ / 8) : 0;
+    if (crowded()) evict_at_ = {mappings_ * 9 / 8, aliases_.size() * 9 / 8};
   }
   std::vector<const Page*> pages;
   std::list<Alias> node(1);
@@ -212,7 +212,7 @@ void Aliases::remove(Position alias) {
   memory_->unreserve(alias->address, alias->size);
   by_address_.erase(alias->address);
   aliases_.erase(alias);
-  evict_at_ = 0;
+  evict_at_ = {};
 }
 
 }  // namespace snug

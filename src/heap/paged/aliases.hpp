@@ -85,7 +85,10 @@ class Aliases {
   std::list<Alias> aliases_;  // Oldest first.
   std::map<Address, Position> by_address_;
   std::size_t mappings_ = 0;
-  std::size_t evict_at_ = 0;  // In mappings.
+  struct {
+    std::size_t mappings = 0;
+    std::size_t aliases = 0;
+  } evict_at_;
   std::uint64_t lendings_ = 0;
 };
 

@@ -135,9 +135,10 @@ Pressure Pager::pressure_of(const Need& need, std::size_t growth, std::size_t pe
 
 // While the device is far behind, the host's time costs the job nothing.
 bool Pager::host_has_time(const Need& need) const {
-  if (!space_.keeps_to_own(need)) return false;
-  const std::size_t pending = account_.active - account_.allocated;
-  return pending > 0 || space_.busy_bytes_except(need.timeline) >= Pacer::plenty_queued;
+  // Aliases that are busy cannot make way for new ones.
+  if (!space_.keeps_to_own(need) || aliases_.all().size() >= 2 * tuning::most_aliases) return false;
+  return Pacer::has_backlog(account_) ||
+         space_.busy_bytes_except(need.timeline) >= Pacer::plenty_queued;
 }
 
 // What the arena can hold without passing a limit or filling the device.

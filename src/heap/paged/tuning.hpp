@@ -24,7 +24,7 @@ inline constexpr std::size_t streams_with_allowance = 4;
 inline constexpr Cost allowance_per_gib_held = 1ms;
 // About what an allocation and its free save against PyTorch's allocator.
 inline constexpr Cost allowance_per_free = 500ns;
-// A heap that is trimmed to a quarter of its most starts over.
+// A heap that shrinks to a quarter of its most starts over.
 inline constexpr std::size_t restart_share = 4;
 // A long calm must not pay for a long stall.
 inline constexpr Cost most_allowance = 50ms;
