@@ -77,6 +77,12 @@ class Patterns(unittest.TestCase):
                 self.assert_few_driver_calls(figures)
                 self.assert_fits_where_segments_does(trace, figures["peak_live_bytes"])
 
+    def test_mixes_that_make_two_sizes_in_turn_in_memory_that_was_used_before(self):
+        for seed in (43, 97, 157):
+            with self.subTest(seed):
+                trace = self.file_of(mix(seed))
+                self.assert_fits_where_segments_does(trace, self.figures(trace)["peak_live_bytes"])
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -55,11 +55,15 @@ Block* FreeSpace::take_with_care(const Need& need, Block* best) {
            perch_of(need, block) != nullptr;
   };
   const bool large = need.size >= tuning::medium_size;
+  const auto takes_top = [&](const Block* block) {
+    const Block* perch = two_ended_ && !large ? perch_of(need, block) : nullptr;
+    return perch != nullptr && perch == block->before && block->size >= perch->size;
+  };
   if (is_gap(best->after)) {
     Block* inner = next_fit(need, *best, /*may_be_frontier=*/false);
     if (inner != nullptr && !(large && ends_annex(inner))) {
       best = inner;
-    } else if (is_guarded(best)) {
+    } else if (is_guarded(best) && !takes_top(best)) {
       return nullptr;
     }
   } else if (large && ends_annex(best)) {
@@ -68,8 +72,9 @@ Block* FreeSpace::take_with_care(const Need& need, Block* best) {
   }
   // The annex grows downwards, so what is left of a block must stay next to the gap below it.
   return cut(best,
-             ends_annex(best) ? align_down(best->end() - need.size, need.alignment)
-                              : align_up(best->address, need.alignment),
+             ends_annex(best) || takes_top(best)
+                 ? align_down(best->end() - need.size, need.alignment)
+                 : align_up(best->address, need.alignment),
              need.size);
 }
 

@@ -53,8 +53,8 @@ class FreeSpace {
   Block* take(const Need& need) {
     Block* block = best_fit(need);
     if (block == nullptr) return nullptr;
-    if (need.alignment != min_alignment || is_gap(block->after) || is_gap(block->before))
-        [[unlikely]] {
+    if (need.alignment != min_alignment || is_gap(block->after) || is_gap(block->before) ||
+        (two_ended_ && need.zone == Zone::large)) [[unlikely]] {
       return take_with_care(need, block);
     }
     blocks_.reserve(1);
@@ -68,6 +68,9 @@ class FreeSpace {
   // While set, `take` misses where it would put a block at the frontier on a far larger one.
   void guard_frontier(bool guarded) { guarded_ = guarded; }
   [[nodiscard]] bool guards_frontier() const { return guarded_; }
+  // While set, `take` keeps a medium block off a far larger one by cutting the other end of the
+  // free block. That may split the frontier, so it is for a heap that cannot grow much more.
+  void cut_both_ends(bool both) { two_ended_ = both; }
   // Whether one of the last few frees left a hole that is only just too small for the need.
   [[nodiscard]] bool is_regrowth(const Need& need, Tick now) const;
 
@@ -171,6 +174,7 @@ class FreeSpace {
 
   bool apart_ = false;
   bool guarded_ = false;
+  bool two_ended_ = false;
   BlockList blocks_;
   std::vector<std::unique_ptr<Owner>> owners_;
   PerZone<std::map<Address, Block*>> gaps_;

@@ -25,7 +25,9 @@ class PageSizes {
   std::vector<Span> plan(const Need& need, const Spot& spot, std::size_t bytes, std::size_t spare,
                          std::size_t peak);
   // Whether the job has lately grown again and again with hardly a free between.
-  [[nodiscard]] bool loading() const { return growths_in_a_row_ >= tuning::growths_of_loading; }
+  [[nodiscard]] bool loading(std::size_t growths = tuning::growths_of_loading) const {
+    return growths_in_a_row_ >= growths;
+  }
 
  private:
   // The arena when the driver was last asked.

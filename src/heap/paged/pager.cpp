@@ -76,7 +76,8 @@ Block* Pager::supply(const Need& need, std::size_t peak, Effort effort) {
 const Block* Pager::keep_off_perch(const Need& need, Spot& spot) {
   if (spot.lacking_bytes == 0) return nullptr;
   const Block* perch = perch_of(need, spot.first, sizes_.loading());
-  if (perch != nullptr && !pins_.has_lasted(*perch) && !pins_.blocks_die_young(order_.now())) {
+  if (perch != nullptr && !pins_.has_lasted(*perch) &&
+      (!pins_.blocks_die_young(order_.now()) || sizes_.loading(tuning::growths_to_reopen_annex))) {
     spot = spot_in_annex(std::move(spot), need, granularity());
   }
   return perch;
@@ -222,6 +223,8 @@ void Pager::add_range(Zone zone, std::size_t bytes) {
 // around.
 Block* Pager::grow(const Need& need, const Spot& spot, std::size_t bytes, std::size_t spare,
                    std::size_t peak) {
+  const std::size_t size = held() + bytes;
+  space_.cut_both_ends(size + (size / tuning::nearly_full_share) > ceiling(bytes));
   Block* last = add_pages(sizes_.plan(need, spot, bytes, spare, peak), need.zone);
   return space_.merge_run(last, need.timeline);
 }

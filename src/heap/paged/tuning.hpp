@@ -75,6 +75,10 @@ inline constexpr std::size_t blocks_per_perch = 3;  // After that many, the perc
 // while.
 inline constexpr std::size_t frees_of_a_short_life = 256;
 inline constexpr std::size_t frees_with_annex_closed = 4096;
+// A job that grows this often in a row is past its temporaries, and may use the annex again.
+inline constexpr std::size_t growths_to_reopen_annex = 8;
+// A heap that can grow by less than this share has no room for an annex.
+inline constexpr std::size_t nearly_full_share = 8;
 
 // ---- Page sizes ----
 
