@@ -26,7 +26,7 @@ sanitize:
 	+$(call tested,asan)
 	+$(call tested,tsan)
 
-# A million steps of each soak, and 100 million deeds of the model: 50,000 programs of 2,000.
+# A million steps of each soak, and 100 million operations of the model: 50,000 programs of 2,000.
 soak:
 	scripts/setup build test
 	+$(call preset,dev) --target snug_model_tests

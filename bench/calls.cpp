@@ -1,4 +1,4 @@
-// The hit path through the C API, on the host backend, against the number of live buffers, and
+// The fast path through the C API, on the host backend, against the number of live buffers, and
 // with a recording to a real file. Also a free under `release_threshold`, on `sim`.
 #include <benchmark/benchmark.h>
 #include <unistd.h>

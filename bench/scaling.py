@@ -1,4 +1,4 @@
-"""The hit path's instructions and host memory, against the number of live buffers. Needs no GPU."""
+"""The fast path's instructions and host memory, against the number of live buffers. Needs no GPU."""
 
 import re
 import subprocess
@@ -22,7 +22,7 @@ def main() -> None:
         per_call = (instructions(live, CALLS) - instructions(live, 0)) / CALLS
         per_block = subprocess.check_output([PROGRAM, str(live), "0"], text=True).strip()
         rows.append([f"{live:,}", f"{per_call:.0f}", per_block])
-    print_table("The hit path", ["live", "instructions per call", "host bytes per block"], rows)
+    print_table("The fast path", ["live", "instructions per call", "host bytes per block"], rows)
 
 
 if __name__ == "__main__":

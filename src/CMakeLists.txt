@@ -27,70 +27,76 @@ add_library(snug_core STATIC
   backend/sim/sim_memory.cpp
   backend/sim/sim_streams.cpp
   backend/sim/sim_transfers.cpp
-  heap/debug/poison.cpp
-  heap/debug/quarantine.cpp
+  order/pending_frees.cpp
+  order/stream_order.cpp
+  order/stream_table.cpp
+  order/timeline.cpp
+  pages/mover.cpp
+  pages/page_store.cpp
+  placement/budget.cpp
+  placement/paged/aliases.cpp
+  placement/paged/audit.cpp
+  placement/paged/best_fit.cpp
+  placement/paged/free_space.cpp
+  placement/paged/grower.cpp
+  placement/paged/holes.cpp
+  placement/paged/idle_pages.cpp
+  placement/paged/lender.cpp
+  placement/paged/page_sizes.cpp
+  placement/paged/paged.cpp
+  placement/paged/releaser.cpp
+  placement/paged/spots.cpp
+  placement/plain/allocations.cpp
+  placement/plain/plain.cpp
+  placement/quarantine/poison.cpp
+  placement/quarantine/quarantine.cpp
+  placement/strategy.cpp
+  heap/arenas.cpp
+  heap/collector.cpp
   heap/heap.cpp
-  heap/heap_holds.cpp
-  heap/heap_journal.cpp
-  heap/heap_misses.cpp
-  heap/heap_pools.cpp
   heap/pacer.cpp
-  heap/paged/aliases.cpp
-  heap/paged/free_space.cpp
-  heap/paged/growth.cpp
-  heap/paged/holes.cpp
-  heap/paged/idle_pages.cpp
-  heap/paged/lender.cpp
-  heap/paged/page_sizes.cpp
-  heap/paged/page_table.cpp
-  heap/paged/paged.cpp
-  heap/paged/pager.cpp
-  heap/paged/pager_guards.cpp
-  heap/paged/sleeper.cpp
-  heap/paged/verify_paged.cpp
-  heap/plain/allocations.cpp
-  heap/plain/plain.cpp
-  heap/strategy.cpp
-  heap/stream_order.cpp
-  heap/timeline.cpp
-  heap/verify.cpp
-  runtime/copies.cpp
+  heap/supplier.cpp
+  heap/walks.cpp
   runtime/descriptor.cpp
-  runtime/device_allocator.cpp
-  runtime/device_debug.cpp
-  runtime/device_hits.cpp
-  runtime/device_limits.cpp
-  runtime/device_pools.cpp
-  runtime/device_sleep.cpp
-  runtime/hints.cpp
-  runtime/pointers.cpp
+  runtime/heap_lock.cpp
+  runtime/limits.cpp
+  runtime/locked_heap.cpp
+  runtime/out_of_memory.cpp
   runtime/pools.cpp
   runtime/pressure_hooks.cpp
   runtime/process.cpp
-  runtime/recording/file.cpp
-  runtime/recording/format.cpp
-  runtime/recording/heap_recorder.cpp
-  runtime/recording/paths.cpp
-  runtime/recording/recorder.cpp
+  runtime/reclaimer.cpp
+  runtime/registry.cpp
   runtime/runtime.cpp
-  runtime/runtime_debug.cpp
-  runtime/runtime_pools.cpp
-  runtime/runtime_recording.cpp
-  runtime/sharing/channel.cpp
-  runtime/sharing/exporter.cpp
-  runtime/sharing/importer.cpp
-  runtime/shortage.cpp
-  runtime/sleeping_pools.cpp
+  runtime/slow_path.cpp
   runtime/tracked_memory.cpp
-  runtime/worker.cpp)
+  runtime/worker.cpp
+  features/copies/copies.cpp
+  features/copies/hints.cpp
+  features/copies/pointers.cpp
+  features/debug/debugging.cpp
+  features/graphs/graphs.cpp
+  features/recording/file.cpp
+  features/recording/format.cpp
+  features/recording/heap_recorder.cpp
+  features/recording/paths.cpp
+  features/recording/recorder.cpp
+  features/recording/recording.cpp
+  features/sharing/channel.cpp
+  features/sharing/exporter.cpp
+  features/sharing/importer.cpp
+  features/sleep/sleeping_arena.cpp
+  features/sleep/sleeping_pools.cpp
+  features/streams/attachments.cpp)
 target_link_libraries(snug_core PUBLIC snug_base)
 # Most of each file's build time would go to its headers, so a layer is one unit.
 if(NOT CMAKE_UNITY_BUILD)
   set_target_properties(snug_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  foreach(layer backend heap runtime)
+  foreach(layer backend "order|pages|heap" placement runtime features)
     get_target_property(sources snug_core SOURCES)
-    list(FILTER sources INCLUDE REGEX ^${layer}/)
-    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${layer})
+    list(FILTER sources INCLUDE REGEX "^(${layer})/")
+    string(MAKE_C_IDENTIFIER ${layer} unit)
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${unit})
   endforeach()
 endif()
 

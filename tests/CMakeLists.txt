@@ -49,7 +49,7 @@ snug_add_tests(snug_tests LIBRARIES snug_trace SOURCES
   heap/running_ahead_test.cpp
   heap/segments_test.cpp
   heap/stream_order_test.cpp
-  heap/wary_free_test.cpp
+  heap/device_synced_test.cpp
   runtime/capture_test.cpp
   runtime/cases_test.cpp
   runtime/debug_test.cpp
@@ -106,6 +106,7 @@ endif()
 if(NOT SNUG_SANITIZE)
   snug_add_python_test(HipOnCuda gpu/hip_on_cuda_test.py)
   snug_add_python_test(PyTorch gpu/pytorch_test.py)
+  snug_add_python_test(PlantedBugs model/planted_bugs_test.py)
   snug_add_python_test(Install project/install_test.py)
   snug_add_python_test(Layers project/layers_test.py)
   snug_add_python_test(SharedLibrary project/library_test.py)

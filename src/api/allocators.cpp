@@ -38,7 +38,7 @@ snug_status snug_destroy(snug_allocator* allocator) {
       fail(Cause::invalid_argument, "a handle for {} memory goes with its allocator; destroy that",
            name_of(allocator->kind));
     }
-    if (all->runtime.may_call_driver()) std::unique_ptr<Handles>(all)->runtime.close();
+    if (all->runtime.lifecycle.may_call_driver()) std::unique_ptr<Handles>(all)->runtime.close();
   });
 }
 
@@ -65,12 +65,12 @@ snug_status snug_allocator_of_kind(snug_allocator* allocator, snug_kind kind, un
 }
 
 snug_status snug_backend(snug_allocator* allocator, const char** name) {
-  return status_of([&] { required(name, "name") = runtime_of(allocator).backend().name(); });
+  return status_of([&] { required(name, "name") = runtime_of(allocator).backend->name(); });
 }
 
 snug_status snug_device_count(snug_allocator* allocator, int* count) {
   return status_of(
-      [&] { required(count, "count") = runtime_of(allocator).backend().device_count(); });
+      [&] { required(count, "count") = runtime_of(allocator).backend->device_count(); });
 }
 
 snug_status snug_device_memory(snug_allocator* allocator, int device, size_t* free_bytes,
@@ -84,18 +84,19 @@ snug_status snug_device_memory(snug_allocator* allocator, int device, size_t* fr
 
 snug_status snug_get_heap_info(snug_allocator* allocator, int device, snug_heap_info* info) {
   return status_of([&] {
-    DeviceAllocator& heap = heap_of(allocator, device);
-    const Limits limits = heap.limits();
-    const bool touchable = allocator->for_host || !runtime_of(allocator).backend().has_driver();
-    sized_heap_info.write(required(info, "info"), {.strategy = name_of(heap.strategy().name),
-                                                   .strategy_reason = heap.strategy().reason,
-                                                   .hard_limit = limits.hard,
-                                                   .memory_limit = limits.memory,
-                                                   .cache_limit = limits.cache,
-                                                   .release_threshold = limits.release_threshold,
-                                                   .wired_limit = limits.wired,
-                                                   .wired_bytes = heap.wired(),
-                                                   .kind = public_kind(heap.kind()),
-                                                   .host_accessible = touchable ? 1 : 0});
+    const HeapLock heap(heap_of(allocator, device));
+    const StrategyChoice& strategy = heap.owner.strategy();
+    const bool touchable = allocator->for_host || !runtime_of(allocator).backend->has_driver();
+    sized_heap_info.write(required(info, "info"),
+                          {.strategy = name_of(strategy.name),
+                           .strategy_reason = strategy.reason,
+                           .hard_limit = heap->limits.hard,
+                           .memory_limit = heap->limits.soft,
+                           .cache_limit = heap.cache_limits().cache,
+                           .release_threshold = heap.cache_limits().threshold,
+                           .wired_limit = heap.memory().wired_limit(),
+                           .wired_bytes = heap.memory().wired(),
+                           .kind = public_kind(allocator->kind),
+                           .host_accessible = touchable ? 1 : 0});
   });
 }

@@ -29,13 +29,13 @@ void give_if_wanted(T* argument, T value) {
   if (argument != nullptr) *argument = value;
 }
 
-inline Runtime& runtime_of(snug_allocator* allocator) {
+inline Instance& runtime_of(snug_allocator* allocator) {
   return required(allocator, "allocator").all->runtime;
 }
 
-inline DeviceAllocator& heap_of(snug_allocator* allocator, int device) {
-  Runtime& runtime = runtime_of(allocator);
-  return runtime.device(device, allocator->kind);
+inline LockedHeap& heap_of(snug_allocator* allocator, int device) {
+  Instance& runtime = runtime_of(allocator);
+  return runtime.heaps.at(device, allocator->kind);
 }
 
 // The flags of all calls are distinct bits, so one that is meant for another call is noticed.

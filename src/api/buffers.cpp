@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "api/arguments.hpp"
+#include "features/streams/record_stream.hpp"
 
 using namespace snug;
 
@@ -9,7 +10,7 @@ snug_status snug_malloc(snug_allocator* allocator, size_t size, int device, snug
                         void** pointer) {
   return status_of([&] {
     void*& buffer = result(pointer, "pointer");
-    DeviceAllocator& heap = heap_of(allocator, device);
+    LockedHeap& heap = heap_of(allocator, device);
     buffer = heap.allocate(size, stream, min_alignment, allocator->for_host);
   });
 }
@@ -22,7 +23,7 @@ snug_status snug_malloc_with(snug_allocator* allocator, size_t size,
     if (!std::in_range<int>(chosen.device)) {
       fail(Cause::invalid_device, "there is no device {}", chosen.device);
     }
-    DeviceAllocator& heap = heap_of(allocator, static_cast<int>(chosen.device));
+    LockedHeap& heap = heap_of(allocator, static_cast<int>(chosen.device));
     buffer = heap.allocate(size, chosen.stream, std::max<std::size_t>(chosen.alignment, 1),
                            allocator->for_host, {chosen.pool, to_address(chosen.address)});
   });
@@ -31,7 +32,7 @@ snug_status snug_malloc_with(snug_allocator* allocator, size_t size,
 snug_status snug_free(snug_allocator* allocator, void* pointer, snug_stream stream) {
   return status_of([&] {
     if (pointer == nullptr) return;
-    Runtime& runtime = runtime_of(allocator);
+    Instance& runtime = runtime_of(allocator);
     runtime.free(pointer, stream, allocator->kind);
   });
 }
@@ -39,8 +40,8 @@ snug_status snug_free(snug_allocator* allocator, void* pointer, snug_stream stre
 snug_status snug_free_as_allocated(snug_allocator* allocator, void* pointer) {
   return status_of([&] {
     if (pointer == nullptr) return;
-    Runtime& runtime = runtime_of(allocator);
-    runtime.free_warily(pointer, allocator->kind);
+    Instance& runtime = runtime_of(allocator);
+    runtime.free_device_synced(pointer, allocator->kind);
   });
 }
 
@@ -53,28 +54,28 @@ snug_status snug_free_deferred(snug_allocator* allocator, void* pointer, unsigne
 
 snug_status snug_record_stream(snug_allocator* allocator, void* pointer, snug_stream stream) {
   return status_of([&] {
-    if (pointer != nullptr) runtime_of(allocator).device_of(pointer).record_stream(pointer, stream);
+    if (pointer != nullptr) record_stream(runtime_of(allocator).heaps.of(pointer), pointer, stream);
   });
 }
 
 snug_status snug_record_stream_of(snug_allocator* allocator, void* pointer, int device,
                                   snug_stream stream) {
   return status_of([&] {
-    if (pointer != nullptr) runtime_of(allocator).record_stream(pointer, device, stream);
+    if (pointer != nullptr) record_stream(runtime_of(allocator), pointer, device, stream);
   });
 }
 
 snug_status snug_attach_stream(snug_allocator* allocator, int device, snug_stream stream) {
-  return status_of([&] { runtime_of(allocator).attach(device, stream); });
+  return status_of([&] { runtime_of(allocator).attachments.attach(device, stream); });
 }
 
 snug_status snug_detach_stream(snug_allocator* allocator, int device, snug_stream stream) {
-  return status_of([&] { runtime_of(allocator).detach(device, stream); });
+  return status_of([&] { runtime_of(allocator).attachments.detach(device, stream); });
 }
 
 snug_status snug_synchronize(snug_allocator* allocator, int device, snug_stream stream) {
   return status_of([&] {
-    Streams& streams = runtime_of(allocator).device(device).device().streams();
+    Streams& streams = runtime_of(allocator).heaps.at(device).device().streams();
     streams.synchronize(identify_real(streams, stream, "wait").handle);
   });
 }

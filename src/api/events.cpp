@@ -1,5 +1,6 @@
 // The C API: watching a heap.
 #include "api/arguments.hpp"
+#include "heap/walks.hpp"
 
 using namespace snug;
 
@@ -7,19 +8,21 @@ namespace {
 
 static_assert(SNUG_EVENT_SEGMENT_REMOVED == static_cast<int>(Change::segment_removed));
 
-Observer translating(snug_observer observer, void* context, int device) {
-  required(observer, "observer");
-  return [=](const Notice& notice) {
-    const snug_event event{.struct_size = sizeof(snug_event),
-                           .address = to_pointer(notice.span.address),
-                           .size = notice.span.size,
-                           .requested = notice.requested,
-                           .stream = notice.stream.value_or(any_stream()),
-                           .pool = notice.pool,
-                           .type = static_cast<int32_t>(notice.change),
+Observer translating(const HeapLock& heap, snug_observer observer, void* context) {
+  return [=, &streams = heap->order.streams, device = heap.owner.index()](const HeapEvent& event) {
+    if (event.change > Change::segment_removed) return;
+    const Block* block = event.block;
+    const auto stream = block != nullptr ? streams.attached_handle(block->stream) : std::nullopt;
+    const snug_event shown{.struct_size = sizeof(snug_event),
+                           .address = to_pointer(event.span.address),
+                           .size = event.span.size,
+                           .requested = block != nullptr ? block->requested : 0,
+                           .stream = stream.value_or(any_stream()),
+                           .pool = event.pool,
+                           .type = static_cast<int32_t>(event.change),
                            .device = device,
-                           .small = notice.zone == Zone::small ? 1 : 0};
-    observer(context, &event);
+                           .small = event.zone == Zone::small ? 1 : 0};
+    observer(context, &shown);
   };
 }
 
@@ -32,21 +35,26 @@ Observers::Key key_of(snug_observer observer, void* context) {
 snug_status snug_add_observer(snug_allocator* allocator, int device, snug_observer observer,
                               void* context) {
   return status_of([&] {
-    heap_of(allocator, device)
-        .add_observer(key_of(observer, context), translating(observer, context, device));
+    const HeapLock heap(heap_of(allocator, device));
+    required(observer, "observer");
+    heap->observers.add(key_of(observer, context), translating(heap, observer, context));
   });
 }
 
 snug_status snug_remove_observer(snug_allocator* allocator, int device, snug_observer observer,
                                  void* context) {
   return status_of([&] {
-    if (heap_of(allocator, device).remove_observer(key_of(observer, context))) return;
+    const HeapLock heap(heap_of(allocator, device));
+    if (observer != nullptr && heap->observers.remove(key_of(observer, context))) return;
     fail(Cause::invalid_argument, "this observer was not added to device {}", device);
   });
 }
 
 snug_status snug_describe(snug_allocator* allocator, int device, snug_observer observer,
                           void* context) {
-  return status_of(
-      [&] { heap_of(allocator, device).describe(translating(observer, context, device)); });
+  return status_of([&] {
+    const HeapLock heap(heap_of(allocator, device));
+    required(observer, "observer");
+    describe(*heap, translating(heap, observer, context));
+  });
 }

@@ -36,7 +36,7 @@ Handles::Handles(std::shared_ptr<Backend> backend, const Settings& settings)
     for (const bool for_host : {false, true}) handle(kind, for_host) = {this, kind, for_host};
   }
   if (!settings.record.empty()) {
-    runtime.start_recording(settings.record, Runtime::Creation::on_first_request);
+    runtime.recording.start(settings.record, recording::Recording::Creation::on_first_request);
   }
 }
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <string_view>
 
-#include "runtime/runtime.hpp"
+#include "features/instance.hpp"
 #include "snugalloc/snugalloc.h"
 
 namespace snug {
@@ -29,7 +29,7 @@ class Handles {
     return handles_.at((2 * static_cast<std::size_t>(kind)) + (for_host ? 1 : 0));
   }
 
-  Runtime runtime;
+  Instance runtime;
 
  private:
   std::array<snug_allocator, 2 * kinds.size()> handles_;

@@ -7,37 +7,38 @@
 using namespace snug;
 
 snug_status snug_trim(snug_allocator* allocator, int device, size_t keep_bytes) {
-  return status_of([&] { heap_of(allocator, device).trim(keep_bytes); });
+  return status_of([&] { trim(heap_of(allocator, device), keep_bytes); });
 }
 
 snug_status snug_set_hard_limit(snug_allocator* allocator, int device, size_t bytes,
                                 size_t* old_bytes) {
   return status_of(
-      [&] { give_if_wanted(old_bytes, heap_of(allocator, device).set_hard_limit(bytes)); });
+      [&] { give_if_wanted(old_bytes, set_hard_limit(heap_of(allocator, device), bytes)); });
 }
 
 snug_status snug_set_memory_limit(snug_allocator* allocator, int device, size_t bytes,
                                   size_t* old_bytes) {
   return status_of(
-      [&] { give_if_wanted(old_bytes, heap_of(allocator, device).set_memory_limit(bytes)); });
+      [&] { give_if_wanted(old_bytes, set_memory_limit(heap_of(allocator, device), bytes)); });
 }
 
 snug_status snug_set_cache_limit(snug_allocator* allocator, int device, size_t bytes,
                                  size_t* old_bytes) {
   return status_of(
-      [&] { give_if_wanted(old_bytes, heap_of(allocator, device).set_cache_limit(bytes)); });
+      [&] { give_if_wanted(old_bytes, set_cache_limit(heap_of(allocator, device), bytes)); });
 }
 
 snug_status snug_set_release_threshold(snug_allocator* allocator, int device, size_t bytes,
                                        size_t* old_bytes) {
   return status_of(
-      [&] { give_if_wanted(old_bytes, heap_of(allocator, device).set_release_threshold(bytes)); });
+      [&] { give_if_wanted(old_bytes, set_release_threshold(heap_of(allocator, device), bytes)); });
 }
 
 snug_status snug_set_wired_limit(snug_allocator* allocator, int device, size_t bytes,
                                  size_t* old_bytes) {
-  return status_of(
-      [&] { give_if_wanted(old_bytes, heap_of(allocator, device).set_wired_limit(bytes)); });
+  return status_of([&] {
+    give_if_wanted(old_bytes, HeapLock(heap_of(allocator, device)).memory().set_wired_limit(bytes));
+  });
 }
 
 snug_status snug_set_idle_reclaim(snug_allocator* allocator, double seconds, double* old_seconds) {

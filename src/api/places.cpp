@@ -1,18 +1,18 @@
 // The C API: where memory is, and who can reach it.
 #include "api/arguments.hpp"
-#include "runtime/pointers.hpp"
+#include "features/copies/pointers.hpp"
 
 using namespace snug;
 
 snug_status snug_get_pointer_info(snug_allocator* allocator, const void* pointer,
                                   snug_pointer_info* info) {
   return status_of([&] {
-    Runtime& runtime = runtime_of(allocator);
+    Instance& runtime = runtime_of(allocator);
     const Place place = locate(runtime, to_address(pointer));
     snug_pointer_info found{.kind = SNUG_KIND_HOST, .device = place.device};
     if (place.kind) {
       found.kind = public_kind(*place.kind);
-      Device& device = runtime.backend().device(std::max(place.device, 0));
+      Device& device = runtime.backend->device(std::max(place.device, 0));
       found.device_pointer = to_pointer(device_address(device, place, to_address(pointer)));
     }
     // What a driver tells of foreign memory may be a whole pool's bounds.
@@ -37,23 +37,23 @@ snug_status snug_register_host(snug_allocator* allocator, void* pointer, size_t 
 
 snug_status snug_unregister_host(snug_allocator* allocator, void* pointer) {
   return status_of([&] {
-    if (pointer == nullptr || !runtime_of(allocator).may_call_driver()) return;
-    runtime_of(allocator).registrations().remove(to_address(pointer));
+    if (pointer == nullptr || !runtime_of(allocator).lifecycle.may_call_driver()) return;
+    runtime_of(allocator).registrations.remove(to_address(pointer));
   });
 }
 
 snug_status snug_can_access_peer(snug_allocator* allocator, int device, int peer, int* can) {
   return status_of([&] {
-    Runtime& runtime = runtime_of(allocator);
-    runtime.check_device(peer);
-    Device& accessor = runtime.device(device).device();
+    Instance& runtime = runtime_of(allocator);
+    runtime.heaps.check_device(peer);
+    Device& accessor = runtime.heaps.at(device).device();
     required(can, "can") = device == peer || accessor.can_access(peer) ? 1 : 0;
   });
 }
 
 snug_status snug_enable_peer_access(snug_allocator* allocator, int device, int peer) {
   return status_of([&] {
-    if (runtime_of(allocator).enable_peer_access(device, peer)) return;
+    if (enable_peer_access(runtime_of(allocator), device, peer)) return;
     fail(Cause::unsupported,
          "device {} cannot access the memory of device {}; copies between them go "
          "through the host",

@@ -30,13 +30,13 @@ snug_status snug_create_pool(snug_allocator* allocator, const snug_pool_options*
     created = pools.add(
         {.tag = chosen.tag != nullptr ? chosen.tag : pools.current_tag(),
          .strategy = parse_strategy(chosen.strategy != nullptr ? chosen.strategy : "auto"),
-         .keeps_pages = chosen.flags != 0,
+         .pin = chosen.flags != 0 ? Pin::pages : Pin::none,
          .source = source_of(chosen)});
   });
 }
 
 snug_status snug_release_pool(snug_allocator* allocator, snug_pool pool) {
-  return status_of([&] { runtime_of(allocator).release_pool(pool); });
+  return status_of([&] { runtime_of(allocator).graphs.release_pool(pool); });
 }
 
 snug_status snug_use_pool(snug_allocator* allocator, snug_pool pool, snug_pool* previous) {
@@ -44,27 +44,27 @@ snug_status snug_use_pool(snug_allocator* allocator, snug_pool pool, snug_pool* 
 }
 
 snug_status snug_begin_capture(snug_allocator* allocator, snug_pool pool, int device) {
-  return status_of([&] { runtime_of(allocator).begin_capture(pool, device); });
+  return status_of([&] { runtime_of(allocator).graphs.begin_capture(pool, device); });
 }
 
 snug_status snug_end_capture(snug_allocator* allocator, snug_pool pool, int device) {
-  return status_of([&] { runtime_of(allocator).end_capture(pool, device); });
+  return status_of([&] { runtime_of(allocator).graphs.end_capture(pool, device); });
 }
 
 snug_status snug_sleep(snug_allocator* allocator, const char* tag, unsigned flags) {
   return status_of([&] {
     check_flags(flags, SNUG_DROP_CONTENTS, "sleep");
-    runtime_of(allocator).sleeping().sleep(&required(tag, "tag"), flags == 0);
+    runtime_of(allocator).sleeping.sleep(&required(tag, "tag"), flags == 0);
   });
 }
 
 snug_status snug_wake(snug_allocator* allocator, const char* tag) {
-  return status_of([&] { runtime_of(allocator).sleeping().wake(&required(tag, "tag")); });
+  return status_of([&] { runtime_of(allocator).sleeping.wake(&required(tag, "tag")); });
 }
 
 snug_status snug_get_tag_info(snug_allocator* allocator, const char* tag, snug_tag_info* info) {
   return status_of([&] {
-    const TagInfo found = runtime_of(allocator).sleeping().info(&required(tag, "tag"));
+    const TagInfo found = runtime_of(allocator).sleeping.info(&required(tag, "tag"));
     sized_tag_info.write(required(info, "info"), {.live_bytes = found.live,
                                                   .held_bytes = found.held,
                                                   .saved_bytes = found.saved,

@@ -5,14 +5,15 @@ using namespace snug;
 
 snug_status snug_start_recording(snug_allocator* allocator, const char* path) {
   return status_of([&] {
-    runtime_of(allocator).start_recording(&required(path, "path"), Runtime::Creation::at_once);
+    runtime_of(allocator).recording.start(&required(path, "path"),
+                                          recording::Recording::Creation::at_once);
   });
 }
 
 snug_status snug_stop_recording(snug_allocator* allocator) {
-  return status_of([&] { runtime_of(allocator).stop_recording(); });
+  return status_of([&] { runtime_of(allocator).recording.finish(); });
 }
 
 snug_status snug_mark_step(snug_allocator* allocator) {
-  return status_of([&] { runtime_of(allocator).mark_step(); });
+  return status_of([&] { runtime_of(allocator).recording.mark_step(); });
 }

@@ -10,9 +10,8 @@ static_assert(sizeof(sharing::Ticket) <= sizeof(snug_ticket));
 snug_status snug_export(snug_allocator* allocator, void* pointer, snug_ticket* ticket) {
   return status_of([&] {
     required(ticket, "ticket") = {};
-    Runtime& runtime = runtime_of(allocator);
-    const sharing::Ticket issued =
-        runtime.exporter().ticket_for(runtime.device_of(pointer), pointer);
+    Instance& runtime = runtime_of(allocator);
+    const sharing::Ticket issued = runtime.exporter.ticket_for(runtime.heaps.of(pointer), pointer);
     std::memcpy(ticket, &issued, sizeof(issued));
   });
 }
@@ -23,7 +22,7 @@ snug_status snug_import(snug_allocator* allocator, const snug_ticket* ticket, in
     void*& buffer = result(pointer, "pointer");
     sharing::Ticket given;
     std::memcpy(static_cast<void*>(&given), &required(ticket, "ticket"), sizeof(given));
-    const Span opened = runtime_of(allocator).importer().open(given, device);
+    const Span opened = runtime_of(allocator).importer.open(given, device);
     buffer = to_pointer(opened.address);
     give_if_wanted(size, opened.size);
   });
@@ -31,7 +30,7 @@ snug_status snug_import(snug_allocator* allocator, const snug_ticket* ticket, in
 
 snug_status snug_close_import(snug_allocator* allocator, void* pointer) {
   return status_of([&] {
-    if (pointer == nullptr || !runtime_of(allocator).may_call_driver()) return;
-    runtime_of(allocator).importer().close(to_address(pointer));
+    if (pointer == nullptr || !runtime_of(allocator).lifecycle.may_call_driver()) return;
+    runtime_of(allocator).importer.close_buffer(to_address(pointer));
   });
 }

@@ -49,9 +49,9 @@ snug_status snug_get_stats(snug_allocator* allocator, int device, snug_stats* st
 }
 
 snug_status snug_reset_peaks(snug_allocator* allocator, int device) {
-  return status_of([&] { heap_of(allocator, device).reset_peaks(); });
+  return status_of([&] { HeapLock(heap_of(allocator, device))->stats.reset_peaks(); });
 }
 
 snug_status snug_reset_totals(snug_allocator* allocator, int device) {
-  return status_of([&] { heap_of(allocator, device).reset_totals(); });
+  return status_of([&] { HeapLock(heap_of(allocator, device))->stats.reset_totals(); });
 }

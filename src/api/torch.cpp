@@ -8,19 +8,19 @@
 namespace snug {
 namespace {
 
-Runtime& checked_runtime() {
-  Runtime& runtime = default_allocator().runtime;
+Instance& checked_runtime() {
+  Instance& runtime = default_allocator().runtime;
   // PyTorch would give host memory to kernels. Opening CUDA again throws the reason it is missing.
-  const std::string_view backend = runtime.backend().name();
-  if (runtime.settings().backend == "auto" && backend != "cuda" && backend != "hip") {
+  const std::string_view backend = runtime.backend->name();
+  if (runtime.settings.backend == "auto" && backend != "cuda" && backend != "hip") {
     open_backend("cuda");
     fail(Cause::unavailable, "there was no GPU when the default allocator was set up");
   }
   return runtime;
 }
 
-Runtime& torch_runtime() {
-  static Runtime& runtime = checked_runtime();
+Instance& torch_runtime() {
+  static Instance& runtime = checked_runtime();
   return runtime;
 }
 
@@ -29,7 +29,7 @@ Runtime& torch_runtime() {
 
 void* snug_torch_malloc(size_t size, int device, snug_stream stream) {
   try {
-    return snug::torch_runtime().device(device).allocate(size, stream);
+    return snug::torch_runtime().heaps.at(device).allocate(size, stream);
   } catch (const snug::Failure& failure) {
     // Libraries that retry with a smaller batch look for PyTorch's own first words.
     const char* opening =
@@ -41,9 +41,9 @@ void* snug_torch_malloc(size_t size, int device, snug_stream stream) {
 void snug_torch_free(void* pointer, size_t /*size*/, int device, snug_stream stream) {
   if (pointer == nullptr) return;
   snug::report_on_failure([&] {
-    snug::Runtime& runtime = snug::torch_runtime();
-    if (runtime.may_call_driver()) {
-      runtime.device(device).free_as_allocated(pointer, stream);
+    snug::Instance& runtime = snug::torch_runtime();
+    if (runtime.lifecycle.may_call_driver()) {
+      runtime.heaps.at(device).free_on_own_stream(pointer, stream);
     } else {
       runtime.skip_free(pointer);
     }

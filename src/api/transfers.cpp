@@ -1,7 +1,7 @@
 // The C API: copies, fills and hints.
 #include "api/arguments.hpp"
-#include "runtime/copies.hpp"
-#include "runtime/hints.hpp"
+#include "features/copies/copies.hpp"
+#include "features/copies/hints.hpp"
 
 using namespace snug;
 

@@ -10,14 +10,24 @@ namespace snug {
   std::abort();
 }
 
+// True where the tests have switched on the bug of this name, to show that they find it. Only one
+// test program can do that.
+#ifdef SNUG_PLANT_BUGS
+bool planted(const char* bug);
+#else
+constexpr bool planted(const char* /*bug*/) {
+  return false;
+}
+#endif
+
 }  // namespace snug
 
-// For the allocator's own invariants, never for a caller's input. Going on with broken books could
-// hand out live memory, so a failed check aborts.
+// For the allocator's own invariants, never for a caller's input. Going on with broken records
+// could hand out live memory, so a failed check aborts.
 #define SNUG_CHECK(condition) \
   ((condition) ? void() : ::snug::check_failed(#condition, __FILE__, __LINE__))
 
-// The same on the hit path, where only debug builds pay for it.
+// The same on the fast path, where only debug builds pay for it.
 #ifdef NDEBUG
 #define SNUG_DCHECK(condition) void()
 #else

@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
-#include "runtime/runtime.hpp"
+#include "features/instance.hpp"
 
 namespace snug::cli {
 namespace {
@@ -20,24 +20,24 @@ Json or_error(Json entry, const Describe& describe) {
   return entry;
 }
 
-Json describe_device(Runtime& runtime, int index) {
+Json describe_device(Instance& runtime, int index) {
   return or_error({{"index", index}}, [&](Json& entry) {
-    DeviceAllocator& heap = runtime.device(index);
+    LockedHeap& heap = runtime.heaps.at(index);
     const MemoryInfo memory = heap.memory().info();
     entry["name"] = heap.device().name();
     entry["free_bytes"] = memory.free;
     entry["total_bytes"] = memory.total;
     entry["strategy"] = name_of(heap.strategy().name);
     entry["strategy_reason"] = heap.strategy().reason;
-    const std::size_t limit = heap.limits().memory;
+    const std::size_t limit = heap.limits().soft;
     entry["memory_limit_bytes"] = limit == unlimited ? Json() : Json(limit);
   });
 }
 
 Json describe_backend(std::string_view name, const Settings& settings) {
   return or_error({{"name", name}, {"devices", Json::array()}}, [&](Json& entry) {
-    Runtime runtime(open_backend(name), settings);
-    for (int index = 0; index < runtime.backend().device_count(); ++index) {
+    Instance runtime(open_backend(name), settings);
+    for (int index = 0; index < runtime.backend->device_count(); ++index) {
       entry["devices"].push_back(describe_device(runtime, index));
     }
   });

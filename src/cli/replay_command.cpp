@@ -19,15 +19,15 @@ Settings settings_for(const ReplayOptions& options) {
 }
 
 // The capacity is the size of a simulated device, and a hard limit on a real one.
-std::unique_ptr<Runtime> open_runtime(const Settings& settings,
-                                      const std::optional<std::string>& capacity) {
+std::unique_ptr<Instance> open_runtime(const Settings& settings,
+                                       const std::optional<std::string>& capacity) {
   if (settings.backend == "sim")
     return simulate(settings, capacity ? parse_size(*capacity) : unlimited);
-  auto runtime = std::make_unique<Runtime>(settings);
+  auto runtime = std::make_unique<Instance>(settings);
   if (capacity) {
-    DeviceAllocator& heap = runtime->device(0);
+    LockedHeap& heap = runtime->heaps.at(0);
     const std::size_t bytes = Amount::parse(*capacity).of(heap.memory().info().total);
-    heap.set_hard_limit(std::min(heap.limits().hard, bytes));
+    set_hard_limit(heap, std::min(heap.limits().hard, bytes));
   }
   return runtime;
 }
@@ -80,12 +80,12 @@ void print_replay(const Trace& trace, const Replay& result, const std::string& p
 int run_replay(const TraceOptions& source, const ReplayOptions& options, bool json) {
   const Settings settings = settings_for(options);
   const Trace trace = open_trace(source);
-  const std::unique_ptr<Runtime> runtime = open_runtime(settings, options.capacity);
-  const DeviceAllocator& allocator = runtime->device(0);
+  const std::unique_ptr<Instance> runtime = open_runtime(settings, options.capacity);
+  const LockedHeap& allocator = runtime->heaps.at(0);
   const Replay result = replay(trace, *runtime, ProgressLine().callback());
 
   if (json) {
-    Json object{{"backend", runtime->backend().name()},
+    Json object{{"backend", runtime->backend->name()},
                 {"device_name", allocator.device().name()},
                 {"strategy", name_of(allocator.strategy().name)},
                 {"allocations", result.allocations},
@@ -99,7 +99,7 @@ int run_replay(const TraceOptions& source, const ReplayOptions& options, bool js
     print_json(object);
   } else {
     print_replay(trace, result,
-                 fmt::format("{} ({}), strategy {}", runtime->backend().name(),
+                 fmt::format("{} ({}), strategy {}", runtime->backend->name(),
                              allocator.device().name(), name_of(allocator.strategy().name)));
   }
   if (!result.out_of_memory) return exit_done;

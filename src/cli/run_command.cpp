@@ -17,8 +17,8 @@
 #include "base/settings.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "runtime/recording/file.hpp"
-#include "runtime/recording/paths.hpp"
+#include "features/recording/file.hpp"
+#include "features/recording/paths.hpp"
 
 namespace snug::cli {
 namespace {

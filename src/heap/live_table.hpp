@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "heap/block.hpp"
+#include "core/block.hpp"
 
 namespace snug {
 

@@ -1,12 +1,6 @@
 #pragma once
 
-#include <chrono>
-#include <cstddef>
-#include <cstdint>
-#include <memory>
-
-#include "heap/account.hpp"
-#include "heap/stream_order.hpp"
+#include "heap/arena.hpp"
 
 namespace snug {
 
@@ -17,32 +11,26 @@ namespace snug {
 // if that runs out. After several in a row, requests stop waiting: twice as many each time.
 class Pacer {
  public:
-  using Duration = std::chrono::steady_clock::duration;
-  // Of all waits for one request.
-  static constexpr Duration longest_wait = std::chrono::milliseconds(50);
-  // Of frees behind an event. Writing and reading this much takes the fastest device several times
-  // as long as the host needs to wake and launch again.
-  static constexpr std::size_t plenty_queued = 512 * mib;
+  Pacer(const Stats& stats, StreamOrder& order, const PendingFrees& pending)
+      : stats_(stats), order_(order), pending_(pending) {}
 
-  // A first, quick test for the next.
-  static bool may_be_far_ahead(const Account& account, std::size_t size);
-  // Whether enough is pending to show that the device is behind.
-  static bool has_backlog(const Account& account);
-  // Whether an arena should wait rather than grow by `size`. Other streams have `busy` bytes free.
-  bool is_far_ahead(const Account& account, std::size_t size, std::size_t busy);
-  // Whether a stream's turn should end with an event, since requests have lately had to wait for
-  // other streams. Those need events from well before them.
-  bool wants_event_for_turn();
+  // Whether the arena is about to grow far, and the frees that have not finished would hold the
+  // need.
+  bool is_far_ahead(const Arena& arena, const Need& need);
+  // Ends a stream's turn with an event, if requests have lately had to wait for other streams.
+  // Those need events from well before them.
+  void note_turn(TimelineId ended, TimelineId begun);
 
-  // The oldest event that gives `own` more memory and leaves the device busy, or null. Events of a
-  // distrusted stream, or of `own`, matter only if blocks are `pending`. Now and then, by the
-  // total of bytes `freed`, a job that has waited before may also let the device run dry.
-  std::shared_ptr<Event> choose(const StreamOrder& order, TimelineId own, bool pending,
-                                std::uint64_t freed);
+  // The oldest event that gives `own` more memory and leaves the device busy, or null. Now and then
+  // a job that has waited before may also let the device run dry.
+  std::shared_ptr<Event> choose(const Arena& arena, TimelineId own);
   void note_outcome(bool finished_in_time);
   void end_pause() { left_of_pause_ = 0; }
 
  private:
+  const Stats& stats_;
+  StreamOrder& order_;
+  const PendingFrees& pending_;
   std::size_t timeouts_ = 0;       // Each success halves it.
   std::size_t left_of_pause_ = 0;  // In chances to wait.
   std::size_t turns_with_events_ = 0;

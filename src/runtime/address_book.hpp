@@ -11,13 +11,13 @@
 
 namespace snug {
 
-class DeviceAllocator;
+class LockedHeap;
 
 // Which heap has which addresses, so that a pointer alone finds its heap without taking the lock of
 // any other. Only a heap that holds its own lock writes here.
 class AddressBook {
  public:
-  void add(Span span, DeviceAllocator& owner) {
+  void add(Span span, LockedHeap& owner) {
     const std::scoped_lock lock(mutex_);
     entries_[span.address] = {span.size, &owner};
   }
@@ -35,7 +35,7 @@ class AddressBook {
     });
   }
 
-  [[nodiscard]] DeviceAllocator* owner_of(Address address) const {
+  [[nodiscard]] LockedHeap* owner_of(Address address) const {
     const std::shared_lock lock(mutex_);
     auto it = entries_.upper_bound(address);
     if (it == entries_.begin()) return nullptr;
@@ -49,7 +49,7 @@ class AddressBook {
  private:
   struct Entry {
     std::size_t size = 0;
-    DeviceAllocator* owner = nullptr;
+    LockedHeap* owner = nullptr;
   };
 
   mutable std::shared_mutex mutex_;

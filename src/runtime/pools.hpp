@@ -22,7 +22,7 @@ struct Source {
 struct Pool {
   std::string tag;
   StrategyName strategy = StrategyName::automatic;  // Then the heap's.
-  bool keeps_pages = false;
+  Pin pin = Pin::none;
   Source source;
 };
 

@@ -1,11 +1,37 @@
 // The events in a process's life that an allocator has to heed.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <string_view>
 #include <thread>
 
+#include "backend/registry.hpp"
+
 namespace snug {
+
+enum class Phase : std::uint8_t {
+  running,
+  exiting,
+  stuck,  // Exiting, with a thread of ours left in the driver, where it holds a heap's lock.
+  forked,
+};
+
+// How far an allocator's process has come.
+struct Lifecycle {
+  // False in a forked child and at exit, unless there is no driver. A free then does nothing, and
+  // the allocator must not be destroyed.
+  [[nodiscard]] bool may_call_driver() const {
+    return phase.load(std::memory_order_relaxed) == Phase::running;
+  }
+  void refuse_if_forked() const {
+    if (phase == Phase::forked) fail_in_forked_child(backend);
+  }
+
+  const char* backend = nullptr;
+  std::atomic<Phase> phase = Phase::running;
+  std::atomic<bool> hears_of_exit = false;
+};
 
 class ProcessListener {
  public:

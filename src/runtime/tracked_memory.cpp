@@ -1,6 +1,7 @@
 #include "runtime/tracked_memory.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace snug {
 
@@ -53,15 +54,16 @@ void TrackedMemory::add_peer(int peer) {
   peers_.push_back(peer);
 }
 
-void TrackedMemory::set_wired_limit(std::size_t limit) {
+std::size_t TrackedMemory::set_wired_limit(std::size_t limit) {
   for (auto& [address, piece] : pieces_) {
     if (wired_ <= limit || !piece.wired) continue;
     memory_.unwire(address, piece.size);
     piece.wired = false;
     wired_ -= piece.size;
   }
-  wired_limit_ = limit;
+  const std::size_t old = std::exchange(wired_limit_, limit);
   for (auto& [address, piece] : pieces_) try_to_wire(address, piece);
+  return old;
 }
 
 void TrackedMemory::try_to_wire(Address address, Piece& piece) {

@@ -13,7 +13,7 @@ namespace snug {
 // book, open to the heap's peers, and wired up to the limit. Guarded by the heap's lock.
 class TrackedMemory final : public Memory {
  public:
-  TrackedMemory(Memory& memory, AddressBook& book, DeviceAllocator& owner)
+  TrackedMemory(Memory& memory, AddressBook& book, LockedHeap& owner)
       : memory_(memory), book_(book), owner_(owner) {}
 
   Address allocate(std::size_t size) override;
@@ -38,7 +38,8 @@ class TrackedMemory final : public Memory {
 
   [[nodiscard]] std::size_t wired() const { return wired_; }
   [[nodiscard]] std::size_t wired_limit() const { return wired_limit_; }
-  void set_wired_limit(std::size_t limit);
+  // Returns the old value.
+  std::size_t set_wired_limit(std::size_t limit);
 
  private:
   struct Piece {
@@ -52,7 +53,7 @@ class TrackedMemory final : public Memory {
 
   Memory& memory_;
   AddressBook& book_;
-  DeviceAllocator& owner_;
+  LockedHeap& owner_;
   std::map<Address, Piece> pieces_;  // The usable mappings and allocations.
   std::vector<int> peers_;
   std::size_t wired_ = 0;

@@ -64,7 +64,7 @@ class CapacitySearch {
 
   // Nothing if memory runs out.
   std::optional<Needs> attempt(std::size_t capacity) {
-    const std::unique_ptr<Runtime> runtime = simulate({.strategy = strategy_}, capacity);
+    const std::unique_ptr<Instance> runtime = simulate({.strategy = strategy_}, capacity);
     const std::string task = fmt::format("fitting {}, replay {}", name_of(strategy_), ++attempts_);
     Player player(trace_, *runtime);
     try {

@@ -4,19 +4,20 @@
 #include <utility>
 
 #include "backend/sim/sim_backend.hpp"
+#include "features/streams/record_stream.hpp"
 #include "trace/limits.hpp"
 
 namespace snug {
 
-std::unique_ptr<Runtime> simulate(const Settings& settings, std::size_t capacity) {
+std::unique_ptr<Instance> simulate(const Settings& settings, std::size_t capacity) {
   const sim::Options machine{.capacity = std::min(capacity, max_bytes)};
-  return std::make_unique<Runtime>(std::make_shared<sim::SimBackend>(machine), settings);
+  return std::make_unique<Instance>(std::make_shared<sim::SimBackend>(machine), settings);
 }
 
-Player::Player(const Trace& trace, Runtime& runtime)
+Player::Player(const Trace& trace, Instance& runtime)
     : trace_(trace),
       runtime_(runtime),
-      allocator_(runtime.device(0)),
+      allocator_(runtime.heaps.at(0)),
       next_(trace.events.begin()),
       buffers_(trace.slots),
       pools_(trace.pools.size(), no_pool) {
@@ -26,7 +27,7 @@ Player::Player(const Trace& trace, Runtime& runtime)
       [&] {
         while (streams_.size() < count) {
           streams_.push_back(allocator_.device().streams().create_stream());
-          allocator_.attach(streams_.back());
+          attach(allocator_, streams_.back());
         }
       },
       [&] { destroy_streams(); });
@@ -42,7 +43,7 @@ Player::~Player() {
 
 void Player::destroy_streams() {
   for (; streams_.size() > 1; streams_.pop_back()) {
-    allocator_.detach(streams_.back());
+    detach(HeapLock(allocator_), streams_.back());
     allocator_.device().streams().destroy_stream(streams_.back());
   }
 }
@@ -56,17 +57,17 @@ void Player::play_next() {
       break;
     case Action::free: {
       void*& buffer = buffers_[event.slot];
-      if (!event.manner.wary || !allocator_.try_free_warily(buffer)) {
+      if (!event.manner.device_synced || !allocator_.try_free_device_synced(buffer)) {
         allocator_.free(buffer, stream(event.stream));
       }
       buffer = nullptr;
       break;
     }
     case Action::use:
-      allocator_.record_stream(buffers_[event.slot], stream(event.stream));
+      record_stream(allocator_, buffers_[event.slot], stream(event.stream));
       break;
     case Action::trim:
-      allocator_.trim(event.size);
+      trim(allocator_, event.size);
       break;
     case Action::release_pool:
       release_pool(trace_.sites[event.site].pool);
@@ -93,8 +94,9 @@ void Player::try_out(const TraceEvent& request) {
 }
 
 void* Player::allocate(const TraceEvent& event) {
-  return allocator_.allocate(event.size, stream(event.stream),
-                             std::size_t{1} << event.manner.alignment_log2, event.manner.for_host,
+  const Order order = event.manner.order;
+  return allocator_.allocate(event.size, order == Order::idle ? any_stream() : stream(event.stream),
+                             std::size_t{1} << event.manner.alignment_log2, order == Order::host,
                              {pool(trace_.sites[event.site].pool)});
 }
 
@@ -102,7 +104,8 @@ void* Player::allocate(const TraceEvent& event) {
 PoolId Player::pool(std::uint32_t index) {
   if (index != 0 && pools_[index] == no_pool && open_pools_ < limits::replayed_pools) {
     const TracePool& pool = trace_.pools[index];
-    pools_[index] = runtime_.pools().add({pool.tag, pool.strategy, pool.keeps_pages});
+    pools_[index] =
+        runtime_.pools().add({pool.tag, pool.strategy, pool.keeps_pages ? Pin::pages : Pin::none});
     ++open_pools_;
   }
   return pools_[index];
@@ -110,7 +113,7 @@ PoolId Player::pool(std::uint32_t index) {
 
 void Player::release_pool(std::uint32_t index) {
   if (pools_[index] == no_pool) return;
-  runtime_.release_pool(std::exchange(pools_[index], no_pool));
+  runtime_.graphs.release_pool(std::exchange(pools_[index], no_pool));
   --open_pools_;
 }
 

@@ -4,20 +4,20 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/runtime.hpp"
+#include "features/instance.hpp"
 #include "trace/progress.hpp"
 #include "trace/trace.hpp"
 
 namespace snug {
 
 // A fresh allocator on a simulated device that finishes all work at once.
-std::unique_ptr<Runtime> simulate(const Settings& settings, std::size_t capacity = unlimited);
+std::unique_ptr<Instance> simulate(const Settings& settings, std::size_t capacity = unlimited);
 
 // Makes a trace's calls on device 0, with no kernels. Its buffers, pools and streams are given back
 // however it ends.
 class Player {
  public:
-  Player(const Trace& trace, Runtime& runtime);
+  Player(const Trace& trace, Instance& runtime);
   ~Player();
   Player(const Player&) = delete;
   Player& operator=(const Player&) = delete;
@@ -29,7 +29,7 @@ class Player {
   void try_out(const TraceEvent& request);
 
   [[nodiscard]] std::size_t played() const { return played_; }
-  [[nodiscard]] DeviceAllocator& allocator() const { return allocator_; }
+  [[nodiscard]] LockedHeap& allocator() const { return allocator_; }
 
  private:
   void destroy_streams();
@@ -41,8 +41,8 @@ class Player {
   }
 
   const Trace& trace_;
-  Runtime& runtime_;
-  DeviceAllocator& allocator_;
+  Instance& runtime_;
+  LockedHeap& allocator_;
   std::size_t played_ = 0;
   decltype(Trace::events)::const_iterator next_;
   std::vector<void*> buffers_;

@@ -10,13 +10,13 @@ namespace {
 // Takes the figures of a replay as it goes.
 class Meter {
  public:
-  explicit Meter(DeviceAllocator& allocator)
+  explicit Meter(LockedHeap& allocator)
       : allocator_(allocator), free_at_start_(allocator.memory().info().free) {}
 
   void after(const TraceEvent& event, std::size_t played) {
     if (event.action == Action::allocate) ++result_.allocations;
     if (event.action == Action::step) end_step();
-    if (allocator_.counts().driver_calls != result_.driver_calls) note_held(played);
+    if (HeapLock(allocator_)->stats.counts.driver_calls != result_.driver_calls) note_held(played);
   }
 
   void end_step() {
@@ -25,7 +25,7 @@ class Meter {
     result_.peaks.live = std::max(result_.peaks.live, result_.steps.back().live);
     result_.peaks.held = std::max(result_.peaks.held, result_.steps.back().held);
     result_.driver_calls = stats.counts.driver_calls;
-    allocator_.reset_peaks();
+    HeapLock(allocator_)->stats.reset_peaks();
   }
 
   Replay& result() { return result_; }
@@ -42,14 +42,14 @@ class Meter {
     }
   }
 
-  DeviceAllocator& allocator_;
+  LockedHeap& allocator_;
   const std::size_t free_at_start_;
   Replay result_;
 };
 
 }  // namespace
 
-Replay replay(const Trace& trace, Runtime& runtime, const Progress& progress) {
+Replay replay(const Trace& trace, Instance& runtime, const Progress& progress) {
   constexpr std::size_t events_per_notice = 4096;
   Player player(trace, runtime);
   Meter meter(player.allocator());

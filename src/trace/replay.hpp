@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/runtime.hpp"
+#include "features/instance.hpp"
 #include "trace/progress.hpp"
 #include "trace/trace.hpp"
 
@@ -29,6 +29,6 @@ struct Replay {
 };
 
 // Makes the trace's calls on a fresh allocator, with no kernels, and then frees what is left.
-Replay replay(const Trace& trace, Runtime& runtime, const Progress& progress = {});
+Replay replay(const Trace& trace, Instance& runtime, const Progress& progress = {});
 
 }  // namespace snug

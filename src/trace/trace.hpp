@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/settings.hpp"
+#include "core/request.hpp"
 #include "trace/stacks.hpp"
 
 namespace snug {
@@ -27,8 +28,8 @@ enum class Action : std::uint8_t {
 // How a buffer was asked for or freed, beyond its size and stream.
 struct Manner {
   std::uint8_t alignment_log2 = 0;
-  bool for_host = false;
-  bool wary = false;
+  Order order = Order::stream;
+  bool device_synced = false;
 };
 
 using SiteId = std::uint32_t;

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "backend/host/system.hpp"
-#include "runtime/runtime.hpp"
 #include "support/failure.hpp"
+#include "support/instance.hpp"
 #include "support/resident.hpp"
 
 namespace snug {
@@ -49,30 +49,30 @@ TEST(HostMemory, IsWhatTheContainerAndItsAncestorsAllow) {
 
 TEST(HostMemory, TheDefaultLimitIsFourFifthsOrEightGibibytesIfUnknown) {
   EXPECT_EQ(Amount::share(0.8).of(host::usable_memory(0, "/no/such/root")), 8 * gib);
-  Runtime runtime(Settings{.backend = "host"});
-  EXPECT_EQ(runtime.device(0).limits().memory, Amount::share(0.8).of(host::unclaimed().total));
+  Instance runtime(Settings{.backend = "host"});
+  EXPECT_EQ(runtime.heaps.at(0).limits().soft, Amount::share(0.8).of(host::unclaimed().total));
 }
 
 TEST(HostMemory, NoMoreIsPromisedThanThereIsAndAFailureIsNotCounted) {
-  Runtime first(Settings{.backend = "host"});
-  Runtime second(Settings{.backend = "host", .strategy = StrategyName::buffers});
+  Instance first(Settings{.backend = "host"});
+  Instance second(Settings{.backend = "host", .strategy = StrategyName::buffers});
   const std::size_t most = host::unclaimed().total / 4 * 3;
-  first.device(0).allocate(most, nullptr);
+  first.heaps.at(0).allocate(most, nullptr);
   EXPECT_TRUE(fails(Cause::out_of_memory, "may use only",
-                    [&] { second.device(0).allocate(most, nullptr); }));
-  EXPECT_EQ(second.device(0).stats().live.all.peak(), 0);
+                    [&] { second.heaps.at(0).allocate(most, nullptr); }));
+  EXPECT_EQ(second.heaps.at(0).stats().live.all.peak(), 0);
 }
 
 TEST(HostMemory, OneKindGivesUpItsCacheForAnotherButNotInVain) {
-  Runtime runtime(Settings{.backend = "host", .strategy = StrategyName::buffers});
+  Instance runtime(Settings{.backend = "host", .strategy = StrategyName::buffers});
   const std::size_t fifth = host::unclaimed().total / 5;
-  DeviceAllocator& managed = runtime.device(0, Kind::managed);
+  LockedHeap& managed = runtime.heaps.at(0, Kind::managed);
   managed.allocate(fifth, nullptr);
   managed.free(managed.allocate(2 * fifth, nullptr), nullptr);
-  EXPECT_TRUE(
-      fails(Cause::out_of_memory, "", [&] { runtime.device(0).allocate(9 * fifth / 2, nullptr); }));
+  EXPECT_TRUE(fails(Cause::out_of_memory, "",
+                    [&] { runtime.heaps.at(0).allocate(9 * fifth / 2, nullptr); }));
   EXPECT_GE(managed.stats().cached(), 2 * fifth);
-  runtime.device(0).allocate(3 * fifth, nullptr);
+  runtime.heaps.at(0).allocate(3 * fifth, nullptr);
   EXPECT_EQ(managed.stats().cached(), 0);
 }
 
@@ -80,8 +80,8 @@ TEST(HostMemory, ComesInHugePagesAndGoesBackToTheSystem) {
   std::string mode;
   std::getline(std::ifstream("/sys/kernel/mm/transparent_hugepage/enabled"), mode);
   for (const StrategyName strategy : {StrategyName::paged, StrategyName::buffers}) {
-    Runtime runtime(Settings{.backend = "host", .strategy = strategy, .memory_limit = 0});
-    void* array = runtime.device(0).allocate(256 * mib, nullptr);
+    Instance runtime(Settings{.backend = "host", .strategy = strategy, .memory_limit = 0});
+    void* array = runtime.heaps.at(0).allocate(256 * mib, nullptr);
     std::memset(array, 1, 256 * mib);
     EXPECT_EQ(to_address(array) % host::huge_page, 0);
     if (!mode.empty() && mode.find("[never]") == std::string::npos) {
@@ -101,13 +101,13 @@ TEST(HostMemory, TheWiredLimitLocksWhatTheSystemAllows) {
   ASSERT_EQ(getrlimit(RLIMIT_MEMLOCK, &allowed), 0);
   if (allowed.rlim_cur < 4 * mib) GTEST_SKIP() << "this user may lock less than 4 MiB";
   const auto locked = [] { return kernel_figure("/proc/self/status", "VmLck:"); };
-  Runtime runtime(Settings{.backend = "host", .wired_limit = 4 * mib});
-  DeviceAllocator& heap = runtime.device(0);
+  Instance runtime(Settings{.backend = "host", .wired_limit = 4 * mib});
+  LockedHeap& heap = runtime.heaps.at(0);
   heap.allocate(64 * mib, nullptr);
   EXPECT_EQ(locked(), 4 * mib);
-  heap.set_wired_limit(unlimited);
-  EXPECT_EQ(locked(), heap.wired());
-  heap.set_wired_limit(0);
+  HeapLock(heap).memory().set_wired_limit(unlimited);
+  EXPECT_EQ(locked(), HeapLock(heap).memory().wired());
+  HeapLock(heap).memory().set_wired_limit(0);
   EXPECT_EQ(locked(), 0);
 }
 

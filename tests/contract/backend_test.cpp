@@ -125,8 +125,8 @@ TEST_P(Contract, EventsOutliveTheirStreamsAndWorkOnAnyThread) {
 }
 
 TEST_P(PageContract, CarriesTheHeapThroughFragmentationAndTrim) {
-  Runtime runtime(backend(), {.strategy = StrategyName::paged, .hard_limit = 256 * mib});
-  DeviceAllocator& allocator = runtime.device(0);
+  Instance runtime(backend(), {.strategy = StrategyName::paged, .hard_limit = 256 * mib});
+  LockedHeap& allocator = runtime.heaps.at(0);
   std::vector<void*> buffers(8);
   for (void*& buffer : buffers) buffer = allocator.allocate(32 * mib, nullptr);
   for (std::size_t i = 0; i < buffers.size(); i += 2) allocator.free(buffers[i], nullptr);
@@ -134,8 +134,8 @@ TEST_P(PageContract, CarriesTheHeapThroughFragmentationAndTrim) {
   EXPECT_TRUE(fails(Cause::out_of_memory, "limit 256.00 MiB",
                     [&] { allocator.allocate(129 * mib, nullptr); }));
   for (std::size_t i = 1; i < buffers.size(); i += 2) allocator.free(buffers[i], nullptr);
-  allocator.trim(0);
-  allocator.verify();
+  trim(allocator, 0);
+  verify(*HeapLock(allocator));
   EXPECT_EQ(allocator.stats().held.all.current(), 0);
 }
 

@@ -24,14 +24,14 @@ class CopyContract : public PerBackend {
     PerBackend::SetUp();
     if (IsSkipped()) return;
     const bool has_pages = backend()->device(0).memory(Kind::device).traits().granularity != 0;
-    runtime = std::make_unique<Runtime>(
+    runtime = std::make_unique<Instance>(
         backend(), Settings{.strategy = has_pages ? StrategyName::paged : StrategyName::automatic});
     stream = streams().create_stream();
     register_host(*runtime, {to_address(registered.data()), area_size}, 0, false);
     add(ordinary.data());
     add(registered.data());
     for (const Kind kind : kinds) {
-      if (may_use(kind)) add(runtime->device(0, kind).allocate(area_size, stream));
+      if (may_use(kind)) add(runtime->heaps.at(0, kind).allocate(area_size, stream));
     }
     add(scattered_buffer());
   }
@@ -44,14 +44,14 @@ class CopyContract : public PerBackend {
 
   // Where pages can be lent, its halves lie in pages that are not neighbours.
   void* scattered_buffer() {
-    DeviceAllocator& heap = runtime->device(0);
+    LockedHeap& heap = runtime->heaps.at(0);
     std::vector<void*> parts(4);
     for (void*& part : parts) part = heap.allocate(area_size / 2, stream);
     heap.free(parts[0], stream);
     heap.free(parts[2], stream);
-    heap.set_memory_limit(heap.stats().held.all.current());
+    set_memory_limit(heap, heap.stats().held.all.current());
     void* buffer = heap.allocate(area_size, stream);
-    EXPECT_EQ(heap.counts().loans, heap.memory().traits().can_alias ? 1 : 0);
+    EXPECT_EQ(heap.stats().counts.loans, heap.memory().traits().can_alias ? 1 : 0);
     return buffer;
   }
 
@@ -85,7 +85,7 @@ class CopyContract : public PerBackend {
 
   Bytes ordinary = Bytes(area_size);
   Bytes registered = Bytes(area_size);
-  std::unique_ptr<Runtime> runtime;
+  std::unique_ptr<Instance> runtime;
   StreamHandle stream = nullptr;
   std::vector<Area> areas;
   std::mt19937 random{2};
@@ -170,7 +170,7 @@ TEST_P(CopyContract, ABoxMayEndWithItsBufferButNotAByteLater) {
 }
 
 TEST_P(CopyContract, ForeignPointersAreKnownByTheirDriver) {
-  Runtime stranger(backend(), {});
+  Instance stranger(backend(), {});
   EXPECT_EQ(locate(stranger, areas[0].start()).kind, std::nullopt);
   EXPECT_EQ(locate(stranger, 0).kind, std::nullopt);
   for (const Area& area : std::span(areas).subspan(2)) {
@@ -189,10 +189,10 @@ TEST_P(CopyContract, RegisteringCanBeUndoneAndDoneAgain) {
   EXPECT_TRUE(locate(*runtime, span.end() - 1).registered);
   EXPECT_TRUE(fails(Cause::invalid_argument, "registered memory already",
                     [&] { register_host(*runtime, span, 0, false); }));
-  runtime->registrations().remove(span.address);
+  runtime->registrations.remove(span.address);
   EXPECT_EQ(locate(*runtime, span.address).kind, std::nullopt);
   EXPECT_TRUE(fails(Cause::invalid_pointer, "no registration",
-                    [&] { runtime->registrations().remove(span.address); }));
+                    [&] { runtime->registrations.remove(span.address); }));
   register_host(*runtime, span, 0, true);
   EXPECT_EQ(locate(*runtime, span.address).kind, Kind::pinned);
   EXPECT_TRUE(matches(areas[1]));

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "backend/registry.hpp"
-#include "runtime/copies.hpp"
+#include "features/copies/copies.hpp"
 #include "support/failure.hpp"
+#include "support/instance.hpp"
 
 namespace snug {
 
@@ -51,14 +52,14 @@ class PerBackend : public OnBackend, public testing::WithParamInterface<std::str
   void SetUp() override { open(GetParam()); }
 };
 
-inline Bytes download(Runtime& runtime, const void* from, std::size_t size,
+inline Bytes download(Instance& runtime, const void* from, std::size_t size,
                       StreamHandle stream = nullptr) {
   Bytes bytes(size);
   copy_bytes(runtime, to_address(bytes.data()), to_address(from), size, {0, stream, true});
   return bytes;
 }
 
-inline void upload(Runtime& runtime, void* to, const Bytes& bytes, StreamHandle stream = nullptr) {
+inline void upload(Instance& runtime, void* to, const Bytes& bytes, StreamHandle stream = nullptr) {
   copy_bytes(runtime, to_address(to), to_address(bytes.data()), bytes.size(), {0, stream, true});
 }
 

@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "contract/fixture.hpp"
-#include "runtime/hints.hpp"
+#include "features/copies/hints.hpp"
 
 namespace snug {
 namespace {
@@ -21,13 +21,13 @@ class HeapContract : public OnBackend, public testing::WithParamInterface<Offeri
     if (!may_use(chosen)) GTEST_SKIP() << "SNUG_TEST_GPU_MANAGED=1 tests managed memory on a GPU";
     const MemoryTraits traits = backend()->device(0).memory(chosen).traits();
     if (strategy == StrategyName::paged && traits.granularity == 0) GTEST_SKIP() << traits.caveat;
-    runtime = std::make_unique<Runtime>(backend(), Settings{.strategy = strategy});
-    heap = &runtime->device(0, chosen);
+    runtime = std::make_unique<Instance>(backend(), Settings{.strategy = strategy});
+    heap = &runtime->heaps.at(0, chosen);
     ASSERT_EQ(heap->strategy().name, strategy);
   }
 
   void TearDown() override {
-    if (heap != nullptr) heap->verify();
+    if (heap != nullptr) verify(*HeapLock(*heap));
   }
 
   [[nodiscard]] void* allocate(std::size_t size, StreamHandle stream = nullptr,
@@ -36,8 +36,8 @@ class HeapContract : public OnBackend, public testing::WithParamInterface<Offeri
   }
   [[nodiscard]] std::size_t held() const { return heap->stats().held.all.current(); }
 
-  std::unique_ptr<Runtime> runtime;
-  DeviceAllocator* heap = nullptr;
+  std::unique_ptr<Instance> runtime;
+  LockedHeap* heap = nullptr;
 };
 
 TEST_P(HeapContract, BuffersAreAlignedKeepTheirBytesAndAreFound) {
@@ -67,7 +67,7 @@ TEST_P(HeapContract, BuffersAreAlignedKeepTheirBytesAndAreFound) {
     EXPECT_TRUE(fails(Cause::invalid_pointer, "freed already",
                       [&, stale = pointer] { runtime->free(stale, nullptr); }));
   }
-  heap->trim(0);
+  trim(*heap, 0);
   EXPECT_EQ(held(), 0);
 }
 
@@ -77,16 +77,16 @@ TEST_P(HeapContract, CachesWithinItsLimits) {
     streams().synchronize(nullptr);
   };
   cycle();
-  const std::uint64_t calls = heap->counts().driver_calls;
+  const std::uint64_t calls = heap->stats().counts.driver_calls;
   cycle();
-  EXPECT_EQ(heap->counts().driver_calls, calls);
+  EXPECT_EQ(heap->stats().counts.driver_calls, calls);
 
-  heap->set_hard_limit(32 * mib);
+  set_hard_limit(*heap, 32 * mib);
   void* large = allocate(30 * mib);
   EXPECT_TRUE(fails(Cause::out_of_memory, "limit 32.00 MiB",
                     [&] { heap->free(allocate(4 * mib), nullptr); }));
   EXPECT_LE(heap->stats().held.all.peak(), 32 * mib);
-  heap->set_cache_limit(0);
+  set_cache_limit(*heap, 0);
   heap->free(large, nullptr);
   EXPECT_EQ(held(), 0);
 }
@@ -98,12 +98,12 @@ TEST_P(HeapContract, MemoryIsNotReusedUnderQueuedWork) {
   constexpr std::size_t sample = 64;
   std::mt19937 random(1);
   Transfers& transfers = heap->device().transfers();
-  Runtime observer(backend(), {});
+  Instance observer(backend(), {});
   auto* seen = static_cast<std::uint32_t*>(
-      observer.device(0, Kind::pinned).allocate(rounds * sample, nullptr, 1, true));
+      observer.heaps.at(0, Kind::pinned).allocate(rounds * sample, nullptr, 1, true));
   std::vector<StreamHandle> lanes{streams().create_stream(), streams().create_stream(),
                                   streams().create_stream()};
-  runtime->attach(0, lanes[0]);
+  runtime->attachments.attach(0, lanes[0]);
   for (std::uint32_t round = 0; round < rounds; ++round) {
     StreamHandle& lane = lanes[random() % lanes.size()];
     const std::size_t size = (1 + (random() % 3)) * (random() % 2 == 0 ? 64 * kib : 512 * kib);
@@ -119,11 +119,11 @@ TEST_P(HeapContract, MemoryIsNotReusedUnderQueuedWork) {
       lane = streams().create_stream();
     }
   }
-  heap->trim(0);
+  trim(*heap, 0);
   EXPECT_EQ(held(), 0);
   for (std::size_t word = 0; word < rounds * sample / 4; ++word)
     ASSERT_EQ(seen[word], word / (sample / 4));
-  runtime->detach(0, lanes[0]);
+  runtime->attachments.detach(0, lanes[0]);
   for (StreamHandle lane : lanes) streams().destroy_stream(lane);
 }
 

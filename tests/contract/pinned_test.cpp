@@ -13,21 +13,21 @@ class PinnedCases : public PerBackend {};
 TEST_P(PinnedCases, SizesAreNotRoundedToPowersOfTwo) {
   for (const std::size_t size : {(129 * mib) + (mib / 2), 10 * gib}) {
     if (host::unclaimed().free < size + (4 * gib)) GTEST_SKIP() << "too little host memory";
-    Runtime runtime(backend(), {});
-    DeviceAllocator& pinned = runtime.device(0, Kind::pinned);
+    Instance runtime(backend(), {});
+    LockedHeap& pinned = runtime.heaps.at(0, Kind::pinned);
     pinned.allocate(size, nullptr, 1, true);
     EXPECT_LE(pinned.stats().held.all.peak(), size + (2 * mib));
   }
 }
 
 TEST_P(PinnedCases, ATrimGivesTheMemoryBackToTheSystem) {
-  Runtime runtime(backend(), {});
-  DeviceAllocator& pinned = runtime.device(0, Kind::pinned);
+  Instance runtime(backend(), {});
+  LockedHeap& pinned = runtime.heaps.at(0, Kind::pinned);
   void* buffer = pinned.allocate(gib, nullptr, 1, true);
   std::memset(buffer, 1, gib);
   const std::size_t resident = resident_bytes();
   pinned.free(buffer, nullptr);
-  pinned.trim(0);
+  trim(pinned, 0);
   EXPECT_LE(resident_bytes() + gib, resident + (16 * mib));
 }
 

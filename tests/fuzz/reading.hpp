@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/check.hpp"
-#include "runtime/recording/format.hpp"
+#include "features/recording/format.hpp"
 #include "trace/player.hpp"
 #include "trace/read.hpp"
 #include "trace/replay.hpp"

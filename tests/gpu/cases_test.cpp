@@ -42,11 +42,11 @@ TEST_F(Gpu, FullDeviceWaitsForABlockRecordedOnABusyStream) {
   constexpr std::size_t size = gib;
   cudaStream_t plain = stream();
   cudaStream_t attached = stream();
-  allocator().attach(attached);
+  attach(allocator(), attached);
   const std::vector<void*> buffers = fill_device(size);
   std::uint32_t index = 0;
   for (cudaStream_t busy : {plain, attached}) {
-    allocator().record_stream(buffers[index], busy);
+    record_stream(allocator(), buffers[index], busy);
     check(spin(a_while_us, busy));
     verify(buffers[index], size, index, busy);
     allocator().free(buffers[index++], nullptr);
@@ -64,7 +64,7 @@ struct GpuAhead : Gpu {
     for (std::uint32_t i = 0; i < batches; ++i) {
       void* buffer = filled(batch, i, maker);
       check(cudaStreamSynchronize(maker));
-      allocator().record_stream(buffer, user);
+      record_stream(allocator(), buffer, user);
       check(spin(microseconds, user));
       verify(buffer, batch, i, user);
       allocator().free(buffer, maker);
@@ -75,7 +75,7 @@ struct GpuAhead : Gpu {
     Gpu::SetUp();
     if (IsSkipped()) return;
     user = stream();
-    allocator().attach(user);
+    attach(allocator(), user);
   }
 
   cudaStream_t user = nullptr;

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "gpu/kernels.hpp"
-#include "runtime/runtime.hpp"
 #include "support/failure.hpp"
+#include "support/instance.hpp"
 
 namespace snug::gpu {
 
@@ -51,20 +51,20 @@ class Gpu : public testing::Test {
     Settings settings{
         .backend = settings_from_environment().backend, .strategy = strategy, .debug = debug};
     if (settings.backend == "auto") settings.backend = "cuda";
-    runtime_ = std::make_unique<Runtime>(settings);
+    runtime_ = std::make_unique<Instance>(settings);
   }
 
   void TearDown() override {
     if (!runtime_) return;
     EXPECT_EQ(take_wrong_words(), 0);
-    allocator().verify();
+    snug::verify(*HeapLock(allocator()));
     runtime_.reset();
     check(cudaFree(counter_));
     for (cudaStream_t each : streams_) check(cudaStreamDestroy(each));
   }
 
-  Runtime& runtime() { return *runtime_; }
-  DeviceAllocator& allocator() { return runtime_->device(0); }
+  Instance& runtime() { return *runtime_; }
+  LockedHeap& allocator() { return runtime_->heaps.at(0); }
   std::size_t held() { return allocator().stats().held.all.current(); }
   cudaStream_t stream() { return streams_.emplace_back(new_stream()); }
 
@@ -97,7 +97,7 @@ class Gpu : public testing::Test {
   }
 
  private:
-  std::unique_ptr<Runtime> runtime_;
+  std::unique_ptr<Instance> runtime_;
   void* counter_ = nullptr;
   std::vector<cudaStream_t> streams_;
 };

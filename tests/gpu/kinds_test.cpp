@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "features/copies/copies.hpp"
 #include "gpu/fixture.hpp"
-#include "runtime/copies.hpp"
 #include "support/eventually.hpp"
 
 namespace snug::gpu {
@@ -13,7 +13,7 @@ constexpr std::size_t piece = 12 * mib;
 
 TEST_F(Gpu, KernelsReachPinnedMemoryAndTheHostWaitsItsTurn) {
   for (const Kind kind : {Kind::pinned, Kind::write_combined}) {
-    DeviceAllocator& pinned = runtime().device(0, kind);
+    LockedHeap& pinned = runtime().heaps.at(0, kind);
     cudaStream_t busy = stream();
     void* spare = pinned.allocate(piece, busy, 1, true);
     void* host = pinned.allocate(piece, busy, 1, true);
@@ -37,7 +37,7 @@ TEST_F(Gpu, AStreamCallbackFreesWhileAnotherThreadIsStuckInTheDriver) {
   restart(StrategyName::buffers);
   cudaStream_t busy = stream();
   allocator().free(allocator().allocate(2 * piece, nullptr), nullptr);
-  std::pair<Runtime*, void*> job(&runtime(), filled(piece, 1, busy));
+  std::pair<Instance*, void*> job(&runtime(), filled(piece, 1, busy));
   check(spin(a_while_us, busy));
   verify(job.second, piece, 1, busy);
   const auto callback = [](void* context) {
@@ -45,9 +45,9 @@ TEST_F(Gpu, AStreamCallbackFreesWhileAnotherThreadIsStuckInTheDriver) {
     runtime->free_deferred(buffer);
   };
   check(cudaLaunchHostFunc(busy, callback, &job));
-  allocator().trim(0);
-  wait_until([&] { return allocator().counts().frees == 2; });
-  allocator().trim(0);
+  trim(allocator(), 0);
+  wait_until([&] { return allocator().stats().counts.frees == 2; });
+  trim(allocator(), 0);
   EXPECT_EQ(held(), 0);
 }
 
@@ -55,18 +55,18 @@ TEST_F(Gpu, AnotherThreadsCaptureSurvivesPlainAllocationsPinningAndCopies) {
   restart(StrategyName::segments);
   cudaStream_t capturing = stream();
   cudaStream_t other = stream();
-  runtime().attach(0, capturing);
+  runtime().attachments.attach(0, capturing);
   check(cudaStreamBeginCapture(capturing, cudaStreamCaptureModeGlobal));
   check(spin(1, capturing));
   std::thread([&] {
-    DeviceAllocator& pinned = runtime().device(0, Kind::pinned);
+    LockedHeap& pinned = runtime().heaps.at(0, Kind::pinned);
     void* remote = allocator().allocate(piece, other);
     void* local = pinned.allocate(piece, other, 1, true);
     copy_bytes(runtime(), to_address(remote), to_address(local), piece, {0, other, true});
     runtime().free(remote, other);
     runtime().free(local, other);
-    allocator().trim(0);
-    pinned.trim(0);
+    trim(allocator(), 0);
+    trim(pinned, 0);
   }).join();
   cudaGraph_t graph = nullptr;
   ASSERT_EQ(cudaStreamEndCapture(capturing, &graph), cudaSuccess);

@@ -52,10 +52,10 @@ TEST_F(Gpu, DestroyedStreamKeepsItsMemoryUntilItsWorkIsDone) {
 TEST_F(Gpu, RecordedStreamIsWaitedForAfterItIsDestroyed) {
   cudaStream_t own = stream();
   cudaStream_t doomed = new_stream();
-  allocator().set_hard_limit(chunk);
+  set_hard_limit(allocator(), chunk);
   void* buffer = filled(chunk, 1, own);
   check(cudaDeviceSynchronize());
-  allocator().record_stream(buffer, doomed);
+  record_stream(allocator(), buffer, doomed);
   check(spin(a_while_us, doomed));
   verify(buffer, chunk, 1, doomed);
   check(cudaStreamDestroy(doomed));
@@ -76,7 +76,7 @@ TEST_F(Gpu, AnotherThreadsCaptureSurvives) {
   cudaStream_t capturing = stream();
   cudaStream_t first = stream();
   cudaStream_t second = stream();
-  allocator().attach(capturing);
+  attach(allocator(), capturing);
   allocator().free(filled(chunk, 1, capturing), capturing);
 
   check(cudaStreamBeginCapture(capturing, cudaStreamCaptureModeGlobal));
@@ -88,7 +88,7 @@ TEST_F(Gpu, AnotherThreadsCaptureSurvives) {
       for (cudaStream_t on : {first, second})
         allocator().free(allocator().allocate(i * chunk, on), on);
     }
-    allocator().trim(0);
+    trim(allocator(), 0);
   }).join();
   cudaGraph_t graph = nullptr;
   ASSERT_EQ(cudaStreamEndCapture(capturing, &graph), cudaSuccess);
@@ -117,7 +117,7 @@ TEST_F(Gpu, ThreadWithNoContextIsLeftWithNone) {
   cudaStream_t on = stream();
   std::thread([&] {
     allocator().free(allocator().allocate(chunk, on), on);
-    allocator().trim(0);
+    trim(allocator(), 0);
     cuda::Context current = on;
     cuda::driver().context_current(&current);
     EXPECT_EQ(current, nullptr);

@@ -17,8 +17,8 @@ class Churn : public Gpu {
   int run(std::uint64_t seed, int steps, std::size_t steps_per_trim = 2000) {
     random_.seed(seed);
     streams_ = {stream(), stream(), stream(), new_stream()};
-    allocator().attach(streams_[0]);
-    allocator().attach(streams_[1]);
+    attach(allocator(), streams_[0]);
+    attach(allocator(), streams_[1]);
     check(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming));
     const char* seconds = std::getenv("SNUG_STRESS_SECONDS");
     const auto end = std::chrono::steady_clock::now() +
@@ -27,7 +27,7 @@ class Churn : public Gpu {
     for (; seconds != nullptr ? std::chrono::steady_clock::now() < end : step < steps; ++step) {
       if (below(20) == 0) check(spin(below(3000), some_stream()));
       if (below(300) == 0) replace_stream();
-      if (below(steps_per_trim) == 0) allocator().trim(below(2) * below(gib));
+      if (below(steps_per_trim) == 0) trim(allocator(), below(2) * below(gib));
       if (below(60) >= buffers_.size()) {
         allocate();
       } else {
@@ -37,7 +37,7 @@ class Churn : public Gpu {
     while (!buffers_.empty()) free(0);
     check(cudaEventDestroy(event_));
     check(cudaStreamDestroy(streams_[3]));
-    const Counts counts = allocator().counts();
+    const Counts counts = allocator().stats().counts;
     fmt::print("{} steps, {} buffers, {} loans under queued work, {} shortages, {} refusals\n",
                step, counts.frees, busy_loans_, counts.shortages, counts.out_of_memory);
     return step;
@@ -59,14 +59,14 @@ class Churn : public Gpu {
   void allocate() {
     const std::size_t size = 4 + below(below(4) == 0 ? mib : (4 * mib) << below(7));
     Buffer buffer{.size = size, .seed = ++last_seed_, .stream = some_stream()};
-    const std::uint64_t loans = allocator().counts().loans;
+    const std::uint64_t loans = allocator().stats().counts.loans;
     try {
       buffer.pointer = allocator().allocate(size, buffer.stream);
     } catch (const Failure& failure) {
       if (failure.cause() != Cause::out_of_memory) throw;
       return;
     }
-    if (allocator().counts().loans > loans && is_busy(buffer.stream)) ++busy_loans_;
+    if (allocator().stats().counts.loans > loans && is_busy(buffer.stream)) ++busy_loans_;
     check(fill(buffer.pointer, size, buffer.seed, buffer.stream));
     buffers_.push_back(buffer);
   }
@@ -89,7 +89,7 @@ class Churn : public Gpu {
     if (reader != buffer.stream) {
       check(cudaEventRecord(event_, buffer.stream));
       check(cudaStreamWaitEvent(reader, event_));
-      allocator().record_stream(buffer.pointer, reader);
+      record_stream(allocator(), buffer.pointer, reader);
     }
     if (below(4) == 0) check(spin(below(1000), reader));
     verify(buffer.pointer, buffer.size, buffer.seed, reader);
@@ -108,7 +108,7 @@ class GpuStress : public Churn, public testing::WithParamInterface<StrategyName>
  protected:
   void run_within(std::uint64_t seed, std::size_t limit) {
     restart(GetParam());
-    allocator().set_hard_limit(limit);
+    set_hard_limit(allocator(), limit);
     // Each miss of the other strategies is a slow driver call.
     const bool paged = GetParam() == StrategyName::paged;
     const int steps = run(seed, paged ? 30'000 : 6'000);
@@ -146,12 +146,12 @@ TEST_F(Churn, NoWrongWordOnAFullDeviceBesideAProcessThatTakesAndReturnsMemory) {
     ballast.pop_back();
   }
   neighbour.start();
-  const std::uint64_t refusals = allocator().counts().out_of_memory;
+  const std::uint64_t refusals = allocator().stats().counts.out_of_memory;
   run(4, 10'000, 200);
   const int taken = neighbour.stop();
   fmt::print("the neighbour took memory {} times\n", taken);
   EXPECT_GT(taken, 10);
-  EXPECT_GT(allocator().counts().out_of_memory, refusals);
+  EXPECT_GT(allocator().stats().counts.out_of_memory, refusals);
   for (std::uint32_t i = 0; i < ballast.size(); ++i) verify(ballast[i], size, i, nullptr);
 }
 

@@ -32,9 +32,9 @@ struct ShiftingHoles {
 TEST(Allowance, UnderALimitEveryAliasIsMappedAndOldOnesAreUnmapped) {
   Rig rig;
   ShiftingHoles job(rig);
-  rig.allocator.set_hard_limit(rig.held());
+  set_hard_limit(rig.allocator, rig.held());
   job.run();
-  EXPECT_EQ(rig.allocator.counts().loans, job.buffers.size() - 2);
+  EXPECT_EQ(rig.allocator.stats().counts.loans, job.buffers.size() - 2);
   EXPECT_LE(rig.outstanding().mappings, rig.outstanding().pages + (2 * std::size_t{256}));
 }
 
@@ -42,8 +42,8 @@ TEST(Allowance, OnAFullDeviceToo) {
   Rig rig({.capacity = 1000 * ShiftingHoles::size});
   ShiftingHoles job(rig);
   job.run();
-  EXPECT_EQ(rig.allocator.counts().loans, job.buffers.size() - 2);
-  EXPECT_EQ(rig.allocator.counts().shortages, 0);
+  EXPECT_EQ(rig.allocator.stats().counts.loans, job.buffers.size() - 2);
+  EXPECT_EQ(rig.allocator.stats().counts.shortages, 0);
 }
 
 TEST(Allowance, WithRoomTheHeapGrowsOnceItsAliasesHaveCostEnoughAndATrimStartsOver) {
@@ -57,12 +57,12 @@ TEST(Allowance, WithRoomTheHeapGrowsOnceItsAliasesHaveCostEnoughAndATrimStartsOv
       rig.free(rig.use(gib));
       for (std::size_t i = first; i < first + 32; i += 2) buffers[i] = rig.allocate(64 * mib);
     }
-    EXPECT_GT(rig.allocator.counts().loans, 30);
-    EXPECT_LT(rig.allocator.counts().loans, 100);
+    EXPECT_GT(rig.allocator.stats().counts.loans, 30);
+    EXPECT_LT(rig.allocator.stats().counts.loans, 100);
     EXPECT_EQ(rig.held(), (400 * (64 * mib)) + gib);
     for (void* buffer : buffers) rig.free(buffer);
-    rig.allocator.trim(0);
-    rig.allocator.reset_totals();
+    trim(rig.allocator, 0);
+    HeapLock(rig.allocator)->stats.reset_totals();
   }
 }
 
@@ -72,7 +72,7 @@ TEST(Allowance, BuffersThatAreRemadeALittleLargerGetNoLoans) {
   for (std::size_t size = 16 * mib; size < 24 * mib; size += 64 * kib) {
     for (void*& buffer : cache) rig.free(std::exchange(buffer, rig.allocate(size)));
   }
-  EXPECT_EQ(rig.allocator.counts().loans, 0);
+  EXPECT_EQ(rig.allocator.stats().counts.loans, 0);
   const Stats stats = rig.allocator.stats();
   EXPECT_LE(stats.held.all.peak(), stats.live.all.peak() / 100 * 103);
 }
@@ -97,7 +97,7 @@ TEST(Annex, TakesNoTemporaryForOneThatStaysBecauseItsMemoryWasIdle) {
     EXPECT_GT(to_address(rig.use(20 * mib)), to_address(temporary) + gib) << i;
     rig.free(temporary);
     rig.streams.finish_all();
-    rig.allocator.trim(unlimited);
+    trim(rig.allocator, unlimited);
   }
 }
 

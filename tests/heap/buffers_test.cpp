@@ -6,7 +6,7 @@ namespace {
 TEST(Buffers, AreTheDefaultForManagedMemoryWithALimitOfFourFifths) {
   Rig rig({.capacity = 10 * gib}, {}, Kind::managed);
   EXPECT_EQ(rig.allocator.strategy().name, StrategyName::buffers);
-  EXPECT_EQ(rig.allocator.limits().memory, 8 * gib);
+  EXPECT_EQ(rig.allocator.limits().soft, 8 * gib);
   rig.allocate(1);
   rig.allocate(1);
   EXPECT_EQ(rig.machine->calls(sim::Call::allocate), 2);
@@ -33,8 +33,7 @@ TEST(Buffers, TheSmallestThatFitsIsTakenAndTheCountsDoNotDrift) {
                                rig.allocate(19 * kib)};
   for (void* each : all) rig.free(each);
   EXPECT_EQ(rig.allocate(20 * kib), all[1]);
-  EXPECT_EQ(rig.allocator.buffer_around(to_address(all[1])).value_or(LiveBuffer{}).capacity,
-            22 * kib);
+  EXPECT_EQ(locate(*rig.runtime, to_address(all[1])).capacity, 22 * kib);
   rig.free(all[1]);
   const Stats stats = rig.allocator.stats();
   EXPECT_EQ(stats.live.all.current() + stats.active.all.current(), 0);
@@ -76,7 +75,7 @@ TEST(Buffers, ADriverErrorIsNotTakenForRunningOut) {
   rig.machine->inject(sim::Call::allocate, 0);
   EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.allocate(2 * mib); }));
   EXPECT_EQ(rig.held(), mib);
-  EXPECT_EQ(rig.allocator.counts().out_of_memory, 0);
+  EXPECT_EQ(rig.allocator.stats().counts.out_of_memory, 0);
 }
 
 TEST(Buffers, AreAlignedEvenIfTheDriversAreNot) {

@@ -32,7 +32,7 @@ TEST(Paging, ALargeRequestGrowsPastAFewSmallHolesUnlessALimitForbids) {
     rig.allocate(8 * gib);
     rig.checkerboard(2, 12 * mib);
     rig.allocate((8 * gib) - (12 * mib));
-    EXPECT_EQ(rig.allocator.counts().loans, limited ? 1 : 0);
+    EXPECT_EQ(rig.allocator.stats().counts.loans, limited ? 1 : 0);
   }
 }
 
@@ -63,12 +63,12 @@ TEST(Paging, ARepeatedLoanCallsNoDriver) {
   Rig rig;
   rig.checkerboard(16, 64 * mib);
   rig.free(rig.use(400 * mib));
-  const Counts before = rig.allocator.counts();
+  const Counts before = rig.allocator.stats().counts;
   for (int i = 0; i < 10; ++i) {
     rig.free(rig.use(64 * mib));
     rig.free(rig.use((400 - static_cast<std::size_t>(i)) * mib));
   }
-  const Counts after = rig.allocator.counts();
+  const Counts after = rig.allocator.stats().counts;
   EXPECT_EQ(after.loans, before.loans + 10);
   EXPECT_EQ(after.driver_calls, before.driver_calls);
   EXPECT_EQ(after.event_calls, before.event_calls);
@@ -96,7 +96,7 @@ TEST(Paging, AGapIsFoundAmongThousandsBeforeAnotherRangeIsReserved) {
   void* first = rig.allocate(768 * mib);
   rig.checkerboard(2000, 16 * mib);
   rig.free(first);
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.allocate(512 * mib), first);
   EXPECT_EQ(rig.outstanding().reserved_bytes, 32 * gib);
 }
@@ -108,10 +108,10 @@ TEST(Paging, WhenMemoryIsShortFreeBytesAboveAWideGapAreUsed) {
   void* most = rig.allocate(1198 * mib);
   rig.allocate(2 * mib);
   rig.free(most);
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   const std::size_t cached = rig.allocator.stats().cached();
   ASSERT_GT(cached, 0);
-  rig.allocator.set_hard_limit(rig.held() + (4 * mib));
+  set_hard_limit(rig.allocator, rig.held() + (4 * mib));
   EXPECT_NO_THROW(rig.allocate(cached + (4 * mib)));
 }
 
@@ -126,7 +126,7 @@ TEST(Paging, FurtherRangesAreReservedAndGivenBack) {
   for (void* buffer : buffers) rig.free(buffer);
   rig.free(rig.allocate(280 * mib));
   EXPECT_EQ(rig.held(), 280 * mib);
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.device.memory().outstanding(), sim::Outstanding());
 }
 

@@ -9,7 +9,7 @@ TEST(Placement, NothingIsReservedBeforeFirstUse) {
   Rig rig;
   EXPECT_EQ(rig.allocator.allocate(0, nullptr), nullptr);
   rig.free(nullptr);
-  rig.allocator.record_stream(nullptr, nullptr);
+  record_stream(rig.allocator, nullptr, nullptr);
   EXPECT_EQ(rig.device.memory().outstanding(), sim::Outstanding());
 }
 
@@ -40,9 +40,9 @@ TEST(Placement, FreesCoalesceInAnyOrder) {
   void* start = buffers.front();
   std::ranges::shuffle(buffers, std::mt19937(1));
   for (void* buffer : buffers) rig.free(buffer);
-  const std::uint64_t calls = rig.allocator.counts().driver_calls;
+  const std::uint64_t calls = rig.allocator.stats().counts.driver_calls;
   EXPECT_EQ(rig.allocate(300 * mib), start);
-  EXPECT_EQ(rig.allocator.counts().driver_calls, calls);
+  EXPECT_EQ(rig.allocator.stats().counts.driver_calls, calls);
 }
 
 TEST(Placement, AlignedRequestsSettleWithoutGrowing) {

@@ -24,8 +24,8 @@ TEST(RecycledIds, ARecordedStreamIsNotMistakenForItsSuccessor) {
     Rig rig({.capacity = 2 * mib, .stream_ids = false});
     StreamHandle stream = attached ? rig.attached_stream() : rig.streams.create_stream();
     void* buffer = rig.allocate(2 * mib);
-    rig.allocator.record_stream(buffer, stream);
-    rig.allocator.detach(stream);
+    record_stream(rig.allocator, buffer, stream);
+    detach(HeapLock(rig.allocator), stream);
     rig.launch(buffer, mib, stream);
     rig.free(buffer, recycle(rig, stream));
     EXPECT_EQ(rig.use(2 * mib, stream), buffer);
@@ -36,9 +36,9 @@ TEST(RecycledIds, ADeferredFreeIsNotCoveredByTheSuccessor) {
   Rig rig({.capacity = 2 * mib, .stream_ids = false});
   StreamHandle stream = rig.attached_stream();
   void* buffer = rig.allocate(2 * mib, stream);
-  rig.allocator.detach(stream);
+  detach(HeapLock(rig.allocator), stream);
   rig.launch(buffer, mib, stream);
-  rig.allocator.attach(recycle(rig, stream));
+  attach(rig.allocator, recycle(rig, stream));
   rig.allocator.free_in_background(buffer);
   EXPECT_EQ(rig.use(2 * mib, stream), buffer);
 }
@@ -47,9 +47,9 @@ TEST(RecycledIds, AStreamKeepsItsSegmentsFromOneAttachmentToTheNext) {
   Rig rig({.stream_ids = false}, with_segments);
   StreamHandle stream = rig.streams.create_stream();
   for (int i = 0; i < 20; ++i) {
-    rig.allocator.attach(stream);
+    attach(rig.allocator, stream);
     rig.use(512, stream);
-    rig.allocator.detach(stream);
+    detach(HeapLock(rig.allocator), stream);
   }
   EXPECT_EQ(rig.held(), 2 * mib);
 }
@@ -58,9 +58,9 @@ TEST(RecycledIds, AnAttachedStreamCostsNoEvents) {
   Rig rig({.stream_ids = false});
   StreamHandle stream = rig.attached_stream();
   rig.free(rig.use(mib, stream), stream);
-  const std::uint64_t before = rig.allocator.counts().event_calls;
+  const std::uint64_t before = rig.allocator.stats().counts.event_calls;
   for (int i = 0; i < 10; ++i) rig.free(rig.use(mib, stream), stream);
-  EXPECT_EQ(rig.allocator.counts().event_calls, before);
+  EXPECT_EQ(rig.allocator.stats().counts.event_calls, before);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ struct PrefetchingJob {
     for (int batch = 0; batch < 24; ++batch) {
       const std::size_t size = (16 + (random() % 176)) * mib;
       void* input = rig.use(size, side);
-      rig.allocator.record_stream(input, nullptr);
+      record_stream(rig.allocator, input, nullptr);
       for (int layer = 0; layer < 3; ++layer) {
         void* wide = rig.use(4 * size);
         void* activated = rig.use(4 * size);
@@ -61,7 +61,7 @@ TEST(RunningAhead, IfTheDeviceWaitsForTheHostTheHeapGrowsToWhatEachStreamNeeds) 
   EXPECT_EQ(rig.waits(), 2 * 30);
 
   rig.streams.set_stalled(nullptr, false);
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   job.step();
   EXPECT_LE(rig.held(), rig.allocator.stats().live.all.peak() * 3 / 2);
 }
@@ -83,7 +83,7 @@ TEST(RunningAhead, StreamsThatTakeTurnsShareMemoryAndLeaveTheDeviceBusy) {
     void* buffer = rig.use(gib, stream);
     ASSERT_TRUE(batch == 0 || !rig.streams.query(previous_batch.handle())) << batch;
     rig.streams.record(previous_batch.handle(), stream);
-    ASSERT_TRUE(rig.allocator.try_free_warily(buffer));
+    ASSERT_TRUE(rig.allocator.try_free_device_synced(buffer));
   }
   EXPECT_LE(rig.held(), 3 * gib);
 }
@@ -98,7 +98,7 @@ TEST(RunningAhead, TheHeapOfSeveralStreamsDoesNotCreepUpOverManySteps) {
     const std::size_t size = (64 + (random() % 704)) * mib;
     for (int layer = 0; layer < 3; ++layer) {
       for (void* buffer : {rig.use(size, stream), rig.use(size, stream)}) {
-        ASSERT_TRUE(rig.allocator.try_free_warily(buffer));
+        ASSERT_TRUE(rig.allocator.try_free_device_synced(buffer));
       }
     }
     if (batch % 24 == 0) rig.streams.finish_all();
@@ -111,7 +111,7 @@ TEST(RunningAhead, ATinyPendingBlockMakesNoRequestWait) {
   StreamHandle first = rig.attached_stream();
   StreamHandle second = rig.attached_stream();
   void* tiny = rig.use(kib, second);
-  rig.allocator.record_stream(tiny, first);
+  record_stream(rig.allocator, tiny, first);
   rig.free(rig.use(gib, first), first);
   rig.free(tiny, second);
   rig.free(rig.use(gib, first), first);
@@ -123,7 +123,7 @@ TEST(RunningAhead, TheLastQueuedWorkIsNotWaitedFor) {
   Rig rig;
   StreamHandle side = rig.attached_stream();
   void* input = rig.use(gib, side);
-  rig.allocator.record_stream(input, nullptr);
+  record_stream(rig.allocator, input, nullptr);
   rig.launch(input, gib, nullptr);
   rig.free(input, side);
   rig.use(gib, side);
@@ -145,7 +145,7 @@ TEST(RunningAhead, AnAliasSparesIdleMemoryOnlyWhileTheStreamHasWorkQueued) {
   Rig rig;
   set_apart(rig);
   rig.free(rig.use(128 * mib));
-  EXPECT_EQ(rig.allocator.counts().loans, 1);
+  EXPECT_EQ(rig.allocator.stats().counts.loans, 1);
   rig.streams.synchronize(nullptr);
   const std::uint64_t maps = rig.machine->calls(sim::Call::map);
   rig.use(256 * mib);
@@ -156,10 +156,10 @@ TEST(RunningAhead, NorForAStreamThatCannotBeAsked) {
   Rig rig;
   StreamHandle stream = rig.streams.create_stream();
   set_apart(rig, stream);
-  ASSERT_TRUE(rig.allocator.try_free_warily(rig.use(64 * mib, stream)));
+  ASSERT_TRUE(rig.allocator.try_free_device_synced(rig.use(64 * mib, stream)));
   rig.streams.synchronize(stream);
   rig.use(256 * mib, stream);
-  EXPECT_EQ(rig.allocator.counts().loans, 0);
+  EXPECT_EQ(rig.allocator.stats().counts.loans, 0);
 }
 
 TEST(RunningAhead, ARefusedAliasFailsNoRequestAndTheNextChanceIsLetGo) {
@@ -168,19 +168,19 @@ TEST(RunningAhead, ARefusedAliasFailsNoRequestAndTheNextChanceIsLetGo) {
   rig.machine->inject(sim::Call::reserve, 0, Cause::out_of_memory);
   rig.use(128 * mib);
   rig.use(128 * mib);
-  EXPECT_EQ(rig.allocator.counts().loans, 0);
+  EXPECT_EQ(rig.allocator.stats().counts.loans, 0);
   rig.use(128 * mib);
-  EXPECT_EQ(rig.allocator.counts().loans, 1);
+  EXPECT_EQ(rig.allocator.stats().counts.loans, 1);
 }
 
 TEST(RunningAhead, AStreamLeftAloneGoesBackToPlainHits) {
   Rig rig;
   set_apart(rig);
   for (int i = 0; i < 100; ++i) rig.free(rig.use(128 * mib));
-  const std::uint64_t loans = rig.allocator.counts().loans;
+  const std::uint64_t loans = rig.allocator.stats().counts.loans;
   rig.free(rig.use(128 * mib));
   EXPECT_GT(loans, 0);
-  EXPECT_EQ(rig.allocator.counts().loans, loans);
+  EXPECT_EQ(rig.allocator.stats().counts.loans, loans);
 }
 
 }  // namespace

@@ -50,7 +50,7 @@ TEST(Segments, NeighboursMergeAndOnlyWholeSegmentsAreReleased) {
                                  rig.allocate(5 * mib)};
   rig.free(parts[0]);
   rig.free(parts[2]);
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.held(), 20 * mib);
   rig.free(parts[1]);
   EXPECT_EQ(rig.allocate(20 * mib), parts[0]);
@@ -72,7 +72,7 @@ TEST(Segments, AFullDeviceWaitsReleasesAndRetries) {
   Rig rig({.capacity = gib}, with_segments);
   StreamHandle busy = rig.attached_stream();
   void* buffer = rig.use(600 * mib);
-  rig.allocator.record_stream(buffer, busy);
+  record_stream(rig.allocator, buffer, busy);
   rig.launch(buffer, mib, busy);
   rig.free(buffer);
   rig.use(700 * mib);
@@ -109,7 +109,7 @@ TEST(Segments, AmongFewStreamsAFinishedOneKeepsItsCache) {
   StreamHandle stream = rig.streams.create_stream();
   rig.free(rig.use(64 * mib, stream), stream);
   rig.streams.finish_all();
-  rig.allocator.trim(gib);
+  trim(rig.allocator, gib);
   rig.allocate(kib);
   EXPECT_EQ(rig.held(), 66 * mib);
 }
@@ -121,7 +121,7 @@ TEST(Segments, ShortLivedStreamsLeaveNoCacheBehindInAProgramThatTrims) {
     rig.free(rig.use(4 * mib, stream), stream);
     rig.streams.finish(stream);
     rig.streams.destroy_stream(stream);
-    if (turn % 20 == 0) rig.allocator.trim(32 * gib);
+    if (turn % 20 == 0) trim(rig.allocator, 32 * gib);
   }
   EXPECT_LE(rig.held(), 20 * (20 * mib));
 }

@@ -59,7 +59,7 @@ TEST_P(StreamOrderTest, ASmallBusyFreeLeavesItsIdleNeighbourToOthers) {
 
 TEST_P(StreamOrderTest, RecordedStreamDelaysReuseEvenForLaterWork) {
   void* buffer = rig.use(chunk, a);
-  rig.allocator.record_stream(buffer, b);
+  record_stream(rig.allocator, buffer, b);
   rig.launch(buffer, chunk, b);
   rig.free(buffer, a);
   EXPECT_EQ(rig.allocator.stats().pending(), chunk);
@@ -73,7 +73,7 @@ TEST_P(StreamOrderTest, RecordedStreamDelaysReuseEvenForLaterWork) {
 
 TEST_P(StreamOrderTest, RecordingTheFreeingStreamCostsNothing) {
   void* buffer = rig.use(chunk, a);
-  rig.allocator.record_stream(buffer, a);
+  record_stream(rig.allocator, buffer, a);
   rig.free(buffer, a);
   EXPECT_EQ(rig.use(chunk, a), buffer);
 }
@@ -98,7 +98,7 @@ TEST_P(StreamOrderTest, FreeOnAnyStreamWaitsForTheWholeDevice) {
 TEST_P(StreamOrderTest, ARecycledHandleIsANewStream) {
   void* buffer = rig.use(chunk, a);
   rig.free(buffer, a);
-  rig.allocator.detach(a);
+  detach(HeapLock(rig.allocator), a);
   rig.streams.destroy_stream(a);
   ASSERT_EQ(stream(), a);
   EXPECT_NE(rig.use(chunk, a), buffer);
@@ -108,9 +108,9 @@ TEST_P(StreamOrderTest, ARecycledHandleIsANewStream) {
 
 TEST_P(StreamOrderTest, ARecordedStreamMayBeDestroyedBeforeTheFree) {
   void* buffer = rig.use(chunk, a);
-  rig.allocator.record_stream(buffer, b);
+  record_stream(rig.allocator, buffer, b);
   rig.launch(buffer, chunk, b);
-  rig.allocator.detach(b);
+  detach(HeapLock(rig.allocator), b);
   rig.streams.destroy_stream(b);
   rig.free(buffer, a);
   EXPECT_NE(rig.use(chunk, a), buffer);
@@ -126,7 +126,7 @@ TEST_P(StreamOrderTest, ACapturingStreamIsRefusedAndLeftAlone) {
                     [&] { rig.allocate(chunk, a); }));
   EXPECT_TRUE(fails(Cause::unsupported, "capturing", [&] { rig.free(kept, a); }));
   rig.use(chunk, b);
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   rig.streams.set_capturing(a, false);
   rig.free(kept, a);
 }
@@ -138,11 +138,11 @@ TEST(StreamOrder, HitsOnAttachedStreamsRecordNoEvents) {
   Rig rig;
   for (StreamHandle stream : {StreamHandle{}, rig.attached_stream()}) {
     rig.free(rig.use(chunk, stream), stream);
-    const Counts before = rig.allocator.counts();
+    const Counts before = rig.allocator.stats().counts;
     for (int i = 0; i < 1000; ++i)
       rig.allocator.free(rig.allocator.allocate(chunk, stream), stream);
-    EXPECT_EQ(rig.allocator.counts().event_calls, before.event_calls);
-    EXPECT_EQ(rig.allocator.counts().driver_calls, before.driver_calls);
+    EXPECT_EQ(rig.allocator.stats().counts.event_calls, before.event_calls);
+    EXPECT_EQ(rig.allocator.stats().counts.driver_calls, before.driver_calls);
   }
 }
 
@@ -153,7 +153,7 @@ TEST(StreamOrder, PerThreadStreamIsAnotherStreamOnEachThread) {
   rig.free(buffer, stream);
   std::thread([&] { EXPECT_NE(rig.use(chunk, stream), buffer); }).join();
   EXPECT_EQ(rig.use(chunk, stream), buffer);
-  EXPECT_TRUE(fails(Cause::invalid_argument, "per-thread", [&] { rig.allocator.attach(stream); }));
+  EXPECT_TRUE(fails(Cause::invalid_argument, "per-thread", [&] { attach(rig.allocator, stream); }));
 
   // As when a Buffer is destroyed on another thread than the one that made it.
   std::thread([&] {
@@ -167,18 +167,18 @@ TEST(StreamOrder, FreeAsAllocatedDoesNotTrustTheHandle) {
   StreamHandle stream = rig.streams.create_stream();
   const std::array buffers{rig.use(chunk, stream), rig.use(chunk, stream), rig.use(chunk, stream)};
   rig.streams.set_capturing(stream, true);
-  rig.allocator.free_as_allocated(buffers[0], stream);
+  rig.allocator.free_on_own_stream(buffers[0], stream);
   rig.streams.set_capturing(stream, false);
   EXPECT_EQ(rig.use(chunk, stream), buffers[0]);
 
   rig.machine->inject(Call::identify, 0);
   EXPECT_TRUE(fails(Cause::driver, "injected",
-                    [&] { rig.allocator.free_as_allocated(buffers[1], stream); }));
+                    [&] { rig.allocator.free_on_own_stream(buffers[1], stream); }));
   EXPECT_EQ(rig.use(chunk, stream), buffers[1]);
 
   rig.streams.destroy_stream(stream);
   ASSERT_EQ(rig.streams.create_stream(), stream);
-  rig.allocator.free_as_allocated(buffers[2], stream);
+  rig.allocator.free_on_own_stream(buffers[2], stream);
   EXPECT_NE(rig.use(chunk, stream), buffers[2]);
   rig.streams.finish_all();
   EXPECT_EQ(rig.use(chunk, stream), buffers[2]);
@@ -192,11 +192,12 @@ TEST(StreamOrder, DetachGivesUpTheHandleEvenIfNoEventCanBeRecorded) {
     rig.free(buffer, stream);
     if (capturing) {
       rig.streams.set_capturing(stream, true);
-      rig.allocator.detach(stream);
+      detach(HeapLock(rig.allocator), stream);
       rig.streams.set_capturing(stream, false);
     } else {
       rig.machine->inject(Call::identify, 0);
-      EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.allocator.detach(stream); }));
+      EXPECT_TRUE(
+          fails(Cause::driver, "injected", [&] { detach(HeapLock(rig.allocator), stream); }));
     }
     rig.streams.destroy_stream(stream);
     EXPECT_NE(rig.use(chunk), buffer);
@@ -229,7 +230,7 @@ TEST(StreamOrder, AStreamOfAnotherDeviceCanBeRecordedButNotAllocatedOn) {
   EXPECT_TRUE(
       fails(Cause::invalid_argument, "another device", [&] { rig.allocate(chunk, remote); }));
   void* buffer = rig.use(chunk);
-  rig.allocator.record_stream(buffer, remote);
+  record_stream(rig.allocator, buffer, remote);
   rig.launch(buffer, chunk, remote);
   rig.free(buffer);
   rig.streams.finish_all();

@@ -128,7 +128,7 @@ void sleep_and_wake(User& user) {
   user.sleep(/*keep_contents=*/true);
   user.free(user.buffers().front().address);
   user.wake();
-  require(user.deeds().contains("sleep") && user.tag_info().asleep == 0,
+  require(user.operations().contains("sleep") && user.tag_info().asleep == 0,
           "it did not sleep and wake");
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "heap/walks.hpp"
 #include "model/require.hpp"
 
 namespace snug::model {
@@ -111,14 +112,14 @@ void Ledger::check(std::size_t saved) {
     if (!buffer.asleep) check_contents(buffer);
   }
   std::size_t others = 0;
-  for (DeviceAllocator* heap : handles_.runtime.heaps()) {
+  for (LockedHeap* heap : handles_.runtime.heaps.started()) {
     others += check_heap(*heap, heap->kind() != Kind::pinned || (saved == 0 && history_));
   }
   require(others == saved, "live bytes differ");
 }
 
-std::size_t Ledger::check_heap(DeviceAllocator& heap, bool exact) {
-  heap.verify();
+std::size_t Ledger::check_heap(LockedHeap& heap, bool exact) {
+  verify(*HeapLock(heap));
   snug_stats stats{.struct_size = sizeof(stats)};
   require_ok(snug_get_stats(&handles_.handle(heap.kind()), heap.index(), &stats));
   const sim::Outstanding taken = machine_.device(heap.index()).memory(heap.kind()).outstanding();

@@ -28,7 +28,7 @@ struct Buffer : Region {
   [[nodiscard]] void* pointer() const { return to_pointer(address); }
 };
 
-// The program's own books, which owe nothing to the allocator's.
+// The program's own records, which owe nothing to the allocator's.
 class Ledger {
  public:
   Ledger(sim::SimBackend& machine, Handles& handles) : machine_(machine), handles_(handles) {}
@@ -51,7 +51,7 @@ class Ledger {
   void forget_history() { history_ = false; }
   void reset_history();
 
-  // Has the allocator walk its structures, and compares its statistics with these books and with
+  // Has the allocator walk its structures, and compares its statistics with these records and with
   // the driver's. `saved` bytes of pinned memory are live for sleeping pools.
   void check(std::size_t saved);
 
@@ -71,7 +71,7 @@ class Ledger {
   void leave(const Buffer& buffer);
   void check_contents(const Buffer& buffer);
   // Returns how much more is live than we know of.
-  std::size_t check_heap(DeviceAllocator& heap, bool exact);
+  std::size_t check_heap(LockedHeap& heap, bool exact);
 
   sim::SimBackend& machine_;
   Handles& handles_;

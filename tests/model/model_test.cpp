@@ -10,7 +10,7 @@
 namespace snug::model {
 namespace {
 
-constexpr std::size_t deeds_per_program = 2000;
+constexpr std::size_t operations_per_program = 2000;
 
 TEST(Model, NothingOverlapsOrIsReusedEarlyAndTheBooksBalance) {
   std::uint64_t first = 0;
@@ -20,41 +20,42 @@ TEST(Model, NothingOverlapsOrIsReusedEarlyAndTheBooksBalance) {
     std::istringstream(chosen) >> first >> colon >> end;
     ASSERT_TRUE(colon == ':' && first < end) << "SNUG_MODEL_SEEDS is not FIRST:END";
   }
-  std::map<std::string_view, std::uint64_t> deeds;
+  std::map<std::string_view, std::uint64_t> operations;
   for (std::uint64_t seed = first; seed < end; ++seed) {
     Dice dice(seed);
     RandomProgram program(dice);
     try {
-      program.run(deeds_per_program);
+      program.run(operations_per_program);
     } catch (const std::exception& error) {
-      FAIL() << "seed " << seed << ", deed " << program.done() << ": " << error.what();
+      FAIL() << "seed " << seed << ", operation " << program.done() << ": " << error.what();
     }
-    for (const auto& [deed, count] : program.user().deeds()) deeds[deed] += count;
-    deeds["all"] += program.done();
+    for (const auto& [operation, count] : program.user().operations())
+      operations[operation] += count;
+    operations["all"] += program.done();
   }
-  for (const auto& [deed, count] : deeds) fmt::print("{:>12} {}\n", count, deed);
+  for (const auto& [operation, count] : operations) fmt::print("{:>12} {}\n", count, operation);
   if (end - first < 100) return;
-  for (const char* deed : {"device",
-                           "managed",
-                           "pinned",
-                           "write-combined",
-                           "loan",
-                           "shortage",
-                           "hook",
-                           "limit",
-                           "failure",
-                           "deferred free",
-                           "fill",
-                           "copy",
-                           "prefetch",
-                           "captured allocation",
-                           "allocation at an address",
-                           "graph launch",
-                           "sleep",
-                           "sleep without contents",
-                           "import",
-                           "recording"}) {
-    EXPECT_GT(deeds[deed], 0) << deed;
+  for (const char* operation : {"device",
+                                "managed",
+                                "pinned",
+                                "write-combined",
+                                "loan",
+                                "shortage",
+                                "hook",
+                                "limit",
+                                "failure",
+                                "deferred free",
+                                "fill",
+                                "copy",
+                                "prefetch",
+                                "captured allocation",
+                                "allocation at an address",
+                                "graph launch",
+                                "sleep",
+                                "sleep without contents",
+                                "import",
+                                "recording"}) {
+    EXPECT_GT(operations[operation], 0) << operation;
   }
 }
 

@@ -39,15 +39,15 @@ RandomProgram::RandomProgram(Dice& dice)
       size_bits_(setup_.settings.debug ? 14 : 27 - (2 * dice.below(3))),
       most_buffers_(16U << dice.below(3)),
       all_kinds_(dice.one_in(3)),
-      wary_(dice.one_in(3)),
+      device_synced_(dice.one_in(3)),
       faulty_(dice.one_in(4)) {
-  choose_deeds();
+  choose_operations();
   if (dice.one_in(4)) {
     user_.add_pressure_hook([this] { dice_.one_in(4) ? allocate() : free(); });
   }
 }
 
-void RandomProgram::choose_deeds() {
+void RandomProgram::choose_operations() {
   using Self = RandomProgram;
   allow(90, &Self::allocate);
   allow(80, &Self::free);
@@ -68,19 +68,19 @@ void RandomProgram::choose_deeds() {
   allow(8, &Self::launch_graphs);
 }
 
-void RandomProgram::run(std::size_t deeds) {
+void RandomProgram::run(std::size_t operations) {
   constexpr std::size_t between_checks = 64;
-  while (done_ < deeds && !dice_.spent()) {
-    const Deed deed = dice_.pick(menu_);
-    if (faulty_ && dice_.one_in(4)) plan_faults(deed);
-    (this->*deed)();
+  while (done_ < operations && !dice_.spent()) {
+    const Operation operation = dice_.pick(menu_);
+    if (faulty_ && dice_.one_in(4)) plan_faults(operation);
+    (this->*operation)();
     user_.faults().cancel();
     if (++done_ % between_checks == 0) user_.check();
   }
   user_.finish();
 }
 
-void RandomProgram::plan_faults(Deed deed) {
+void RandomProgram::plan_faults(Operation operation) {
   if (dice_.one_in(3)) {
     user_.faults().plan({Fault::Of::host_allocation, dice_.below(1U << dice_.below(6))});
     return;
@@ -89,8 +89,9 @@ void RandomProgram::plan_faults(Deed deed) {
   user_.faults().plan({.after = dice_.below(1U << dice_.below(6)), .cause = cause});
   // These survive a failure of the clean-up too. Work that cannot be waited for is another matter,
   // and so is a free that cannot be repeated: after two failures its buffer stays live.
-  const bool allocates = deed == &RandomProgram::allocate && user_.buffers().size() < most_buffers_;
-  const bool sturdy = allocates || deed == &RandomProgram::trim;
+  const bool allocates =
+      operation == &RandomProgram::allocate && user_.buffers().size() < most_buffers_;
+  const bool sturdy = allocates || operation == &RandomProgram::trim;
   for (std::size_t more = sturdy && !setup_.settings.debug ? dice_.below(3) : 0; more > 0; --more) {
     const auto call = static_cast<sim::Call>(dice_.below(sim::call_kinds));
     user_.faults().plan({.after = dice_.below(3), .cause = cause, .call = call});
@@ -156,7 +157,7 @@ void RandomProgram::free() {
   Way way = Way::own_stream;
   if (dice_.one_in(4)) way = dice_.one_in(3) ? Way::pluggable : Way::other_stream;
   if (dice_.one_in(100)) way = dice_.one_in(2) ? Way::deferred : Way::handed_over;
-  if (wary_ && dice_.one_in(2)) {
+  if (device_synced_ && dice_.one_in(2)) {
     way = dice_.one_in(2) ? Way::after_unannounced_use : Way::as_allocated;
   }
   user_.free(buffer.address, way, some_lane());

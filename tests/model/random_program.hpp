@@ -7,24 +7,26 @@
 
 namespace snug::model {
 
-// A User whose machine, settings and deeds are chosen by dice. Each program leaves out some kinds
-// of deed, since those that are left then get into deeper states.
+// A User whose machine, settings and operations are chosen by dice. Each program leaves out some
+// kinds of operation, since those that are left then get into deeper states.
 class RandomProgram {
  public:
   explicit RandomProgram(Dice& dice);
 
-  // Stops early if the dice are spent. Checks the books every few deeds, and at the end.
-  void run(std::size_t deeds);
+  // Stops early if the dice are spent. Checks the statistics every few operations, and at the end.
+  void run(std::size_t operations);
 
   [[nodiscard]] const User& user() const { return user_; }
   [[nodiscard]] std::size_t done() const { return done_; }
 
  private:
-  using Deed = void (RandomProgram::*)();
+  using Operation = void (RandomProgram::*)();
 
-  void allow(std::size_t weight, Deed deed) { menu_.insert(menu_.end(), weight, deed); }
-  void choose_deeds();
-  void plan_faults(Deed deed);
+  void allow(std::size_t weight, Operation operation) {
+    menu_.insert(menu_.end(), weight, operation);
+  }
+  void choose_operations();
+  void plan_faults(Operation operation);
 
   std::size_t some_lane() { return dice_.below(user_.lanes().size()); }
   int some_device() { return user_.lanes()[some_lane()].device; }
@@ -57,9 +59,9 @@ class RandomProgram {
   const std::size_t size_bits_;
   const std::size_t most_buffers_;
   const bool all_kinds_;
-  const bool wary_;
+  const bool device_synced_;
   const bool faulty_;
-  std::vector<Deed> menu_;
+  std::vector<Operation> menu_;
   Order last_freed_;  // Of a pool that keeps its pages.
   std::size_t done_ = 0;
 };

@@ -45,7 +45,7 @@ class Server {
     free(scratch, stream);
 
     // It is freed later, on whichever stream, when its own may be gone.
-    rig_.allocator.record_stream(result, stream);
+    record_stream(rig_.allocator, result, stream);
     kept_.push_back(result);
     if (kept_.size() > 32) {
       std::swap(kept_[dice_.below(kept_.size())], kept_.front());
@@ -64,14 +64,14 @@ class Server {
   static constexpr int longest_pause = 16;
 
   void free(void* buffer, StreamHandle stream) {
-    habit_.as_allocated ? rig_.runtime->free_warily(buffer) : rig_.free(buffer, stream);
+    habit_.as_allocated ? rig_.runtime->free_device_synced(buffer) : rig_.free(buffer, stream);
   }
 
   void replace(StreamHandle& stream) {
-    rig_.runtime->detach(0, stream);
+    rig_.runtime->attachments.detach(0, stream);
     rig_.streams.destroy_stream(stream);
     stream = rig_.streams.create_stream();
-    if (dice_.one_in(2)) rig_.runtime->attach(0, stream);
+    if (dice_.one_in(2)) rig_.runtime->attachments.attach(0, stream);
   }
 
   void replace_graph(StreamHandle stream) {
@@ -79,7 +79,7 @@ class Server {
     rig_.capture(graphs_.back(), {stream},
                  [&] { free(rig_.allocator.allocate(scale_, stream), stream); });
     if (graphs_.size() <= 4) return;
-    rig_.runtime->release_pool(graphs_.front());
+    rig_.runtime->graphs.release_pool(graphs_.front());
     graphs_.pop_front();
   }
 

@@ -49,7 +49,7 @@ User::User(const Setup& setup)
 
 User::~User() {
   std::error_code ignored;
-  if (deeds_.contains("recording")) std::filesystem::remove(recording_path(), ignored);
+  if (operations_.contains("recording")) std::filesystem::remove(recording_path(), ignored);
 }
 
 snug_allocator* User::handle(Kind kind, bool for_host) {
@@ -75,7 +75,7 @@ void User::set_limit(int device, Kind kind, Limit limit, std::size_t bytes) {
   const std::size_t held = machine_->device(device).memory(kind).outstanding().page_bytes;
   if (!worked(status, limit == Limit::hard && held > bytes)) return;
   require(limit != Limit::hard || held <= bytes, "more is held than the hard limit");
-  ++deeds_["limit"];
+  ++operations_["limit"];
 }
 
 void User::add_pressure_hook(std::function<void()> hook) {
@@ -83,15 +83,16 @@ void User::add_pressure_hook(std::function<void()> hook) {
   const auto run = [](void* context, int /*device*/, std::size_t /*size*/) {
     User& user = *static_cast<User*>(context);
     if (!std::exchange(user.hook_may_run_, false)) return;
-    ++user.deeds_["hook"];
+    ++user.operations_["hook"];
     user.hook_();
   };
   require_ok(call([&] { return snug_add_pressure_hook(handle(), run, this, nullptr); }));
 }
 
 void User::reset_history() {
-  for (const DeviceAllocator* heap : handles_->runtime.heaps()) {
-    deeds_["loan"] += handles_->runtime.device(heap->index(), heap->kind()).counts().loans;
+  for (const LockedHeap* heap : handles_->runtime.heaps.started()) {
+    operations_["loan"] +=
+        handles_->runtime.heaps.at(heap->index(), heap->kind()).stats().counts.loans;
     require_ok(snug_reset_peaks(handle(heap->kind()), heap->index()));
     require_ok(snug_reset_totals(handle(heap->kind()), heap->index()));
   }
@@ -106,7 +107,7 @@ void User::start_or_stop_recording() {
                       : snug_start_recording(handle(), path.c_str());
   }));
   recording_ = !recording_;
-  ++deeds_["recording"];
+  ++operations_["recording"];
 }
 
 void User::check() {
@@ -123,11 +124,11 @@ void User::give_everything_up() {
   while (!imports_.empty()) close_oldest_import();
   while (!buffers().empty()) free(buffers().back().address);
   while (!pools_.empty()) release_pool(pools_.begin()->first);
-  for (const DeviceAllocator* heap : handles_->runtime.heaps()) {
+  for (const LockedHeap* heap : handles_->runtime.heaps.started()) {
     set_limit(heap->index(), heap->kind(), Limit::hard, unlimited);
   }
   if (asleep_) wake();
-  for (const DeviceAllocator* heap : handles_->runtime.heaps()) {
+  for (const LockedHeap* heap : handles_->runtime.heaps.started()) {
     trim(heap->index(), heap->kind(), 0);
   }
 }

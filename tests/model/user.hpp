@@ -18,7 +18,7 @@ namespace snug::model {
 struct Setup {
   sim::Options machine;
   Settings settings;
-  bool watched = false;  // By an observer of device 0, whose heap then never takes the quick way.
+  bool watched = false;  // By an observer of device 0, whose heap then never takes the fast path.
 };
 
 // A stream. Each device has its default stream, the thread's, and three that come and go.
@@ -67,8 +67,8 @@ struct PoolPlan {
 enum class Limit : std::uint8_t { hard, memory, cache, release_threshold, wired };
 
 // A program on a simulated machine, which calls the C API by its rules and throws on the first
-// thing that is wrong. Each deed puts up with just the refusals that the state of things allows.
-// After a planned fault it checks everything, and requires that the call then works.
+// thing that is wrong. Each operation puts up with just the refusals that the state of things
+// allows. After a planned fault it checks everything, and requires that the call then works.
 class User {
  public:
   explicit User(const Setup& setup);
@@ -92,11 +92,11 @@ class User {
   // Destroys a stream with its work unfinished. The new one may get its handle.
   void replace_stream(std::size_t lane, bool attach);
 
-  // ---- Limits and the books ----
+  // ---- Limits and statistics ----
 
   void trim(int device, Kind kind, std::size_t keep);
   void set_limit(int device, Kind kind, Limit limit, std::size_t bytes);
-  // `hook` runs when an allocation is about to fail, and may do any deed on buffers.
+  // `hook` runs when an allocation is about to fail, and may do any operation on buffers.
   void add_pressure_hook(std::function<void()> hook);
   void reset_history();
   void start_or_stop_recording();
@@ -131,7 +131,9 @@ class User {
   [[nodiscard]] std::size_t imports() const { return imports_.size(); }
   snug_tag_info tag_info();
   // How often each kind of thing has really happened.
-  [[nodiscard]] const std::map<std::string_view, std::uint64_t>& deeds() const { return deeds_; }
+  [[nodiscard]] const std::map<std::string_view, std::uint64_t>& operations() const {
+    return operations_;
+  }
 
  private:
   struct Capturing {
@@ -153,7 +155,7 @@ class User {
     const Faults::Outcome outcome = faults_.attempt(once);
     if (!outcome.struck || outcome.status == SNUG_OK) return outcome.status;
     log("failed: {}", snug_last_error());
-    ++deeds_["failure"];
+    ++operations_["failure"];
     check();
     return once();
   }
@@ -208,7 +210,7 @@ class User {
   bool asleep_ = false;
   bool recording_ = false;
   bool had_pools_ = false;
-  std::map<std::string_view, std::uint64_t> deeds_;
+  std::map<std::string_view, std::uint64_t> operations_;
 };
 
 }  // namespace snug::model

@@ -74,13 +74,13 @@ bool User::may_refuse(const Order& order, snug_status status) const {
 
 // Running out is right only if the pages that live buffers pin leave no room.
 void User::check_shortage(const Order& order) {
-  ++deeds_["shortage"];
+  ++operations_["shortage"];
   if (had_pools_ || !imports_.empty()) return;
-  DeviceAllocator& heap = handles_->runtime.device(lanes_[order.lane].device, order.kind);
+  LockedHeap& heap = handles_->runtime.heaps.at(lanes_[order.lane].device, order.kind);
   const std::size_t most = std::min(heap.memory().info().total, heap.limits().hard);
   if (order.size > most) return;
   require(heap.stats().pending() == 0, "out of memory with frees pending");
-  heap.trim(0);
+  snug::trim(heap, 0);
   require(order.size + order.alignment + (4 * mib) > most - heap.stats().held.all.current(),
           "out of memory with enough free");
 }
@@ -105,8 +105,8 @@ void User::check_new(const Buffer& buffer, const Order& order) {
   } else if (!captured(lane)) {
     device_of(lane).streams().require_exclusive(lane.handle, buffer.extents);
   }
-  ++deeds_[captured(lane) ? "captured allocation" : name_of(order.kind)];
-  if (order.address != 0) ++deeds_["allocation at an address"];
+  ++operations_[captured(lane) ? "captured allocation" : name_of(order.kind)];
+  if (order.address != 0) ++operations_["allocation at an address"];
 }
 
 void User::free(Address address, Way way, std::size_t other_lane) {
@@ -147,8 +147,8 @@ snug_status User::free_in_this_way(const Buffer& buffer, Way way, StreamHandle s
   const auto once = [&] {
     if (way == Way::pluggable) {
       return status_of([&] {
-        handles_->runtime.device(buffer.device, buffer.kind)
-            .free_as_allocated(buffer.pointer(), stream);
+        handles_->runtime.heaps.at(buffer.device, buffer.kind)
+            .free_on_own_stream(buffer.pointer(), stream);
       });
     }
     const bool as_allocated = way == Way::as_allocated || way == Way::after_unannounced_use;
@@ -159,7 +159,7 @@ snug_status User::free_in_this_way(const Buffer& buffer, Way way, StreamHandle s
   if (outcome.status == SNUG_OK || (!outcome.struck && way != Way::pluggable))
     return outcome.status;
   require(outcome.struck || excused_by_capture(outcome.status), snug_last_error());
-  ++deeds_["failure"];
+  ++operations_["failure"];
   if (way == Way::pluggable || last_error_has("the buffer was freed")) return SNUG_OK;
   check();
   return once();
@@ -167,7 +167,7 @@ snug_status User::free_in_this_way(const Buffer& buffer, Way way, StreamHandle s
 
 // Setting a limit carries out the deferred frees, or waits for the thread that does.
 void User::free_deferred(Address address, unsigned flags) {
-  const std::size_t limit = handles_->runtime.device(0).limits().cache;
+  const std::size_t limit = HeapLock(handles_->runtime.heaps.at(0)).cache_limits().cache;
   const auto carry_out = [&] { return snug_set_cache_limit(handle(), 0, limit, nullptr); };
   bool queued = false;
   const auto queue = [&] {
@@ -178,7 +178,7 @@ void User::free_deferred(Address address, unsigned flags) {
   worked(outcome.status, outcome.struck);
   if (outcome.struck) require_ok(queued ? carry_out() : queue());
   ledger_.remove(address);
-  ++deeds_["deferred free"];
+  ++operations_["deferred free"];
 }
 
 void User::misuse(Address address) {

@@ -70,7 +70,7 @@ void User::launch_graphs(PoolId pool, std::size_t lane) {
       require(ledger_.region(region).extents == region.extents, "a graph's memory changed");
       launch(region, on);
     }
-    ++deeds_["graph launch"];
+    ++operations_["graph launch"];
   }
 }
 
@@ -105,7 +105,7 @@ void User::sleep(bool keep_contents) {
   ledger_.sleep();
   const snug_tag_info info = tag_info();
   require(info.held_bytes == 0, "a sleeping pool holds memory");
-  if (info.live_bytes > 0) ++deeds_[keep_contents ? "sleep" : "sleep without contents"];
+  if (info.live_bytes > 0) ++operations_[keep_contents ? "sleep" : "sleep without contents"];
 }
 
 void User::wake() {
@@ -146,7 +146,7 @@ void User::share(Address address, std::size_t lane) {
   const Region& theirs = imports_.emplace_back(ledger_.region({to_address(pointer), size}));
   require(theirs.extents == buffer.extents, "an import shows other memory");
   launch(theirs, on);
-  ++deeds_["import"];
+  ++operations_["import"];
 }
 
 // A close that fails is finished by the guest's next call.

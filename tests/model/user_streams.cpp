@@ -30,7 +30,7 @@ void User::fill(Address address, std::size_t lane, std::byte value, bool wait) {
   if (!worked(status, excused_by_capture(status) || out_of_reach)) return;
   require(machine_->byte_at(address) == value, "a fill went astray");
   ledger_.stamp(buffer, value);
-  ++deeds_["fill"];
+  ++operations_["fill"];
 }
 
 void User::copy(Address to, Address from, std::size_t lane, bool wait) {
@@ -45,7 +45,7 @@ void User::copy(Address to, Address from, std::size_t lane, bool wait) {
   });
   if (!worked(status, excused_by_capture(status))) return;
   require(machine_->byte_at(to) == machine_->byte_at(from), "a copy went astray");
-  ++deeds_["copy"];
+  ++operations_["copy"];
 }
 
 void User::hint(Address address, std::size_t lane) {
@@ -59,7 +59,7 @@ void User::hint(Address address, std::size_t lane) {
     return snug_prefetch(handle(), buffer.pointer(), buffer.size, on.device, on.device, on.handle,
                          0);
   });
-  if (worked(status, excused_by_capture(status))) ++deeds_["prefetch"];
+  if (worked(status, excused_by_capture(status))) ++operations_["prefetch"];
 }
 
 void User::register_and_unregister(int device) {

@@ -7,11 +7,11 @@ namespace {
 TEST(ThreadsInBackground, NoneStartsUntilNeeded) {
   Rig rig;
   rig.free(rig.use(mib));
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   EXPECT_FALSE(rig.runtime->worker().running());
-  Runtime unused(rig.machine, {.idle_reclaim = std::chrono::minutes(5)});
+  Instance unused(rig.machine, {.idle_reclaim = std::chrono::minutes(5)});
   EXPECT_FALSE(unused.worker().running());
-  unused.device(0);
+  unused.heaps.at(0);
   EXPECT_TRUE(unused.worker().running());
 }
 
@@ -26,7 +26,7 @@ TEST(ThreadsInBackground, ADeferredFreeNeedsNeitherTheDriverNorTheHeapsLock) {
     std::thread([&] { rig.runtime->free_deferred(buffer); }).join();
     EXPECT_EQ(rig.machine->calls(sim::Call::identify), calls);
   }
-  wait_until([&] { return rig.allocator.counts().frees == 1; });
+  wait_until([&] { return rig.allocator.stats().counts.frees == 1; });
   EXPECT_NE(rig.allocate(64 * mib), buffer);
   EXPECT_EQ(rig.allocate(64 * mib, stream), buffer);
 }
@@ -34,7 +34,7 @@ TEST(ThreadsInBackground, ADeferredFreeNeedsNeitherTheDriverNorTheHeapsLock) {
 TEST(ThreadsInBackground, DeferredFreesCountBeforeRunningOutOrTrimming) {
   Rig rig({.capacity = gib});
   for (int i = 0; i < 200; ++i) rig.runtime->free_deferred(rig.use(600 * mib));
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.held(), 0);
 }
 
@@ -44,7 +44,7 @@ TEST(ThreadsInBackground, ABufferHandedToAnotherDeviceWaitsForThatToo) {
   void* buffer = rig.allocate_for_host(mib);
   rig.launch(buffer, mib, remote);
   rig.runtime->free_deferred(buffer, /*handed_over=*/true);
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.held(), 0);
 }
 
@@ -53,14 +53,14 @@ TEST(ThreadsInBackground, ABadDeferredFreeIsReportedAndHarmless) {
   void* buffer = rig.allocate(mib);
   testing::internal::CaptureStderr();
   for (int i = 0; i < 2; ++i) rig.runtime->free_deferred(buffer);
-  rig.allocator.trim(unlimited);
+  trim(rig.allocator, unlimited);
   EXPECT_NE(testing::internal::GetCapturedStderr().find("double free"), std::string::npos);
-  EXPECT_EQ(rig.allocator.counts().frees, 1);
+  EXPECT_EQ(rig.allocator.stats().counts.frees, 1);
 }
 
 TEST(ThreadsInBackground, IdleReclaimReturnsTheCacheOfEveryKindAndKeepsLiveBuffers) {
   Rig rig;
-  DeviceAllocator& pinned = rig.runtime->device(0, Kind::pinned);
+  LockedHeap& pinned = rig.runtime->heaps.at(0, Kind::pinned);
   rig.use(64 * mib);
   rig.free(rig.use(64 * mib));
   pinned.free(pinned.allocate(mib, nullptr, 1, true), nullptr);
@@ -77,22 +77,22 @@ TEST(ThreadsInBackground, ReclaimAndDeferredFreesRaceWithUsersOfEveryKind) {
   for (const Kind kind : kinds) {
     users.emplace_back([&rig, kind] {
       StreamHandle stream = rig.streams.create_stream();
-      rig.runtime->attach(0, stream);
+      rig.runtime->attachments.attach(0, stream);
       for (std::size_t i = 1; i < 300; ++i) {
         void* buffer =
-            rig.runtime->device(0, kind).allocate(i * 10 * kib, stream, 1, kind != Kind::device);
+            rig.runtime->heaps.at(0, kind).allocate(i * 10 * kib, stream, 1, kind != Kind::device);
         rig.device.claim(stream, to_address(buffer), i * 10 * kib);
         rig.launch(buffer, i * 10 * kib, stream);
         if (i % 2 == 0) rig.runtime->free_deferred(buffer);
         if (i % 2 != 0) rig.runtime->free(buffer, stream);
         rig.streams.finish(stream, i % 3);
       }
-      rig.runtime->detach(0, stream);
+      rig.runtime->attachments.detach(0, stream);
     });
   }
   users.clear();
-  rig.allocator.trim(0);
-  EXPECT_EQ(rig.allocator.counts().frees, 299);
+  trim(rig.allocator, 0);
+  EXPECT_EQ(rig.allocator.stats().counts.frees, 299);
 }
 
 }  // namespace

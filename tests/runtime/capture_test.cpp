@@ -17,7 +17,7 @@ TEST(Capture, ReusesWithinAStreamButNotAcrossStreams) {
         rig.free(first, origin);
         EXPECT_NE(rig.allocator.allocate(node, branch), first);
         EXPECT_EQ(rig.allocator.allocate(node, origin), first);
-        rig.allocator.record_stream(first, branch);
+        record_stream(rig.allocator, first, branch);
         rig.free(first, origin);
         EXPECT_NE(rig.allocator.allocate(node, origin), first);
       });
@@ -33,10 +33,10 @@ TEST(Capture, MemoryStaysBackedAndApartUntilTheLastLaunchHasFinished) {
     void* scratch = nullptr;
     rig.capture(pool, {stream},
                 [&] { rig.free(scratch = rig.allocator.allocate(2 * node, stream), stream); });
-    rig.allocator.trim(0);
+    trim(rig.allocator, 0);
     EXPECT_TRUE(fails(Cause::out_of_memory, "Pools keep", [&] { rig.allocate(2 * node, stream); }));
     rig.launch(scratch, 2 * node, rig.streams.create_stream());
-    rig.runtime->release_pool(pool);
+    rig.runtime->graphs.release_pool(pool);
     rig.allocate(3 * node, stream);
   }
 }
@@ -49,7 +49,7 @@ TEST(Capture, GraphsShareAPoolOnTheirStreamOnly) {
     void* output = nullptr;
     rig.capture(pool, {stream}, [&] { output = rig.allocator.allocate(node, stream); });
     rig.free(output, attached ? nullptr : stream);
-    rig.allocator.trim(0);
+    trim(rig.allocator, 0);
     // A launch of the first graph would overwrite whatever another stream put there.
     EXPECT_NE(rig.use_in(pool, node), output);
     rig.capture(pool, {stream}, [&] { EXPECT_EQ(rig.allocator.allocate(node, stream), output); });
@@ -66,8 +66,8 @@ TEST(Capture, AnOutputThatAnotherGraphFreesStaysWithItsOwnStream) {
     void* output = nullptr;
     rig.capture(producer, {first}, [&] { output = rig.allocator.allocate(node, first); });
     rig.capture(consumer, {second}, [&] { rig.free(output, second); });
-    rig.runtime->release_pool(consumer);
-    rig.allocator.trim(0);
+    rig.runtime->graphs.release_pool(consumer);
+    trim(rig.allocator, 0);
     rig.launch(output, node, first);
     EXPECT_NE(rig.use_in(producer, node), output);
   }
@@ -80,28 +80,28 @@ TEST(Capture, AReleasedPoolGivesBackWhatWasLeftWithAFinishedStream) {
   const PoolId pool = rig.new_pool();
   void* buffer = rig.use_in(pool, kib, stream);
   void* neighbour = rig.use_in(pool, kib, other);
-  rig.allocator.record_stream(buffer, other);
+  record_stream(rig.allocator, buffer, other);
   rig.launch(buffer, kib, other);
   rig.free(buffer, stream);
   rig.streams.finish(stream);
-  rig.capture(pool, {stream}, [&] { rig.allocator.record_stream(rig.allocate(kib), stream); });
+  rig.capture(pool, {stream}, [&] { record_stream(rig.allocator, rig.allocate(kib), stream); });
   rig.streams.finish(other);
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   rig.free(neighbour, other);
-  rig.runtime->release_pool(pool);
+  rig.runtime->graphs.release_pool(pool);
   const std::size_t before = rig.held();
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   EXPECT_EQ(before - rig.held(), 2 * mib);
 }
 
 // Captures `body` on a stream of device 1.
 template <typename Body>
 void capture_elsewhere(Rig& rig, PoolId pool, StreamHandle stream, const Body& body) {
-  rig.runtime->begin_capture(pool, 1);
+  rig.runtime->graphs.begin_capture(pool, 1);
   rig.machine->device(1).streams().set_capturing(stream, true);
   body();
   rig.machine->device(1).streams().set_capturing(stream, false);
-  rig.runtime->end_capture(pool, 1);
+  rig.runtime->graphs.end_capture(pool, 1);
 }
 
 TEST(Capture, OnAnotherDevicesPerThreadStreamHoldsTheBuffer) {
@@ -110,30 +110,30 @@ TEST(Capture, OnAnotherDevicesPerThreadStreamHoldsTheBuffer) {
   void* buffer = rig.allocate(node);
   const PoolId pool = rig.new_pool();
   capture_elsewhere(rig, pool, per_thread,
-                    [&] { rig.runtime->record_stream(buffer, 1, per_thread); });
+                    [&] { record_stream(*rig.runtime, buffer, 1, per_thread); });
   rig.free(buffer);
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.held(), node);
-  rig.runtime->release_pool(pool);
-  rig.allocator.trim(0);
+  rig.runtime->graphs.release_pool(pool);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.held(), 0);
 }
 
 TEST(Capture, APoolsReleaseWaitsForItsGraphsOnOtherDevices) {
   Rig rig({.devices = 2});
-  ASSERT_TRUE(rig.runtime->enable_peer_access(1, 0));
+  ASSERT_TRUE(enable_peer_access(*rig.runtime, 1, 0));
   StreamHandle here = rig.attached_stream();
   StreamHandle there = rig.machine->device(1).streams().create_stream();
-  rig.runtime->attach(1, there);
+  rig.runtime->attachments.attach(1, there);
   const PoolId pool = rig.new_pool();
   void* buffer = nullptr;
   rig.capture(pool, {here}, [&] { buffer = rig.allocator.allocate(node, here); });
-  capture_elsewhere(rig, pool, there, [&] { rig.runtime->record_stream(buffer, 1, there); });
+  capture_elsewhere(rig, pool, there, [&] { record_stream(*rig.runtime, buffer, 1, there); });
   rig.free(buffer, here);
   sim::SimDevice& other = rig.machine->device(1);
   other.launch(other.streams().create_stream(), to_address(buffer), node);
-  rig.runtime->release_pool(pool);
-  rig.allocator.trim(0);
+  rig.runtime->graphs.release_pool(pool);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.held(), 0);
 }
 
@@ -142,9 +142,9 @@ TEST(Capture, ABufferThatThePoolHadBeforeIsHeldToo) {
   StreamHandle stream = rig.attached_stream();
   const PoolId pool = rig.new_pool();
   void* input = rig.use_in(pool, node);
-  rig.capture(pool, {stream}, [&] { rig.allocator.record_stream(input, stream); });
+  rig.capture(pool, {stream}, [&] { record_stream(rig.allocator, input, stream); });
   rig.free(input);
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   rig.launch(input, node, stream);
   EXPECT_NE(rig.use_in(pool, node), input);
 }
@@ -164,7 +164,7 @@ TEST(Capture, AGraphsPoolLendsAndKeepsEveryAlias) {
       rig.free(used.emplace_back(rig.allocator.allocate(size, stream), size).first, stream);
     }
   });
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.held(), 16 * node);
   for (const auto& [pointer, size] : used) rig.launch(pointer, size, nullptr);
 }
@@ -182,16 +182,16 @@ TEST(Capture, OtherBuffersThatItUsesWaitForTheRelease) {
         } else if (way == 0) {
           rig.free(input, stream);
         } else {
-          rig.allocator.record_stream(input, stream);
+          record_stream(rig.allocator, input, stream);
         }
       });
       if (way != 0) rig.free(input);
-      rig.allocator.trim(0);
+      trim(rig.allocator, 0);
       EXPECT_EQ(rig.allocator.stats().pending(), mib);
       rig.launch(input, mib, rig.streams.create_stream());
-      rig.runtime->release_pool(pool);
+      rig.runtime->graphs.release_pool(pool);
       rig.allocate(mib);
-      rig.allocator.trim(0);
+      trim(rig.allocator, 0);
       EXPECT_EQ(rig.allocator.stats().pending(), 0);
     }
   }
@@ -204,18 +204,18 @@ TEST(Cases, Case9NoEventTouchesAStreamThatMayJoinACapture) {
   StreamHandle worker = rig.streams.create_stream();
   rig.free(rig.use(node, origin), origin);
   void* shared = rig.use(node, worker);
-  rig.allocator.record_stream(shared, joining);
+  record_stream(rig.allocator, shared, joining);
   rig.capture(rig.new_pool(), {origin}, [&] {
     rig.free(rig.use(node, worker), any_stream());
     const std::uint64_t records = rig.machine->calls(sim::Call::record);
-    rig.runtime->free_warily(shared);
-    rig.allocator.trim(0);
-    rig.runtime->device(0, Kind::pinned).trim(0);
+    rig.runtime->free_device_synced(shared);
+    trim(rig.allocator, 0);
+    trim(rig.runtime->heaps.at(0, Kind::pinned), 0);
     EXPECT_EQ(rig.machine->calls(sim::Call::record), records);
     // What was freed before the capture began is there for it.
     rig.allocator.allocate(2 * node, origin);
   });
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.held(), 2 * node);
 }
 
@@ -224,12 +224,13 @@ TEST(Capture, BadUseIsRefusedWithItsCause) {
   StreamHandle stream = rig.attached_stream();
   const PoolId pool = rig.new_pool();
   const PoolId other = rig.new_pool();
-  EXPECT_TRUE(fails(Cause::invalid_argument, "no pool", [&] { rig.runtime->begin_capture(0, 0); }));
   EXPECT_TRUE(
-      fails(Cause::invalid_argument, "no capture", [&] { rig.runtime->end_capture(pool, 0); }));
+      fails(Cause::invalid_argument, "no pool", [&] { rig.runtime->graphs.begin_capture(0, 0); }));
+  EXPECT_TRUE(fails(Cause::invalid_argument, "no capture",
+                    [&] { rig.runtime->graphs.end_capture(pool, 0); }));
   rig.capture(pool, {stream}, [&] {
-    EXPECT_TRUE(
-        fails(Cause::invalid_argument, "being captured", [&] { rig.runtime->release_pool(pool); }));
+    EXPECT_TRUE(fails(Cause::invalid_argument, "being captured",
+                      [&] { rig.runtime->graphs.release_pool(pool); }));
     rig.capture(other, {}, [&] {
       EXPECT_TRUE(
           fails(Cause::invalid_argument, "several", [&] { rig.allocator.allocate(1, stream); }));

@@ -28,12 +28,12 @@ TEST(Cases, HugeRequestFitsInACheckerboardOfHoles) {
 TEST(Cases, ACacheThatGrowsWithEachTokenNeedsFewDriverCallsUnderALimit) {
   Rig rig({}, {.hard_limit = 11 * gib});
   for (int i = 0; i < 21; ++i) rig.allocate(112 * mib);
-  const std::uint64_t loading = rig.allocator.counts().driver_calls;
+  const std::uint64_t loading = rig.allocator.stats().counts.driver_calls;
   std::vector<void*> cache(32);
   for (std::size_t length = 256; length < 756; ++length) {
     for (void*& buffer : cache) rig.free(std::exchange(buffer, rig.allocate(length * 64 * kib)));
   }
-  EXPECT_LE(rig.allocator.counts().driver_calls - loading, 3 * 500);
+  EXPECT_LE(rig.allocator.stats().counts.driver_calls - loading, 3 * 500);
   const Stats stats = rig.allocator.stats();
   EXPECT_LE(stats.held.all.peak(), stats.live.all.peak() / 100 * 102);
 }
@@ -65,9 +65,9 @@ TEST(Cases, AFreeAmongStrandedHolesCallsNoDriverAndALaterOneStillReleases) {
     const std::vector<void*> survivors = rig.checkerboard(2000, 2500 * kib);
     rig.streams.finish_all();
     rig.free(rig.allocate(4 * kib));
-    const std::uint64_t calls = rig.allocator.counts().driver_calls;
+    const std::uint64_t calls = rig.allocator.stats().counts.driver_calls;
     for (int i = 0; i < 100; ++i) rig.free(rig.allocate(4 * kib));
-    EXPECT_EQ(rig.allocator.counts().driver_calls, calls);
+    EXPECT_EQ(rig.allocator.stats().counts.driver_calls, calls);
     for (void* survivor : survivors) rig.free(survivor);
     EXPECT_LE(rig.held(), 64 * mib);
   }
@@ -90,11 +90,11 @@ TEST(Cases, FullDeviceWaitsForABlockRecordedOnABusyStream) {
     StreamHandle busy = attached ? rig.attached_stream() : rig.streams.create_stream();
     void* buffer = rig.use(gib);
     rig.use(15 * gib);
-    rig.allocator.record_stream(buffer, busy);
+    record_stream(rig.allocator, buffer, busy);
     rig.launch(buffer, gib, busy);
     rig.free(buffer);
     EXPECT_EQ(rig.use(gib), buffer);
-    EXPECT_EQ(rig.allocator.counts().out_of_memory, 0);
+    EXPECT_EQ(rig.allocator.stats().counts.out_of_memory, 0);
   }
 }
 

@@ -25,7 +25,7 @@ class Exchange {
   Parcel make(std::size_t size, StreamHandle stream) {
     const Parcel parcel{rig_.use(size, stream), size};
     ++made_;
-    rig_.allocator.record_stream(parcel.pointer, stream);
+    record_stream(rig_.allocator, parcel.pointer, stream);
     return parcel;
   }
 
@@ -41,7 +41,7 @@ class Exchange {
       rig_.runtime->free(parcel.pointer, stream);
       return;
     }
-    rig_.allocator.record_stream(parcel.pointer, stream);
+    record_stream(rig_.allocator, parcel.pointer, stream);
     rig_.runtime->free_deferred(parcel.pointer);
   }
 
@@ -74,23 +74,23 @@ void change_a_limit(Rig& rig, std::mt19937_64& random) {
   const std::size_t bytes = random() % 3 == 0 ? unlimited : random() % (512 * mib);
   switch (random() % 6) {
     case 0:
-      refused(Cause::invalid_argument, [&] { rig.allocator.set_hard_limit(bytes); });
+      refused(Cause::invalid_argument, [&] { set_hard_limit(rig.allocator, bytes); });
       break;
     case 1:
-      rig.allocator.set_memory_limit(bytes);
+      set_memory_limit(rig.allocator, bytes);
       break;
     case 2:
-      rig.allocator.set_cache_limit(bytes);
+      set_cache_limit(rig.allocator, bytes);
       break;
     case 3:
-      rig.allocator.set_release_threshold(bytes);
+      set_release_threshold(rig.allocator, bytes);
       break;
     case 4:
       rig.runtime->set_idle_reclaim(std::chrono::milliseconds(1 + (random() % 2)));
       break;
     default:
-      rig.allocator.trim(bytes);
-      rig.allocator.verify();
+      trim(rig.allocator, bytes);
+      verify(*HeapLock(rig.allocator));
   }
 }
 
@@ -99,7 +99,7 @@ template <typename Between>
 void trade(Rig& rig, Exchange& exchange, std::size_t index, const Between& between) {
   std::mt19937_64 random(index);
   StreamHandle stream = rig.streams.create_stream();
-  if (index % 2 == 0) rig.runtime->attach(0, stream);
+  if (index % 2 == 0) rig.runtime->attachments.attach(0, stream);
   for (int i = 0; i < (under_sanitizer ? 250 : 1500); ++i) {
     const std::size_t size = 1 + (random() % (i % 2 == 0 ? mib : 24 * mib));
     Exchange::Parcel parcel;
@@ -112,9 +112,9 @@ void trade(Rig& rig, Exchange& exchange, std::size_t index, const Between& betwe
 
 void expect_all_given_back(Rig& rig, Exchange& exchange) {
   exchange.empty();
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   EXPECT_GT(exchange.made(), 200);
-  EXPECT_EQ(rig.allocator.counts().frees, exchange.made());
+  EXPECT_EQ(rig.allocator.stats().counts.frees, exchange.made());
   EXPECT_EQ(rig.held(), 0);
 }
 

@@ -1,4 +1,5 @@
 // The `debug` setting on `sim`. api/debug_test.cpp has it on the host, and gpu/ on a GPU.
+#include "placement/quarantine/quarantine.hpp"
 #include "support/rig.hpp"
 
 namespace snug {
@@ -14,8 +15,8 @@ std::byte& byte_of(Rig& rig, void* buffer, std::size_t offset) {
 
 bool is_mapped(Rig& rig, Address address) {
   bool mapped = false;
-  rig.allocator.describe([&](const Notice& notice) {
-    mapped = mapped || (notice.change == Change::mapped && notice.span.overlaps({address, 1}));
+  describe(*HeapLock(rig.allocator), [&](const HeapEvent& event) {
+    mapped = mapped || (event.change == Change::mapped && event.span.overlaps({address, 1}));
   });
   return mapped;
 }
@@ -74,8 +75,8 @@ TEST(Debug, AGraphMayWriteWhatItHasFreed) {
               [&] { rig.free(scratch = rig.allocator.allocate(1000, stream), stream); });
   rig.launch(scratch, 1000, stream);
   byte_of(rig, scratch, 0) = std::byte{1};
-  rig.runtime->release_pool(pool);
-  rig.allocator.trim(0);
+  rig.runtime->graphs.release_pool(pool);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.held(), 0);
 }
 
@@ -84,7 +85,7 @@ TEST(Debug, TheContentsOfASleepingPoolAreNoLeak) {
   {
     Rig rig({}, debugging());
     void* buffer = rig.use_in(rig.new_pool({.tag = "model"}), 1000);
-    rig.runtime->sleeping().sleep("model", true);
+    rig.runtime->sleeping.sleep("model", true);
     rig.free(buffer);
   }
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
@@ -97,7 +98,7 @@ TEST(Debug, AWriteAfterTheFreeIsFoundBeforeSleepLosesIt) {
     void* buffer = rig.use_in(rig.new_pool({.tag = "model"}), 1000);
     rig.free(buffer);
     byte_of(rig, buffer, 0) = std::byte{0};
-    rig.runtime->sleeping().sleep("model", true);
+    rig.runtime->sleeping.sleep("model", true);
   };
   EXPECT_DEATH(write_late(), "use after free");
 }
@@ -108,7 +109,7 @@ TEST(Debug, ASleepThatIsRefusedLeavesThePaddingWatched) {
     Rig rig({}, debugging());
     void* buffer = rig.use_in(rig.new_pool({.tag = "model"}), 1000);
     rig.capture(rig.new_pool(), {rig.attached_stream()},
-                [&] { EXPECT_THROW(rig.runtime->sleeping().sleep("model", true), Failure); });
+                [&] { EXPECT_THROW(rig.runtime->sleeping.sleep("model", true), Failure); });
     byte_of(rig, buffer, 1000) = std::byte{0};
     rig.free(buffer);
   };
@@ -139,7 +140,7 @@ TEST_P(DebugDeath, AWriteAfterTheFreeIsFoundWhenTheMemoryGoesBack) {
     void* buffer = rig.use(5000);
     rig.free(buffer);
     byte_of(rig, buffer, 17) = std::byte{0};
-    rig.allocator.trim(0);
+    trim(rig.allocator, 0);
   };
   EXPECT_DEATH(write_late(), "use after free on sim device 0: something wrote at offset 17 of");
 }

@@ -20,7 +20,7 @@ TEST(DriverFailure, ARangeIsKeptWhileAPageCannotBeUnmapped) {
   Rig rig;
   rig.free(rig.allocate(2 * mib));
   for (std::uint64_t i = 0; i < 8; ++i) rig.machine->inject(Call::unmap, i, Cause::out_of_memory);
-  EXPECT_TRUE(fails(Cause::out_of_memory, "injected", [&] { rig.allocator.trim(0); }));
+  EXPECT_TRUE(fails(Cause::out_of_memory, "injected", [&] { trim(rig.allocator, 0); }));
   EXPECT_TRUE(fails(Cause::out_of_memory, "injected", [&] { rig.allocate(2 * mib); }));
   rig.machine->cancel_injections();
   rig.use(2 * mib);
@@ -45,7 +45,7 @@ TEST(DriverFailure, ACallerThatCannotRetryLosesNoBuffer) {
   void* buffer = rig.use(64 * mib, stream);
   rig.machine->inject(Call::record, 0);
   EXPECT_TRUE(
-      fails(Cause::driver, "injected", [&] { rig.allocator.free_as_allocated(buffer, stream); }));
+      fails(Cause::driver, "injected", [&] { rig.allocator.free_on_own_stream(buffer, stream); }));
   EXPECT_EQ(rig.allocator.stats().live.all.current(), 0);
   EXPECT_NE(rig.use(64 * mib), buffer);
 }
@@ -64,8 +64,8 @@ TEST(DriverFailure, WithNoCallerItGoesToStderr) {
   const auto machine = std::make_shared<sim::SimBackend>();
   testing::internal::CaptureStderr();
   {
-    Runtime runtime(machine, {});
-    runtime.device(0);
+    Instance runtime(machine, {});
+    runtime.heaps.at(0);
     machine->inject(Call::destroy_event, 0);
   }
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "snugalloc: sim: injected failure\n");

@@ -6,9 +6,9 @@ namespace {
 TEST(Trim, KeepsWhatIsAskedAndEveryLivePage) {
   Rig rig;
   rig.checkerboard(8, 64 * mib);
-  rig.allocator.trim(96 * mib);
+  trim(rig.allocator, 96 * mib);
   EXPECT_EQ(rig.allocator.stats().cached(), 96 * mib);
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.held(), 256 * mib);
 }
 
@@ -18,17 +18,17 @@ TEST(Trim, WaitsOnlyWhenIdleMemoryIsNotEnough) {
   void* idle = rig.allocate(64 * mib);
   rig.free(rig.use(64 * mib, busy), busy);
   rig.free(idle);
-  rig.allocator.trim(64 * mib);
+  trim(rig.allocator, 64 * mib);
   EXPECT_EQ(rig.held(), 64 * mib);
   EXPECT_EQ(rig.waits(), 0);
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.held(), 0);
 }
 
 TEST(Trim, ForgetsTheOldPeak) {
   Rig rig;
   rig.free(rig.allocate(16 * gib));
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   rig.checkerboard(16, 64 * mib);
   rig.allocate(512 * mib);
   EXPECT_EQ(rig.held(), gib);
@@ -45,7 +45,7 @@ TEST(ReleaseThreshold, IsOneAmountAcrossRanges) {
   for (std::size_t i = 1; i < buffers.size(); ++i) rig.free(buffers[i]);
   EXPECT_LE(rig.held(), 80 * mib);
   EXPECT_GE(rig.held(), 64 * mib);
-  EXPECT_EQ(rig.allocator.set_release_threshold(0), 80 * mib);
+  EXPECT_EQ(set_release_threshold(rig.allocator, 0), 80 * mib);
   EXPECT_EQ(rig.held(), 0);
 }
 
@@ -91,9 +91,9 @@ TEST(HardLimit, LoweringItTrimsOrIsRefused) {
   Rig rig;
   rig.checkerboard(16, 64 * mib);
   EXPECT_TRUE(fails(Cause::invalid_argument, "live buffers need more",
-                    [&] { rig.allocator.set_hard_limit(500 * mib); }));
+                    [&] { set_hard_limit(rig.allocator, 500 * mib); }));
   EXPECT_EQ(rig.held(), gib);
-  EXPECT_EQ(rig.allocator.set_hard_limit(640 * mib), unlimited);
+  EXPECT_EQ(set_hard_limit(rig.allocator, 640 * mib), unlimited);
   EXPECT_EQ(rig.held(), 640 * mib);
 }
 

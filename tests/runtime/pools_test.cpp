@@ -60,20 +60,20 @@ TEST(Pools, ShareTheDeviceAndTheLimitWithTheRest) {
 
 TEST(Pools, OneThatKeepsItsPagesSurvivesTrimsAndLimits) {
   Rig rig;
-  const PoolId pool = rig.new_pool({.keeps_pages = true});
+  const PoolId pool = rig.new_pool({.pin = Pin::pages});
   rig.free(rig.use_in(pool, 64 * mib));
   rig.free(rig.use(64 * mib));
-  rig.allocator.set_hard_limit(96 * mib);
-  rig.allocator.set_cache_limit(32 * mib);
-  rig.allocator.trim(0);
+  set_hard_limit(rig.allocator, 96 * mib);
+  set_cache_limit(rig.allocator, 32 * mib);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.held(), 64 * mib);
   // What the pool keeps does not count against the cache of the rest.
   const std::uint64_t waits = rig.waits();
   rig.free(rig.use(16 * mib));
   EXPECT_EQ(rig.held(), 80 * mib);
   EXPECT_EQ(rig.waits(), waits);
-  rig.runtime->release_pool(pool);
-  rig.allocator.trim(0);
+  rig.runtime->graphs.release_pool(pool);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.outstanding(), sim::Outstanding());
 }
 
@@ -82,33 +82,34 @@ TEST(Pools, LiveBuffersOutlastTheRelease) {
   const PoolId pool = rig.new_pool();
   void* kept = rig.use_in(pool, 8 * mib);
   rig.stamp(kept, 8 * mib, 1);
-  rig.runtime->release_pool(pool);
-  rig.allocator.trim(0);
+  rig.runtime->graphs.release_pool(pool);
+  trim(rig.allocator, 0);
   EXPECT_TRUE(rig.stamped(kept, 8 * mib, 1));
   EXPECT_TRUE(fails(Cause::invalid_argument, "released", [&] { rig.use_in(pool, 1); }));
-  EXPECT_TRUE(fails(Cause::invalid_argument, "no pool", [&] { rig.runtime->release_pool(pool); }));
+  EXPECT_TRUE(
+      fails(Cause::invalid_argument, "no pool", [&] { rig.runtime->graphs.release_pool(pool); }));
   rig.free(kept);
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.outstanding(), sim::Outstanding());
   EXPECT_TRUE(fails(Cause::invalid_argument, "released", [&] { rig.use_in(pool, 1); }));
 }
 
 TEST(Pools, AReleaseThatFailedCanBeRepeated) {
   Rig rig;
-  const PoolId pool = rig.new_pool({.keeps_pages = true});
+  const PoolId pool = rig.new_pool({.pin = Pin::pages});
   rig.free(rig.use_in(pool, 64 * mib));
   rig.machine->inject(sim::Call::create_event, 0);
-  EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.runtime->release_pool(pool); }));
-  rig.runtime->release_pool(pool);
-  rig.allocator.trim(0);
+  EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.runtime->graphs.release_pool(pool); }));
+  rig.runtime->graphs.release_pool(pool);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.held(), 0);
 }
 
 TEST(Pools, AReleasedOneMakesWayBeforeTheHeapGrows) {
   Rig rig;
-  const PoolId pool = rig.new_pool({.keeps_pages = true});
+  const PoolId pool = rig.new_pool({.pin = Pin::pages});
   rig.free(rig.use_in(pool, gib));
-  rig.runtime->release_pool(pool);
+  rig.runtime->graphs.release_pool(pool);
   rig.streams.finish_all();
   rig.use(gib);
   EXPECT_EQ(rig.allocator.stats().held.all.peak(), gib);
@@ -119,13 +120,13 @@ TEST(Pools, AThreadsPoolIsItsOwnAndOnlyForDeviceMemory) {
   const PoolId pool = rig.new_pool({.tag = "mine"});
   EXPECT_EQ(rig.runtime->pools().use(pool), no_pool);
   rig.use(4 * mib);
-  rig.runtime->device(0, Kind::pinned).allocate(mib, nullptr);
+  rig.runtime->heaps.at(0, Kind::pinned).allocate(mib, nullptr);
   std::thread([&] { rig.use(8 * mib); }).join();
   EXPECT_EQ(rig.runtime->pools().use(no_pool), pool);
   rig.use(16 * mib);
-  EXPECT_EQ(rig.runtime->sleeping().info("mine").live, 4 * mib);
+  EXPECT_EQ(rig.runtime->sleeping.info("mine").live, 4 * mib);
   EXPECT_TRUE(fails(Cause::invalid_argument, "device memory only", [&] {
-    rig.runtime->device(0, Kind::pinned).allocate(1, nullptr, 1, true, {pool});
+    rig.runtime->heaps.at(0, Kind::pinned).allocate(1, nullptr, 1, true, {pool});
   }));
 }
 
@@ -146,15 +147,15 @@ TEST(Pools, MayTakeTheirMemoryFromTheUser) {
   EXPECT_EQ(given, 48 * mib);
   EXPECT_TRUE(fails(Cause::out_of_memory, "gave null", [&] { rig.use_in(pool, 48 * mib); }));
   rig.runtime->free(buffer, nullptr);
-  rig.runtime->release_pool(pool);
-  rig.allocator.trim(0);
+  rig.runtime->graphs.release_pool(pool);
+  trim(rig.allocator, 0);
   EXPECT_EQ(given, 0);
 }
 
 TEST(Pools, BringBuffersBackAtTheirAddresses) {
   for (const StrategyName strategy : strategies) {
     Rig rig({}, {.strategy = strategy});
-    const PoolId pool = rig.new_pool({.keeps_pages = true});
+    const PoolId pool = rig.new_pool({.pin = Pin::pages});
     std::vector<std::pair<void*, std::size_t>> buffers;
     std::vector<void*> holes;
     for (int i = 0; i < 4; ++i) {
@@ -177,10 +178,10 @@ TEST(Pools, BringBuffersBackAtTheirAddresses) {
     StreamHandle other = rig.attached_stream();
     for (const auto& [pointer, size] : buffers) {
       rig.launch(pointer, size, other);
-      rig.allocator.record_stream(pointer, other);
+      record_stream(rig.allocator, pointer, other);
       rig.free(pointer);
     }
-    rig.allocator.trim(0);
+    trim(rig.allocator, 0);
     for (const auto& buffer : buffers) {
       ASSERT_EQ(bring_back(buffer), buffer.first);
       rig.device.claim(nullptr, to_address(buffer.first), buffer.second);

@@ -17,19 +17,20 @@ namespace {
 
 using Names = std::set<std::string>;
 
-std::unique_ptr<Runtime> recording_to(const std::string& path,
-                                      Runtime::Creation creation = Runtime::Creation::at_once) {
-  auto runtime = std::make_unique<Runtime>(Settings{.backend = "host"});
-  runtime->start_recording(path, creation);
+std::unique_ptr<Instance> recording_to(
+    const std::string& path,
+    recording::Recording::Creation creation = recording::Recording::Creation::at_once) {
+  auto runtime = std::make_unique<Instance>(Settings{.backend = "host"});
+  runtime->recording.start(path, creation);
   return runtime;
 }
 
-std::unique_ptr<Runtime> as_by_the_setting(const std::string& path) {
-  return recording_to(path, Runtime::Creation::on_first_request);
+std::unique_ptr<Instance> as_by_the_setting(const std::string& path) {
+  return recording_to(path, recording::Recording::Creation::on_first_request);
 }
 
-void make_calls(Runtime& runtime, int count) {
-  for (int i = 0; i < count; ++i) runtime.free(runtime.device(0).allocate(100, nullptr), nullptr);
+void make_calls(Instance& runtime, int count) {
+  for (int i = 0; i < count; ++i) runtime.free(runtime.heaps.at(0).allocate(100, nullptr), nullptr);
 }
 
 std::ptrdiff_t frees_in(const std::string& path) {
@@ -60,22 +61,22 @@ TEST(Recorder, ACancelledThreadFinishesItsAllocation) {
   const Scratch folder;
   const std::string path = folder / "job.snug";
   Rig rig;
-  rig.runtime->start_recording(path, Runtime::Creation::on_first_request);
+  rig.runtime->recording.start(path, recording::Recording::Creation::on_first_request);
   std::thread([&] {
     pthread_cancel(pthread_self());
     rig.free(rig.allocate(100));  // The first makes the file.
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
   }).join();
-  rig.runtime->stop_recording();
+  rig.runtime->recording.finish();
   EXPECT_EQ(count_recorded(path, recording::Type::free), 1);
 }
 
 TEST(Recorder, MakesNoFileUntilSomethingIsAllocated) {
   const Scratch scratch;
   const auto runtime = as_by_the_setting(scratch / "job.snug");
-  for (int i = 0; i < 40'000; ++i) runtime->mark_step();
-  runtime->device(0).trim(0);
-  runtime->stop_recording();
+  for (int i = 0; i < 40'000; ++i) runtime->recording.mark_step();
+  trim(runtime->heaps.at(0), 0);
+  runtime->recording.finish();
   EXPECT_EQ(scratch.names(), Names());
 }
 
@@ -140,12 +141,12 @@ TEST(Recorder, AForkedChildLeavesItsParentsFileAlone) {
   make_calls(*runtime, 1);
   run_in_child([&] {
     make_calls(*runtime, 10'000);
-    runtime->start_recording(scratch / "child.snug", Runtime::Creation::at_once);
+    runtime->recording.start(scratch / "child.snug", recording::Recording::Creation::at_once);
     make_calls(*runtime, 2);
     runtime->close();
   });
   make_calls(*runtime, 2);
-  runtime->stop_recording();
+  runtime->recording.finish();
   EXPECT_EQ(frees_in(scratch / "parent.snug"), 3);
   EXPECT_EQ(frees_in(scratch / "child.snug"), 2);
   EXPECT_TRUE(has_its_end(scratch / "parent.snug"));
@@ -169,7 +170,7 @@ TEST(Recorder, AKilledProcessLeavesItsFailedRequest) {
         const auto runtime = as_by_the_setting(scratch / "job.snug");
         make_calls(*runtime, 7);
         EXPECT_TRUE(fails(Cause::out_of_memory, "",
-                          [&] { runtime->device(0).allocate(max_bytes, nullptr); }));
+                          [&] { runtime->heaps.at(0).allocate(max_bytes, nullptr); }));
         raise(SIGKILL);
       },
       SIGKILL);
@@ -195,8 +196,8 @@ TEST(Recorder, AWriteErrorStopsItAndFailsNoAllocation) {
     const auto runtime = recording_to(scratch / "job.snug");
     make_calls(*runtime, 10'000);
     EXPECT_TRUE(fails(Cause::driver, "stopped after 5000 bytes: File too large",
-                      [&] { runtime->stop_recording(); }));
-    runtime->stop_recording();
+                      [&] { runtime->recording.finish(); }));
+    runtime->recording.finish();
     EXPECT_EQ(std::ranges::count(testing::internal::GetCapturedStderr(), '\n'), 1);
   });
   EXPECT_EQ(bytes_of_file(scratch / "job.snug").size(), 5000);
@@ -204,7 +205,7 @@ TEST(Recorder, AWriteErrorStopsItAndFailsNoAllocation) {
   EXPECT_TRUE(fails(Cause::driver, "No space left", [] { recording_to("/dev/full"); }));
   const auto runtime = as_by_the_setting("/dev/full");
   make_calls(*runtime, 3);
-  EXPECT_TRUE(fails(Cause::driver, "No space left", [&] { runtime->stop_recording(); }));
+  EXPECT_TRUE(fails(Cause::driver, "No space left", [&] { runtime->recording.finish(); }));
 }
 
 }  // namespace

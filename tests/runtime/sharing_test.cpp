@@ -14,22 +14,22 @@ struct TwoProcesses : Rig {
   explicit TwoProcesses(const Settings& settings = {}) : Rig({}, settings) {}
 
   sharing::Ticket ticket_for(void* pointer) {
-    return runtime->exporter().ticket_for(allocator, pointer);
+    return runtime->exporter.ticket_for(allocator, pointer);
   }
   // NOLINTNEXTLINE(modernize-use-nodiscard): it is also called for what it does.
   void* open(const sharing::Ticket& ticket) const {
-    return to_pointer(guest->importer().open(ticket, 0).address);
+    return to_pointer(guest->importer.open(ticket, 0).address);
   }
-  void close(void* pointer) const { guest->importer().close(to_address(pointer)); }
+  void close(void* pointer) const { guest->importer.close_buffer(to_address(pointer)); }
 
   void wait_until_nothing_is_held() {
     wait_until([&] {
-      allocator.trim(0);
+      trim(allocator, 0);
       return held() == 0;
     });
   }
 
-  std::unique_ptr<Runtime> guest = std::make_unique<Runtime>(machine, Settings{});
+  std::unique_ptr<Instance> guest = std::make_unique<Instance>(machine, Settings{});
 };
 
 TEST(ThreadsSharing, BothSeeTheSameBytesOfAnyBuffer) {
@@ -40,7 +40,7 @@ TEST(ThreadsSharing, BothSeeTheSameBytesOfAnyBuffer) {
   for (const std::size_t size : {200 * mib, 300 * mib, std::size_t{1000}}) {
     void* own = rig.allocate(size);
     rig.stamp(own, size, 3);
-    const Span theirs = rig.guest->importer().open(rig.ticket_for(own), 0);
+    const Span theirs = rig.guest->importer.open(rig.ticket_for(own), 0);
     EXPECT_EQ(theirs.size, size);
     EXPECT_TRUE(rig.stamped(to_pointer(theirs.address), size, 3));
     rig.stamp(to_pointer(theirs.address), size, 4);
@@ -59,7 +59,7 @@ TEST(ThreadsSharing, Case10TheMemoryLivesUntilBothAreDone) {
   rig.close(first);
   rig.launch(second, 8 * mib, rig.streams.create_stream());
   EXPECT_TRUE(fails(Cause::invalid_pointer, "has freed it", [&] { rig.open(ticket); }));
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.allocator.stats().pending(), 8 * mib);
   rig.free(rig.allocate(8 * mib));
   rig.close(second);
@@ -72,18 +72,18 @@ TEST(ThreadsSharing, EitherSideMayEndFirst) {
   void* own = rig.allocate(8 * mib);
   rig.open(rig.ticket_for(own));
   rig.free(own);
-  rig.guest = std::make_unique<Runtime>(rig.machine, Settings{});
+  rig.guest = std::make_unique<Instance>(rig.machine, Settings{});
   rig.wait_until_nothing_is_held();
 
-  void* theirs = rig.guest->device(0).allocate(8 * mib, nullptr);
+  void* theirs = rig.guest->heaps.at(0).allocate(8 * mib, nullptr);
   rig.stamp(theirs, 8 * mib, 5);
-  const auto ticket = rig.guest->exporter().ticket_for(rig.guest->device(0), theirs);
-  const Address opened = rig.runtime->importer().open(ticket, 0).address;
+  const auto ticket = rig.guest->exporter.ticket_for(rig.guest->heaps.at(0), theirs);
+  const Address opened = rig.runtime->importer.open(ticket, 0).address;
   rig.guest.reset();
   EXPECT_TRUE(rig.stamped(to_pointer(opened), 8 * mib, 5));
   EXPECT_TRUE(
-      fails(Cause::invalid_pointer, "has ended", [&] { rig.runtime->importer().open(ticket, 0); }));
-  rig.runtime->importer().close(opened);
+      fails(Cause::invalid_pointer, "has ended", [&] { rig.runtime->importer.open(ticket, 0); }));
+  rig.runtime->importer.close_buffer(opened);
 }
 
 TEST(ThreadsSharing, ATicketIsGoodForOneBufferOnly) {
@@ -119,14 +119,14 @@ TEST(ThreadsSharing, SleepAndCaptureAreNotDisturbed) {
   void* own = rig.use_in(rig.new_pool({.tag = "shared"}), mib);
   void* theirs = rig.open(rig.ticket_for(own));
   EXPECT_TRUE(fails(Cause::invalid_argument, "another process",
-                    [&] { rig.runtime->sleeping().sleep("shared", true); }));
+                    [&] { rig.runtime->sleeping.sleep("shared", true); }));
   const PoolId graph = rig.guest->pools().add({});
   StreamHandle stream = rig.streams.create_stream();
-  rig.guest->begin_capture(graph, 0);
+  rig.guest->graphs.begin_capture(graph, 0);
   rig.streams.set_capturing(stream, true);
   rig.close(theirs);
   rig.streams.set_capturing(stream, false);
-  rig.guest->end_capture(graph, 0);
+  rig.guest->graphs.end_capture(graph, 0);
   rig.free(own);
   rig.wait_until_nothing_is_held();
 }

@@ -29,9 +29,9 @@ struct SleepRig : Rig {
         buffers, [&](const auto& buffer) { return stamped(buffer.first, buffer.second, ++seed); });
   }
 
-  void sleep(bool keep_contents = true) { runtime->sleeping().sleep("model", keep_contents); }
-  void wake() { runtime->sleeping().wake("model"); }
-  TagInfo info() { return runtime->sleeping().info("model"); }
+  void sleep(bool keep_contents = true) { runtime->sleeping.sleep("model", keep_contents); }
+  void wake() { runtime->sleeping.wake("model"); }
+  TagInfo info() { return runtime->sleeping.info("model"); }
 
   const PoolId pool = new_pool({.tag = "model"});
   const PoolId graph_pool = new_pool({.tag = "model"});
@@ -48,29 +48,30 @@ TEST(Sleep, GivesEveryPageBackAndBringsTheContentsBack) {
     rig.launch(rig.scratch, 130 * mib, rig.streams.create_stream());
     rig.sleep();
     rig.sleep();
-    rig.allocator.verify();
+    verify(*HeapLock(rig.allocator));
     EXPECT_EQ(rig.outstanding().page_bytes, 0);
     EXPECT_EQ(rig.allocator.stats().live.all.current(), 0);
     EXPECT_TRUE(rig.info().asleep);
     EXPECT_EQ(rig.info().live, live);
     EXPECT_LT(rig.info().saved, live + mib);
-    rig.allocator.trim(0);
+    trim(rig.allocator, 0);
     rig.wake();
     rig.wake();
     EXPECT_TRUE(rig.whole());
     EXPECT_EQ(rig.allocator.stats().live.all.current(), live);
   }
-  EXPECT_EQ(rig.runtime->device(0, Kind::pinned).stats().pieces.all.added(), 1);
+  EXPECT_EQ(rig.runtime->heaps.at(0, Kind::pinned).stats().pieces.all.added(), 1);
 }
 
 TEST(Sleep, WorksOnTheHost) {
-  Runtime runtime({.backend = "host"});
+  Instance runtime({.backend = "host"});
   const PoolId pool = runtime.pools().add({.tag = "model"});
-  auto* bytes = static_cast<char*>(runtime.device(0).allocate(5 * mib, nullptr, 1, false, {pool}));
+  auto* bytes =
+      static_cast<char*>(runtime.heaps.at(0).allocate(5 * mib, nullptr, 1, false, {pool}));
   std::fill_n(bytes, 5 * mib, 7);
-  runtime.sleeping().sleep("model", true);
-  EXPECT_EQ(runtime.device(0).stats().held.all.current(), 0);
-  runtime.sleeping().wake("model");
+  runtime.sleeping.sleep("model", true);
+  EXPECT_EQ(runtime.heaps.at(0).stats().held.all.current(), 0);
+  runtime.sleeping.wake("model");
   EXPECT_EQ(std::count(bytes, bytes + (5 * mib), 7), 5 * mib);
 }
 
@@ -101,15 +102,15 @@ TEST(Sleep, RefusesAllocationsButTakesFreesAndReleases) {
   EXPECT_TRUE(fails(Cause::invalid_argument, "wake 'model'", [&] { rig.use_in(rig.pool, 1); }));
   rig.free(rig.buffers.back().first);
   rig.buffers.pop_back();
-  rig.runtime->release_pool(rig.pool);
-  rig.allocator.trim(0);
-  rig.allocator.verify();
+  rig.runtime->graphs.release_pool(rig.pool);
+  trim(rig.allocator, 0);
+  verify(*HeapLock(rig.allocator));
   rig.wake();
   EXPECT_TRUE(rig.whole());
   rig.sleep();
-  rig.runtime->release_pool(rig.graph_pool);
+  rig.runtime->graphs.release_pool(rig.graph_pool);
   for (const auto& buffer : rig.buffers) rig.free(buffer.first);
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   rig.wake();
   EXPECT_EQ(rig.outstanding(), sim::Outstanding());
 }
@@ -119,15 +120,15 @@ TEST(Sleep, WhatCannotSleepStaysAwake) {
   rig.capture(rig.new_pool(), {}, [&] {
     EXPECT_TRUE(fails(Cause::unsupported, "being captured", [&] { rig.sleep(); }));
   });
-  rig.runtime->device(0, Kind::pinned).set_hard_limit(mib);
+  set_hard_limit(rig.runtime->heaps.at(0, Kind::pinned), mib);
   EXPECT_TRUE(fails(Cause::out_of_memory, "pinned_limit", [&] { rig.sleep(); }));
   rig.use_in(rig.new_pool({.tag = "model", .strategy = StrategyName::segments}), 1);
   EXPECT_TRUE(fails(Cause::unsupported, "only the paged", [&] { rig.sleep(); }));
   EXPECT_TRUE(fails(Cause::invalid_argument, "no pool has the tag 'modle'",
-                    [&] { rig.runtime->sleeping().sleep("modle", true); }));
-  rig.use_in(rig.new_pool({.tag = "registered", .keeps_pages = true}), 1);
+                    [&] { rig.runtime->sleeping.sleep("modle", true); }));
+  rig.use_in(rig.new_pool({.tag = "registered", .pin = Pin::pages}), 1);
   EXPECT_TRUE(fails(Cause::invalid_argument, "SNUG_KEEP_PAGES",
-                    [&] { rig.runtime->sleeping().sleep("registered", true); }));
+                    [&] { rig.runtime->sleeping.sleep("registered", true); }));
   EXPECT_FALSE(rig.info().asleep);
   EXPECT_TRUE(rig.whole());
 }
@@ -135,7 +136,7 @@ TEST(Sleep, WhatCannotSleepStaysAwake) {
 TEST(Sleep, SmallPagesComeBackAsFewerLargeOnes) {
   SleepRig rig;
   for (int i = 0; i < 40; ++i) rig.keep(mib);
-  rig.allocator.trim(0);
+  trim(rig.allocator, 0);
   const Stats before = rig.allocator.stats();
   rig.sleep();
   rig.wake();
@@ -150,14 +151,14 @@ TEST(Sleep, AWakeThatLacksMemoryAsksThePressureHooks) {
   Rig rig({.capacity = size + (size / 2)});
   void* weights = rig.use_in(rig.new_pool({.tag = "model"}), size);
   rig.stamp(weights, size, 3);
-  rig.runtime->sleeping().sleep("model", true);
+  rig.runtime->sleeping.sleep("model", true);
   void* cache = rig.use(size);
   rig.runtime->hooks().add([&](int /*device*/, std::size_t wanted) {
     EXPECT_EQ(wanted, size);
-    EXPECT_THROW(rig.runtime->sleeping().wake("model"), Failure);
+    EXPECT_THROW(rig.runtime->sleeping.wake("model"), Failure);
     rig.free(std::exchange(cache, nullptr));
   });
-  rig.runtime->sleeping().wake("model");
+  rig.runtime->sleeping.wake("model");
   EXPECT_EQ(cache, nullptr);
   EXPECT_TRUE(rig.stamped(weights, size, 3));
 }

@@ -18,28 +18,28 @@ class SharedLimits : public testing::TestWithParam<StrategyName>, protected Rig 
 
 TEST_P(SharedLimits, TheMemoryLimitIsSoftAndKeepsNoCacheBeyondIt) {
   cache(8);
-  allocator.set_memory_limit(256 * mib);
+  set_memory_limit(allocator, 256 * mib);
   EXPECT_EQ(held(), 256 * mib);
   void* large = allocate(512 * mib);
   EXPECT_EQ(held(), 512 * mib);
   free(large);
   EXPECT_LE(held(), 256 * mib);
-  EXPECT_EQ(allocator.set_memory_limit(unlimited), 256 * mib);
+  EXPECT_EQ(set_memory_limit(allocator, unlimited), 256 * mib);
 }
 
 TEST_P(SharedLimits, TheCacheLimitHoldsAfterEveryFreeAndZeroTurnsTheCacheOff) {
   cache(8);
-  EXPECT_EQ(allocator.set_cache_limit(128 * mib), unlimited);
+  EXPECT_EQ(set_cache_limit(allocator, 128 * mib), unlimited);
   EXPECT_EQ(held(), 128 * mib);
   cache(8);
   EXPECT_EQ(held(), 128 * mib);
-  EXPECT_EQ(allocator.set_cache_limit(0), 128 * mib);
+  EXPECT_EQ(set_cache_limit(allocator, 0), 128 * mib);
   free(use(100));
   EXPECT_EQ(held(), 0);
 }
 
 TEST_P(SharedLimits, TheHardLimitCostsOnlyAsMuchCacheAsItMust) {
-  allocator.set_hard_limit(512 * mib);
+  set_hard_limit(allocator, 512 * mib);
   cache(8);
   use(100 * mib);
   EXPECT_GE(allocator.stats().cached(), 384 * mib);
@@ -57,21 +57,22 @@ TEST_P(SharedLimits, APressureHookIsTheLastResort) {
 }
 
 TEST_P(SharedLimits, WiringStopsAtTheLimitOrWhereTheSystemRefuses) {
-  allocator.set_wired_limit(64 * mib);
+  HeapLock(allocator).memory().set_wired_limit(64 * mib);
   cache(4);
-  EXPECT_EQ(allocator.wired(), 64 * mib);
-  EXPECT_EQ(allocator.set_wired_limit(gib), 64 * mib);
-  EXPECT_EQ(allocator.wired(), 128 * mib);
-  allocator.set_wired_limit(64 * mib);
-  EXPECT_EQ(allocator.wired(), 64 * mib);
-  allocator.trim(0);
-  EXPECT_EQ(allocator.wired(), 0);
+  EXPECT_EQ(HeapLock(allocator).memory().wired(), 64 * mib);
+  EXPECT_EQ(HeapLock(allocator).memory().set_wired_limit(gib), 64 * mib);
+  EXPECT_EQ(HeapLock(allocator).memory().wired(), 128 * mib);
+  HeapLock(allocator).memory().set_wired_limit(64 * mib);
+  EXPECT_EQ(HeapLock(allocator).memory().wired(), 64 * mib);
+  trim(allocator, 0);
+  EXPECT_EQ(HeapLock(allocator).memory().wired(), 0);
 }
 
 TEST_P(SharedLimits, OnlyAHeapThatWasLeftAloneIsReclaimed) {
   using std::chrono::minutes;
   const auto look_at = [&](int minute) {
-    allocator.reclaim_if_unused(DeviceAllocator::Clock::time_point(minutes(minute)), minutes(5));
+    reclaim_if_unused(allocator, std::chrono::steady_clock::time_point(minutes(minute)),
+                      minutes(5));
     return held();
   };
   cache(1);
@@ -91,11 +92,11 @@ TEST_P(SharedLimits, ReclaimAndTheCacheLimitReachFreesThatHadNoHandle) {
   allocator.free_in_background(use(64 * mib, stream));
   streams.finish_all();
   for (const int hour : {1, 2}) {
-    allocator.reclaim_if_unused(DeviceAllocator::Clock::time_point(std::chrono::hours(hour)),
-                                std::chrono::minutes(5));
+    reclaim_if_unused(allocator, std::chrono::steady_clock::time_point(std::chrono::hours(hour)),
+                      std::chrono::minutes(5));
   }
   EXPECT_EQ(held(), 0);
-  allocator.set_cache_limit(0);
+  set_cache_limit(allocator, 0);
   allocator.free_in_background(use(64 * mib, stream));
   EXPECT_EQ(held(), 0);
 }
@@ -106,8 +107,8 @@ INSTANTIATE_TEST_SUITE_P(Strategies, SharedLimits, testing::ValuesIn(strategies)
 TEST(Percentages, AreOfEachHeapsOwnTotal) {
   Rig rig({.capacity = 10 * gib}, parse_settings("hard_limit:50%,cache_limit:10%"));
   EXPECT_EQ(rig.allocator.limits().hard, 5 * gib);
-  EXPECT_EQ(rig.allocator.limits().cache, gib);
-  EXPECT_EQ(rig.allocator.limits().memory, unlimited);
+  EXPECT_EQ(HeapLock(rig.allocator).cache_limits().cache, gib);
+  EXPECT_EQ(rig.allocator.limits().soft, unlimited);
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ TEST(Statistics, CountEachMeasureBySizeAndInAll) {
   rig.free(rig.allocate(mib));  // Still small.
   rig.allocate(100);
   void* large = rig.allocate(mib + 1);
-  rig.allocator.record_stream(large, rig.streams.create_stream());
+  record_stream(rig.allocator, large, rig.streams.create_stream());
   rig.free(large);
 
   const Stats stats = rig.allocator.stats();
@@ -37,11 +37,11 @@ TEST(Statistics, PeaksAndTotalsAreResetSeparately) {
   Rig rig;
   void* kept = rig.allocate(4 * mib);
   rig.free(rig.allocate(8 * mib));
-  rig.allocator.trim(0);
-  rig.allocator.reset_totals();
+  trim(rig.allocator, 0);
+  HeapLock(rig.allocator)->stats.reset_totals();
   EXPECT_EQ(figures(rig.allocator.stats().held.all), (Figures{4 * mib, 12 * mib, 0, 0}));
   rig.free(kept);
-  rig.allocator.reset_peaks();
+  HeapLock(rig.allocator)->stats.reset_peaks();
   EXPECT_EQ(figures(rig.allocator.stats().live.all), (Figures{0, 0, 0, 4 * mib}));
   EXPECT_EQ(rig.allocator.stats().held.all.peak(), 4 * mib);
 }
@@ -58,25 +58,25 @@ TEST(Statistics, DriverCallsAreThoseTheDriverSaw) {
   const std::uint64_t at_start = seen();
   rig.checkerboard(8, gib);
   rig.free(rig.use(3 * gib));
-  rig.allocator.trim(0);
-  EXPECT_EQ(rig.allocator.counts().driver_calls, seen() - at_start);
+  trim(rig.allocator, 0);
+  EXPECT_EQ(rig.allocator.stats().counts.driver_calls, seen() - at_start);
 }
 
 TEST(Devices, HaveSeparateHeapsAndFreeByPointerAlone) {
   Rig rig({.devices = 3, .capacity = gib});
-  Runtime& runtime = *rig.runtime;
+  Instance& runtime = *rig.runtime;
   rig.checkerboard(16, 64 * mib);
   void* loan = rig.allocate(512 * mib);
-  void* other = runtime.device(2).allocate(gib, nullptr);
-  EXPECT_EQ(&runtime.device_of(loan), &runtime.device(0));
+  void* other = runtime.heaps.at(2).allocate(gib, nullptr);
+  EXPECT_EQ(&runtime.heaps.of(loan), &runtime.heaps.at(0));
   EXPECT_TRUE(fails(Cause::invalid_pointer, "on sim device 0", [&] { rig.free(other); }));
-  runtime.device_of(other).free(other, nullptr);
-  EXPECT_EQ(runtime.device(2).stats().cached(), gib);
-  EXPECT_EQ(runtime.device(1).stats().held.all.peak(), 0);
+  runtime.heaps.of(other).free(other, nullptr);
+  EXPECT_EQ(runtime.heaps.at(2).stats().cached(), gib);
+  EXPECT_EQ(runtime.heaps.at(1).stats().held.all.peak(), 0);
   EXPECT_TRUE(
       fails(Cause::invalid_pointer, "no live buffer", [&] { runtime.free(&rig, nullptr); }));
   EXPECT_TRUE(
-      fails(Cause::invalid_device, "the sim backend has 3 devices", [&] { runtime.device(3); }));
+      fails(Cause::invalid_device, "the sim backend has 3 devices", [&] { runtime.heaps.at(3); }));
 }
 
 }  // namespace

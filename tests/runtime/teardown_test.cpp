@@ -19,15 +19,15 @@ struct Teardown : testing::Test {
 
   std::shared_ptr<sim::SimBackend> machine =
       std::make_shared<sim::SimBackend>(sim::Options{.devices = 2});
-  std::unique_ptr<Runtime> runtime = std::make_unique<Runtime>(machine, Settings{});
-  DeviceAllocator& allocator = runtime->device(0);
+  std::unique_ptr<Instance> runtime = std::make_unique<Instance>(machine, Settings{});
+  LockedHeap& allocator = runtime->heaps.at(0);
   sim::SimDevice& device = machine->device(0);
 };
 
 TEST_F(Teardown, WaitsForEveryStreamThatMayUseALiveBuffer) {
   StreamHandle remote = machine->device(1).streams().create_stream();
   void* buffer = use(device.streams().create_stream());
-  allocator.record_stream(buffer, remote);
+  record_stream(allocator, buffer, remote);
   device.launch(remote, to_address(buffer), mib);
   runtime->close();
   EXPECT_EQ(leaked(), 0);
@@ -42,7 +42,7 @@ TEST_F(Teardown, LeaksRatherThanUnmapsWhenTheWaitFails) {
 
 TEST_F(Teardown, LeaksRatherThanUnmapsWhileAStreamIsCapturing) {
   StreamHandle stream = device.streams().create_stream();
-  allocator.attach(stream);
+  attach(allocator, stream);
   allocator.free(use(stream), stream);
   device.streams().set_capturing(stream, true);
   EXPECT_TRUE(fails(Cause::unsupported, "capturing", [&] { runtime->close(); }));
@@ -51,10 +51,10 @@ TEST_F(Teardown, LeaksRatherThanUnmapsWhileAStreamIsCapturing) {
 
 TEST_F(Teardown, DetachingAtExitGivesUpTheHandleWithNoDriverCall) {
   StreamHandle stream = device.streams().create_stream();
-  allocator.attach(stream);
+  attach(allocator, stream);
   allocator.free(use(stream), stream);
   device.streams().destroy_stream(stream);
-  allocator.detach(stream, /*may_call_driver=*/false);
+  detach(HeapLock(allocator), stream, /*may_call_driver=*/false);
   EXPECT_EQ(leaked(), 0);
 }
 

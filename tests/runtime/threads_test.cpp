@@ -14,25 +14,25 @@ TEST(Threads, RecordEveryCallWhileRecordingsComeAndGo) {
   const Scratch scratch;
   const std::string path = scratch / "job.snug";
   Rig rig({.devices = 2});
-  Runtime& runtime = *rig.runtime;
+  Instance& runtime = *rig.runtime;
   const auto work = [&](std::size_t index) {
-    DeviceAllocator& heap =
-        runtime.device(static_cast<int>(index % 2), index < 6 ? Kind::device : Kind::pinned);
+    LockedHeap& heap =
+        runtime.heaps.at(static_cast<int>(index % 2), index < 6 ? Kind::device : Kind::pinned);
     for (std::size_t i = 1; i <= 1000; ++i) {
       heap.free(heap.allocate(i, nullptr), nullptr);
-      if (i % 100 == 0) runtime.mark_step();
+      if (i % 100 == 0) runtime.recording.mark_step();
     }
   };
   on_threads([&](std::size_t index) {
     for (int round = 0; index == 0 && round < 10; ++round) {
-      runtime.start_recording(path, Runtime::Creation::at_once);
-      runtime.stop_recording();
+      runtime.recording.start(path, recording::Recording::Creation::at_once);
+      runtime.recording.finish();
     }
     work(index);
   });
-  runtime.start_recording(path, Runtime::Creation::at_once);
+  runtime.recording.start(path, recording::Recording::Creation::at_once);
   on_threads(work);
-  runtime.stop_recording();
+  runtime.recording.finish();
   EXPECT_EQ(count_recorded(path, recording::Type::allocate), 1000 * thread_count);
   EXPECT_EQ(count_recorded(path, recording::Type::free), 1000 * thread_count);
   EXPECT_EQ(count_recorded(path, recording::Type::step), 10 * thread_count);
@@ -45,21 +45,21 @@ TEST(Threads, ShareTwoFullDevicesWithoutEarlyReuseOrFalseShortage) {
     std::mt19937_64 random(index);
     const int number = static_cast<int>(index % 2);
     sim::SimDevice& device = rig.machine->device(number);
-    DeviceAllocator& allocator = rig.runtime->device(number);
+    LockedHeap& allocator = rig.runtime->heaps.at(number);
     StreamHandle stream = device.streams().create_stream();
-    if (index >= thread_count / 2) allocator.attach(stream);
+    if (index >= thread_count / 2) attach(allocator, stream);
     for (int i = 0; i < 1500; ++i) {
       const std::size_t size = 1 + (random() % (i % 2 == 0 ? mib : 64 * mib));
       void* buffer = allocator.allocate(size, stream);
       device.claim(stream, to_address(buffer), size);
       device.launch(stream, to_address(buffer), size);
-      rig.runtime->device_of(buffer).free(buffer, stream);
+      rig.runtime->heaps.of(buffer).free(buffer, stream);
       if (random() % 16 == 0) device.streams().finish(stream);
-      if (random() % 200 == 0) allocator.trim(0);
+      if (random() % 200 == 0) trim(allocator, 0);
     }
   });
-  rig.runtime->device(1).verify();
-  EXPECT_EQ(rig.allocator.counts().frees, 1500 * thread_count / 2);
+  verify(*HeapLock(rig.runtime->heaps.at(1)));
+  EXPECT_EQ(rig.allocator.stats().counts.frees, 1500 * thread_count / 2);
 }
 
 TEST(Threads, FreeEachOthersHostBuffersWithContentsIntact) {
@@ -67,7 +67,7 @@ TEST(Threads, FreeEachOthersHostBuffersWithContentsIntact) {
     std::size_t size;
     unsigned char fill;
   };
-  Runtime runtime({.backend = "host", .release_threshold = 32 * mib});
+  Instance runtime({.backend = "host", .release_threshold = 32 * mib});
   std::array<std::atomic<void*>, 16> slots{};
   const auto check_and_free = [&](void* buffer) {
     if (buffer == nullptr) return;
@@ -76,14 +76,14 @@ TEST(Threads, FreeEachOthersHostBuffersWithContentsIntact) {
     for (std::size_t at = header.size - 1; at >= sizeof(Header); at = minus_or_zero(at, 64 * kib)) {
       ASSERT_EQ(bytes[at], header.fill);
     }
-    runtime.device_of(buffer).free(buffer, nullptr);
+    runtime.heaps.of(buffer).free(buffer, nullptr);
   };
   on_threads([&](std::size_t index) {
     std::mt19937_64 random(index);
     for (int i = 0; i < 300; ++i) {
       const Header header{64 + (random() % (i % 4 == 0 ? 12 * mib : 64 * kib)),
                           static_cast<unsigned char>(random())};
-      auto* bytes = static_cast<unsigned char*>(runtime.device(0).allocate(header.size, nullptr));
+      auto* bytes = static_cast<unsigned char*>(runtime.heaps.at(0).allocate(header.size, nullptr));
       for (std::size_t at = header.size - 1; at >= sizeof(Header);
            at = minus_or_zero(at, 64 * kib)) {
         bytes[at] = header.fill;
@@ -93,8 +93,8 @@ TEST(Threads, FreeEachOthersHostBuffersWithContentsIntact) {
     }
   });
   for (auto& slot : slots) check_and_free(slot);
-  runtime.device(0).verify();
-  EXPECT_EQ(runtime.device(0).stats().live.all.current(), 0);
+  verify(*HeapLock(runtime.heaps.at(0)));
+  EXPECT_EQ(runtime.heaps.at(0).stats().live.all.current(), 0);
 }
 
 TEST(Threads, RemovingAHookWaitsForItsCalls) {

@@ -1,6 +1,6 @@
 // Copies, peers and hints on the model machine. tests/contract checks the bytes on every backend.
 #include "contract/fixture.hpp"
-#include "runtime/hints.hpp"
+#include "features/copies/hints.hpp"
 #include "support/rig.hpp"
 
 namespace snug {
@@ -10,14 +10,14 @@ TEST(Peers, AccessHoldsForMemoryMappedBeforeAndAfter) {
   for (const StrategyName strategy : strategies) {
     Rig rig({.devices = 2}, {.strategy = strategy});
     void* before = rig.checkerboard(8, 64 * mib).front();
-    EXPECT_TRUE(rig.runtime->enable_peer_access(1, 0));
-    EXPECT_TRUE(rig.runtime->enable_peer_access(1, 0));
+    EXPECT_TRUE(enable_peer_access(*rig.runtime, 1, 0));
+    EXPECT_TRUE(enable_peer_access(*rig.runtime, 1, 0));
     void* lent = rig.allocate(200 * mib);
     void* grown = rig.allocate(gib);
     rig.machine->require_reachable(1, to_address(before), 64 * mib);
     rig.machine->require_reachable(1, to_address(lent), 200 * mib);
     rig.machine->require_reachable(1, to_address(grown), gib);
-    EXPECT_EQ(rig.allocator.counts().loans > 0, strategy == StrategyName::paged);
+    EXPECT_EQ(rig.allocator.stats().counts.loans > 0, strategy == StrategyName::paged);
   }
 }
 
@@ -25,8 +25,8 @@ TEST(Peers, EnablingCanFailHalfwayAndBeTriedAgain) {
   Rig rig({.devices = 2});
   void* buffer = rig.allocate(64 * mib);
   rig.machine->inject(sim::Call::grant, 1);
-  EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.runtime->enable_peer_access(1, 0); }));
-  EXPECT_TRUE(rig.runtime->enable_peer_access(1, 0));
+  EXPECT_TRUE(fails(Cause::driver, "injected", [&] { enable_peer_access(*rig.runtime, 1, 0); }));
+  EXPECT_TRUE(enable_peer_access(*rig.runtime, 1, 0));
   rig.machine->require_reachable(1, to_address(buffer), 64 * mib);
 
   rig.machine->inject(sim::Call::grant, 1);
@@ -39,12 +39,12 @@ TEST(Peers, CopiesWorkFromEitherSideWithOrWithoutAccess) {
     for (const int device : {0, 1}) {
       Rig rig({.devices = 2, .peer_access = peer_access});
       void* here = rig.allocate(6);
-      void* there = rig.runtime->device(1).allocate(4, nullptr);
+      void* there = rig.runtime->heaps.at(1).allocate(4, nullptr);
       upload(*rig.runtime, here, {1, 2, 3, 4, 5, 6});
       copy_shape(*rig.runtime, {.address = to_address(there)},
                  {.address = to_address(here), .pitch = 3, .x = 1}, {2, 2, 1}, {.device = device});
       EXPECT_EQ(download(*rig.runtime, there, 4), Bytes({2, 3, 5, 6}));
-      EXPECT_EQ(rig.runtime->enable_peer_access(1, 0), peer_access);
+      EXPECT_EQ(enable_peer_access(*rig.runtime, 1, 0), peer_access);
     }
   }
 }
@@ -63,7 +63,7 @@ TEST(Copies, KeepBothBuffersFromReuseWhicheverStreamAndDeviceTheyRunOn) {
       rig.use(mib);
       EXPECT_EQ(rig.allocator.stats().pending(), 2 * mib);
       streams.finish_all();
-      rig.allocator.trim(unlimited);
+      trim(rig.allocator, unlimited);
       EXPECT_EQ(rig.allocator.stats().pending(), 0);
       EXPECT_EQ(rig.waits() + rig.machine->calls(sim::Call::record_device), 0);
     }
@@ -102,11 +102,11 @@ TEST(Copies, FromAnotherDeviceComeAfterItTooOrAreRefusedDuringItsCapture) {
 
 TEST(Copies, FromAnotherAllocatorsPeerMemoryGoThroughTheHost) {
   Rig rig({.devices = 2});
-  Runtime stranger(rig.machine, {});
-  void* theirs = stranger.device(1).allocate(2, nullptr);
+  Instance stranger(rig.machine, {});
+  void* theirs = stranger.heaps.at(1).allocate(2, nullptr);
   upload(stranger, theirs, {7, 8});
-  Runtime second_stranger(rig.machine, {});
-  void* closed = second_stranger.device(1).allocate(2, nullptr);
+  Instance second_stranger(rig.machine, {});
+  void* closed = second_stranger.heaps.at(1).allocate(2, nullptr);
   copy_bytes(*rig.runtime, to_address(closed), to_address(theirs), 2, {});
   EXPECT_EQ(download(*rig.runtime, closed, 2), Bytes({7, 8}));
 }
@@ -141,7 +141,7 @@ TEST(Copies, WaitIfTheyCannotBeTracked) {
 
 TEST(Copies, WhatCannotBeDoneIsRefusedBeforeTheDriverHearsOfIt) {
   Rig rig({.devices = 2});
-  Runtime& runtime = *rig.runtime;
+  Instance& runtime = *rig.runtime;
   const Address a = to_address(rig.allocate(1000));
   const Address b = to_address(rig.allocate(1000));
   void* freed = rig.allocate(1000);
@@ -186,7 +186,7 @@ TEST(Pointers, AnyByteFindsItsBufferAmongMany) {
   for (std::size_t i = 0; i < 200; ++i) {
     const std::size_t size = 1 + (i * i * i * 7);
     buffers.push_back(
-        {to_address(rig.runtime->device(static_cast<int>(i % 2)).allocate(size, nullptr)), size});
+        {to_address(rig.runtime->heaps.at(static_cast<int>(i % 2)).allocate(size, nullptr)), size});
   }
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     for (const Address byte : {buffers[i].address, buffers[i].end() - 1}) {
@@ -217,18 +217,18 @@ TEST(Hints, ReachTheDriverWithinBounds) {
 TEST(Attaching, CoversEveryKindStartedBeforeOrAfter) {
   Rig rig({}, {}, Kind::managed);
   StreamHandle stream = rig.streams.create_stream();
-  rig.runtime->attach(0, stream);
+  rig.runtime->attachments.attach(0, stream);
   for (const Kind kind : kinds) {
-    DeviceAllocator& heap = rig.runtime->device(0, kind);
+    LockedHeap& heap = rig.runtime->heaps.at(0, kind);
     void* buffer = heap.allocate(mib, nullptr);
-    heap.record_stream(buffer, stream);
+    record_stream(heap, buffer, stream);
     rig.runtime->free(buffer, nullptr);
-    heap.trim(0);
+    trim(heap, 0);
     heap.free(heap.allocate(mib, stream), stream);
   }
-  rig.runtime->detach(0, stream);
+  rig.runtime->attachments.detach(0, stream);
   rig.streams.destroy_stream(stream);
-  for (const Kind kind : kinds) rig.runtime->device(0, kind).trim(0);
+  for (const Kind kind : kinds) trim(rig.runtime->heaps.at(0, kind), 0);
   EXPECT_EQ(rig.machine->calls(sim::Call::record_device), 0);
 }
 
@@ -236,9 +236,9 @@ TEST(Attaching, KeepsAnotherDevicesHeapFromBreakingItsCapture) {
   Rig rig({.devices = 2});
   sim::SimStreams& remote = rig.machine->device(1).streams();
   StreamHandle captured = remote.create_stream();
-  rig.runtime->attach(1, captured);
+  rig.runtime->attachments.attach(1, captured);
   void* buffer = rig.allocate(64 * mib);
-  rig.allocator.record_stream(buffer, remote.create_stream());
+  record_stream(rig.allocator, buffer, remote.create_stream());
   rig.free(buffer);
   remote.set_capturing(captured, true);
   EXPECT_NE(rig.allocate(64 * mib), buffer);

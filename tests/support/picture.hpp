@@ -3,24 +3,25 @@
 #include <iterator>
 #include <map>
 
-#include "heap/notices.hpp"
+#include "core/events.hpp"
 
 namespace snug {
 
 // A heap as a viewer would draw it from events alone.
 class Picture {
  public:
-  void apply(const Notice& notice) {
-    const Span span = notice.span;
-    if (notice.change == Change::mapped || notice.change == Change::segment_added) {
+  void apply(const HeapEvent& event) {
+    if (event.change > Change::segment_removed) return;
+    const Span span = event.span;
+    if (event.change == Change::mapped || event.change == Change::segment_added) {
       add(span);
-    } else if (notice.change == Change::unmapped || notice.change == Change::segment_removed) {
+    } else if (event.change == Change::unmapped || event.change == Change::segment_removed) {
       remove(span);
     } else {
       expect(run_around(span) != held_.end());
-      expect(buffers_.contains(span.address) == (notice.change != Change::allocated));
-      buffers_[span.address] = notice.change;
-      if (notice.change == Change::cached) buffers_.erase(span.address);
+      expect(buffers_.contains(span.address) == (event.change != Change::allocated));
+      buffers_[span.address] = event.change;
+      if (event.change == Change::cached) buffers_.erase(span.address);
     }
   }
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/recording/format.hpp"
+#include "features/recording/format.hpp"
 #include "support/scratch.hpp"
 
 namespace snug {

@@ -6,24 +6,24 @@
 #include <vector>
 
 #include "backend/sim/sim_backend.hpp"
-#include "runtime/runtime.hpp"
 #include "support/failure.hpp"
+#include "support/instance.hpp"
 
 namespace snug {
 
-// An allocator on a simulated machine. At the end it checks the books, that no rule of the driver
-// was broken, and that tearing down gives everything back.
+// An allocator on a simulated machine. At the end it checks the statistics, that no rule of the
+// driver was broken, and that tearing down gives everything back.
 struct Rig {
   explicit Rig(const sim::Options& options = {}, const Settings& settings = {},
                Kind kind = Kind::device)
       : machine(std::make_shared<sim::SimBackend>(options)),
-        runtime(std::make_unique<Runtime>(machine, settings)),
-        allocator(runtime->device(0, kind)),
+        runtime(std::make_unique<Instance>(machine, settings)),
+        allocator(runtime->heaps.at(0, kind)),
         device(machine->device(0)),
         streams(device.streams()) {}
 
   ~Rig() {
-    allocator.verify();
+    verify(*HeapLock(allocator));
     EXPECT_EQ(held(), outstanding().page_bytes);
     runtime.reset();
     EXPECT_EQ(machine->violations(), std::vector<std::string>());
@@ -73,11 +73,11 @@ struct Rig {
   // Runs `body` while the streams are being captured into a pool.
   template <typename Body>
   void capture(PoolId pool, std::initializer_list<StreamHandle> captured, const Body& body) {
-    runtime->begin_capture(pool, 0);
+    runtime->graphs.begin_capture(pool, 0);
     for (StreamHandle stream : captured) streams.set_capturing(stream, true);
     body();
     for (StreamHandle stream : captured) streams.set_capturing(stream, false);
-    runtime->end_capture(pool, 0);
+    runtime->graphs.end_capture(pool, 0);
   }
 
   // Marks the first and the last bytes of a buffer, and those around each page boundary.
@@ -130,7 +130,7 @@ struct Rig {
 
   StreamHandle attached_stream() {
     StreamHandle stream = streams.create_stream();
-    allocator.attach(stream);
+    attach(allocator, stream);
     return stream;
   }
 
@@ -139,8 +139,8 @@ struct Rig {
   std::uint64_t waits() { return machine->calls(sim::Call::wait); }
 
   std::shared_ptr<sim::SimBackend> machine;
-  std::unique_ptr<Runtime> runtime;
-  DeviceAllocator& allocator;
+  std::unique_ptr<Instance> runtime;
+  LockedHeap& allocator;
   sim::SimDevice& device;
   sim::SimStreams& streams;
 };

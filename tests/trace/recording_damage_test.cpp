@@ -1,7 +1,7 @@
 // Recordings that are cut short, corrupt, or of a later release.
 #include <cstdio>
 
-#include "runtime/recording/encoder.hpp"
+#include "features/recording/encoder.hpp"
 #include "support/failure.hpp"
 #include "support/recorded.hpp"
 #include "trace/read.hpp"

@@ -23,29 +23,29 @@ void record_one_of_each(const std::string& path) {
   Rig rig({.devices = 2, .capacity = 256 * mib}, {.hard_limit = 128 * mib});
   StreamHandle side = rig.attached_stream();
   void* early = rig.allocate(1000);
-  rig.runtime->start_recording(path, Runtime::Creation::at_once);
+  rig.runtime->recording.start(path, recording::Recording::Creation::at_once);
 
   void* shared = rig.allocate(3 * mib, side, 4096);
-  rig.allocator.record_stream(shared, nullptr);
+  record_stream(rig.allocator, shared, nullptr);
   rig.free(shared, side);
-  rig.allocator.try_free_warily(early);  // So are all later frees on its stream.
-  rig.runtime->mark_step();
+  rig.allocator.try_free_device_synced(early);  // So are all later frees on its stream.
+  rig.runtime->recording.mark_step();
 
   const PoolId weights = rig.new_pool({.tag = "weights"});
   rig.use_in(weights, 20 * mib);
-  rig.runtime->sleeping().sleep("weights", true);
+  rig.runtime->sleeping.sleep("weights", true);
   rig.free(rig.allocate_for_host(25 * mib));
-  rig.runtime->sleeping().wake("weights");
+  rig.runtime->sleeping.wake("weights");
 
   const PoolId graph = rig.new_pool({.strategy = StrategyName::segments});
   rig.capture(graph, {side}, [&] { rig.free(rig.allocator.allocate(6 * mib, side), side); });
-  rig.runtime->release_pool(graph);
-  rig.allocator.trim(mib);
-  rig.runtime->device(1).allocate(77, nullptr);
+  rig.runtime->graphs.release_pool(graph);
+  trim(rig.allocator, mib);
+  rig.runtime->heaps.at(1).allocate(77, nullptr);
   std::this_thread::sleep_for(std::chrono::milliseconds(25));
   EXPECT_TRUE(fails(Cause::out_of_memory, "", [&] { rig.allocate(120 * mib, side); }));
-  rig.runtime->mark_step();
-  rig.runtime->stop_recording();
+  rig.runtime->recording.mark_step();
+  rig.runtime->recording.finish();
 }
 
 std::string in_words(const Trace& trace) {
@@ -56,10 +56,11 @@ std::string in_words(const Trace& trace) {
   std::string words;
   for (const TraceEvent& event : trace.events) {
     const Manner manner = event.manner;
-    words += fmt::format(
-        "{} {} s{} p{}{}{}{}\n", names.at(event.action), event.size, event.stream,
-        trace.sites[event.site].pool, manner.for_host ? " host" : "", manner.wary ? " wary" : "",
-        manner.alignment_log2 > 0 ? fmt::format(" 2^{}", manner.alignment_log2) : "");
+    words +=
+        fmt::format("{} {} s{} p{}{}{}{}\n", names.at(event.action), event.size, event.stream,
+                    trace.sites[event.site].pool, manner.order != Order::stream ? " host" : "",
+                    manner.device_synced ? " synced" : "",
+                    manner.alignment_log2 > 0 ? fmt::format(" 2^{}", manner.alignment_log2) : "");
   }
   return words;
 }
@@ -76,13 +77,13 @@ void expect_one_of_each(const std::string& path) {
 allocate 3145728 s1 p0 2^12
 use 3145728 s0 p0
 free 3145728 s1 p0
-free 1000 s0 p0 wary
+free 1000 s0 p0 synced
 step 0 s0 p0
 allocate 20971520 s0 p1
 free 20971520 s0 p1
 release 0 s0 p1
 allocate 26214400 s0 p0 host
-free 26214400 s0 p0 wary
+free 26214400 s0 p0 synced
 restore 20971520 s0 p1
 allocate 6291456 s1 p2
 free 6291456 s1 p2
@@ -133,7 +134,7 @@ class RecordedJob {
     for (int device = 0; device < 2; ++device) {
       sim::SimStreams& streams = rig.machine->device(device).streams();
       streams_.push_back({nullptr, streams.create_stream(), streams.create_stream()});
-      rig.runtime->attach(device, streams_.back()[1]);
+      rig.runtime->attachments.attach(device, streams_.back()[1]);
     }
   }
 
@@ -144,17 +145,17 @@ class RecordedJob {
     if (choice < 50 || buffers_.empty()) {
       if (asleep_.at(pool)) return;
       const std::size_t size = 1 + (random_() % (choice % 4 == 0 ? 9 * mib : 70'000));
-      void* pointer = rig_.runtime->device(device).allocate(
+      void* pointer = rig_.runtime->heaps.at(device).allocate(
           size, stream(device), 1 << (choice % 14), choice == 7, {pools_.at(pool)});
       buffers_.emplace_back(pointer, device);
     } else if (choice < 97) {
       std::swap(buffers_[random_() % buffers_.size()], buffers_.back());
       use_or_free(choice, device);
     } else if (choice == 97) {
-      rig_.runtime->device(device).trim(0);
+      trim(rig_.runtime->heaps.at(device), 0);
     } else if (pool > 0) {
       const char* tag = pool == 1 ? "a" : "b";
-      SleepingPools& sleeping = rig_.runtime->sleeping();
+      SleepingPools& sleeping = rig_.runtime->sleeping;
       asleep_.at(pool) ? sleeping.wake(tag) : sleeping.sleep(tag, false);
       asleep_.at(pool) = !asleep_.at(pool);
     }
@@ -164,12 +165,12 @@ class RecordedJob {
   void use_or_free(std::size_t choice, int device) {
     const auto [pointer, own] = buffers_.back();
     if (choice < 58) {
-      rig_.runtime->record_stream(pointer, device, stream(device));
+      record_stream(*rig_.runtime, pointer, device, stream(device));
       return;
     }
     buffers_.pop_back();
     if (choice < 70) {
-      rig_.runtime->free_warily(pointer);
+      rig_.runtime->free_device_synced(pointer);
     } else {
       rig_.runtime->free(pointer, choice == 70 ? any_stream() : stream(own));
     }
@@ -194,14 +195,14 @@ TEST(Recording, ReplaysToTheJobsOwnPeakWheneverItStarts) {
     Rig rig({.devices = 2});
     RecordedJob job(rig, seed);
     for (std::size_t i = 0; i < 100 * seed; ++i) job.act();
-    for (DeviceAllocator* heap : rig.runtime->heaps()) heap->reset_peaks();
-    for (DeviceAllocator* heap : rig.runtime->heaps()) heap->reset_totals();
-    rig.runtime->start_recording(scratch / "job.snug", Runtime::Creation::at_once);
+    for (LockedHeap* heap : rig.runtime->heaps.started()) HeapLock(*heap)->stats.reset_peaks();
+    for (LockedHeap* heap : rig.runtime->heaps.started()) HeapLock(*heap)->stats.reset_totals();
+    rig.runtime->recording.start(scratch / "job.snug", recording::Recording::Creation::at_once);
     for (std::size_t i = 0; i < 800 - (110 * seed); ++i) job.act();
-    rig.runtime->stop_recording();
+    rig.runtime->recording.finish();
 
     for (int device = 0; device < 2; ++device) {
-      const Stats stats = rig.runtime->device(device).stats();
+      const Stats stats = rig.runtime->heaps.at(device).stats();
       const Trace trace = read_trace(scratch / "job.snug", TraceDevice{"device", device});
       EXPECT_EQ(trace.allocations, stats.counts.allocations);
       EXPECT_EQ(trace.peak_live, stats.live.all.peak());
@@ -214,44 +215,44 @@ TEST(Recording, ReplaysToTheJobsOwnPeakWheneverItStarts) {
 
 TEST(Recording, KeepsTheTrueOrderOfThreads) {
   const Scratch scratch;
-  Runtime runtime(Settings{.backend = "host"});
-  runtime.start_recording(scratch / "job.snug", Runtime::Creation::on_first_request);
+  Instance runtime(Settings{.backend = "host"});
+  runtime.recording.start(scratch / "job.snug", recording::Recording::Creation::on_first_request);
   std::vector<std::jthread> threads(4);
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
       for (std::size_t i = 1; i <= 3000; ++i) {
-        runtime.free(runtime.device(0).allocate(i * 4099 % 70'001, nullptr), nullptr);
+        runtime.free(runtime.heaps.at(0).allocate(i * 4099 % 70'001, nullptr), nullptr);
       }
     });
   }
   threads.clear();
-  runtime.stop_recording();
+  runtime.recording.finish();
   const Trace trace = read_trace(scratch / "job.snug");
   EXPECT_EQ(trace.allocations, 12'000);
-  EXPECT_EQ(replayed_peak(trace), runtime.device(0).stats().live.all.peak());
+  EXPECT_EQ(replayed_peak(trace), runtime.heaps.at(0).stats().live.all.peak());
 }
 
 TEST(Recording, LeavesOutWhatWasAsleepAtItsStartUntilItWakes) {
   const Scratch scratch;
   Rig rig;
   rig.use_in(rig.new_pool({.tag = "weights"}), 20 * mib);
-  rig.runtime->sleeping().sleep("weights", false);
+  rig.runtime->sleeping.sleep("weights", false);
   void* other = rig.allocate(5 * mib);
-  rig.runtime->start_recording(scratch / "job.snug", Runtime::Creation::at_once);
+  rig.runtime->recording.start(scratch / "job.snug", recording::Recording::Creation::at_once);
   rig.free(other);
-  rig.runtime->sleeping().wake("weights");
-  rig.runtime->stop_recording();
+  rig.runtime->sleeping.wake("weights");
+  rig.runtime->recording.finish();
   EXPECT_EQ(replayed_peak(read_trace(scratch / "job.snug")), 20 * mib);
 }
 
 TEST(Recording, HoldsLongTagsAndImpossibleRequests) {
   const Scratch scratch;
   Rig rig;
-  rig.runtime->start_recording(scratch / "job.snug", Runtime::Creation::at_once);
+  rig.runtime->recording.start(scratch / "job.snug", recording::Recording::Creation::at_once);
   rig.use_in(rig.new_pool({.tag = std::string(300, 'a')}), 1);
   rig.use_in(rig.new_pool({.tag = std::string(100'000, 'b')}), 1);
   EXPECT_TRUE(fails(Cause::out_of_memory, "", [&] { rig.allocate(unlimited); }));
-  rig.runtime->stop_recording();
+  rig.runtime->recording.finish();
   const Trace trace = read_trace(scratch / "job.snug");
   EXPECT_EQ(trace.pools.at(1).tag, std::string(300, 'a'));
   EXPECT_EQ(trace.pools.at(2).tag, std::string(1000, 'b'));

@@ -18,7 +18,7 @@ bool is_per_thread(StreamHandle stream) {
   return to_address(stream) == stream_per_thread;
 }
 
-// Makes a call on a stream. These calls are on the hit path, and an ordinary handle knows its
+// Makes a call on a stream. These calls are on the fast path, and an ordinary handle knows its
 // context, so ours is made current only for the special handles, or if the driver insists.
 template <typename Call>
 Result on_stream(Context context, StreamHandle stream, const Call& call) {

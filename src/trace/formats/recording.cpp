@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "heap/block.hpp"
+#include "core/block.hpp"
 #include "trace/formats/formats.hpp"
 #include "trace/formats/recording_chunks.hpp"
 #include "trace/limits.hpp"
@@ -131,7 +131,9 @@ class Reader {
     buffer.size = fields.number();
     buffer.stream = stream_of(fields);
     buffer.pool = fields.number();
-    buffer.manner.for_host = (fields.number() & for_host_flag) != 0;
+    if ((fields.number() & for_host_flag) != 0) {
+      buffer.manner.order = buffer.stream == any_stream_id ? Order::idle : Order::host;
+    }
     const std::uint64_t alignment = fields.number();
     if (std::cmp_greater(alignment, std::countr_zero(max_alignment))) {
       fields.reject("there can be no alignment of 2^{}", alignment);
@@ -148,7 +150,8 @@ class Reader {
       const bool live =
           type == Type::use
               ? builder.use(address_, stream)
-              : builder.free(address_, stream, {.wary = (fields.number() & wary_flag) != 0});
+              : builder.free(address_, stream,
+                             {.device_synced = (fields.number() & device_synced_flag) != 0});
       if (!live) fields.reject("no buffer is live at {:#x}", address_);
       return;
     }

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/recording/format.hpp"
+#include "features/recording/format.hpp"
 #include "trace/input.hpp"
 
 namespace snug::recording {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "heap/walks.hpp"
 #include "trace/player.hpp"
 #include "trace/replay.hpp"
 #include "trace/tally.hpp"
@@ -35,10 +36,10 @@ Holding holding_of(const Trace& trace, std::span<const Level<std::size_t>> level
   }
 }
 
-std::size_t cached_in_pools(DeviceAllocator& allocator) {
+std::size_t cached_in_pools(LockedHeap& allocator) {
   std::size_t held = 0;
   std::size_t active = 0;
-  allocator.describe([&](const Notice& notice) {
+  describe(*HeapLock(allocator), [&](const HeapEvent& notice) {
     if (notice.pool == no_pool) return;
     if (notice.change == Change::allocated) active += notice.span.size;
     if (notice.change == Change::mapped || notice.change == Change::segment_added) {
@@ -49,9 +50,9 @@ std::size_t cached_in_pools(DeviceAllocator& allocator) {
 }
 
 // What is idle is found by giving it back, which is right for every strategy.
-Overhead take_apart(DeviceAllocator& allocator) {
+Overhead take_apart(LockedHeap& allocator) {
   const Stats stats = allocator.stats();
-  allocator.trim(0);
+  trim(allocator, 0);
   const std::size_t stuck = std::min(stats.cached(), allocator.stats().cached());
   const std::size_t pooled = std::min(stuck, cached_in_pools(allocator));
   return {.rounding = stats.allocated.all.current() - stats.live.all.current(),
@@ -70,7 +71,7 @@ std::optional<Holding> replayed_holding(const Trace& trace, StrategyName strateg
   if (whole.out_of_memory) return {};
   Holding holding = holding_of(trace, whole.held);
 
-  const std::unique_ptr<Runtime> runtime = simulate({.strategy = strategy});
+  const std::unique_ptr<Instance> runtime = simulate({.strategy = strategy});
   Player player(trace, *runtime);
   player.play_until(holding.after, "replaying to the peak", progress);
   holding.overhead = take_apart(player.allocator());

@@ -22,7 +22,7 @@ class Hooks {
       : allocator_(on_sycl(std::move(allocator))),
         matched_(static_cast<std::size_t>(allocator_.device_count())) {}
 
-  // Throws, and never gives null: PyTorch does not check, and keeps its books by pointer.
+  // Throws, and never gives null: PyTorch does not check, and keeps its records by pointer.
   void* allocate(std::size_t size, int device, sycl::queue* queue) {
     void* pointer = allocator_.allocate(std::max<std::size_t>(size, 1), device, queue);
     std::atomic<bool>& matched = matched_.at(static_cast<std::size_t>(device));

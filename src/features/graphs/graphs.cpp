@@ -1,0 +1,105 @@
+#include "features/graphs/graphs.hpp"
+
+#include "runtime/slow_path.hpp"
+
+namespace snug {
+namespace {
+
+void begin_capture_in(const HeapLock& heap, const Capture& capture) {
+  if (heap.owner.kind() == Kind::device && capture.device == &heap->order.streams.device()) {
+    Arenas::pin_for_graphs(open_pool(heap, capture.pool));
+  }
+  // The last chance to cover the frees so far, which the capture may need when memory is short.
+  heap->order.fence_device_synced(0);
+  heap->collector.collect();
+  heap->order.captures.begin(capture);
+}
+
+// In every heap, since the pool's graphs may hold blocks of any.
+void release_pool_in(const HeapLock& heap, PoolId pool) {
+  StreamOrder& order = heap->order;
+  Arena* arena = heap->arenas.find(pool);
+  const bool pinned = arena != nullptr && arena->usage.pinned();
+  if (arena != nullptr && !arena->released()) {
+    if (pinned) {
+      arena->last_launch =
+          order.mark_remote({any_stream_id, &order.streams.device()}, arena->usage.held());
+    }
+    arena->state = arena->asleep() ? ArenaState::released_asleep : ArenaState::released;
+    arena->usage.tell(Change::pool_released);
+  }
+  heap->pending.drop_hold(pool);
+  if (!pinned) order.captures.forget(pool);
+  if (arena == nullptr) return;
+  // Later events would also wait for work that has nothing to do with the pool.
+  if (pinned) order.fence_unreachable();
+  order.fence_device_synced(0);
+  heap->collector.collect();
+}
+
+}  // namespace
+
+void Graphs::release_pool(PoolId pool) {
+  if (!runtime_.lifecycle.may_call_driver()) return;
+  const std::scoped_lock lock(runtime_.heaps.mutex());
+  if (std::ranges::find(captures_, pool, &Capture::pool) != captures_.end()) {
+    fail(Cause::invalid_argument, "cannot release pool {}: a graph is being captured into it",
+         pool);
+  }
+  // First, so that no heap makes an arena for it once it has been told.
+  auto entry = runtime_.pools().remove(pool);
+  undo_on_failure(
+      [&] {
+        runtime_.heaps.on_every_heap([&](const HeapLock& heap) { release_pool_in(heap, pool); });
+      },
+      [&] { runtime_.pools().put_back(std::move(entry)); });
+}
+
+void Graphs::begin_capture(PoolId pool, int index) {
+  const Capture capture{pool, &runtime_.heaps.at(index).device().streams()};
+  const std::scoped_lock lock(runtime_.heaps.mutex());
+  static_cast<void>(runtime_.pools().find(pool));
+  captures_.reserve(captures_.size() + 1);
+  const auto& heaps = runtime_.heaps.all();
+  auto next = heaps.begin();
+  undo_on_failure(
+      [&] {
+        for (; next != heaps.end(); ++next) begin_capture_in(HeapLock(**next), capture);
+      },
+      [&] {
+        while (next != heaps.begin()) HeapLock(**--next)->order.captures.end(capture);
+      });
+  captures_.push_back(capture);
+}
+
+void Graphs::end_capture(PoolId pool, int index) {
+  const Capture capture{pool, &runtime_.heaps.at(index).device().streams()};
+  std::unique_lock lock(runtime_.heaps.mutex());
+  const auto found = std::ranges::find(captures_, capture);
+  if (found == captures_.end()) {
+    fail(Cause::invalid_argument, "no capture into pool {} has begun on device {}", pool, index);
+  }
+  captures_.erase(found);
+  for (const auto& heap : runtime_.heaps.all()) HeapLock(*heap)->order.captures.end(capture);
+  lock.unlock();
+  report_on_failure(after_capture_);
+}
+
+bool Graphs::wait_for_all_work() {
+  std::vector<std::unique_ptr<Event>> events;
+  {
+    const std::scoped_lock lock(runtime_.heaps.mutex());
+    if (!captures_.empty() || attachments_.any_capturing()) return false;
+    for (Streams* device : runtime_.heaps.devices_in_use()) {
+      device->record_device(events.emplace_back(std::make_unique<Event>(*device))->handle());
+    }
+  }
+  for (const auto& event : events) event->wait();
+  return true;
+}
+
+void Graphs::heap_started(LockedHeap& heap) {
+  for (const Capture& each : captures_) begin_capture_in(HeapLock(heap), each);
+}
+
+}  // namespace snug

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "features/streams/attachments.hpp"
+
+namespace snug {
+
+// Tells every heap of graph captures, and of the release of the pools that graphs keep.
+class Graphs final : public Feature {
+ public:
+  // `after_capture` does what a capture was in the way of.
+  Graphs(Runtime& runtime, const Attachments& attachments, std::function<void()> after_capture)
+      : runtime_(runtime), attachments_(attachments), after_capture_(std::move(after_capture)) {}
+
+  void begin_capture(PoolId pool, int index);
+  void end_capture(PoolId pool, int index);
+  void release_pool(PoolId pool);
+  // Waits for what is queued on every device in use. False, at once, if that would break a capture.
+  [[nodiscard]] bool wait_for_all_work();
+
+  void heap_started(LockedHeap& heap) override;
+
+ private:
+  Runtime& runtime_;
+  const Attachments& attachments_;
+  const std::function<void()> after_capture_;
+  std::vector<Capture> captures_;  // Under the registry's lock.
+};
+
+}  // namespace snug

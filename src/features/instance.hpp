@@ -1,0 +1,35 @@
+#pragma once
+
+#include "features/copies/registrations.hpp"
+#include "features/debug/debugging.hpp"
+#include "features/recording/recording.hpp"
+#include "features/sharing/exporter.hpp"
+#include "features/sharing/importer.hpp"
+
+namespace snug {
+
+// One allocator: a runtime with all its features.
+class Instance final : public Runtime {
+ public:
+  explicit Instance(const Settings& chosen) : Instance(open_backend(chosen.backend), chosen) {}
+  Instance(std::shared_ptr<Backend> opened, Settings chosen)
+      : Runtime(std::move(opened), std::move(chosen)) {
+    // The recording comes after all that may keep a heap from starting.
+    open({&debugging, &attachments, &graphs, &sleeping, &exporter, &recording, &importer,
+          &registrations});
+  }
+  ~Instance() {
+    report_on_failure([&] { close(); });
+  }
+
+  Attachments attachments{*this};
+  Graphs graphs{*this, attachments, [this] { importer.sweep(); }};
+  SleepingPools sleeping{*this, graphs};
+  Debugging debugging{*this, sleeping};
+  recording::Recording recording{*this};
+  Registrations registrations{graphs};
+  sharing::Importer importer{*this, graphs};
+  sharing::Exporter exporter{book};
+};
+
+}  // namespace snug

@@ -1,0 +1,175 @@
+#include "features/sharing/exporter.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <thread>
+#include <utility>
+
+#include "placement/paged/paged.hpp"
+
+namespace snug::sharing {
+namespace {
+
+// The buffer's secret, which is `fresh` unless it has one.
+Secret secret_of(const HeapLock& heap, void* pointer, const Secret& fresh) {
+  Block* block = heap.live_block(pointer, "export");
+  if (heap.owner.kind() != Kind::device || !heap.memory().traits().can_share) {
+    fail(Cause::unsupported, "cannot export {}: {} cannot share memory between processes", pointer,
+         heap.owner.label());
+  }
+  if (block->arena->strategy->paged() == nullptr) {
+    fail(Cause::unsupported, "cannot export {}: only the paged strategy shares its memory",
+         pointer);
+  }
+  std::optional<Secret>& secret = heap->pending.users_of(block).secret;
+  if (!secret) secret = fresh;
+  return *secret;
+}
+
+// Sets `offset` to that of the block in the first of them.
+std::vector<Page> pages_under(const Block& block, Paged& paged, std::size_t& offset) {
+  const Span span{block.address, block.size};
+  std::vector<Page> pages;
+  const auto add = [&](Address shown_at, const Page& page) {
+    if (pages.empty()) offset = block.address - shown_at;
+    pages.push_back({page, page.handle});
+  };
+  if (!block.loan) {
+    paged.pages().for_each(span, [&](const Page& page) { add(page.address, page); });
+    return pages;
+  }
+  for (const Alias::View& view : paged.aliases().around(block.address)->views) {
+    if (view.overlaps(span)) add(view.address, paged.pages().at(view.home));
+  }
+  return pages;
+}
+
+}  // namespace
+
+Ticket Exporter::ticket_for(LockedHeap& locked, void* pointer) {
+  const Secret fresh = random_words();
+  const Secret secret = secret_of(HeapLock(locked), pointer, fresh);
+  const std::scoped_lock lock(mutex_);
+  if (stopped_) fail(Cause::unsupported, "cannot export {}: the process is ending", pointer);
+  if (!name_) {
+    const Owner name = random_words();
+    listener_ = listen_as(name);
+    stop_signal_ = {eventfd(0, EFD_CLOEXEC), "eventfd"};
+    worker_.start();
+    worker_.wake();
+    name_ = name;
+  }
+  return {.owner = *name_, .address = to_address(pointer), .secret = secret};
+}
+
+bool Exporter::stop(std::optional<std::chrono::seconds> patience) {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(stopped_, true) || !name_) return true;
+  eventfd_write(stop_signal_.get(), 1);
+  if (!worker_.stop(patience)) return false;
+  // Nobody is left waiting for an answer.
+  listener_ = {};
+  clients_.clear();
+  return true;
+}
+
+void Exporter::serve() {
+  constexpr std::chrono::milliseconds shortest(1);
+  std::chrono::milliseconds pause = shortest;
+  for (bool going = true; going;) {
+    try {
+      going = serve_once();
+      pause = shortest;
+    } catch (const std::exception& error) {
+      report(error);
+      // Some errors, such as running out of file descriptors, take time to pass.
+      std::this_thread::sleep_for(pause);
+      pause = std::min(10 * pause, std::chrono::milliseconds(1000));
+    }
+  }
+}
+
+bool Exporter::serve_once() {
+  std::vector<pollfd> watched{{stop_signal_.get(), POLLIN}, {listener_.get(), POLLIN}};
+  for (const Client& client : clients_) watched.push_back({client.channel.descriptor(), POLLIN});
+  if (poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) fail_with_errno("poll");
+  if (watched[0].revents != 0) return false;
+  auto ready = watched.begin() + 2;
+  for (auto client = clients_.begin(); client != clients_.end(); ++ready) {
+    if (ready->revents == 0 || answer(*client)) {
+      ++client;
+      continue;
+    }
+    while (!client->openings.empty()) close(*client, client->openings.begin()->first);
+    client = clients_.erase(client);
+  }
+  if (watched[1].revents != 0) {
+    if (auto channel = Channel::accept(listener_)) clients_.push_back({std::move(*channel), {}});
+  }
+  return true;
+}
+
+bool Exporter::answer(Client& client) {
+  Question question;
+  std::vector<Descriptor> pages;
+  if (!client.channel.receive(question, pages)) return false;
+  if (question.verb == Question::Verb::close) {
+    close(client, question.hold);
+    return true;
+  }
+  const HoldId hold = question.verb == Question::Verb::open ? new_hold_id() : question.hold;
+  try {
+    if (question.verb == Question::Verb::open) open(client, question, hold);
+    Opening& opening = client.openings.at(hold);
+    Answer reply{.hold = hold, .offset = opening.offset, .size = opening.size};
+    for (const Page& page : opening.pages) reply.span += page.size;
+    pages.clear();
+    for (; pages.size() < pages_per_answer && opening.sent < opening.pages.size(); ++opening.sent) {
+      const Page& page = opening.pages[opening.sent];
+      reply.page_sizes.at(pages.size()) = page.size;
+      pages.emplace_back(opening.heap->memory().export_page(page.handle), "exporting a page");
+    }
+    return client.channel.send(reply, pages, /*wait=*/false);
+  } catch (const std::exception& error) {
+    // The importer uses a buffer only once it has all pages.
+    close(client, hold);
+    const auto* failure = dynamic_cast<const Failure*>(&error);
+    Answer refusal{
+        .cause = static_cast<std::uint64_t>(failure != nullptr ? failure->cause() : Cause::driver)};
+    std::snprintf(refusal.reason.data(), refusal.reason.size(), "%s", error.what());
+    return client.channel.send(refusal, {}, /*wait=*/false);
+  }
+}
+
+void Exporter::open(Client& client, const Question& question, HoldId hold) {
+  LockedHeap* owner = book_.owner_of(question.address);
+  if (owner == nullptr) fail(Cause::invalid_pointer, "its owner has freed it");
+  const HeapLock heap(*owner);
+  Block* block = heap->live.table.find(question.address);
+  if (block == nullptr || !block->shared ||
+      heap->pending.users_of(block).secret != question.secret) {
+    fail(Cause::invalid_pointer, "its owner has freed it");
+  }
+  if (block->arena->asleep()) fail(Cause::invalid_argument, "its pool is asleep");
+  Paged& paged = *block->arena->strategy->paged();
+  Opening& opening = client.openings[hold] = {owner, &paged.pages(), {}, 0, block->requested};
+  // The hold keeps the block from being reused, and the pins keep its pages where they are.
+  heap->pending.users_of(block).holds.push_back({hold, nullptr});
+  opening.pages = pages_under(*block, paged, opening.offset);
+  for (const Page& page : opening.pages) opening.store->pin(page.address);
+}
+
+void Exporter::close(Client& client, HoldId hold) {
+  const auto entry = client.openings.extract(hold);
+  if (!entry) return;
+  const Opening& opening = entry.mapped();
+  const HeapLock heap(*opening.heap);
+  for (const Page& page : opening.pages) opening.store->unpin(page.address);
+  heap->pending.drop_hold(hold);
+}
+
+}  // namespace snug::sharing

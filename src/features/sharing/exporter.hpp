@@ -1,0 +1,59 @@
+#pragma once
+
+#include <chrono>
+#include <list>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "features/sharing/channel.hpp"
+#include "pages/page_store.hpp"
+#include "runtime/feature.hpp"
+#include "runtime/heap_lock.hpp"
+#include "runtime/worker.hpp"
+
+namespace snug::sharing {
+
+// Gives out tickets, and from the first one on has a thread that answers those who present them.
+class Exporter final : public Feature {
+ public:
+  explicit Exporter(const AddressBook& book) : book_(book), worker_([this] { serve(); }) {}
+
+  Ticket ticket_for(LockedHeap& locked, void* pointer);
+  // For good, as Worker::stop. What is open stays held.
+  bool stop(std::optional<std::chrono::seconds> patience) override;
+
+ private:
+  struct Opening {
+    LockedHeap* heap = nullptr;
+    PageStore* store = nullptr;
+    std::vector<Page> pages;  // Under the buffer, in order, and pinned.
+    std::size_t offset = 0;   // Of the buffer, in the first page.
+    std::size_t size = 0;
+    std::size_t sent = 0;  // Pages.
+  };
+
+  struct Client {
+    Channel channel;
+    std::map<HoldId, Opening> openings;
+  };
+
+  void serve();
+  // Waits for something to do, and does it. False once stopped.
+  bool serve_once();
+  // False if the client has gone.
+  bool answer(Client& client);
+  void open(Client& client, const Question& question, HoldId hold);
+  static void close(Client& client, HoldId hold);
+
+  const AddressBook& book_;
+  std::mutex mutex_;  // Guards the start and the stop.
+  bool stopped_ = false;
+  std::optional<Owner> name_;
+  Descriptor listener_;
+  Descriptor stop_signal_;
+  std::list<Client> clients_;  // The thread's own.
+  Worker worker_;
+};
+
+}  // namespace snug::sharing

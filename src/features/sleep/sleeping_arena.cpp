@@ -1,0 +1,144 @@
+#include "features/sleep/sleeping_arena.hpp"
+
+#include "base/text.hpp"
+#include "heap/walks.hpp"
+#include "placement/paged/paged.hpp"
+#include "runtime/out_of_memory.hpp"
+#include "runtime/reclaimer.hpp"
+
+namespace snug {
+namespace {
+
+// Copying this much free memory takes about as long as starting another copy.
+constexpr std::size_t bridged_hole = 256 * kib;
+
+std::vector<Span> occupied(const FreeSpace& space) {
+  std::vector<Span> runs;
+  for (const Range& range : space.ranges()) {
+    bool joins = false;
+    for (const Block* block = range.first; block != nullptr; block = block->after) {
+      if (block->state == BlockState::gap || block->state == BlockState::free) {
+        joins = joins && block->state == BlockState::free && block->size <= bridged_hole;
+        continue;
+      }
+      if (!std::exchange(joins, true)) runs.push_back({block->address, 0});
+      runs.back().size = block->end() - runs.back().address;
+    }
+  }
+  std::ranges::sort(runs, {}, &Span::address);
+  return runs;
+}
+
+// Adds the arena's buffers to the heap's statistics, or removes them.
+void recount(Heap& heap, const Arena& arena, void (ZonedCounter::*count)(Zone, std::size_t)) {
+  for_each_active(heap, [&](const Block& block) {
+    if (block.arena != &arena) return;
+    const Zone zone = zone_of(block.requested);
+    (heap.stats.active.*count)(zone, block.size);
+    if (block.state != BlockState::live) return;
+    (heap.stats.live.*count)(zone, block.requested);
+    (heap.stats.allocated.*count)(zone, block.size);
+    (heap.stats.buffers.*count)(zone, 1);
+  });
+}
+
+}  // namespace
+
+void SleepingArena::check(const HeapLock& heap, const Arena& arena) {
+  const std::string tag = quote(arena.plan.tag);
+  Paged* paged = arena.strategy->paged();
+  if (paged == nullptr) {
+    fail(Cause::unsupported, "{} cannot sleep on {}: only the paged strategy can keep addresses",
+         tag, heap.owner.label());
+  }
+  if (arena.plan.pin == Pin::pages) {
+    fail(Cause::invalid_argument, "{} cannot sleep: pool {} has SNUG_KEEP_PAGES", tag,
+         arena.plan.pool);
+  }
+  if (std::ranges::any_of(paged->pages().pages(),
+                          [](const auto& each) { return each.second.pins > 0; })) {
+    fail(Cause::invalid_argument, "{} cannot sleep: another process has one of its buffers open",
+         tag);
+  }
+}
+
+void SleepingArena::close(const HeapLock& heap, Arena& arena) {
+  arena.state = arena.released() ? ArenaState::released_asleep : ArenaState::asleep;
+  arena.usage.tell(Change::pool_slept);
+  recount(*heap, arena, &ZonedCounter::remove);
+}
+
+std::size_t SleepingArena::plan(bool keep_contents) {
+  HeapLock heap(*heap_);
+  wait_for_frees(heap);
+  Arena* arena = heap->arenas.find(pool_);
+  if (arena == nullptr) return 0;
+  arena->strategy->inspect();
+  if (!arena->usage.pinned()) {
+    arena->strategy->release(0, Release::all);
+    arena->strategy->release_addresses();
+    arena->usage.peak = std::min(arena->usage.peak, arena->usage.held());
+  }
+  Paged& paged = *arena->strategy->paged();
+  // A mapping lies in one range.
+  std::set<Address> borders;
+  for (const Range& range : paged.space().ranges()) borders.insert(range.address);
+  mover_ = std::make_unique<Mover>(paged.pages(),
+                                   keep_contents ? occupied(paged.space()) : std::vector<Span>(),
+                                   std::move(borders));
+  return copy_size();
+}
+
+void SleepingArena::move_out() {
+  const HeapLock heap(*heap_);
+  Arena* arena = heap->arenas.find(pool_);
+  if (arena == nullptr) return;
+  begun_ = true;
+  arena->usage.tell(Change::pool_emptying);
+  arena->strategy->forget_contents();
+  mover_->move_out(to_address(copy), heap_->device());
+}
+
+Mover* SleepingArena::moving(const HeapLock& heap) {
+  return begun_ && heap->arenas.find(pool_) != nullptr ? mover_.get() : nullptr;
+}
+
+void SleepingArena::move_in() {
+  HeapLock heap(*heap_);
+  const auto lacking = [&] { return moving(heap) != nullptr ? mover_->lacking() : 0; };
+  const auto fits = [&] {
+    const std::size_t allowed = heap->limits.hard - heap->stats.held.all.current();
+    return lacking() <= std::min(allowed, heap.memory().info().free);
+  };
+  const auto attempt = [&] {
+    heap->trim(0);
+    return fits();
+  };
+  if (moving(heap) == nullptr) return;
+  if (!fits() && !reclaim(heap, Stage::last_round, lacking(), attempt)) {
+    out_of_memory(heap, {.size = lacking(), .pool = pool_}, {});
+  }
+  try {
+    if (Mover* mover = moving(heap)) mover->move_in(to_address(copy), heap_->device());
+  } catch (const Failure& failure) {
+    if (failure.cause() != Cause::out_of_memory) throw;
+    mover_->undo_move_in();
+    out_of_memory(heap, {.size = lacking(), .pool = pool_}, failure.what());
+  }
+}
+
+void SleepingArena::undo_move_in() {
+  const HeapLock heap(*heap_);
+  if (Mover* mover = moving(heap)) mover->undo_move_in();
+}
+
+void SleepingArena::open() {
+  const HeapLock heap(*heap_);
+  Arena* arena = heap->arenas.find(pool_);
+  if (arena == nullptr) return;
+  arena->state = arena->released() ? ArenaState::released : ArenaState::open;
+  recount(*heap, *arena, &ZonedCounter::add);
+  arena->usage.tell(Change::pool_woke);
+}
+
+}  // namespace snug

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "pages/mover.hpp"
+#include "runtime/heap_lock.hpp"
+
+namespace snug {
+
+// Takes one pool on one device through the steps of sleep, in this order. A released pool may be
+// gone by any step after the first, which then does nothing.
+class SleepingArena {
+ public:
+  SleepingArena(LockedHeap& heap, const Arena& arena)
+      : heap_(&heap), pool_(arena.plan.pool), tag_(arena.plan.tag) {}
+
+  // Fails, naming the cause, unless the arena can sleep.
+  static void check(const HeapLock& heap, const Arena& arena);
+  static void close(const HeapLock& heap, Arena& arena);
+  // Returns the size of the pinned memory that `copy` must be given for the contents.
+  std::size_t plan(bool keep_contents);
+  void move_out();
+  void move_in();
+  void undo_move_in();
+  void open();
+
+  [[nodiscard]] LockedHeap& heap() const { return *heap_; }
+  [[nodiscard]] const std::string& tag() const { return tag_; }
+  [[nodiscard]] std::size_t copy_size() const { return mover_ ? mover_->copy_size() : 0; }
+
+  void* copy = nullptr;
+
+ private:
+  // Null if the arena is gone, or has not begun to move out.
+  Mover* moving(const HeapLock& heap);
+
+  LockedHeap* heap_;
+  PoolId pool_;
+  std::string tag_;
+  std::unique_ptr<Mover> mover_;
+  bool begun_ = false;  // Until then it has all its pages, and queued work may be using them.
+};
+
+}  // namespace snug

@@ -1,0 +1,129 @@
+#include "features/sleep/sleeping_pools.hpp"
+
+#include "base/text.hpp"
+
+namespace snug {
+
+// Holds the lock. Pressure hooks run under it when memory is short, and must not wait on it.
+class SleepingPools::Turn {
+ public:
+  explicit Turn(SleepingPools& pools) : pools_(pools) {
+    pools_.runtime_.lifecycle.refuse_if_forked();
+    if (pools_.holder_ == std::this_thread::get_id()) {
+      fail(Cause::unsupported,
+           "a pressure hook cannot use tags in the middle of a sleep or a wake");
+    }
+    pools_.mutex_.lock();
+    pools_.holder_ = std::this_thread::get_id();
+  }
+
+  ~Turn() {
+    pools_.holder_ = std::thread::id();
+    pools_.mutex_.unlock();
+  }
+
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+ private:
+  SleepingPools& pools_;
+};
+
+void SleepingPools::sleep(std::string_view tag, bool keep_contents) {
+  const Turn turn(*this);
+  sum(tag);
+  const std::size_t first = arenas_.size();
+  undo_on_failure(
+      [&] {
+        for (LockedHeap* heap : runtime_.heaps.started()) close_arenas(*heap, tag);
+        if (arenas_.size() == first) return;
+        if (!graphs_.wait_for_all_work()) {
+          fail(Cause::unsupported, "{} cannot sleep while a graph is being captured", quote(tag));
+        }
+        // All that may run short comes before the first page goes.
+        for (SleepingArena& arena : std::span(arenas_).subspan(first)) {
+          const std::size_t size = arena.plan(keep_contents);
+          if (size == 0) continue;
+          arena.copy = runtime_.heaps.at(arena.heap().index(), Kind::pinned)
+                           .allocate(size, nullptr, min_alignment, /*for_host=*/true);
+        }
+        for (SleepingArena& arena : std::span(arenas_).subspan(first)) arena.move_out();
+      },
+      [&] { wake_from(first); });
+}
+
+void SleepingPools::close_arenas(LockedHeap& locked, std::string_view tag) {
+  const HeapLock heap(locked);
+  const auto is_chosen = [&](const Arena& arena) {
+    return arena.plan.tag == tag && !arena.asleep();
+  };
+  for (const auto& [pool, arena] : heap->arenas.pools) {
+    if (is_chosen(arena)) SleepingArena::check(heap, arena);
+  }
+  for (auto& [pool, arena] : heap->arenas.pools) {
+    if (!is_chosen(arena)) continue;
+    arenas_.emplace_back(locked, arena);
+    SleepingArena::close(heap, arena);
+  }
+}
+
+void SleepingPools::wake(std::string_view tag) {
+  const Turn turn(*this);
+  sum(tag);
+  const auto tagged = std::ranges::partition(
+      arenas_, [&](const SleepingArena& arena) { return arena.tag() != tag; });
+  wake_from(arenas_.size() - tagged.size());
+}
+
+void SleepingPools::wake_from(std::size_t first) {
+  const std::span waking = std::span(arenas_).subspan(first);
+  undo_on_failure([&] { std::ranges::for_each(waking, &SleepingArena::move_in); },
+                  [&] { std::ranges::for_each(waking, &SleepingArena::undo_move_in); });
+  std::ranges::for_each(waking, &SleepingArena::open);
+  // The copies stay in the pinned heap's cache for the next sleep. The pools are awake by now, so
+  // an error here must not tell the caller otherwise.
+  for (const SleepingArena& arena : waking) {
+    if (arena.copy == nullptr) continue;
+    const auto free = [&] { runtime_.heaps.of(arena.copy).free_in_background(arena.copy); };
+    report_on_failure([&] { undo_on_failure(free, free); });
+  }
+  arenas_.erase(arenas_.end() - std::ssize(waking), arenas_.end());
+}
+
+TagInfo SleepingPools::info(std::string_view tag) {
+  const Turn turn(*this);
+  return sum(tag);
+}
+
+std::set<Address> SleepingPools::copies() {
+  std::set<Address> found;
+  if (!comes_free(mutex_)) return found;
+  const std::scoped_lock lock(mutex_);
+  for (const SleepingArena& arena : arenas_) found.insert(to_address(arena.copy));
+  return found;
+}
+
+TagInfo SleepingPools::sum(std::string_view tag) {
+  TagInfo info{.known = runtime_.pools().has_tag(tag)};
+  for (LockedHeap* locked : runtime_.heaps.started()) {
+    const HeapLock heap(*locked);
+    for (const auto& [pool, arena] : heap->arenas.pools) {
+      if (arena.plan.tag != tag) continue;
+      info.known = true;
+      info.held += arena.usage.held();
+    }
+    heap->live.table.for_each([&](const Block& block) {
+      info.live += block.arena->plan.tag == tag ? block.requested : 0;
+    });
+  }
+  for (const SleepingArena& arena : arenas_) {
+    if (arena.tag() != tag) continue;
+    info.known = info.asleep = true;
+    info.saved += arena.copy_size();
+  }
+  if (!info.known || tag.empty())
+    fail(Cause::invalid_argument, "no pool has the tag {}", quote(tag));
+  return info;
+}
+
+}  // namespace snug

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <thread>
+
+#include "features/graphs/graphs.hpp"
+#include "features/sleep/sleeping_arena.hpp"
+
+namespace snug {
+
+struct TagInfo {
+  bool known = false;
+  bool asleep = false;
+  std::size_t live = 0;
+  std::size_t held = 0;
+  std::size_t saved = 0;
+};
+
+// Sleep and wake for all pools of a tag, on all devices, as one step that happens or does not.
+class SleepingPools final : public Feature {
+ public:
+  SleepingPools(Runtime& runtime, Graphs& graphs) : runtime_(runtime), graphs_(graphs) {}
+
+  void sleep(std::string_view tag, bool keep_contents);
+  void wake(std::string_view tag);
+  // All three fail for a tag that no pool has.
+  TagInfo info(std::string_view tag);
+
+  // The pinned buffers that hold the contents, for use at exit. None if the lock does not come
+  // free.
+  std::set<Address> copies();
+
+  Locks locks() override { return {.outer = &mutex_}; }
+
+ private:
+  class Turn;
+
+  TagInfo sum(std::string_view tag);
+  void close_arenas(LockedHeap& locked, std::string_view tag);
+  // Wakes the arenas from this one on, and removes them.
+  void wake_from(std::size_t first);
+
+  Runtime& runtime_;
+  Graphs& graphs_;
+  std::mutex mutex_;
+  std::atomic<std::thread::id> holder_;
+  std::vector<SleepingArena> arenas_;
+};
+
+}  // namespace snug

@@ -1,0 +1,56 @@
+#include "heap/supplier.hpp"
+
+namespace snug {
+
+Block* Supplier::supply(Arena& arena, const Need& need, const Stream& stream,
+                        std::shared_ptr<Event>* pause) {
+  refusal_.clear();
+  if (arena.budget.exceeded()) order_.anticipate(need.timeline, arena.budget.slack());
+  collector_.collect(need.timeline);
+  arenas_.drain_released();
+  if (Block* block = attempt(arena, need, Effort::within_budget)) return block;
+  if (refusal_.empty()) {
+    ask_before_growing(arena, need, stream);
+    if (pause != nullptr && pacer_.is_far_ahead(arena, need)) {
+      if (Block* block = attempt(arena, need, Effort::within_budget)) return block;
+      *pause = pacer_.choose(arena, need.timeline);
+      if (*pause) return nullptr;
+    }
+    if (Block* block = attempt(arena, need, Effort::over_budget)) return block;
+  }
+  collector_.collect();
+  if (Block* block = attempt(arena, need, Effort::tight)) return block;
+  if (!arenas_.pools.empty()) {
+    arenas_.drain_released();
+    arenas_.release_bytes(need.padded_size() + tuning::least_slack, Release::all, &arena);
+    if (Block* block = attempt(arena, need, Effort::tight)) return block;
+  }
+  if (!refusal_.empty()) arena.strategy->release_addresses();
+  if (Block* block = attempt(arena, need, Effort::frugal)) return block;
+  return attempt(arena, need, Effort::last);
+}
+
+Block* Supplier::attempt(Arena& arena, const Need& need, Effort effort) {
+  try {
+    return arena.strategy->supply(need, effort);
+  } catch (const Failure& failure) {
+    if (failure.cause() != Cause::out_of_memory) throw;
+    refusal_ = failure.what();
+    return nullptr;
+  }
+}
+
+// Dearer ways to learn that memory is idle, worth trying before the heap outgrows its budget.
+void Supplier::ask_before_growing(const Arena& arena, const Need& need, const Stream& stream) {
+  order_.fence_unreachable(arena.budget.slack());
+  const Patience patience =
+      need.timeline == idle_timeline ? Patience::none : arena.strategy->patience(need);
+  if (patience != Patience::none) {
+    order_.fence(need.timeline, stream.handle);
+    order_.poll(need.timeline);
+  }
+  if (patience == Patience::wait) order_.wait(need.timeline);
+  collector_.collect(need.timeline);
+}
+
+}  // namespace snug

@@ -1,0 +1,21 @@
+// Walks over a whole heap.
+#pragma once
+
+#include "heap/heap.hpp"
+
+namespace snug {
+
+// The live blocks, and then the pending ones.
+template <typename Visit>
+void for_each_active(const Heap& heap, const Visit& visit) {
+  heap.live.table.for_each(visit);
+  for (const PendingFrees::Free& free : heap.pending.frees()) visit(*free.block);
+}
+
+// Gives the events that would lead to the heap's memory as it is now.
+void describe(Heap& heap, const Observer& observer);
+
+// Walks every structure, recomputes every total, and aborts on a mismatch.
+void verify(Heap& heap);
+
+}  // namespace snug

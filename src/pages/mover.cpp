@@ -1,0 +1,105 @@
+#include "pages/mover.hpp"
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <utility>
+
+#include "base/check.hpp"
+#include "order/own_stream.hpp"
+
+namespace snug {
+namespace {
+
+constexpr std::size_t batch_bytes = 64 * mib;
+// The driver takes longer over a smaller page than a copy of it does.
+constexpr std::size_t joined_page = 8 * mib;
+
+}  // namespace
+
+Mover::Mover(PageStore& pages, const std::vector<Span>& kept, std::set<Address> borders)
+    : pages_(pages), borders_(std::move(borders)) {
+  pages_.sweep();
+  std::size_t in_batch = batch_bytes;
+  for (const auto& [address, page] : pages_.pages()) {
+    if (in_batch >= batch_bytes) {
+      batches_.emplace_back();
+      in_batch = 0;
+    }
+    in_batch += page.size;
+    batches_.back().pages.push_back(address);
+    std::vector<Piece>& pieces = batches_.back().pieces;
+    auto run = std::ranges::upper_bound(kept, address, {}, &Span::end);
+    for (; run != kept.end() && run->address < page.end(); ++run) {
+      const Address begin = std::max(run->address, address);
+      const std::size_t size = std::min(run->end(), page.end()) - begin;
+      if (pieces.empty() || begin == run->address) pieces.push_back({{begin, 0}, copy_size_});
+      pieces.back().size += size;
+      copy_size_ += size;
+    }
+  }
+}
+
+void Mover::move_out(Address copy, Device& device) {
+  Streams& streams = device.streams();
+  const std::array<Event, 3> copied{Event(streams), Event(streams), Event(streams)};
+  with_own_stream(streams, [&](StreamHandle stream) {
+    for (std::size_t queued = saved_; saved_ < batches_.size();) {
+      for (; queued < std::min(saved_ + copied.size(), batches_.size()); ++queued) {
+        for (const Piece& piece : batches_[queued].pieces) {
+          device.transfers().copy(copy + piece.offset, piece.address, piece.size, stream);
+        }
+        streams.record(copied.at(queued % copied.size()).handle(), stream);
+      }
+      copied.at(saved_ % copied.size()).wait();
+      for (const Address page : batches_[saved_++].pages) pages_.vacate(page);
+    }
+  });
+}
+
+std::size_t Mover::lacking() const {
+  std::size_t bytes = 0;
+  for (const auto& [address, page] : pages_.pages()) {
+    if (page.location == Location::nowhere) bytes += page.size;
+  }
+  return bytes;
+}
+
+void Mover::join_small_pages() {
+  const auto is_bare = [](const Page& page) {
+    return page.location == Location::nowhere && page.views.empty();
+  };
+  for (Batch& batch : std::span(batches_).first(saved_)) {
+    const Page* lower = nullptr;
+    std::erase_if(batch.pages, [&](Address address) {
+      const Page& page = pages_.at(address);
+      const bool joins = lower != nullptr && lower->end() == address &&
+                         !borders_.contains(address) && is_bare(*lower) && is_bare(page) &&
+                         lower->size + page.size <= joined_page;
+      if (joins) pages_.join(lower->address, address);
+      if (!joins) lower = &page;
+      return joins;
+    });
+  }
+}
+
+void Mover::move_in(Address copy, Device& device) {
+  join_small_pages();
+  with_own_stream(device.streams(), [&](StreamHandle stream) {
+    for (const Batch& batch : std::span(batches_).first(saved_)) {
+      for (const Address page : batch.pages) pages_.refill(page);
+      for (const Piece& piece : batch.pieces) {
+        const std::size_t offset = planted("wake_restores_the_wrong_bytes") ? 0 : piece.offset;
+        device.transfers().copy(piece.address, copy + offset, piece.size, stream);
+      }
+    }
+  });
+}
+
+void Mover::undo_move_in() {
+  for (const Batch& batch : std::span(batches_).first(saved_)) {
+    for (const Address page : batch.pages) pages_.vacate(page);
+  }
+}
+
+}  // namespace snug

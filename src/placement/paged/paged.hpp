@@ -1,0 +1,66 @@
+#pragma once
+
+#include "placement/paged/annex.hpp"
+#include "placement/paged/lender.hpp"
+#include "placement/paged/releaser.hpp"
+#include "placement/paged/stream_affinity.hpp"
+
+namespace snug {
+
+// The `paged` strategy: one run of pages for all streams. A miss has three ways to find memory:
+//  - grow: map new pages where the fewest are lacking;
+//  - lend: map scattered free pages side by side in an alias;
+//  - trade: release idle pages to make room for growth, where lending is not possible.
+// While the device has room, it lends and trades only as far as its allowance goes.
+class Paged final : public Strategy {
+ public:
+  explicit Paged(const Shared& shared) : shared_(shared) {}
+
+  [[gnu::flatten]] Block* take(const Need& need) override { return fit_.take(need); }
+
+  [[gnu::flatten]] void give(Block* block, Mark mark) override {
+    if (block->loan) [[unlikely]] {
+      lender_.take_back(block, mark);
+    } else {
+      space_.give(block, mark);
+    }
+  }
+
+  Block* take_at(Address address, const Need& need) override;
+  Block* supply(const Need& need, Effort effort) override;
+  Block* isolate(const Need& need) override { return grower_.isolate(need); }
+  Patience patience(const Need& need) override;
+
+  void add_timelines(std::size_t count) override { space_.add_timelines(count); }
+  void make_idle(TimelineId timeline, Tick passed) override { space_.make_idle(timeline, passed); }
+
+  void release(std::size_t keep, Release how) override { releaser_.release(keep, how); }
+  void release_addresses() override { releaser_.release_addresses(); }
+  void close() override { releaser_.release_everything(); }
+  void describe(const Describe& tell) const override;
+  [[nodiscard]] Audit verify() const override;
+
+  Paged* paged() override { return this; }
+  PageStore& pages() { return pages_; }
+  [[nodiscard]] const FreeSpace& space() const { return space_; }
+  [[nodiscard]] const Aliases& aliases() const { return aliases_; }
+
+ private:
+  Block* find_memory(const Need& need, Effort effort);
+  [[nodiscard]] std::size_t aim_for(const Need& need) const;
+  Pressure pressure_of(const Need& need, std::size_t growth, const Bounds& bounds);
+
+  const Shared shared_;
+  FreeSpace space_;
+  BestFit fit_{space_};
+  PageStore pages_{shared_.memory, shared_.usage};
+  Aliases aliases_{shared_, pages_};
+  Allowance allowance_{shared_.order, shared_.usage};
+  StreamAffinity affinity_{shared_, space_, aliases_};
+  Lender lender_{shared_, space_, pages_, aliases_, allowance_};
+  Grower grower_{shared_, space_, fit_, pages_};
+  Annex annex_{shared_, space_, fit_, grower_};
+  Releaser releaser_{shared_, space_, pages_, aliases_, allowance_};
+};
+
+}  // namespace snug

@@ -1,0 +1,76 @@
+#include "placement/paged/releaser.hpp"
+
+namespace snug {
+
+bool Releaser::trade(const Spot& spot, const Need& need, const Bounds& bounds, Effort effort) {
+  const std::size_t size = shared_.usage.held() + spot.lacking_bytes;
+  if (size <= bounds.soft) return false;
+  const bool forced = effort >= Effort::tight || must_trade(spot.lacking_bytes);
+  if (!forced && !allowance_.covers(tuning::cost_of_trading, size - bounds.soft)) return false;
+  const auto idle = find_idle({spot.address, need.size}, size - bounds.soft);
+  if (idle.pages.empty() || total_size(idle.pages) < minus_or_zero(size, bounds.hard)) return false;
+  if (!forced) allowance_.spend(Allowance::times(tuning::cost_of_trading, idle.pages.size()));
+  release_pages(idle);
+  return true;
+}
+
+bool Releaser::must_trade(std::size_t growth) {
+  return shared_.memory.traits().pages_are_cheap ||
+         shared_.usage.held() + growth > shared_.budget.ceiling(growth);
+}
+
+bool Releaser::would_trade(const Need& need) {
+  return must_trade(need.size) || allowance_.covers(tuning::cost_of_trading, need.size);
+}
+
+IdlePages::Found Releaser::find_idle(Span keep, std::size_t wanted) {
+  if (shared_.usage.pinned()) return {};
+  const StreamOrder& order = shared_.order;
+  for (TimelineId timeline = idle_timeline + 1; timeline < order.timeline_count(); ++timeline) {
+    space_.make_idle(timeline,
+                     planted("busy_page_released") ? order.now() : order.passed_up_to(timeline));
+  }
+  return idle_.find(keep, wanted);
+}
+
+void Releaser::release_pages(const IdlePages::Found& idle) {
+  pages_.reserve_discards(idle.pages.size());
+  aliases_.remove_views(idle.pages);
+  for (std::size_t i = 0; i < idle.pages.size(); ++i) {
+    space_.unback(idle.holes[i], idle.pages[i].address, idle.pages[i].size);
+    pages_.discard(idle.pages[i].address);
+  }
+  pages_.sweep();
+}
+
+void Releaser::release(std::size_t keep, Release how) {
+  const std::size_t page = shared_.granularity();
+  const bool hopeless = minus_or_zero(shared_.usage.cached(), keep) > tuning::stranded_pages * page;
+  pages_.sweep();
+  if (shared_.usage.cached() <= keep) return;
+  const auto idle = find_idle({}, shared_.usage.cached() - keep);
+  if (total_size(idle.pages) <= (how == Release::surplus && hopeless ? page : 0)) return;
+  release_pages(idle);
+  allowance_.note_release();
+  space_.stream_affine = false;
+}
+
+void Releaser::release_addresses() {
+  pages_.sweep();  // A discarded page may still be mapped in a range that looks empty.
+  aliases_.remove_idle();
+  for (const Range& range : std::vector(space_.ranges())) {
+    if (!range.empty()) continue;
+    shared_.memory->unreserve(range.address, range.size);
+    space_.remove_range(range);
+  }
+}
+
+void Releaser::release_everything() {
+  aliases_.clear();
+  pages_.clear();
+  for (; !space_.ranges().empty(); space_.abandon_last_range()) {
+    shared_.memory->unreserve(space_.ranges().back().address, space_.ranges().back().size);
+  }
+}
+
+}  // namespace snug

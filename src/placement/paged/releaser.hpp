@@ -1,0 +1,41 @@
+#pragma once
+
+#include "placement/paged/aliases.hpp"
+#include "placement/paged/allowance.hpp"
+#include "placement/paged/idle_pages.hpp"
+#include "placement/paged/spots.hpp"
+
+namespace snug {
+
+// Gives an arena's idle pages and addresses back to the driver.
+class Releaser {
+ public:
+  Releaser(const Shared& shared, FreeSpace& space, PageStore& pages, Aliases& aliases,
+           Allowance& allowance)
+      : shared_(shared), space_(space), pages_(pages), aliases_(aliases), allowance_(allowance) {}
+
+  // Releases idle pages by as much as growing at the spot would exceed the budget, but none if that
+  // would not bring it within the hard bound.
+  bool trade(const Spot& spot, const Need& need, const Bounds& bounds, Effort effort);
+  // Whether idle pages would be traded for the need, if there were any.
+  bool would_trade(const Need& need);
+
+  // As in Strategy.
+  void release(std::size_t keep, Release how);
+  void release_addresses();
+  void release_everything();
+
+ private:
+  bool must_trade(std::size_t growth);
+  IdlePages::Found find_idle(Span keep, std::size_t wanted);
+  void release_pages(const IdlePages::Found& idle);
+
+  const Shared& shared_;
+  FreeSpace& space_;
+  PageStore& pages_;
+  Aliases& aliases_;
+  Allowance& allowance_;
+  IdlePages idle_{space_, pages_, shared_.granularity()};
+};
+
+}  // namespace snug

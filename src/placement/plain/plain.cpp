@@ -1,0 +1,172 @@
+#include "placement/plain/plain.hpp"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+namespace snug {
+namespace {
+
+bool is_whole(const Block& block) {
+  return block.before == nullptr && block.after == nullptr;
+}
+
+}  // namespace
+
+void Plain::list(Block* block) {
+  block->state = BlockState::free;
+  trees_[block->zone].insert(block);
+  if (is_whole(*block)) allocations_.set_free(*block);
+}
+
+void Plain::unlist(Block* block) {
+  trees_[block->zone].erase(block);
+  if (is_whole(*block)) allocations_.set_used(*block);
+}
+
+// Growth is dear and hard to take back, so none is within the budget: the heap first finds out
+// which frees have finished.
+Block* Plain::supply(const Need& need, Effort effort) {
+  if (Block* block = take(need)) return block;
+  if (effort == Effort::within_budget) return nullptr;
+  allocations_.sweep();
+  if (binds_to_streams()) evict_abandoned();
+
+  const Plan chosen = plan(need, shared_.budget.peak_with(need), effort);
+  const std::size_t size = chosen.size + allocations_.most_padding(chosen.alignment);
+  const std::size_t soft = std::min(shared_.usage.limits().soft, chosen.budget);
+  std::size_t least = minus_or_zero(held() + size, shared_.usage.limits().hard);
+  std::size_t wanted = std::max(least, minus_or_zero(held() + size, soft));
+  // No cache is given up for a request that the device cannot meet anyway.
+  if ((wanted > 0 || effort >= Effort::tight) && !shared_.memory.traits().can_oversubscribe) {
+    least = std::max(least, minus_or_zero(size, shared_.memory->info().free));
+  }
+  wanted = effort == Effort::last ? unlimited : std::max(wanted, least);
+  return evict(least, wanted) ? grow(need, chosen) : nullptr;
+}
+
+// Nothing can be unmapped next to a plain allocation, so the block is longer than the need instead.
+Block* Plain::isolate(const Need& need) {
+  Need longer = need;
+  longer.size += 4 * kib;
+  return grow(longer, {.size = longer.size, .alignment = need.alignment});
+}
+
+Block* Plain::grow(const Need& need, const Plan& plan) {
+  blocks_.reserve(3);
+  Block* block = blocks_.create({.size = plan.size, .stream = need.owner, .zone = need.zone});
+  bool added = false;
+  undo_on_failure(
+      [&] {
+        added = allocations_.add(block, plan.alignment, shared_.usage.limits().hard - held());
+      },
+      [&] { blocks_.destroy(block); });
+  if (added) return cut(block, need);
+  blocks_.destroy(block);
+  return nullptr;
+}
+
+// Releases at least `wanted` bytes if that much is idle, but nothing if `least` is not.
+bool Plain::evict(std::size_t least, std::size_t wanted) {
+  if (!may_evict()) return least == 0;
+  std::vector<Block*> chosen;
+  std::size_t bytes = 0;
+  for (const Allocations::Allocation& each : allocations_.free()) {
+    if (bytes >= wanted) break;
+    if (!shared_.order.passed(each.first->mark()) && !planted("busy_segment_evicted")) continue;
+    chosen.push_back(each.first);
+    bytes += each.size;
+  }
+  if (bytes < least) return false;
+  discard(chosen);
+  return true;
+}
+
+// The heap forgets streams that have finished. Where many come, such a one is most likely gone, and
+// its memory would serve nobody until the device is full.
+void Plain::evict_abandoned() {
+  if (!may_evict() || !shared_.order.streams.has_seen_a_crowd()) return;
+  std::vector<Block*> chosen;
+  for (const Allocations::Allocation& each : allocations_.free()) {
+    const StreamId owner = each.first->stream;
+    const bool forgotten =
+        owner != any_stream_id && shared_.order.streams.find(owner) == idle_timeline;
+    if (forgotten && shared_.order.passed(each.first->mark())) chosen.push_back(each.first);
+  }
+  if (!chosen.empty() && !shared_.order.captures.under_way(shared_.order.streams.device()))
+    discard(chosen);
+}
+
+void Plain::discard(const std::vector<Block*>& chosen) {
+  for (Block* block : chosen) {
+    trees_[block->zone].erase(block);
+    allocations_.discard(*block);
+    blocks_.destroy(block);
+  }
+  allocations_.sweep();
+}
+
+Block* Plain::take_at(Address address, const Need& need) {
+  blocks_.reserve(2);
+  for (const auto* list : {&allocations_.used(), &allocations_.free()}) {
+    for (const Allocations::Allocation& allocation : *list) {
+      if (!allocation.contains({address, need.size})) continue;
+      Block* block = allocation.first;
+      while (block != nullptr && block->end() < address + need.size) block = block->after;
+      const bool fits = block != nullptr && block->address <= address && block->zone == need.zone;
+      return fits && block->state == BlockState::free ? cut_at(block, address, need) : nullptr;
+    }
+  }
+  return nullptr;
+}
+
+void Plain::describe(const Describe& tell) const {
+  for (const auto* list : {&allocations_.used(), &allocations_.free()}) {
+    for (const auto& allocation : *list) tell(Change::segment_added, allocation, allocation.zone);
+  }
+}
+
+void Plain::release(std::size_t keep, Release /*how*/) {
+  allocations_.sweep();
+  evict(0, minus_or_zero(shared_.usage.cached(), keep));
+}
+
+void Plain::close() {
+  allocations_.discard_all();
+  allocations_.sweep();
+}
+
+Audit Plain::verify() const {
+  std::set<const Block*> listed;
+  for (const Zone zone : zones) {
+    const BlockTree& blocks = trees_[zone];
+    for (const Block* block = blocks.first_from({}); block != nullptr;
+         block = blocks.after(*block)) {
+      SNUG_CHECK(block->zone == zone && listed.insert(block).second);
+    }
+  }
+  Audit audit;
+  const auto walk = [&](const Allocations::Allocation& allocation, bool wholly_free) {
+    const Block* first = allocation.first;
+    SNUG_CHECK(wholly_free == (is_whole(*first) && first->state == BlockState::free));
+    for (const Block* block = first; block != nullptr; block = block->after) {
+      const bool free = block->state == BlockState::free;
+      SNUG_CHECK(allocation.contains({block->address, block->size}));
+      SNUG_CHECK(block->address % min_alignment == 0 && block->size % min_alignment == 0);
+      SNUG_CHECK(listed.erase(block) == (free ? 1 : 0));
+      if (const Block* next = block->after) {
+        SNUG_CHECK(next->before == block && next->address == block->end());
+        SNUG_CHECK(!free || next->state != BlockState::free);
+      }
+      audit.active += free ? 0 : block->size;
+    }
+    audit.add_piece(allocation.zone, allocation.size);
+  };
+  for (const auto& each : allocations_.used()) walk(each, false);
+  for (const auto& each : allocations_.free()) walk(each, true);
+  for (const auto& each : allocations_.discarded()) audit.add_piece(each.zone, each.size);
+  SNUG_CHECK(listed.empty());
+  return audit;
+}
+
+}  // namespace snug

@@ -1,0 +1,110 @@
+#include "runtime/limits.hpp"
+
+#include "base/text.hpp"
+#include "runtime/reclaimer.hpp"
+
+namespace snug {
+namespace {
+
+HeapLock lock_after_deferred_frees(LockedHeap& locked) {
+  locked.services().reclaimer.finish_deferred_frees();
+  return HeapLock(locked);
+}
+
+// What no trim can give back.
+std::size_t needed(const Heap& heap) {
+  return heap.stats.held.all.current() - heap.arenas.kept();
+}
+
+void shrink(HeapLock& heap, std::size_t keep) {
+  const auto attempt = [&] {
+    heap->release(keep);
+    return heap->arenas.kept() <= keep;
+  };
+  if (!attempt()) reclaim(heap, Stage::own_frees, 0, attempt);
+}
+
+}  // namespace
+
+void enforce_limits(HeapLock& heap) {
+  const CacheLimits& limits = heap.cache_limits();
+  if (!limits.exceeded_by(*heap)) return;
+  try {
+    // Only idle memory can be poisoned.
+    if (limits.debug) wait_for_frees(heap);
+    const std::size_t room = minus_or_zero(heap->limits.soft, needed(*heap));
+    heap->release(std::min({limits.cache, limits.threshold, room}), Release::surplus);
+    if (heap->arenas.kept() > limits.cache) shrink(heap, limits.cache);
+  } catch (const std::exception& error) {
+    fail(Cause::driver, "the buffer was freed, but releasing cache failed: {}", error.what());
+  }
+}
+
+void trim(LockedHeap& locked, std::size_t keep) {
+  HeapLock heap = lock_after_deferred_frees(locked);
+  heap->observers.tell({.change = Change::trimmed, .bytes = keep});
+  shrink(heap, keep);
+  heap->trim(keep);
+}
+
+void make_room(LockedHeap& locked) {
+  HeapLock heap = lock_after_deferred_frees(locked);
+  shrink(heap, 0);
+  heap->trim(0);
+}
+
+void reclaim_if_unused(LockedHeap& locked, std::chrono::steady_clock::time_point now,
+                       std::chrono::steady_clock::duration period) {
+  const HeapLock heap(locked, std::try_to_lock);
+  if (!heap) return;
+  CacheLimits& limits = heap.cache_limits();
+  const std::uint64_t uses = heap->order.now() + heap->stats.counts.allocations;
+  if (std::exchange(limits.uses_seen, uses) != uses) limits.unused_since = now;
+  if (now - limits.unused_since < period || heap->arenas.kept() == 0) return;
+  heap->order.fence_unreachable();
+  heap->trim(0);
+}
+
+std::size_t set_hard_limit(LockedHeap& locked, std::size_t limit) {
+  HeapLock heap = lock_after_deferred_frees(locked);
+  const Stats& stats = heap->stats;
+  const auto fits = [&] {
+    if (stats.held.all.current() > limit) {
+      heap->collector.collect();
+      heap->release(minus_or_zero(limit, needed(*heap) + stats.pending()));
+    }
+    return stats.held.all.current() <= limit;
+  };
+  if (stats.allocated.all.current() > limit ||
+      !(fits() || reclaim(heap, Stage::own_frees, 0, fits))) {
+    fail(Cause::invalid_argument,
+         "cannot set the hard limit of {} to {}: live buffers need more ({} live, {} held)",
+         locked.label(), format_size(limit), format_size(stats.live.all.current()),
+         format_size(stats.held.all.current()));
+  }
+  return std::exchange(heap->limits.hard, limit);
+}
+
+std::size_t set_memory_limit(LockedHeap& locked, std::size_t limit) {
+  HeapLock heap = lock_after_deferred_frees(locked);
+  if (heap->stats.held.all.current() > limit) shrink(heap, minus_or_zero(limit, needed(*heap)));
+  return std::exchange(heap->limits.soft, limit);
+}
+
+std::size_t set_cache_limit(LockedHeap& locked, std::size_t limit) {
+  HeapLock heap = lock_after_deferred_frees(locked);
+  if (heap->arenas.kept() > limit) shrink(heap, limit);
+  const CacheLimits old = heap.cache_limits();
+  heap.cache_limits().set(limit, old.threshold);
+  return old.cache;
+}
+
+std::size_t set_release_threshold(LockedHeap& locked, std::size_t threshold) {
+  const HeapLock heap(locked);
+  if (heap->arenas.kept() > threshold) heap->release(threshold);
+  const CacheLimits old = heap.cache_limits();
+  heap.cache_limits().set(old.cache, threshold);
+  return old.threshold;
+}
+
+}  // namespace snug

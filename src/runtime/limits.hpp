@@ -1,0 +1,54 @@
+// Giving memory back: trims, and the limits that call for them.
+#pragma once
+
+#include <chrono>
+
+#include "heap/heap.hpp"
+
+namespace snug {
+
+class HeapLock;
+class LockedHeap;
+
+// The limits on what a heap keeps, and how long it has lain unused.
+struct CacheLimits {
+  // With `debug`, every free has more to do.
+  explicit CacheLimits(bool debugging) : debug(debugging) {}
+
+  void set(std::size_t cache_limit, std::size_t release_threshold) {
+    cache = cache_limit;
+    threshold = release_threshold;
+    most_kept = debug ? 0 : std::min(cache, threshold);
+  }
+  [[nodiscard]] bool exceeded_by(const Heap& heap) const {
+    return (most_kept != unlimited && heap.stats.kept() > most_kept &&
+            heap.arenas.kept() > most_kept) ||
+           heap.stats.held.all.current() > heap.limits.soft;
+  }
+
+  const bool debug;
+  std::size_t cache = unlimited;
+  std::size_t threshold = unlimited;
+  std::size_t most_kept = unlimited;
+  std::uint64_t uses_seen = 0;
+  std::chrono::steady_clock::time_point unused_since;
+};
+
+// After a free.
+[[gnu::noinline]] void enforce_limits(HeapLock& heap);
+
+// Waits for the frees so far if need be, and releases memory until at most `keep` bytes are cached.
+void trim(LockedHeap& locked, std::size_t keep);
+// A trim of everything, for a request that is short. Not the program's doing, so no event.
+void make_room(LockedHeap& locked);
+// Releases what is idle, if every call of this since `now - period` found the heap untouched.
+void reclaim_if_unused(LockedHeap& locked, std::chrono::steady_clock::time_point now,
+                       std::chrono::steady_clock::duration period);
+
+// These return the old value.
+std::size_t set_hard_limit(LockedHeap& locked, std::size_t limit);
+std::size_t set_memory_limit(LockedHeap& locked, std::size_t limit);
+std::size_t set_cache_limit(LockedHeap& locked, std::size_t limit);
+std::size_t set_release_threshold(LockedHeap& locked, std::size_t threshold);
+
+}  // namespace snug

@@ -1,0 +1,165 @@
+#include "runtime/locked_heap.hpp"
+
+#include <bit>
+
+#include "base/asan.hpp"
+#include "base/text.hpp"
+#include "runtime/slow_path.hpp"
+
+namespace snug {
+namespace {
+
+// False for a stream that takes more than its id to deal with.
+bool is_ordinary(Streams& streams, StreamHandle handle, StreamId& id) {
+  if (handle == nullptr) return true;
+  if (handle == any_stream()) return false;
+  const StreamIdentity identity = streams.identify(handle);
+  id = identity.id;
+  return !identity.capturing && !identity.per_thread && !identity.recyclable;
+}
+
+}  // namespace
+
+LockedHeap::LockedHeap(Backend& backend, int index, Kind kind, const Settings& settings,
+                       Services services)
+    : device_(backend.device(index)),
+      streams_(device_.streams()),
+      index_(index),
+      kind_(kind),
+      label_(fmt::format("{} device {}{}", backend.name(), index,
+                         kind == Kind::device ? "" : fmt::format(" ({} memory)", name_of(kind)))),
+      services_(services),
+      memory_(device_.memory(kind), services.book, *this),
+      strategy_(choose_strategy(settings.strategy, kind, memory_.traits())),
+      poison_(settings.debug ? std::make_unique<Poison>(device_, kind, label_,
+                                                        asan::present() && !backend.has_driver())
+                             : nullptr),
+      heap_(memory_, streams_, strategy_.name, poison_.get()),
+      cache_limits_(settings.debug) {
+  const std::size_t total = std::min(memory_.info().total, max_bytes);
+  if (!memory_.traits().can_oversubscribe) largest_request_ = total;
+  // Elsewhere the driver refuses when memory is short, and the cache is given up then. Managed and
+  // host memory are promised freely, and a cache of single buffers is of little use to other sizes.
+  const bool unchecked =
+      strategy_.name == StrategyName::buffers || memory_.traits().host_accessible;
+  const Amount usual = unchecked ? Amount::share(0.8) : unlimited;
+  heap_.limits = is_pinned(kind) ? Bounds{usual.of(total), settings.pinned_limit.of(total)}
+                                 : Bounds{settings.memory_limit.value_or(usual).of(total),
+                                          settings.hard_limit.of(total)};
+  cache_limits_.set(settings.cache_limit.of(total), settings.release_threshold.of(total));
+  memory_.set_wired_limit(settings.wired_limit.of(total));
+}
+
+// The three fast functions are each compiled in one piece.
+[[gnu::flatten]] void* LockedHeap::allocate_fast(std::size_t size, StreamHandle stream) {
+  if (size != 0 && size <= largest_request_ && services_.pools.current() == no_pool) [[likely]] {
+    if (StreamId id = default_stream_id; is_ordinary(streams_, stream, id)) [[likely]] {
+      const std::scoped_lock lock(mutex_);
+      if (const Address address = heap_.allocate_fast(size, id)) [[likely]] {
+        return to_pointer(address);
+      }
+    } else if (stream == any_stream()) {
+      const std::scoped_lock lock(mutex_);
+      if (const Address address = heap_.allocate_idle_fast(size)) return to_pointer(address);
+    }
+  }
+  return allocate_slow(size, stream, min_alignment, false, {});
+}
+
+[[gnu::flatten]] bool LockedHeap::try_free(void* pointer, StreamHandle stream) {
+  StreamId id = default_stream_id;
+  if (is_ordinary(streams_, stream, id) && free_fast(pointer, id, stream)) [[likely]] {
+    return true;
+  }
+  return free_slow(pointer, stream);
+}
+
+[[gnu::flatten]] bool LockedHeap::try_free_device_synced(void* pointer) {
+  return free_fast(pointer, std::nullopt, nullptr) || free_slow(pointer, std::nullopt);
+}
+
+bool LockedHeap::free_fast(void* pointer, std::optional<StreamId> stream, StreamHandle handle) {
+  std::unique_lock lock(mutex_);
+  if (!heap_.free_fast(to_address(pointer), stream, handle)) [[unlikely]] {
+    return false;
+  }
+  if (cache_limits_.exceeded_by(heap_)) [[unlikely]] {
+    lock.release();
+    HeapLock heap(*this, std::adopt_lock);
+    enforce_limits(heap);
+  }
+  return true;
+}
+
+void* LockedHeap::allocate_slow(std::size_t size, StreamHandle stream, std::size_t alignment,
+                                bool for_host, const Placement& placement) {
+  if (!std::has_single_bit(alignment) || alignment > max_alignment) {
+    fail(Cause::invalid_argument, "alignment {} is not a power of two of at most {}", alignment,
+         format_size(max_alignment));
+  }
+  if (size == 0) return nullptr;
+  const Order on_device = stream == any_stream() ? Order::idle : Order::stream;
+  const Request request{size, std::max(alignment, min_alignment), identify(streams_, stream),
+                        for_host ? Order::host : on_device, placement.pool};
+  HeapLock heap(*this);
+  if (size > largest_request_ || size > heap_.limits.hard) out_of_memory(heap, request, {});
+  return to_pointer(serve(heap, request, placement.address));
+}
+
+void LockedHeap::free(void* pointer, StreamHandle stream) {
+  if (pointer != nullptr && !try_free(pointer, stream))
+    HeapLock(*this).refuse_pointer(pointer, "free");
+}
+
+bool LockedHeap::free_slow(void* pointer, std::optional<StreamHandle> stream) {
+  const Stream freeing = identify(streams_, stream.value_or(nullptr));
+  HeapLock heap(*this);
+  Block* block = heap_.live.table.find(to_address(pointer));
+  if (block == nullptr) return false;
+  stream ? heap_.free(block, heap.user_of(block, freeing, "free"))
+         : heap_.free_device_synced(block);
+  enforce_limits(heap);
+  return true;
+}
+
+void LockedHeap::free_on_own_stream(void* pointer, StreamHandle stream) {
+  if (stream == nullptr && free_fast(pointer, default_stream_id, nullptr)) return;
+  HeapLock heap(*this);
+  Block* block = heap.live_block(pointer, "free");
+  undo_on_failure(
+      [&] {
+        const StreamIdentity identity =
+            stream == nullptr ? StreamIdentity{} : streams_.identify(stream);
+        std::optional<Stream> live;
+        if (!identity.capturing) live = {stream, identity.id, false, identity.recyclable};
+        heap_.free_on_own_stream(block, live);
+      },
+      [&] { heap_.free_on_own_stream(block); });
+  enforce_limits(heap);
+}
+
+void LockedHeap::free_in_background(void* pointer, std::span<Streams* const> devices) {
+  HeapLock heap(*this);
+  Block* block = heap.live_block(pointer, "free");
+  for (Streams* device : devices) {
+    if (device != &streams_) heap_.record_name(block, StreamName::all_of(*device));
+  }
+  const auto free_after_all = [&] { heap_.free(block, {.id = any_stream_id}); };
+  try {
+    devices.empty() ? heap_.free_on_own_stream(block) : free_after_all();
+  } catch (const Failure& failure) {
+    report(failure);
+    free_after_all();
+  }
+  report_on_failure([&] { enforce_limits(heap); });
+}
+
+Stats LockedHeap::stats() {
+  return HeapLock(*this)->stats;
+}
+
+Bounds LockedHeap::limits() {
+  return HeapLock(*this)->limits;
+}
+
+}  // namespace snug

@@ -1,0 +1,66 @@
+#include "runtime/out_of_memory.hpp"
+
+#include "base/text.hpp"
+
+namespace snug {
+namespace {
+
+std::string advice(const HeapLock& heap, std::size_t request, const MemoryInfo& memory) {
+  const std::size_t limit = heap->limits.hard;
+  if (request > memory.total) {
+    return "The request is larger than the whole device; check how its size was computed.";
+  }
+  const std::size_t held = heap->stats.held.all.current();
+  const std::size_t needed = heap->stats.allocated.all.current() + request;
+  if (needed > limit) {
+    return fmt::format("Raise {} to at least {}, or free buffers.",
+                       is_pinned(heap.owner.kind()) ? "pinned_limit" : "hard_limit",
+                       format_size(needed));
+  }
+  const std::size_t available = std::min(limit, held + memory.free);
+  if (needed <= available) {
+    const std::size_t pinned = heap->stats.kept() - heap->arenas.kept();
+    if (pinned > 0 && needed + pinned > available) {
+      return fmt::format("Pools keep {} for their graphs; delete graphs, or let them share a pool.",
+                         format_size(pinned));
+    }
+    if (!heap->order.captures.open().empty()) {
+      return "A graph is being captured, and memory that was freed since cannot change hands until "
+             "that ends; free it beforehand.";
+    }
+    if (heap->stats.pending() > 0) {
+      return "Frees are waiting for a stream that is capturing a graph, for a graph to be "
+             "deleted, or for another process to close them.";
+    }
+    if (request <= available - held) return "The driver refused although memory is free.";
+    return "The cached memory lies in pages or segments that live buffers share; free buffers that "
+           "were allocated together, or allocate the long-lived ones first.";
+  }
+  const std::string lack = format_size(needed - available);
+  if (needed > memory.total) {
+    return fmt::format("Free {} or more, or ask for less, as with a smaller batch.", lack);
+  }
+  return fmt::format(
+      "Free {} or more, here or among the {} that other processes and libraries use.", lack,
+      format_size(minus_or_zero(memory.total - memory.free, held)));
+}
+
+}  // namespace
+
+void out_of_memory(const HeapLock& heap, const Request& request, const std::string& refusal) {
+  ++heap->stats.counts.out_of_memory;
+  const MemoryInfo memory = heap.memory().info();
+  heap->observers.tell({.change = Change::refused, .request = request, .bytes = memory.free});
+  const std::size_t limit = heap->limits.hard;
+  fail(Cause::out_of_memory,
+       "out of memory on {}: requested {} ({} bytes); live {}, held {}, cached {}, pending {}; "
+       "limit {}; the device has {} free of {}. {}{}",
+       heap.owner.label(), format_size(request.size), request.size,
+       format_size(heap->stats.live.all.current()), format_size(heap->stats.held.all.current()),
+       format_size(heap->stats.cached()), format_size(heap->stats.pending()),
+       limit == unlimited ? "none" : format_size(limit), format_size(memory.free),
+       format_size(memory.total), advice(heap, request.size, memory),
+       refusal.empty() ? "" : fmt::format(" ({})", refusal));
+}
+
+}  // namespace snug

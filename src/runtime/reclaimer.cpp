@@ -1,0 +1,88 @@
+#include "runtime/reclaimer.hpp"
+
+#include "runtime/registry.hpp"
+
+namespace snug {
+namespace {
+
+bool await_frees(const Demand& demand) {
+  HeapLock& heap = demand.heap;
+  for (const Tick now = heap->order.now();;) {
+    std::shared_ptr<Event> event = heap->collector.next_wait(now);
+    if (!event) return demand.attempt();
+    heap.without_lock([&] { event->wait(); });
+    event.reset();
+    if (demand.attempt()) return true;
+  }
+}
+
+// Other threads went on freeing meanwhile. Holding the lock through these waits makes the answer
+// final: no memory is then free that the demand could have had.
+bool await_frees_with_lock(const Demand& demand) {
+  for (const Tick now = demand.heap->order.now();;) {
+    const auto event = demand.heap->collector.next_wait(now);
+    if (demand.attempt()) return true;
+    if (!event) return false;
+    event->wait();
+  }
+}
+
+// Zero if it is the hard limit that stands in the way.
+std::size_t lack_on_device(const HeapLock& heap, std::size_t size) {
+  if (heap->stats.allocated.all.current() + size > heap->limits.hard) return 0;
+  const std::size_t free = heap.memory().info().free;
+  if (heap->supplier.refusal().empty() && size <= free) return 0;
+  return std::max<std::size_t>(minus_or_zero(size, heap->arenas.kept() + free), 1);
+}
+
+}  // namespace
+
+Reclaimer::Reclaimer(const Registry& heaps, DeferredFrees& deferred, PressureHooks& hooks)
+    : heaps_(heaps), deferred_(deferred), hooks_(hooks) {
+  add(Stage::own_frees, await_frees);
+  add(Stage::deferred_frees, std::bind_front(&Reclaimer::retry, this));
+  add(Stage::rivals, std::bind_front(&Reclaimer::trim_rivals, this));
+  add(Stage::hooks, std::bind_front(&Reclaimer::run_hooks, this));
+  add(Stage::last_round, await_frees_with_lock);
+}
+
+bool Reclaimer::meet(const Demand& demand, Stage last) const {
+  return std::any_of(steps_.begin(), steps_.upper_bound(last),
+                     [&](const auto& step) { return step.second(demand); });
+}
+
+// Whatever ran without the lock may have freed something, at once or deferred.
+bool Reclaimer::retry(const Demand& demand) const {
+  demand.heap.without_lock([&] { deferred_.drain(); });
+  return demand.attempt() || await_frees(demand);
+}
+
+bool Reclaimer::trim_rivals(const Demand& demand) const {
+  const std::size_t lack = lack_on_device(demand.heap, demand.size);
+  if (lack == 0) return false;
+  demand.heap.without_lock([&] {
+    const std::vector<LockedHeap*> rivals = heaps_.rivals_of(demand.heap.owner);
+    std::size_t kept = 0;
+    for (LockedHeap* rival : rivals) kept += rival->stats().kept();
+    if (kept < lack) return;
+    for (LockedHeap* rival : rivals) report_on_failure([&] { make_room(*rival); });
+  });
+  return retry(demand);
+}
+
+// What a hook frees may lie in a rival, or leave so little lacking that the rivals have enough.
+bool Reclaimer::run_hooks(const Demand& demand) const {
+  HeapLock& heap = demand.heap;
+  bool met = false;
+  heap.without_lock([&] {
+    hooks_.run(heap.owner.index(), demand.size, [&] {
+      heap.lock();
+      met = retry(demand) || trim_rivals(demand);
+      if (!met) heap.unlock();
+      return met;
+    });
+  });
+  return met;
+}
+
+}  // namespace snug

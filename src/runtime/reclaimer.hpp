@@ -1,0 +1,63 @@
+#pragma once
+
+#include "runtime/deferred_frees.hpp"
+#include "runtime/heap_lock.hpp"
+#include "runtime/pressure_hooks.hpp"
+
+namespace snug {
+
+class Registry;
+
+// The reclaimer's steps, from the cheapest on.
+enum class Stage : std::uint8_t {
+  own_frees,       // Wait for the heap's unfinished frees, one event at a time.
+  deferred_frees,  // Carry out those that stream callbacks have left.
+  rivals,          // Trim the other heaps that draw on the same memory.
+  hooks,           // Ask the program.
+  last_round,      // Wait once more, and keep other threads from taking what comes free.
+};
+
+// Something that lacks memory in a heap: an allocation, a wake, or a trim.
+struct Demand {
+  HeapLock& heap;  // Locked when a step begins and when it ends.
+  std::size_t size = 0;
+  std::function<bool()> attempt;  // Under the lock. It uses or releases the heap's own idle memory.
+};
+
+// What to do when memory is short, as an ordered list of steps.
+class Reclaimer {
+ public:
+  // Returns whether an attempt of the demand has succeeded.
+  using Step = std::function<bool(const Demand&)>;
+
+  Reclaimer(const Registry& heaps, DeferredFrees& deferred, PressureHooks& hooks);
+
+  // Only before the first heap starts.
+  void add(Stage stage, Step step) { steps_.emplace(stage, std::move(step)); }
+  // Takes the steps up to `last`, until one succeeds.
+  [[nodiscard]] bool meet(const Demand& demand, Stage last) const;
+
+  // For a trim or a lower limit, which cover the frees that were deferred before them.
+  void finish_deferred_frees() const { deferred_.drain(); }
+
+ private:
+  [[nodiscard]] bool retry(const Demand& demand) const;
+  [[nodiscard]] bool trim_rivals(const Demand& demand) const;
+  [[nodiscard]] bool run_hooks(const Demand& demand) const;
+
+  const Registry& heaps_;
+  DeferredFrees& deferred_;
+  PressureHooks& hooks_;
+  std::multimap<Stage, Step> steps_;
+};
+
+template <typename Attempt>
+bool reclaim(HeapLock& heap, Stage last, std::size_t size, const Attempt& attempt) {
+  return heap.owner.services().reclaimer.meet({heap, size, std::cref(attempt)}, last);
+}
+
+inline void wait_for_frees(HeapLock& heap) {
+  reclaim(heap, Stage::own_frees, 0, [] { return false; });
+}
+
+}  // namespace snug

@@ -1,0 +1,91 @@
+#include "runtime/registry.hpp"
+
+namespace snug {
+
+Registry::Registry(Backend& backend, const Settings& settings, Lifecycle& lifecycle,
+                   Services services, std::function<void(LockedHeap&)> on_start)
+    : backend_(backend),
+      settings_(settings),
+      lifecycle_(lifecycle),
+      services_(services),
+      on_start_(std::move(on_start)),
+      started_(slot_of(backend.device_count(), Kind::device)) {}
+
+void Registry::check_device(int index) const {
+  lifecycle_.refuse_if_forked();
+  const int count = backend_.device_count();
+  if (index < 0 || index >= count) {
+    fail(Cause::invalid_device, "there is no device {}: the {} backend has {} device{}", index,
+         backend_.name(), count, count == 1 ? "" : "s");
+  }
+}
+
+LockedHeap& Registry::start(int index, Kind kind) {
+  check_device(index);
+  backend_.device(index);
+  // Only once: it takes the lock that a fork holds while it waits for ours.
+  if (!lifecycle_.hears_of_exit) exit_before(backend_.name());
+  lifecycle_.hears_of_exit = true;
+
+  const std::scoped_lock lock(mutex_);
+  std::atomic<LockedHeap*>& slot = started_[slot_of(index, kind)];
+  if (slot != nullptr) return *slot;
+  owned_.reserve(owned_.size() + 1);
+  auto heap = std::make_unique<LockedHeap>(backend_, index, kind, settings_, services_);
+  on_start_(*heap);
+  const bool first = std::ranges::find(owned_, kind, &LockedHeap::kind) == owned_.end();
+  slot = owned_.emplace_back(std::move(heap)).get();
+  only_.at(static_cast<std::size_t>(kind)) = first ? slot.load() : nullptr;
+  return *slot;
+}
+
+LockedHeap& Registry::of(const void* pointer) const {
+  lifecycle_.refuse_if_forked();
+  if (LockedHeap* found = services_.book.owner_of(to_address(pointer))) return *found;
+  fail(Cause::invalid_pointer,
+       "{} is no live buffer of this allocator: it is foreign, or was freed already", pointer);
+}
+
+std::vector<LockedHeap*> Registry::started() const {
+  std::vector<LockedHeap*> found(started_.begin(), started_.end());
+  std::erase(found, nullptr);
+  return found;
+}
+
+std::vector<LockedHeap*> Registry::rivals_of(const LockedHeap& heap) const {
+  const auto place_of = [&](const LockedHeap& each) {
+    return is_pinned(each.kind()) || !backend_.has_driver() ? host_index : each.index();
+  };
+  std::vector<LockedHeap*> rivals = started();
+  std::erase_if(rivals, [&](LockedHeap* other) {
+    return other == &heap || place_of(*other) != place_of(heap);
+  });
+  return rivals;
+}
+
+std::vector<Streams*> Registry::devices_in_use() const {
+  std::vector<Streams*> devices;
+  for (int index = 0; index < backend_.device_count(); ++index) {
+    if (backend_.in_use(index)) devices.push_back(&backend_.device(index).streams());
+  }
+  return devices;
+}
+
+void Registry::on_every_heap(const std::function<void(const HeapLock&)>& step) const {
+  std::exception_ptr first;
+  for (const auto& heap : owned_) {
+    try {
+      step(HeapLock(*heap));
+    } catch (const std::exception& error) {
+      if (first) report(error);
+      if (!first) first = std::current_exception();
+    }
+  }
+  if (first) std::rethrow_exception(first);
+}
+
+void Registry::hide_all() {
+  for (std::atomic<LockedHeap*>& slot : started_) slot = nullptr;
+}
+
+}  // namespace snug
