@@ -1,5 +1,4 @@
 // The C API: making allocators, and asking about them.
-#include <memory>
 
 #include "api/arguments.hpp"
 

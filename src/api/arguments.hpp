@@ -1,10 +1,6 @@
 // Checks on what C callers pass.
 #pragma once
 
-#include <algorithm>
-#include <cstring>
-#include <span>
-
 #include "api/handle.hpp"
 #include "api/status.hpp"
 

@@ -1,5 +1,4 @@
 // The C API: allocating and freeing in stream order.
-#include <utility>
 
 #include "api/arguments.hpp"
 #include "features/streams/record_stream.hpp"

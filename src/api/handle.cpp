@@ -2,11 +2,6 @@
 
 #include <pthread.h>
 
-#include <atomic>
-#include <memory>
-#include <mutex>
-#include <utility>
-
 #include "backend/registry.hpp"
 #include "base/check.hpp"
 

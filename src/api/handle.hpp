@@ -1,8 +1,5 @@
 #pragma once
 
-#include <array>
-#include <string_view>
-
 #include "features/instance.hpp"
 #include "snugalloc/snugalloc.h"
 

@@ -1,5 +1,4 @@
 // The C API: pools, graph capture, and sleep.
-#include <utility>
 
 #include "api/arguments.hpp"
 

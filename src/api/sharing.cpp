@@ -1,5 +1,4 @@
 // The C API: sharing buffers between processes.
-#include <cstring>
 
 #include "api/arguments.hpp"
 

@@ -1,5 +1,4 @@
 // The C API: statistics.
-#include <optional>
 
 #include "api/arguments.hpp"
 

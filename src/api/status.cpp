@@ -1,5 +1,6 @@
 #include "api/status.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <new>
@@ -17,25 +18,12 @@ snug_status keep(snug_status status, const char* message) {
   return status;
 }
 
-snug_status status_for(Cause cause) {
-  switch (cause) {
-    case Cause::out_of_memory:
-      return SNUG_ERROR_OUT_OF_MEMORY;
-    case Cause::invalid_argument:
-      return SNUG_ERROR_INVALID_ARGUMENT;
-    case Cause::invalid_pointer:
-      return SNUG_ERROR_INVALID_POINTER;
-    case Cause::invalid_device:
-      return SNUG_ERROR_INVALID_DEVICE;
-    case Cause::unavailable:
-      return SNUG_ERROR_UNAVAILABLE;
-    case Cause::unsupported:
-      return SNUG_ERROR_UNSUPPORTED;
-    case Cause::driver:
-      return SNUG_ERROR_DRIVER;
-  }
-  return SNUG_ERROR_INTERNAL;
-}
+// In the order of Cause.
+constexpr std::array statuses{SNUG_ERROR_OUT_OF_MEMORY,   SNUG_ERROR_INVALID_ARGUMENT,
+                              SNUG_ERROR_INVALID_POINTER, SNUG_ERROR_INVALID_DEVICE,
+                              SNUG_ERROR_UNAVAILABLE,     SNUG_ERROR_UNSUPPORTED,
+                              SNUG_ERROR_DRIVER};
+static_assert(statuses.size() == static_cast<std::size_t>(Cause::driver) + 1);
 
 }  // namespace
 
@@ -43,7 +31,9 @@ snug_status current_failure() noexcept {
   try {
     throw;
   } catch (const Failure& failure) {
-    return keep(status_for(failure.cause()), failure.what());
+    // The cause may be another process's word.
+    const auto cause = std::min(failure.cause(), Cause::driver);
+    return keep(statuses.at(static_cast<std::size_t>(cause)), failure.what());
   } catch (const std::bad_alloc&) {
     return keep(SNUG_ERROR_OUT_OF_MEMORY, "out of host memory for the allocator's own records");
   } catch (const std::exception& error) {

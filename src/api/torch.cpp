@@ -1,6 +1,4 @@
 // The two functions of PyTorch's pluggable allocator.
-#include <stdexcept>
-#include <string>
 
 #include "api/handle.hpp"
 #include "backend/registry.hpp"

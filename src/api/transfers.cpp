@@ -1,7 +1,6 @@
 // The C API: copies, fills and hints.
 #include "api/arguments.hpp"
 #include "features/copies/copies.hpp"
-#include "features/copies/hints.hpp"
 
 using namespace snug;
 

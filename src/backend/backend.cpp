@@ -5,37 +5,9 @@
 #include "base/nap.hpp"
 
 namespace snug {
-namespace {
 
-[[noreturn]] void lacks_pages() {
+void Memory::no_pages() {
   fail(Cause::unsupported, "this kind of memory has no virtual memory calls");
-}
-
-}  // namespace
-
-Address Memory::reserve(std::size_t /*size*/) {
-  lacks_pages();
-}
-void Memory::unreserve(Address /*address*/, std::size_t /*size*/) {
-  lacks_pages();
-}
-PageHandle Memory::create_page(std::size_t /*size*/) {
-  lacks_pages();
-}
-void Memory::release_page(PageHandle /*page*/, std::size_t /*size*/) {
-  lacks_pages();
-}
-void Memory::map(Address /*address*/, std::size_t /*size*/, PageHandle /*page*/) {
-  lacks_pages();
-}
-void Memory::set_access(Address /*address*/, std::size_t /*size*/) {
-  lacks_pages();
-}
-void Memory::unmap(Address /*address*/, std::size_t /*size*/) {
-  lacks_pages();
-}
-void Memory::grant(Address /*address*/, std::size_t /*size*/, int /*peer*/) {
-  lacks_pages();
 }
 
 int Memory::export_page(PageHandle /*page*/) {

@@ -5,8 +5,6 @@
 
 #include <array>
 #include <chrono>
-#include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -86,17 +84,18 @@ class Memory {
   virtual void release(Address address, std::size_t size) = 0;
 
   // Virtual memory, where the traits have a granularity. No call waits for queued work.
-  virtual Address reserve(std::size_t size);
-  virtual void unreserve(Address address, std::size_t size);
-  virtual PageHandle create_page(std::size_t size);
-  virtual void release_page(PageHandle page, std::size_t size);  // Once nowhere mapped.
+  virtual Address reserve(std::size_t /*size*/) { no_pages(); }
+  virtual void unreserve(Address /*address*/, std::size_t /*size*/) { no_pages(); }
+  virtual PageHandle create_page(std::size_t /*size*/) { no_pages(); }
+  // Once it is nowhere mapped.
+  virtual void release_page(PageHandle /*page*/, std::size_t /*size*/) { no_pages(); }
   // A mapping covers one whole page and is unusable until access is set. Unless `can_alias`, a page
   // may lose its contents when unmapped.
-  virtual void map(Address address, std::size_t size, PageHandle page);
-  virtual void set_access(Address address, std::size_t size);
-  virtual void unmap(Address address, std::size_t size);
+  virtual void map(Address /*address*/, std::size_t /*size*/, PageHandle /*page*/) { no_pages(); }
+  virtual void set_access(Address /*address*/, std::size_t /*size*/) { no_pages(); }
+  virtual void unmap(Address /*address*/, std::size_t /*size*/) { no_pages(); }
   // Opens one mapping to a peer. Device::enable_access covers only plain allocations.
-  virtual void grant(Address address, std::size_t size, int peer);
+  virtual void grant(Address /*address*/, std::size_t /*size*/, int /*peer*/) { no_pages(); }
 
   // A file descriptor for another process, which the caller closes. The page that is imported from
   // it lasts until it is released there, whatever becomes of the first.
@@ -107,6 +106,9 @@ class Memory {
   // False if the system does not allow it, or never swaps this memory.
   virtual bool wire(Address /*address*/, std::size_t /*size*/) { return false; }
   virtual void unwire(Address /*address*/, std::size_t /*size*/) {}
+
+ private:
+  [[noreturn]] static void no_pages();
 };
 
 using Deadline = std::chrono::steady_clock::time_point;

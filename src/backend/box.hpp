@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstddef>
-
 #include "base/units.hpp"
 
 namespace snug {

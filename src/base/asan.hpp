@@ -1,8 +1,6 @@
 // AddressSanitizer, if the program runs under it. The library need not be built with it.
 #pragma once
 
-#include <cstddef>
-
 #include "base/span.hpp"
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)

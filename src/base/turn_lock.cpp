@@ -1,7 +1,6 @@
 #include "base/turn_lock.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 #include "base/nap.hpp"

@@ -25,11 +25,13 @@ class TurnLock {
     uses_.store(uses_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     held_.store(false, std::memory_order_release);
   }
+  // Whether a thread has waited so long that it comes next.
+  [[nodiscard]] bool claimed() const { return claimed_.load(std::memory_order_relaxed); }
 
  private:
   using Time = std::chrono::steady_clock::time_point;
 
-  bool try_unless_claimed() { return !claimed_.load(std::memory_order_relaxed) && try_lock(); }
+  bool try_unless_claimed() { return !claimed() && try_lock(); }
   bool claim(Time now);
   [[nodiscard]] bool is_saturated() const;
   void wait_for_turn();

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <array>
-#include <cstddef>
-#include <cstdint>
-
 #include "backend/backend.hpp"
 #include "base/units.hpp"
 #include "core/mark.hpp"

@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <utility>
-#include <vector>
 
 #include "base/span.hpp"
 #include "core/request.hpp"

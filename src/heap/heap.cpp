@@ -110,7 +110,7 @@ void Heap::free(Block* block, const Stream& stream) {
   } else {
     mark = order.mark(timeline, stream.handle, block->size);
   }
-  live.remove(arena, block);
+  live.remove(arena, block, !arena.asleep() || planted("free_in_sleep_counted_again"));
   block->state = BlockState::pending;
   tell(Change::freed, *block, stream);
   if (mark) collector.reuse(block, *mark);

@@ -23,7 +23,9 @@ class Heap : public HeapWide {
   // Anything else changes nothing, and is left to those two. With no stream, the free is
   // device-synchronised.
   Address allocate_fast(std::size_t size, StreamId stream);
-  Address allocate_idle_fast(std::size_t size);
+  Address allocate_idle_fast(std::size_t size) {
+    return take_fast(size, idle_timeline, any_stream_id);
+  }
   bool free_fast(Address address, std::optional<StreamId> stream, StreamHandle handle);
 
   // Zero when memory is short. Given `pause`, also when a wait would spare much growth. The event
@@ -78,10 +80,6 @@ inline Address Heap::allocate_fast(std::size_t size, StreamId stream) {
   return take_fast(size, timeline, stream);
 }
 
-inline Address Heap::allocate_idle_fast(std::size_t size) {
-  return take_fast(size, idle_timeline, any_stream_id);
-}
-
 inline Address Heap::take_fast(std::size_t size, TimelineId timeline, StreamId stream) {
   if (live.table.full() || observers.any()) [[unlikely]] {
     return 0;
@@ -111,8 +109,8 @@ inline bool Heap::free_fast(Address address, std::optional<StreamId> stream, Str
     return false;
   }
   const Mark mark = order.mark(timeline, handle, block->size);
-  live.remove(arenas.main, block);
-  live.reuse(arenas.main, block, mark);
+  live.remove(arenas.main, block, /*counted=*/true);
+  live.reuse(arenas.main, block, mark, /*counted=*/true);
   return true;
 }
 

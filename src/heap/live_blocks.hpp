@@ -33,14 +33,15 @@ class LiveBlocks {
     return block->address;
   }
 
-  void remove(Arena& arena, Block* block) {
+  // A block of a sleeping arena is not `counted` in the statistics.
+  void remove(Arena& arena, Block* block, bool counted) {
     const std::size_t size = block->size;
     const std::size_t requested = block->requested;
     table.erase(block);
     Stats& stats = stats_;
     ++stats.counts.frees;
     arena.usage.allocated -= size;
-    if (!arena.asleep() || planted("free_in_sleep_counted_again")) [[likely]] {
+    if (counted) {
       const Zone zone = zone_of(requested);
       stats.buffers.remove(zone, 1);
       stats.live.remove(zone, planted("free_counts_the_rounded_size") ? size : requested);
@@ -49,12 +50,10 @@ class LiveBlocks {
   }
 
   // Gives a block that has been removed back to its strategy.
-  void reuse(Arena& arena, Block* block, Mark mark) {
+  void reuse(Arena& arena, Block* block, Mark mark, bool counted) {
     const std::size_t size = block->size;
     arena.usage.active -= size;
-    if (!arena.asleep()) [[likely]] {
-      stats_.active.remove(zone_of(block->requested), size);
-    }
+    if (counted) stats_.active.remove(zone_of(block->requested), size);
     arena.strategy->give(block, mark);
   }
 

@@ -1,10 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <cstddef>
 #include <utility>
-#include <vector>
 
 #include "core/block.hpp"
 

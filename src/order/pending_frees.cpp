@@ -1,7 +1,6 @@
 #include "order/pending_frees.hpp"
 
 #include <span>
-#include <utility>
 
 #include "base/check.hpp"
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 #include "order/stream_order.hpp"
 
 namespace snug {

@@ -1,7 +1,5 @@
 #include "order/stream_order.hpp"
 
-#include <utility>
-
 #include "base/check.hpp"
 
 namespace snug {

@@ -1,10 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <memory>
-#include <optional>
 #include <unordered_map>
-#include <vector>
 
 #include "core/request.hpp"
 #include "order/timeline.hpp"

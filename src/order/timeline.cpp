@@ -1,8 +1,6 @@
 #include "order/timeline.hpp"
 
-#include <algorithm>
 #include <span>
-#include <utility>
 
 #include "base/check.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <vector>
 
 #include "backend/backend.hpp"
 #include "base/error.hpp"

@@ -1,9 +1,6 @@
 #include "pages/mover.hpp"
 
 #include <algorithm>
-#include <array>
-#include <span>
-#include <utility>
 
 #include "base/check.hpp"
 #include "order/own_stream.hpp"

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <span>
-#include <vector>
 
 #include "core/counted_memory.hpp"
 #include "core/usage.hpp"

@@ -4,7 +4,6 @@
 #include <list>
 #include <mutex>
 #include <new>
-#include <utility>
 
 #include "base/error.hpp"
 

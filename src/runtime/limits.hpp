@@ -1,8 +1,6 @@
 // Giving memory back: trims, and the limits that call for them.
 #pragma once
 
-#include <chrono>
-
 #include "heap/heap.hpp"
 
 namespace snug {

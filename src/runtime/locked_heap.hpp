@@ -1,6 +1,5 @@
 #pragma once
 
-#include <mutex>
 #include <span>
 
 #include "base/turn_lock.hpp"

@@ -1,6 +1,5 @@
-#include "runtime/out_of_memory.hpp"
-
 #include "base/text.hpp"
+#include "runtime/reclaimer.hpp"
 
 namespace snug {
 namespace {

@@ -1,8 +1,6 @@
 #include "runtime/pools.hpp"
 
-#include <algorithm>
 #include <new>
-#include <utility>
 
 namespace snug {
 

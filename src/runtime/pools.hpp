@@ -3,11 +3,7 @@
 #include <pthread.h>
 
 #include <atomic>
-#include <functional>
-#include <map>
 #include <mutex>
-#include <string>
-#include <string_view>
 
 #include "heap/heap.hpp"
 

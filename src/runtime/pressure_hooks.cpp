@@ -1,7 +1,6 @@
 #include "runtime/pressure_hooks.hpp"
 
 #include <memory>
-#include <utility>
 
 #include "base/error.hpp"
 

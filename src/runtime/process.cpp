@@ -2,12 +2,9 @@
 
 #include <pthread.h>
 
-#include <cstdlib>
 #include <mutex>
 #include <new>
 #include <set>
-#include <string>
-#include <vector>
 
 #include "base/check.hpp"
 #include "base/error.hpp"

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
-#include <string_view>
 #include <thread>
 
 #include "backend/registry.hpp"

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <array>
-#include <atomic>
-#include <exception>
-
 #include "runtime/heap_lock.hpp"
 #include "runtime/process.hpp"
 

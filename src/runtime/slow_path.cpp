@@ -1,6 +1,5 @@
 #include "runtime/slow_path.hpp"
 
-#include "runtime/reclaimer.hpp"
 #include "runtime/source_memory.hpp"
 
 namespace snug {

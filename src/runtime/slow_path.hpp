@@ -1,7 +1,7 @@
 // The slow path of an allocation: to the right pool, at the device's pace, and through a shortage.
 #pragma once
 
-#include "runtime/out_of_memory.hpp"
+#include "runtime/reclaimer.hpp"
 
 namespace snug {
 

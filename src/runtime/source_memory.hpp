@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include "runtime/pools.hpp"
 
 namespace snug {

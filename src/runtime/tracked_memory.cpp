@@ -1,7 +1,6 @@
 #include "runtime/tracked_memory.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace snug {
 

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <map>
-#include <vector>
-
 #include "backend/backend.hpp"
 #include "runtime/address_book.hpp"
 

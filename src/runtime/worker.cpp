@@ -4,7 +4,6 @@
 #include <ctime>
 #include <memory>
 #include <system_error>
-#include <utility>
 
 #include "base/error.hpp"
 

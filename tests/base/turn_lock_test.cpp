@@ -4,7 +4,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <chrono>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -14,7 +13,7 @@
 namespace snug {
 namespace {
 
-TEST(ThreadsTurnLock, LetsInOneAtATime) {
+TEST(TurnLock, LetsInOneAtATime) {
   constexpr int rounds = 20'000;
   TurnLock lock;
   int count = 0;
@@ -33,34 +32,40 @@ TEST(ThreadsTurnLock, LetsInOneAtATime) {
   EXPECT_EQ(count, 8 * rounds);
 }
 
-TEST(ThreadsTurnLock, AWaiterGetsInThoughTheHolderHardlyLetsGo) {
+TEST(TurnLock, AWaiterThatHasClaimedComesBeforeTheHolderGetsBackIn) {
   TurnLock lock;
-  std::atomic<bool> got_in = false;
-  std::unique_lock held(lock);
-  std::jthread waiter([&] {
-    const std::scoped_lock own(lock);
-    got_in = true;
-  });
-  wait_until([&] {
+  for (int round = 0; round < 20; ++round) {
+    bool got_in = false;
+    std::unique_lock held(lock);
+    std::jthread waiter([&] {
+      const std::scoped_lock own(lock);
+      got_in = true;
+    });
+    wait_until([&] { return lock.claimed(); });
+    EXPECT_TRUE(lock.claimed());
     held.unlock();
     held.lock();
-    return got_in.load();
-  });
-  held.unlock();
-  waiter.join();
-  EXPECT_TRUE(lock.try_lock());
+    // A claim lapses if its thread gets no processor for a while, so one success will do.
+    const bool came_first = got_in;
+    held.unlock();
+    waiter.join();
+    EXPECT_FALSE(lock.claimed());
+    if (came_first) return;
+  }
+  ADD_FAILURE() << "the holder always got back in first";
 }
 
 TEST(TurnLock, TheClaimOfAThreadThatIsGoneLapses) {
   TurnLock lock;
   lock.lock();
   const std::jthread waiter([&] { const std::scoped_lock own(lock); });
-  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  wait_until([&] { return lock.claimed(); });
   const pid_t child = fork();
   if (child == 0) {
+    const bool was_claimed = lock.claimed();
     lock.unlock();
     lock.lock();
-    _exit(0);
+    _exit(was_claimed && !lock.claimed() ? 0 : 1);
   }
   lock.unlock();
   int status = -1;

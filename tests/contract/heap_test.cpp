@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "contract/fixture.hpp"
-#include "features/copies/hints.hpp"
+#include "features/copies/copies.hpp"
 
 namespace snug {
 namespace {

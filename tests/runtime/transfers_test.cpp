@@ -1,6 +1,6 @@
 // Copies, peers and hints on the model machine. tests/contract checks the bytes on every backend.
 #include "contract/fixture.hpp"
-#include "features/copies/hints.hpp"
+#include "features/copies/copies.hpp"
 #include "support/rig.hpp"
 
 namespace snug {

@@ -1,7 +1,5 @@
 #include "backend/cuda/cuda_backend.hpp"
 
-#include <array>
-
 #include "backend/cuda/cuda_memory.hpp"
 #include "backend/cuda/cuda_streams.hpp"
 #include "backend/cuda/cuda_transfers.hpp"

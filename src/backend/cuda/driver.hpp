@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstddef>
-
 #include "backend/cuda/abi.hpp"
 
 namespace snug::cuda {
@@ -12,78 +10,90 @@ inline void check(Result result, const char* call) {
   if (result != success) throw_failure(result, call);
 }
 
+enum class Entry : bool { required, optional };
+
+// Opens libcuda on first use, and never closes it. Null if an optional entry point is missing.
+void* look_up(const char* symbol, Entry entry);
+
 // One entry point of libcuda. Calling it checks the result.
 template <typename... Args>
 struct Function {
-  const char* symbol = nullptr;
-  Result (*unchecked)(Args...) = nullptr;
+  explicit Function(const char* name, Entry entry = Entry::required)
+      : symbol(name), unchecked(reinterpret_cast<Result (*)(Args...)>(look_up(name, entry))) {}
 
   void operator()(Args... args) const { check(unchecked(args...), symbol); }
+
+  const char* symbol;
+  Result (*unchecked)(Args...);
 };
 
 struct Driver {
-  Function<Result, const char**> error_name;
-  Function<Result, const char**> error_string;
-  Function<unsigned> init;
-  Function<int*> device_count;
-  Function<int*, int> device_get;
-  Function<char*, int, int> device_name;
-  Function<int*, int, int> device_attribute;
-  Function<std::size_t*, int> device_total;
-  Function<Context*, int> primary_retain;
-  Function<int> primary_release;
-  Function<int, unsigned*, int*> primary_state;
-  Function<Context*> context_current;
-  Function<Context> context_push;
-  Function<Context*> context_pop;
-  Function<int*> context_device;
-  Function<> context_synchronize;
-  Function<Context, Event> context_record;  // Null before CUDA 12.5.
-  Function<std::size_t*, std::size_t*> memory_info;
-  Function<std::size_t*, const AllocationProperties*, int> granularity;
-  Function<DevicePointer*, std::size_t, std::size_t, DevicePointer, unsigned long long> reserve;
-  Function<DevicePointer, std::size_t> unreserve;
-  Function<Allocation*, std::size_t, const AllocationProperties*, unsigned long long> create;
-  Function<Allocation> release;
-  Function<void*, Allocation, int, unsigned long long> export_handle;
-  Function<Allocation*, void*, int> import_handle;
-  Function<DevicePointer, std::size_t, std::size_t, Allocation, unsigned long long> map;
-  Function<DevicePointer, std::size_t, const AccessDescription*, std::size_t> set_access;
-  Function<DevicePointer, std::size_t> unmap;
-  Function<DevicePointer*, std::size_t> allocate;
-  Function<DevicePointer*, std::size_t, unsigned> allocate_managed;
-  Function<DevicePointer> free;
-  Function<void**, std::size_t, unsigned> host_allocate;
-  Function<void*> host_free;
-  Function<void*, std::size_t, unsigned> host_register;
-  Function<void*> host_unregister;
-  Function<DevicePointer*, void*, unsigned> host_device_pointer;
-  Function<unsigned, int*, void**, DevicePointer> pointer_attributes;
-  Function<int*, int, int> can_access_peer;
-  Function<Context, unsigned> enable_peer;
-  Function<DevicePointer, DevicePointer, std::size_t, Stream> copy;
-  Function<const Copy3d*, Stream> copy_3d;
-  Function<DevicePointer, unsigned char, std::size_t, Stream> set_8;
-  Function<DevicePointer, unsigned short, std::size_t, Stream> set_16;
-  Function<DevicePointer, unsigned, std::size_t, Stream> set_32;
-  Function<DevicePointer, std::size_t, int, Stream> prefetch;
-  Function<DevicePointer, std::size_t, int, int> advise;
-  Function<Stream> stream_synchronize;
-  Function<Stream, Event, unsigned> stream_wait;
-  Function<Stream*, unsigned> stream_create;
-  Function<Stream> stream_destroy;
-  Function<Stream, int*> stream_is_capturing;
-  Function<Stream, unsigned long long*> stream_id;
-  Function<Stream, Context*> stream_context;
-  Function<int*> exchange_capture_mode;
-  Function<Event*, unsigned> event_create;
-  Function<Event> event_destroy;
-  Function<Event, Stream> event_record;
-  Function<Event> event_query;
-  Function<Event> event_synchronize;
+  using Long = unsigned long long;
+
+  Function<Result, const char**> error_name{"cuGetErrorName"};
+  Function<Result, const char**> error_string{"cuGetErrorString"};
+  Function<unsigned> init{"cuInit"};
+  Function<int*> device_count{"cuDeviceGetCount"};
+  Function<int*, int> device_get{"cuDeviceGet"};
+  Function<char*, int, int> device_name{"cuDeviceGetName"};
+  Function<int*, int, int> device_attribute{"cuDeviceGetAttribute"};
+  Function<std::size_t*, int> device_total{"cuDeviceTotalMem_v2"};
+  Function<Context*, int> primary_retain{"cuDevicePrimaryCtxRetain"};
+  Function<int> primary_release{"cuDevicePrimaryCtxRelease_v2"};
+  Function<int, unsigned*, int*> primary_state{"cuDevicePrimaryCtxGetState"};
+  Function<Context*> context_current{"cuCtxGetCurrent"};
+  Function<Context> context_push{"cuCtxPushCurrent_v2"};
+  Function<Context*> context_pop{"cuCtxPopCurrent_v2"};
+  Function<int*> context_device{"cuCtxGetDevice"};
+  Function<> context_synchronize{"cuCtxSynchronize"};
+  Function<Context, Event> context_record{"cuCtxRecordEvent", Entry::optional};  // Since CUDA 12.5.
+  Function<std::size_t*, std::size_t*> memory_info{"cuMemGetInfo_v2"};
+  Function<std::size_t*, const AllocationProperties*, int> granularity{
+      "cuMemGetAllocationGranularity"};
+  Function<DevicePointer*, std::size_t, std::size_t, DevicePointer, Long> reserve{
+      "cuMemAddressReserve"};
+  Function<DevicePointer, std::size_t> unreserve{"cuMemAddressFree"};
+  Function<Allocation*, std::size_t, const AllocationProperties*, Long> create{"cuMemCreate"};
+  Function<Allocation> release{"cuMemRelease"};
+  Function<void*, Allocation, int, Long> export_handle{"cuMemExportToShareableHandle"};
+  Function<Allocation*, void*, int> import_handle{"cuMemImportFromShareableHandle"};
+  Function<DevicePointer, std::size_t, std::size_t, Allocation, Long> map{"cuMemMap"};
+  Function<DevicePointer, std::size_t, const AccessDescription*, std::size_t> set_access{
+      "cuMemSetAccess"};
+  Function<DevicePointer, std::size_t> unmap{"cuMemUnmap"};
+  Function<DevicePointer*, std::size_t> allocate{"cuMemAlloc_v2"};
+  Function<DevicePointer*, std::size_t, unsigned> allocate_managed{"cuMemAllocManaged"};
+  Function<DevicePointer> free{"cuMemFree_v2"};
+  Function<void**, std::size_t, unsigned> host_allocate{"cuMemHostAlloc"};
+  Function<void*> host_free{"cuMemFreeHost"};
+  Function<void*, std::size_t, unsigned> host_register{"cuMemHostRegister_v2"};
+  Function<void*> host_unregister{"cuMemHostUnregister"};
+  Function<DevicePointer*, void*, unsigned> host_device_pointer{"cuMemHostGetDevicePointer_v2"};
+  Function<unsigned, int*, void**, DevicePointer> pointer_attributes{"cuPointerGetAttributes"};
+  Function<int*, int, int> can_access_peer{"cuDeviceCanAccessPeer"};
+  Function<Context, unsigned> enable_peer{"cuCtxEnablePeerAccess"};
+  Function<DevicePointer, DevicePointer, std::size_t, Stream> copy{"cuMemcpyAsync"};
+  Function<const Copy3d*, Stream> copy_3d{"cuMemcpy3DAsync_v2"};
+  Function<DevicePointer, unsigned char, std::size_t, Stream> set_8{"cuMemsetD8Async"};
+  Function<DevicePointer, unsigned short, std::size_t, Stream> set_16{"cuMemsetD16Async"};
+  Function<DevicePointer, unsigned, std::size_t, Stream> set_32{"cuMemsetD32Async"};
+  Function<DevicePointer, std::size_t, int, Stream> prefetch{"cuMemPrefetchAsync"};
+  Function<DevicePointer, std::size_t, int, int> advise{"cuMemAdvise"};
+  Function<Stream> stream_synchronize{"cuStreamSynchronize"};
+  Function<Stream, Event, unsigned> stream_wait{"cuStreamWaitEvent"};
+  Function<Stream*, unsigned> stream_create{"cuStreamCreate"};
+  Function<Stream> stream_destroy{"cuStreamDestroy_v2"};
+  Function<Stream, int*> stream_is_capturing{"cuStreamIsCapturing"};
+  Function<Stream, Long*> stream_id{"cuStreamGetId"};
+  Function<Stream, Context*> stream_context{"cuStreamGetCtx"};
+  Function<int*> exchange_capture_mode{"cuThreadExchangeStreamCaptureMode"};
+  Function<Event*, unsigned> event_create{"cuEventCreate"};
+  Function<Event> event_destroy{"cuEventDestroy_v2"};
+  Function<Event, Stream> event_record{"cuEventRecord"};
+  Function<Event> event_query{"cuEventQuery"};
+  Function<Event> event_synchronize{"cuEventSynchronize"};
 };
 
-// Opens libcuda on first use, and never closes it.
 const Driver& driver();
 
 // Needs no context, and so starts no device.

@@ -1,8 +1,6 @@
 // The module for AMD GPUs.
 #include <dlfcn.h>
 
-#include <array>
-
 #include "backend/device_list.hpp"
 #include "backend/hip/hip_memory.hpp"
 #include "backend/hip/hip_transfers.hpp"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <cstdint>
 
 #include "backend/backend.hpp"
 #include "backend/hip/runtime.hpp"

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <bit>
 
 #include "backend/hip/hip_streams.hpp"

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <cstring>
 
 #include "backend/host/system.hpp"
 #include "base/error.hpp"

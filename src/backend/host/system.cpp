@@ -8,10 +8,8 @@
 #include <atomic>
 #include <cerrno>
 #include <fstream>
-#include <string>
 #include <system_error>
 #include <thread>
-#include <vector>
 
 #include "base/error.hpp"
 #include "base/text.hpp"

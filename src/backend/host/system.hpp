@@ -1,7 +1,6 @@
 // The operating system's memory calls, for the host backend and for pinning.
 #pragma once
 
-#include <cstddef>
 #include <filesystem>
 
 #include "backend/backend.hpp"

@@ -1,16 +1,11 @@
 // The state that all devices of one simulated machine share.
 #pragma once
 
-#include <array>
-#include <cstddef>
-#include <cstdint>
 #include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <set>
-#include <string>
-#include <vector>
 
 #include "backend/backend.hpp"
 #include "base/error.hpp"

@@ -2,10 +2,6 @@
 // and notices memory that is reused or unmapped under queued work.
 #pragma once
 
-#include <deque>
-#include <string>
-#include <vector>
-
 #include "backend/sim/model.hpp"
 #include "backend/sim/sim_memory.hpp"
 #include "backend/sim/sim_streams.hpp"

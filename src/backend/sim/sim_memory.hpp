@@ -1,8 +1,5 @@
 #pragma once
 
-#include <map>
-#include <vector>
-
 #include "backend/sim/model.hpp"
 
 namespace snug::sim {

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <map>
-#include <memory>
-#include <vector>
-
 #include "backend/sim/model.hpp"
 
 namespace snug::sim {

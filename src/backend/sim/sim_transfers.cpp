@@ -1,8 +1,5 @@
 #include "backend/sim/sim_transfers.hpp"
 
-#include <algorithm>
-#include <cstring>
-
 #include "base/fill.hpp"
 
 namespace snug::sim {

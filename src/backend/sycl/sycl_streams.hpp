@@ -8,7 +8,6 @@
 #include <sycl/properties/queue_properties.hpp>
 #include <sycl/queue.hpp>
 #include <unordered_map>
-#include <vector>
 
 #include "backend/backend.hpp"
 #include "backend/sycl/errors.hpp"

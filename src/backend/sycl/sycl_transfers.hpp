@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 #include "backend/sycl/sycl_streams.hpp"
 
 namespace snug::oneapi {

@@ -1,9 +1,5 @@
 #include "features/copies/copies.hpp"
 
-#include <algorithm>
-#include <cstring>
-#include <vector>
-
 #include "base/fill.hpp"
 
 namespace snug {

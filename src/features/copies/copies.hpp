@@ -2,9 +2,6 @@
 // does nothing if there are no bytes.
 #pragma once
 
-#include <cstddef>
-#include <span>
-
 #include "features/copies/transfer.hpp"
 
 namespace snug {
@@ -33,5 +30,9 @@ void copy_shape(Instance& runtime, const Layout& to, const Layout& from, const S
                 const Route& route);
 void fill_pattern(Instance& runtime, Span span, std::span<const std::byte> pattern,
                   const Route& route);
+
+// Hints on where managed memory should be. `place` is a device's index, or host_index.
+void prefetch(Instance& runtime, Span span, int place, const Route& route);
+void advise(Instance& runtime, Span span, Advice advice, int place);
 
 }  // namespace snug

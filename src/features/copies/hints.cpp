@@ -1,4 +1,4 @@
-#include "features/copies/hints.hpp"
+#include "features/copies/copies.hpp"
 
 namespace snug {
 namespace {

@@ -1,8 +1,6 @@
 // What is known about any address, ours or not.
 #pragma once
 
-#include <optional>
-
 #include "features/instance.hpp"
 
 namespace snug {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include "base/asan.hpp"
 #include "core/events.hpp"
 

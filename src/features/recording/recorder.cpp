@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <memory>
 
 #include "base/error.hpp"
 #include "features/recording/paths.hpp"

@@ -1,11 +1,6 @@
 #pragma once
 
-#include <atomic>
-#include <chrono>
 #include <exception>
-#include <mutex>
-#include <string>
-#include <vector>
 
 #include "base/turn_lock.hpp"
 #include "base/units.hpp"

@@ -2,10 +2,7 @@
 // the other process, and an abstract name leaves no file behind.
 #pragma once
 
-#include <cstddef>
-#include <optional>
 #include <span>
-#include <vector>
 
 #include "features/sharing/protocol.hpp"
 #include "runtime/descriptor.hpp"

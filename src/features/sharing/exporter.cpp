@@ -3,11 +3,8 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <cstdio>
 #include <thread>
-#include <utility>
 
 #include "placement/paged/paged.hpp"
 

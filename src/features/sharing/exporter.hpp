@@ -1,10 +1,6 @@
 #pragma once
 
-#include <chrono>
 #include <list>
-#include <map>
-#include <mutex>
-#include <optional>
 
 #include "features/sharing/channel.hpp"
 #include "pages/page_store.hpp"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <list>
-
 #include "features/graphs/graphs.hpp"
 #include "features/sharing/channel.hpp"
 #include "pages/page_store.hpp"

@@ -2,9 +2,6 @@
 // question but `close` with one message. An importer that is gone has closed all that it opened.
 #pragma once
 
-#include <array>
-#include <cstdint>
-
 #include "heap/heap.hpp"
 
 namespace snug::sharing {

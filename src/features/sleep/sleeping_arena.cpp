@@ -3,7 +3,6 @@
 #include "base/text.hpp"
 #include "heap/walks.hpp"
 #include "placement/paged/paged.hpp"
-#include "runtime/out_of_memory.hpp"
 #include "runtime/reclaimer.hpp"
 
 namespace snug {

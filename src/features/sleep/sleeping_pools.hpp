@@ -1,7 +1,5 @@
 #pragma once
 
-#include <thread>
-
 #include "features/graphs/graphs.hpp"
 #include "features/sleep/sleeping_arena.hpp"
 

@@ -1,9 +1,6 @@
 #include "placement/paged/aliases.hpp"
 
-#include <algorithm>
-#include <functional>
 #include <set>
-#include <utility>
 
 namespace snug {
 namespace {

@@ -1,11 +1,6 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <list>
-#include <map>
-#include <optional>
-#include <vector>
 
 #include "placement/paged/holes.hpp"
 #include "placement/strategy.hpp"

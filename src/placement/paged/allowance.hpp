@@ -1,9 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-#include <utility>
-
 #include "core/usage.hpp"
 #include "order/stream_order.hpp"
 #include "placement/tuning.hpp"

@@ -1,6 +1,5 @@
-#include "placement/paged/audit.hpp"
+#include "placement/paged/paged.hpp"
 
-#include <map>
 #include <set>
 
 namespace snug {

@@ -1,6 +1,5 @@
 #include "placement/paged/free_space.hpp"
 
-#include <algorithm>
 #include <utility>
 
 namespace snug {

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <cstddef>
 #include <map>
 #include <memory>
-#include <vector>
 
 #include "base/span.hpp"
 #include "placement/block_list.hpp"

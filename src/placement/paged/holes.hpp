@@ -1,10 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-#include <optional>
-#include <vector>
-
 #include "pages/page_store.hpp"
 #include "placement/paged/free_space.hpp"
 

@@ -1,10 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <functional>
-#include <map>
-#include <vector>
-
 #include "pages/page_store.hpp"
 #include "placement/paged/free_space.hpp"
 

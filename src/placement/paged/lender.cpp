@@ -1,8 +1,5 @@
 #include "placement/paged/lender.hpp"
 
-#include <algorithm>
-#include <functional>
-
 namespace snug {
 
 // An alias that is mapped already is taken ahead of growth: it costs no driver call, and leaves the

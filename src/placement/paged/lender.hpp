@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-
 #include "placement/paged/aliases.hpp"
 #include "placement/paged/allowance.hpp"
 

@@ -1,8 +1,5 @@
 #include "placement/paged/page_sizes.hpp"
 
-#include <algorithm>
-#include <utility>
-
 namespace snug {
 namespace {
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <vector>
-
 #include "placement/paged/spots.hpp"
 #include "placement/strategy.hpp"
 

@@ -1,7 +1,5 @@
 #include "placement/paged/paged.hpp"
 
-#include "placement/paged/audit.hpp"
-
 namespace snug {
 
 Block* Paged::supply(const Need& need, Effort effort) {
@@ -122,10 +120,6 @@ void Paged::describe(const Describe& tell) const {
       if (block == nullptr) break;
     }
   }
-}
-
-Audit Paged::verify() const {
-  return audit(space_, pages_, aliases_);
 }
 
 }  // namespace snug

@@ -7,6 +7,9 @@
 
 namespace snug {
 
+// Walks the strategy's structures, and aborts on a mismatch.
+Audit audit(const FreeSpace& space, const PageStore& pages, const Aliases& aliases);
+
 // The `paged` strategy: one run of pages for all streams. A miss has three ways to find memory:
 //  - grow: map new pages where the fewest are lacking;
 //  - lend: map scattered free pages side by side in an alias;
@@ -38,7 +41,7 @@ class Paged final : public Strategy {
   void release_addresses() override { releaser_.release_addresses(); }
   void close() override { releaser_.release_everything(); }
   void describe(const Describe& tell) const override;
-  [[nodiscard]] Audit verify() const override;
+  [[nodiscard]] Audit verify() const override { return audit(space_, pages_, aliases_); }
 
   Paged* paged() override { return this; }
   PageStore& pages() { return pages_; }

@@ -1,10 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cstddef>
-#include <optional>
-
 #include "core/block.hpp"
 #include "placement/tuning.hpp"
 

@@ -1,7 +1,5 @@
 #include "placement/paged/spots.hpp"
 
-#include <algorithm>
-
 namespace snug {
 namespace {
 

@@ -4,10 +4,6 @@
 // are kept away from far larger ones.
 #pragma once
 
-#include <cstddef>
-#include <optional>
-#include <vector>
-
 #include "placement/paged/free_space.hpp"
 
 namespace snug {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <list>
 #include <unordered_map>
 

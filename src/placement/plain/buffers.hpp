@@ -1,9 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <utility>
-#include <vector>
-
 #include "placement/plain/plain.hpp"
 
 namespace snug {

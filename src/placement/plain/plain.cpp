@@ -1,8 +1,6 @@
 #include "placement/plain/plain.hpp"
 
-#include <algorithm>
 #include <set>
-#include <vector>
 
 namespace snug {
 namespace {

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "backend/backend.hpp"
 
 namespace snug {

@@ -1,8 +1,5 @@
 #include "placement/quarantine/quarantine.hpp"
 
-#include <algorithm>
-#include <cstdlib>
-
 #include "base/check.hpp"
 #include "base/text.hpp"
 

@@ -1,9 +1,6 @@
 #pragma once
 
 #include <list>
-#include <memory>
-#include <string>
-#include <unordered_map>
 
 #include "placement/quarantine/poison.hpp"
 #include "placement/strategy.hpp"
