@@ -12,9 +12,9 @@ function(snug_add_pytest name interpreter)
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped(, [0-9]+ (deselected|warnings?))* in [0-9.]+s")
 endfunction()
 
-snug_add_pytest(Python ${python} . --ignore=gpu --ignore=test_adapters_compile.py)
-snug_add_pytest(AdaptersCompile.Oldest ${python} test_adapters_compile.py -k "not newest")
-snug_add_pytest(AdaptersCompile.Newest ${python} test_adapters_compile.py -k newest)
+snug_add_pytest(Python ${python} . --ignore=gpu --ignore=test_adapters.py)
+snug_add_pytest(Adapters.Oldest ${python} test_adapters.py -k "not newest")
+snug_add_pytest(Adapters.Newest ${python} test_adapters.py -k newest)
 
 # The frameworks are in the user's own Python, from which .venv was made.
 execute_process(COMMAND ${SNUG_PYTHON} -c "import pytest" RESULT_VARIABLE no_pytest ERROR_QUIET)
@@ -42,6 +42,10 @@ endfunction()
 
 if(SNUG_TORCH_DIR AND CUDAToolkit_FOUND)
   snug_describe_adapter(torch_cuda ${CUDAToolkit_INCLUDE_DIRS})
+  # Its tests, which test_adapters.py compiles, go into the same unit.
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/vendors/torch_cuda/*.cpp)
+  target_sources(snug_torch_cuda PRIVATE ${sources})
+  target_link_libraries(snug_torch_cuda PRIVATE snug_test_support)
 endif()
 if(SNUG_TORCH_DIR AND TARGET snug_sycl)
   # Only PyTorch's builds for Intel GPUs have this header.

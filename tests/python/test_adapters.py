@@ -1,4 +1,4 @@
-"""The adapters build against real releases of PyTorch, which `scripts/setup torch` unpacks."""
+"""The adapters against real releases of PyTorch, which `scripts/setup torch` unpacks."""
 
 import dataclasses
 import os
@@ -6,6 +6,7 @@ import runpy
 import subprocess
 from pathlib import Path
 
+import cuda_stand_in
 import pytest
 
 from snugalloc import InstallError
@@ -23,28 +24,56 @@ def symbols(which, *files):
     return set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
 
 
-@pytest.fixture(params=["torch", "torch-newest"])
-def release(request, tmp_path, monkeypatch):
+@pytest.fixture(scope="module", autouse=True)
+def _as_on_first_use(tmp_path_factory):
+    """With an empty cache, and CUDA's headers from NVIDIA's wheels."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(SDK / "cuda")
+        patch.setenv("SNUGALLOC_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="module", params=["torch", "torch-newest"])
+def release(request):
     folder = SDK / request.param / "torch"
     if not (folder / "version.py").exists():
         missing(f"no PyTorch in {folder}; `scripts/setup torch` unpacks it")
-    monkeypatch.setenv("SNUGALLOC_CACHE_DIR", str(tmp_path))
     about = runpy.run_path(str(folder / "version.py"))
     return torch_recipes.Torch(folder, about["__version__"], about["git_version"], True), about
 
 
-def test_the_cuda_adapter_needs_only_what_pytorch_has(release):
+@pytest.fixture(scope="module")
+def cuda_adapter(release):
     torch, about = release
     try:
         recipe = torch_recipes.for_cuda(torch, about["cuda"])
     except InstallError as error:
         missing(str(error))
-    adapter = builder.build(recipe)
+    return recipe, builder.build(recipe)
+
+
+@pytest.fixture(scope="module")
+def cuda_tests(cuda_adapter, tmp_path_factory):
+    if not cuda_stand_in.STAND_IN.exists():
+        missing(f"no {cuda_stand_in.STAND_IN}; `make test` builds it")
+    return cuda_stand_in.Program(*cuda_adapter, tmp_path_factory.mktemp("program"))
+
+
+def test_the_cuda_adapter_needs_only_what_pytorch_has(cuda_adapter):
+    recipe, adapter = cuda_adapter
     assert "snug_install_torch_cuda" in symbols("defined", adapter)
     # Those of the C and C++ runtimes have a version.
     left = symbols("undefined", adapter) - symbols("defined", builder.LIBRARY, *recipe.libraries)
     system = ("cuda", "_ITM_", "__gmon_", "__cxa_")
     assert [name for name in left if "@" not in name and not name.startswith(system)] == []
+
+
+@pytest.mark.parametrize("case", cuda_stand_in.CASES)
+def test_the_cuda_adapter_runs(cuda_tests, case):
+    done = cuda_tests.run(case)
+    # The adapter cannot throw from a free, so it writes to stderr.
+    if done.returncode != 0 or done.stderr or "[  PASSED  ] 1 test." not in done.stdout:
+        pytest.fail(f"{done.stdout}{done.stderr}status {done.returncode}", pytrace=False)
 
 
 # clang-tidy compiles it against the oldest release.
