@@ -23,7 +23,7 @@ class PinnedAllocator final : public at::HostAllocator {
       cudaStream_t stream = nullptr;
       if (pools_.any_route()) {
         cudaStream_t current = c10::cuda::getCurrentCUDAStream(device).stream();
-        if (current != nullptr && is_capturing(current)) stream = current;
+        if (is_capturing(current)) stream = current;
       }
       check(snug_malloc(heap(), size, device, stream, &pointer));
     }

@@ -35,6 +35,8 @@ inline void record_stream(void* buffer, const c10::cuda::CUDAStream& stream) {
 }
 
 inline bool is_capturing(cudaStream_t stream) {
+  // A default stream is never captured, and asking would start the thread's current device.
+  if (stream == nullptr) return false;
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
   C10_CUDA_CHECK(cudaStreamIsCapturing(stream, &status));
   return status != cudaStreamCaptureStatusNone;
