@@ -7,7 +7,7 @@ TRACE ?= bench/traces/bert_serve_streams.csv.gz
 preset = cmake --preset $(1) $(CMAKE_FLAGS) && cmake --build --preset $(1) --parallel $(JOBS)
 tested = $(call preset,$(1)) && ctest --preset $(1) --parallel $(JOBS)
 
-.PHONY: all run test sanitize soak fuzz lint format bench clean
+.PHONY: all run quick test sanitize soak fuzz lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -16,6 +16,12 @@ all:
 
 run: all
 	build/bin/snugalloc replay $(TRACE)
+
+# The unit tests and the model, in the same build as `test`.
+quick:
+	scripts/setup build test python vendors
+	cmake --preset dev $(CMAKE_FLAGS)
+	+cmake --build --preset quick --parallel $(JOBS) && ctest --preset quick --parallel $(JOBS)
 
 test:
 	scripts/setup build test python vendors browser

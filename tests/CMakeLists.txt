@@ -16,7 +16,7 @@ if(TARGET snug_sycl)
   endif()
 endif()
 
-# Tests run in the project's root. Any that may fill the GPU run alone.
+# Tests run in the project's root, and are labelled with their program's name. Any that may fill the GPU run alone.
 # Most of a test file's build time is its headers', so files are compiled several at a time.
 function(snug_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "SERIAL" "PREFIX" "SOURCES;LIBRARIES")
@@ -26,7 +26,8 @@ function(snug_add_tests name)
   # Optimising a test takes longer than running it.
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   gtest_discover_tests(${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST
-    TEST_PREFIX "${arg_PREFIX}" NO_PRETTY_VALUES PROPERTIES RUN_SERIAL ${arg_SERIAL} ${environment})
+    TEST_PREFIX "${arg_PREFIX}" NO_PRETTY_VALUES PROPERTIES LABELS ${name} RUN_SERIAL ${arg_SERIAL}
+    ${environment})
 endfunction()
 
 function(snug_skip name reason)
@@ -36,41 +37,14 @@ endfunction()
 
 add_subdirectory(model)
 
-snug_add_tests(snug_tests LIBRARIES snug_trace SOURCES
-  base/settings_test.cpp
-  backend/host_test.cpp
-  backend/sim_test.cpp
-  heap/allowance_test.cpp
-  heap/buffers_test.cpp
-  heap/host_order_test.cpp
-  heap/placement_test.cpp
-  heap/paging_test.cpp
-  heap/recycled_ids_test.cpp
-  heap/running_ahead_test.cpp
-  heap/segments_test.cpp
-  heap/stream_order_test.cpp
-  heap/device_synced_test.cpp
-  runtime/capture_test.cpp
-  runtime/cases_test.cpp
-  runtime/debug_test.cpp
-  runtime/driver_failure_test.cpp
-  runtime/events_test.cpp
-  runtime/limits_test.cpp
-  runtime/pools_test.cpp
-  runtime/recorder_test.cpp
-  runtime/sleep_test.cpp
-  runtime/soft_limits_test.cpp
-  runtime/stats_test.cpp
-  runtime/teardown_test.cpp
-  runtime/transfers_test.cpp
-  trace/reader_test.cpp
-  trace/recording_damage_test.cpp
-  trace/recording_test.cpp
-  trace/report_test.cpp
-  trace/traces_test.cpp)
-snug_add_tests(snug_thread_tests LIBRARIES snug_api SOURCES
-  api/process_test.cpp base/turn_lock_test.cpp runtime/background_test.cpp
-  runtime/contention_test.cpp runtime/sharing_test.cpp runtime/threads_test.cpp)
+# Whole folders, so that no new file can be left out.
+file(GLOB sources CONFIGURE_DEPENDS base/*.cpp backend/*.cpp heap/*.cpp runtime/*.cpp)
+snug_add_tests(snug_tests LIBRARIES snug_core SOURCES ${sources})
+add_custom_target(snug_quick DEPENDS snug_tests snug_model_tests)
+file(GLOB sources CONFIGURE_DEPENDS trace/*.cpp)
+snug_add_tests(snug_trace_tests LIBRARIES snug_trace SOURCES ${sources})
+file(GLOB sources CONFIGURE_DEPENDS threads/*.cpp)
+snug_add_tests(snug_thread_tests LIBRARIES snug_api snug_trace SOURCES ${sources})
 snug_add_tests(snug_contract_tests SERIAL LIBRARIES snug_core SOURCES
   contract/backend_test.cpp contract/copy_test.cpp contract/heap_test.cpp contract/pinned_test.cpp)
 add_dependencies(snug_contract_tests snug_modules)
@@ -114,4 +88,5 @@ if(NOT SNUG_SANITIZE)
   set_tests_properties(HipOnCuda PyTorch PROPERTIES RUN_SERIAL ON)
   # The longest start first.
   set_tests_properties(Install PROPERTIES COST 100)
+  set_tests_properties(PlantedBugs PROPERTIES COST 90)
 endif()

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t operations_per_program = 2000;
 
-TEST(Model, NothingOverlapsOrIsReusedEarlyAndTheBooksBalance) {
+TEST(Model, NothingOverlapsOrIsReusedEarlyAndTheStatisticsAgree) {
   std::uint64_t first = 0;
   std::uint64_t end = under_sanitizer ? 25 : 300;
   if (const char* chosen = std::getenv("SNUG_MODEL_SEEDS")) {

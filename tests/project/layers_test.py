@@ -4,7 +4,8 @@ import re
 import unittest
 from pathlib import Path
 
-LAYERS = ["base", "backend", "heap", "runtime", "api", "trace", "cli"]
+HEAP = ["core", "order", "pages", "placement", "heap"]
+LAYERS = ["base", "backend", *HEAP, "runtime", "features", "api", "trace", "cli"]
 VENDOR_HEADER = re.compile(r"cuda|hip/|sycl/|CL/|c10/|torch/|ATen/|thrust/")
 ADAPTERS = ["include/snugalloc/cuda_mr.hpp", "include/snugalloc/thrust.hpp"]
 
@@ -24,7 +25,7 @@ def problem(file, included):
         return "not a layer's header"
     if LAYERS.index(target) > LAYERS.index(layer):
         return "later layer"
-    if target == "backend" and layer == "heap" and name != "backend/backend.hpp":
+    if target == "backend" and layer in HEAP and name != "backend/backend.hpp":
         return "the heap knows only the backend interface"
     return None
 
@@ -66,6 +67,25 @@ class Layers(unittest.TestCase):
             if (why := python_problem(file, included))
         ]
         self.assertEqual(problems, [])
+
+    def test_only_the_page_store_maps_and_unmaps(self):
+        callers = [
+            str(file)
+            for layer in LAYERS[LAYERS.index("core") :]
+            for file in Path("src", layer).rglob("*.[ch]pp")
+            if re.search(r"(\.|->)(un)?map\(", file.read_text())
+        ]
+        # The second passes the first's calls on to the driver.
+        self.assertCountEqual(
+            {name.split(".")[0] for name in callers},
+            ["src/pages/page_store", "src/runtime/tracked_memory"],
+        )
+
+    def test_threads_that_run_side_by_side_are_where_threadsanitizer_sees_them(self):
+        side_by_side = re.compile(r"std::(jthread|async)|std::thread[ >]|support/threads")
+        files = Path("tests").rglob("*_test.cpp")
+        folders = {file.parent.name for file in files if side_by_side.search(file.read_text())}
+        self.assertEqual(folders - {"gpu"}, {"threads"})
 
     def test_the_check_can_fail(self):
         for included in ('"heap/heap.hpp"', "<base/units.hpp>", '"../../src/a.hpp"', '"heap.hpp"'):
