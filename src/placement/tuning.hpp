@@ -96,8 +96,7 @@ inline constexpr auto longest_wait = 50ms;  // Of all waits for one request.
 // long as the host needs to wake and launch again.
 inline constexpr std::size_t plenty_queued = 512 * mib;
 inline constexpr std::size_t least_excess = 256 * mib;  // Less growth is worth no wait.
-inline constexpr std::size_t least_backlog =
-    16 * mib;  // Less is no sign that the device is behind.
+inline constexpr std::size_t least_backlog = 16 * mib;  // Less does not show a slow device.
 // The device takes some fifty times as long over this as it stands idle when it runs dry once.
 inline constexpr std::size_t freed_per_drain = 16 * gib;
 // A device that is merely slow for a while gets a few tries before requests stop waiting.

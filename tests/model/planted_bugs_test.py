@@ -46,7 +46,7 @@ SYMPTOMS = {
     "free_counts_the_rounded_size": MISCOUNTED,
     "free_in_sleep_counted_again": MISCOUNTED,
     "page_leaves_the_wrong_zone": MISCOUNTED,
-    "limit_checked_before_the_growth": r"over the hard limit|internal error.*limits\.hard",
+    "limit_checked_before_the_growth": r"internal error.*limits\.hard",
     "padding_not_counted": MISCOUNTED,
 }
 
