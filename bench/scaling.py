@@ -1,4 +1,4 @@
-"""The fast path's instructions and host memory, against the number of live buffers. Needs no GPU."""
+"""The fast path's instructions and host memory, by the number of live buffers. Needs no GPU."""
 
 import re
 import subprocess
