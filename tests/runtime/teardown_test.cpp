@@ -54,7 +54,7 @@ TEST_F(Teardown, DetachingAtExitGivesUpTheHandleWithNoDriverCall) {
   attach(allocator, stream);
   allocator.free(use(stream), stream);
   device.streams().destroy_stream(stream);
-  detach(HeapLock(allocator), stream, /*may_call_driver=*/false);
+  detach(HeapLock(allocator), stream, /*fence=*/false);
   EXPECT_EQ(leaked(), 0);
 }
 

@@ -110,8 +110,7 @@ void Aliases::lend(Alias& alias) {
   alias.last_lent = ++lendings_;
 }
 
-void Aliases::take_back(Address address, Mark mark) {
-  Alias& alias = *around(address);
+void Aliases::take_back(Alias& alias, Mark mark) {
   --alias.loans;
   const auto same = std::ranges::find(alias.uses, mark.timeline, &Mark::timeline);
   if (same == alias.uses.end()) {

@@ -46,7 +46,7 @@ class Aliases {
   [[nodiscard]] Alias* around(Address address) const;
 
   void lend(Alias& alias);
-  void take_back(Address address, Mark mark);
+  static void take_back(Alias& alias, Mark mark);
 
   // Unmaps every view of these idle pages, which are sorted from the highest address down.
   void remove_views(const std::vector<Span>& pages);

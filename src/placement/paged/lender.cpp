@@ -108,7 +108,7 @@ void Lender::take_back(Block* loan, Mark mark) {
   for (const Block* part = loan->after; part != nullptr; part = part->next) {
     shared_.usage.tell(Change::mapped, {part->address, part->size}, part->zone);
   }
-  aliases_.take_back(loan->address, mark);
+  Aliases::take_back(*aliases_.around(loan->address), mark);
   space_.return_loan(loan, planted("loan_comes_back_idle") ? Mark{} : mark);
 }
 
