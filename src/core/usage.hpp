@@ -62,6 +62,7 @@ class Usage {
 
   std::size_t allocated = 0;
   std::size_t active = 0;
+  std::size_t awaited = 0;  // Pending, with no hold: events will free it.
   std::size_t peak = 0;  // Of allocated bytes since memory was last given back. It steers growth.
   Pin pin = Pin::none;
 

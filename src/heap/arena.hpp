@@ -41,6 +41,7 @@ struct Arena {
   Usage usage;
   Budget budget;
   std::unique_ptr<Strategy> strategy;
+  std::uint64_t serial = 0;  // No other arena of the heap ever has the same.
   ArenaState state = ArenaState::open;
   Mark last_launch;  // Once released, it stays pinned until this has passed.
 };

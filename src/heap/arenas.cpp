@@ -5,13 +5,12 @@
 
 namespace snug {
 
-Arenas::Arenas(HeapWide& heap, Memory& memory, StreamOrder& order, const PendingFrees& pending,
-               StrategyName strategy, const Poison* poison)
+Arenas::Arenas(HeapWide& heap, Memory& memory, StreamOrder& order, StrategyName strategy,
+               const Poison* poison)
     : main({.strategy = strategy}, heap, memory, order),
       heap_(heap),
       memory_(memory),
       order_(order),
-      pending_(pending),
       poison_(poison) {
   equip(main);
 }
@@ -19,7 +18,7 @@ Arenas::Arenas(HeapWide& heap, Memory& memory, StreamOrder& order, const Pending
 void Arenas::equip(Arena& arena) {
   const ArenaPlan& plan = arena.plan;
   const CountedMemory memory(plan.own_memory ? *plan.own_memory : memory_, heap_.stats.counts);
-  const Shared shared{memory, order_, pending_, arena, arena.usage, arena.budget};
+  const Shared shared{memory, order_, arena.usage, arena.budget};
   arena.strategy = poison_ == nullptr
                        ? make_strategy(plan.strategy, shared)
                        : std::make_unique<Quarantine>(plan.strategy, shared, *poison_, plan.tag);
@@ -33,6 +32,7 @@ Arena* Arenas::find(PoolId pool) {
 
 Arena& Arenas::add(const ArenaPlan& plan) {
   Arena& arena = pools.try_emplace(plan.pool, plan, heap_, memory_, order_).first->second;
+  arena.serial = ++added_;
   undo_on_failure([&] { equip(arena); }, [&] { pools.erase(plan.pool); });
   arena.usage.tell(Change::pool_opened);
   return arena;

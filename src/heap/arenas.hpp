@@ -12,8 +12,8 @@ class Poison;
 class Arenas {
  public:
   // There is poison only with the `debug` setting.
-  Arenas(HeapWide& heap, Memory& memory, StreamOrder& order, const PendingFrees& pending,
-         StrategyName strategy, const Poison* poison);
+  Arenas(HeapWide& heap, Memory& memory, StreamOrder& order, StrategyName strategy,
+         const Poison* poison);
 
   // Null before `add`, and again once a released pool is empty.
   Arena* find(PoolId pool);
@@ -50,8 +50,8 @@ class Arenas {
   HeapWide& heap_;
   Memory& memory_;
   StreamOrder& order_;
-  const PendingFrees& pending_;
   const Poison* poison_;
+  std::uint64_t added_ = 0;
   std::map<PoolId, Arena> closing_;  // Empty ones, until the driver has taken their addresses back.
 };
 

@@ -2,6 +2,7 @@
 
 #include "heap/arenas.hpp"
 #include "heap/live_blocks.hpp"
+#include "order/pending_frees.hpp"
 
 namespace snug {
 

@@ -9,7 +9,7 @@ Heap::Heap(Memory& memory, Streams& streams, StrategyName strategy, const Poison
             arenas.for_each([&](Arena& arena) { arena.strategy->add_timelines(count); });
           },
           [this] { collector.collect(); }),
-      arenas(*this, memory, order, pending, strategy, poison) {}
+      arenas(*this, memory, order, strategy, poison) {}
 
 Heap::~Heap() {
   report_on_failure([&] { close(); });
@@ -67,7 +67,7 @@ Need Heap::need_of(const Request& request) {
     return {size, request.alignment, zone, timeline, stream.id};
   }
   // Such blocks come back only by being collected, so that comes first, not on a miss.
-  if (!pending.frees().empty()) {
+  if (request.order == Order::host ? !pending.frees().empty() : worth_collecting()) {
     // For the frees that had no handle.
     if (stream.id != any_stream_id) order.fence(timeline, stream.handle);
     collector.collect();
@@ -106,7 +106,8 @@ void Heap::free(Block* block, const Stream& stream) {
   if (block->shared || block->needs_idle || block->stream != stream.id) {
     const Budget& budget = arenas.main.budget;
     if (budget.exceeded()) order.anticipate_unreachable(budget.slack());
-    mark = pending.add(block, stream, {arena.strategy->binds_to_streams(), arena.usage.pinned()});
+    mark = pending.add(block, arena.usage, stream,
+                       {arena.strategy->binds_to_streams(), arena.usage.pinned()});
   } else {
     mark = order.mark(timeline, stream.handle, block->size);
   }

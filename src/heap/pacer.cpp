@@ -19,7 +19,7 @@ bool Pacer::is_far_ahead(const Arena& arena, const Need& need) {
   const auto* paged = dynamic_cast<const Paged*>(arena.strategy.get());
   if (paged == nullptr) return false;
   const std::size_t busy = paged->space().busy_bytes_except(need.timeline);
-  const std::size_t awaited = pending_.awaited(arena);
+  const std::size_t awaited = arena.usage.awaited;
   if (awaited + busy < need.size) return false;
   if (busy == 0 || !exceeds_peak_by(peak)) return awaited >= tuning::least_backlog;
   turns_with_events_ = tuning::turns_after_a_wait;
@@ -35,7 +35,7 @@ void Pacer::note_turn(TimelineId ended, TimelineId begun) {
 
 std::shared_ptr<Event> Pacer::choose(const Arena& arena, TimelineId own) {
   // The events of a device-synchronised stream, or of `own`, matter only to pending blocks.
-  const bool pending = pending_.awaited(arena) >= tuning::least_backlog;
+  const bool pending = arena.usage.awaited >= tuning::least_backlog;
   const std::uint64_t freed = stats_.allocated.all.removed();
   const Fence* chosen = nullptr;
   const Fence* last = nullptr;

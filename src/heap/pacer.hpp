@@ -11,8 +11,7 @@ namespace snug {
 // if that runs out. After several in a row, requests stop waiting: twice as many each time.
 class Pacer {
  public:
-  Pacer(const Stats& stats, StreamOrder& order, const PendingFrees& pending)
-      : stats_(stats), order_(order), pending_(pending) {}
+  Pacer(const Stats& stats, StreamOrder& order) : stats_(stats), order_(order) {}
 
   // Whether the arena is about to grow far, and the frees that have not finished would hold the
   // need.
@@ -30,7 +29,6 @@ class Pacer {
  private:
   const Stats& stats_;
   StreamOrder& order_;
-  const PendingFrees& pending_;
   std::size_t timeouts_ = 0;       // Each success halves it.
   std::size_t left_of_pause_ = 0;  // In chances to wait.
   std::size_t turns_with_events_ = 0;

@@ -4,12 +4,12 @@ namespace snug {
 
 Block* Supplier::supply(Arena& arena, const Need& need, const Stream& stream,
                         std::shared_ptr<Event>* pause) {
-  refusal_.clear();
+  refusal.clear();
   if (arena.budget.exceeded()) order_.anticipate(need.timeline, arena.budget.slack());
   collector_.collect(need.timeline);
   arenas_.drain_released();
   if (Block* block = attempt(arena, need, Effort::within_budget)) return block;
-  if (refusal_.empty()) {
+  if (refusal.empty()) {
     ask_before_growing(arena, need, stream);
     if (pause != nullptr && pacer_.is_far_ahead(arena, need)) {
       if (Block* block = attempt(arena, need, Effort::within_budget)) return block;
@@ -25,19 +25,14 @@ Block* Supplier::supply(Arena& arena, const Need& need, const Stream& stream,
     arenas_.release_bytes(need.padded_size() + tuning::least_slack, Release::all, &arena);
     if (Block* block = attempt(arena, need, Effort::tight)) return block;
   }
-  if (!refusal_.empty()) arena.strategy->release_addresses();
+  if (!refusal.empty()) arena.strategy->release_addresses();
   if (Block* block = attempt(arena, need, Effort::frugal)) return block;
   return attempt(arena, need, Effort::last);
 }
 
 Block* Supplier::attempt(Arena& arena, const Need& need, Effort effort) {
-  try {
-    return arena.strategy->supply(need, effort);
-  } catch (const Failure& failure) {
-    if (failure.cause() != Cause::out_of_memory) throw;
-    refusal_ = failure.what();
-    return nullptr;
-  }
+  Block* block = nullptr;
+  return granted([&] { block = arena.strategy->supply(need, effort); }) ? block : nullptr;
 }
 
 // Dearer ways to learn that memory is idle, worth trying before the heap outgrows its budget.

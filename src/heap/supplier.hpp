@@ -14,8 +14,21 @@ class Supplier {
   // As Heap::allocate.
   Block* supply(Arena& arena, const Need& need, const Stream& stream,
                 std::shared_ptr<Event>* pause);
-  // The driver's reason for the last failure, if it gave one.
-  [[nodiscard]] const std::string& refusal() const { return refusal_; }
+
+  // False if the driver had no memory for `ask`.
+  template <typename Ask>
+  bool granted(const Ask& ask) {
+    try {
+      ask();
+      return true;
+    } catch (const Failure& failure) {
+      if (failure.cause() != Cause::out_of_memory) throw;
+      refusal = failure.what();
+      return false;
+    }
+  }
+
+  std::string refusal;  // The driver's words, if it refused the last request.
 
  private:
   Block* attempt(Arena& arena, const Need& need, Effort effort);
@@ -25,7 +38,6 @@ class Supplier {
   Arenas& arenas_;
   Collector& collector_;
   Pacer& pacer_;
-  std::string refusal_;
 };
 
 }  // namespace snug

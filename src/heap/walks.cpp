@@ -78,6 +78,11 @@ void verify(Heap& heap) {
   PerZone<std::size_t> pieces;
   heap.arenas.for_each([&](const Arena& arena) {
     const Audit audit = verify_arena(arena, blocks);
+    std::size_t awaited = 0;
+    for (const PendingFrees::Free& free : heap.pending.frees()) {
+      if (free.block->arena == &arena && free.holds.empty()) awaited += free.block->size;
+    }
+    SNUG_CHECK(awaited == arena.usage.awaited);
     for (const Zone zone : zones) {
       held[zone] += audit.held[zone];
       pieces[zone] += audit.pieces[zone];

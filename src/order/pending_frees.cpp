@@ -1,7 +1,5 @@
 #include "order/pending_frees.hpp"
 
-#include <span>
-
 #include "base/check.hpp"
 
 namespace snug {
@@ -58,9 +56,11 @@ void PendingFrees::drop_hold(HoldId id) {
     drop(each.second.holds, [&](StreamName name) { each.second.streams.push_back(name); });
   }
   for (Free& free : frees_) {
+    if (free.holds.empty()) continue;
     drop(free.holds, [&](StreamName name) {
       free.others.push_back(order_.mark_remote(name, free.block->size));
     });
+    if (free.holds.empty()) free.usage->awaited += free.block->size;
   }
 }
 
@@ -70,8 +70,10 @@ void PendingFrees::stop_counting_on(const StreamName& name) {
   }
 }
 
-std::optional<Mark> PendingFrees::add(Block* block, const Stream& stream, Affinity affinity) {
-  Free free{.block = block, .freed = {}, .others = marks_of_other_users(*block, stream)};
+std::optional<Mark> PendingFrees::add(Block* block, Usage& usage, const Stream& stream,
+                                      Affinity affinity) {
+  Free free{
+      .block = block, .usage = &usage, .freed = {}, .others = marks_of_other_users(*block, stream)};
   if (block->shared) free.holds = users_.at(block).holds;
   const Mark freed = free.freed =
       order_.mark(order_.timeline_of(stream), stream.handle, block->size);
@@ -91,7 +93,7 @@ std::optional<Mark> PendingFrees::add(Block* block, const Stream& stream, Affini
     free.freed = order_.mark_remote({block->stream, &order_.streams.device()}, block->size);
   }
   const bool waits = !free.others.empty() || !free.holds.empty();
-  if (waits) frees_.push_back(std::move(free));
+  if (waits && frees_.emplace_back(std::move(free)).holds.empty()) usage.awaited += block->size;
   users_.erase(block);
   block->shared = false;
   return waits ? std::nullopt : std::optional(freed);
@@ -137,6 +139,7 @@ void PendingFrees::collect(const std::function<void(Block*, Mark)>& reuse) {
   std::erase_if(frees_, [&](const Free& free) {
     if (!free.holds.empty() && !planted("hold_ignored")) return false;
     if (!std::ranges::all_of(free.others, reached)) return false;
+    if (free.holds.empty()) free.usage->awaited -= free.block->size;
     reuse(free.block, free.freed);
     return true;
   });
@@ -153,15 +156,6 @@ void PendingFrees::mark_all_users() {
     mark_graphs(users.holds);
   }
   for (const Free& free : frees_) mark_graphs(free.holds);
-}
-
-std::size_t PendingFrees::awaited(const Arena& arena) const {
-  constexpr std::size_t looked_at = 256;
-  std::size_t bytes = 0;
-  for (const Free& free : std::span(frees_).last(std::min(frees_.size(), looked_at))) {
-    if (free.block->arena == &arena && free.holds.empty()) bytes += free.block->size;
-  }
-  return bytes;
 }
 
 }  // namespace snug

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/usage.hpp"
 #include "order/stream_order.hpp"
 
 namespace snug {
@@ -31,6 +32,7 @@ class PendingFrees {
  public:
   struct Free {
     Block* block = nullptr;
+    Usage* usage = nullptr;    // Of its arena.
     Mark freed;                // On the stream that may use it first, if any.
     std::vector<Mark> others;  // All must pass.
     std::vector<Hold> holds;   // All must be dropped.
@@ -58,14 +60,12 @@ class PendingFrees {
 
   // Returns a mark if that is all the block has to wait for, and else keeps the block. If this
   // throws, nothing has changed for the block.
-  std::optional<Mark> add(Block* block, const Stream& stream, Affinity affinity);
+  std::optional<Mark> add(Block* block, Usage& usage, const Stream& stream, Affinity affinity);
   // Hands over the blocks that no longer wait, each with the mark of its free.
   void collect(const std::function<void(Block*, Mark)>& reuse);
   // Puts a mark on every stream and device that may be using a block.
   void mark_all_users();
 
-  // Of an arena's newest pending blocks, the bytes that events would free.
-  [[nodiscard]] std::size_t awaited(const Arena& arena) const;
   [[nodiscard]] const std::vector<Free>& frees() const { return frees_; }
   [[nodiscard]] const std::unordered_map<const Block*, Users>& users() const { return users_; }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "base/settings.hpp"
-#include "order/pending_frees.hpp"
 #include "placement/budget.hpp"
 
 namespace snug {
@@ -13,8 +12,6 @@ enum class Patience : std::uint8_t { none, poll, wait };
 struct Shared {
   CountedMemory memory;
   StreamOrder& order;
-  const PendingFrees& pending;
-  const Arena& arena;
   Usage& usage;
   Budget& budget;
 

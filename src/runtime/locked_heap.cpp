@@ -102,7 +102,8 @@ void* LockedHeap::allocate_slow(std::size_t size, StreamHandle stream, std::size
   const Request request{size, std::max(alignment, min_alignment), identify(streams_, stream),
                         for_host ? Order::host : on_device, placement.pool};
   HeapLock heap(*this);
-  if (size > largest_request_ || size > heap_.limits.hard) out_of_memory(heap, request, {});
+  heap_.supplier.refusal.clear();
+  if (size > largest_request_ || size > heap_.limits.hard) out_of_memory(heap, request);
   return to_pointer(serve(heap, request, placement.address));
 }
 

@@ -31,7 +31,7 @@ bool await_frees_with_lock(const Demand& demand) {
 std::size_t lack_on_device(const HeapLock& heap, std::size_t size) {
   if (heap->stats.allocated.all.current() + size > heap->limits.hard) return 0;
   const std::size_t free = heap.memory().info().free;
-  if (heap->supplier.refusal().empty() && size <= free) return 0;
+  if (heap->supplier.refusal.empty() && size <= free) return 0;
   return std::max<std::size_t>(minus_or_zero(size, heap->arenas.kept() + free), 1);
 }
 

@@ -56,10 +56,8 @@ bool reclaim(HeapLock& heap, Stage last, std::size_t size, const Attempt& attemp
   return heap.owner.services().reclaimer.meet({heap, size, std::cref(attempt)}, last);
 }
 
-// For when that has failed: throws the figures, and what would help. `refusal` has the driver's
-// words, if it said no.
-[[noreturn]] void out_of_memory(const HeapLock& heap, const Request& request,
-                                const std::string& refusal);
+// For when that has failed: throws the figures, and what would help.
+[[noreturn]] void out_of_memory(const HeapLock& heap, const Request& request);
 
 inline void wait_for_frees(HeapLock& heap) {
   reclaim(heap, Stage::own_frees, 0, [] { return false; });

@@ -37,7 +37,7 @@ Address allocate_anywhere(HeapLock& heap, const Request& request) {
     return address != 0;
   };
   if (reclaim(heap, Stage::last_round, request.size, attempt)) return address;
-  out_of_memory(heap, request, heap->supplier.refusal());
+  out_of_memory(heap, request);
 }
 
 Address allocate_at(HeapLock& heap, const Request& request, Address address) {

@@ -1,4 +1,6 @@
 // A request on SNUG_STREAM_ANY needs memory that no queued work uses, but not the host's order.
+#include <random>
+
 #include "support/rig.hpp"
 
 namespace snug {
@@ -37,6 +39,27 @@ TEST(IdleOrder, TheFastPathAsksNoStream) {
   const std::uint64_t before = rig.allocator.stats().counts.event_calls;
   EXPECT_NE(allocate_idle(rig, kib), busy);
   EXPECT_EQ(rig.allocator.stats().counts.event_calls, before);
+}
+
+// An observer turns the fast path off.
+TEST(IdleOrder, FinishedFreesComeBackAlikeOnBothPaths) {
+  const auto addresses = [](StrategyName strategy, bool observed) {
+    Rig rig({}, {.strategy = strategy});
+    if (observed) HeapLock(rig.allocator)->observers.add({1, 1}, [](const HeapEvent&) {});
+    std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
+    std::vector<void*> live(40);
+    std::vector<void*> all;
+    for (int i = 0; i < 400; ++i) {
+      void*& buffer = live[random() % live.size()];
+      rig.free(buffer);
+      all.push_back(buffer = allocate_idle(rig, (2 + (random() % 60)) * mib));
+      EXPECT_LT(rig.allocator.stats().pending(), 8 * mib);
+    }
+    return all;
+  };
+  for (const StrategyName strategy : strategies) {
+    EXPECT_EQ(addresses(strategy, false), addresses(strategy, true));
+  }
 }
 
 }  // namespace

@@ -119,6 +119,22 @@ TEST(RunningAhead, ATinyPendingBlockMakesNoRequestWait) {
   EXPECT_EQ(pauses(rig), 0);
 }
 
+TEST(RunningAhead, ManyTinyPendingBlocksDoNotHideALargeOne) {
+  Rig rig;
+  StreamHandle side = rig.attached_stream();
+  const auto hand_over = [&](std::size_t size) {
+    void* buffer = rig.use(size, side);
+    record_stream(rig.allocator, buffer, nullptr);
+    rig.launch(buffer, size, nullptr);
+    rig.free(buffer, side);
+  };
+  for (int batch = 0; batch < 12; ++batch) {
+    hand_over(256 * mib);
+    for (int i = 0; i < 500; ++i) hand_over(4 * kib);
+  }
+  EXPECT_LE(rig.held(), gib);
+}
+
 TEST(RunningAhead, TheLastQueuedWorkIsNotWaitedFor) {
   Rig rig;
   StreamHandle side = rig.attached_stream();

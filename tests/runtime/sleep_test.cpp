@@ -115,6 +115,49 @@ TEST(Sleep, RefusesAllocationsButTakesFreesAndReleases) {
   EXPECT_EQ(rig.outstanding(), sim::Outstanding());
 }
 
+TEST(Sleep, AWakeLeavesALaterArenaOfThePoolAlone) {
+  Rig rig;
+  const PoolId pool = rig.new_pool({.tag = "model"});
+  void* old = rig.use_in(pool, 8 * mib);
+  rig.stamp(old, 8 * mib, 1);
+  rig.runtime->sleeping.sleep("model", true);
+  rig.free(old);
+  rig.machine->inject(std::nullopt, 0);
+  EXPECT_THROW(rig.runtime->graphs.release_pool(pool), Failure);
+  trim(rig.allocator, 0);
+  void* later = rig.use_in(pool, 8 * mib);
+  rig.stamp(later, 8 * mib, 2);
+  rig.runtime->sleeping.wake("model");
+  EXPECT_TRUE(rig.stamped(later, 8 * mib, 2));
+  EXPECT_EQ(rig.allocator.stats().live.all.current(), 8 * mib);
+}
+
+TEST(Sleep, AWakeThatTheDriverRefusesTrimsAndTriesAgain) {
+  SleepRig rig;
+  rig.sleep();
+  rig.free(rig.use(512 * mib));
+  rig.streams.finish_all();
+  rig.machine->inject(sim::Call::create_page, 2, Cause::out_of_memory);
+  rig.wake();
+  EXPECT_EQ(rig.held(), rig.info().held);
+  EXPECT_TRUE(rig.whole());
+}
+
+TEST(Sleep, AWakeWaitsForNoStreamIfIdleCacheWillDo) {
+  Rig rig({.capacity = 256 * mib});
+  rig.use_in(rig.new_pool({.tag = "model"}), 64 * mib);
+  rig.runtime->sleeping.sleep("model", true);
+  StreamHandle stream = rig.streams.create_stream();
+  void* idle = rig.allocate(200 * mib);
+  void* busy = rig.use(16 * mib, stream);
+  rig.free(idle);
+  rig.free(busy, stream);
+  const Event work(rig.streams);
+  rig.streams.record(work.handle(), stream);
+  rig.runtime->sleeping.wake("model");
+  EXPECT_FALSE(rig.streams.query(work.handle()));
+}
+
 TEST(Sleep, WhatCannotSleepStaysAwake) {
   SleepRig rig;
   rig.capture(rig.new_pool(), {}, [&] {

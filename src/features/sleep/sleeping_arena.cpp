@@ -70,7 +70,7 @@ void SleepingArena::close(const HeapLock& heap, Arena& arena) {
 std::size_t SleepingArena::plan(bool keep_contents) {
   HeapLock heap(*heap_);
   wait_for_frees(heap);
-  Arena* arena = heap->arenas.find(pool_);
+  Arena* arena = find(heap);
   if (arena == nullptr) return 0;
   arena->strategy->inspect();
   if (!arena->usage.pinned()) {
@@ -90,7 +90,7 @@ std::size_t SleepingArena::plan(bool keep_contents) {
 
 void SleepingArena::move_out() {
   const HeapLock heap(*heap_);
-  Arena* arena = heap->arenas.find(pool_);
+  Arena* arena = find(heap);
   if (arena == nullptr) return;
   begun_ = true;
   arena->usage.tell(Change::pool_emptying);
@@ -98,32 +98,38 @@ void SleepingArena::move_out() {
   mover_->move_out(to_address(copy), heap_->device());
 }
 
+// After a release that failed, the pool may have a new arena under the same id.
+Arena* SleepingArena::find(const HeapLock& heap) const {
+  Arena* arena = heap->arenas.find(pool_);
+  return arena != nullptr && arena->serial == serial_ ? arena : nullptr;
+}
+
 Mover* SleepingArena::moving(const HeapLock& heap) {
-  return begun_ && heap->arenas.find(pool_) != nullptr ? mover_.get() : nullptr;
+  return begun_ && find(heap) != nullptr ? mover_.get() : nullptr;
+}
+
+bool SleepingArena::try_move_in(const HeapLock& heap) {
+  Mover* mover = moving(heap);
+  if (mover == nullptr) return true;
+  heap->supplier.refusal.clear();
+  const std::size_t allowed = heap->limits.hard - heap->stats.held.all.current();
+  if (mover->lacking() > std::min(allowed, heap.memory().info().free)) return false;
+  if (heap->supplier.granted([&] { mover->move_in(to_address(copy), heap_->device()); }))
+    return true;
+  mover->undo_move_in();
+  return false;
 }
 
 void SleepingArena::move_in() {
   HeapLock heap(*heap_);
-  const auto lacking = [&] { return moving(heap) != nullptr ? mover_->lacking() : 0; };
-  const auto fits = [&] {
-    const std::size_t allowed = heap->limits.hard - heap->stats.held.all.current();
-    return lacking() <= std::min(allowed, heap.memory().info().free);
-  };
   const auto attempt = [&] {
     heap->trim(0);
-    return fits();
+    return try_move_in(heap);
   };
-  if (moving(heap) == nullptr) return;
-  if (!fits() && !reclaim(heap, Stage::last_round, lacking(), attempt)) {
-    out_of_memory(heap, {.size = lacking(), .pool = pool_}, {});
-  }
-  try {
-    if (Mover* mover = moving(heap)) mover->move_in(to_address(copy), heap_->device());
-  } catch (const Failure& failure) {
-    if (failure.cause() != Cause::out_of_memory) throw;
-    mover_->undo_move_in();
-    out_of_memory(heap, {.size = lacking(), .pool = pool_}, failure.what());
-  }
+  if (try_move_in(heap) || attempt()) return;
+  const std::size_t size = mover_->lacking();
+  if (!reclaim(heap, Stage::last_round, size, attempt))
+    out_of_memory(heap, {.size = size, .pool = pool_});
 }
 
 void SleepingArena::undo_move_in() {
@@ -133,7 +139,7 @@ void SleepingArena::undo_move_in() {
 
 void SleepingArena::open() {
   const HeapLock heap(*heap_);
-  Arena* arena = heap->arenas.find(pool_);
+  Arena* arena = find(heap);
   if (arena == nullptr) return;
   arena->state = arena->released() ? ArenaState::released : ArenaState::open;
   recount(*heap, *arena, &ZonedCounter::add);

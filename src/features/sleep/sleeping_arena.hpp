@@ -10,7 +10,7 @@ namespace snug {
 class SleepingArena {
  public:
   SleepingArena(LockedHeap& heap, const Arena& arena)
-      : heap_(&heap), pool_(arena.plan.pool), tag_(arena.plan.tag) {}
+      : heap_(&heap), pool_(arena.plan.pool), serial_(arena.serial), tag_(arena.plan.tag) {}
 
   // Fails, naming the cause, unless the arena can sleep.
   static void check(const HeapLock& heap, const Arena& arena);
@@ -29,11 +29,14 @@ class SleepingArena {
   void* copy = nullptr;
 
  private:
-  // Null if the arena is gone, or has not begun to move out.
+  // Both are null once the arena is gone. There is no mover before it has begun to move out.
+  [[nodiscard]] Arena* find(const HeapLock& heap) const;
   Mover* moving(const HeapLock& heap);
+  bool try_move_in(const HeapLock& heap);
 
   LockedHeap* heap_;
   PoolId pool_;
+  std::uint64_t serial_;
   std::string tag_;
   std::unique_ptr<Mover> mover_;
   bool begun_ = false;  // Until then it has all its pages, and queued work may be using them.

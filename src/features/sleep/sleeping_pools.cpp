@@ -107,11 +107,13 @@ TagInfo SleepingPools::sum(std::string_view tag) {
   TagInfo info{.known = runtime_.pools().has_tag(tag)};
   for (LockedHeap* locked : runtime_.heaps.started()) {
     const HeapLock heap(*locked);
+    bool here = false;
     for (const auto& [pool, arena] : heap->arenas.pools) {
       if (arena.plan.tag != tag) continue;
-      info.known = true;
+      info.known = here = true;
       info.held += arena.usage.held();
     }
+    if (!here) continue;
     heap->live.table.for_each([&](const Block& block) {
       info.live += block.arena->plan.tag == tag ? block.requested : 0;
     });

@@ -37,7 +37,7 @@ class StreamAffinity {
     // Aliases that are busy cannot make way for new ones.
     if (!space_.keeps_to_own(need) || aliases_.all().size() >= 2 * tuning::most_aliases)
       return false;
-    return shared_.pending.awaited(shared_.arena) >= tuning::least_backlog ||
+    return shared_.usage.awaited >= tuning::least_backlog ||
            space_.busy_bytes_except(need.timeline) >= tuning::plenty_queued;
   }
 

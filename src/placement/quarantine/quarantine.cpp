@@ -7,12 +7,7 @@ namespace snug {
 
 Quarantine::Quarantine(StrategyName name, const Shared& shared, const Poison& poison,
                        std::string tag)
-    : shared_{shared.memory.in_finest_pages(),
-              shared.order,
-              shared.pending,
-              shared.arena,
-              shared.usage,
-              shared.budget},
+    : shared_{shared.memory.in_finest_pages(), shared.order, shared.usage, shared.budget},
       poison_(poison),
       tag_(std::move(tag)),
       unit_(name == StrategyName::paged ? shared_.memory.traits().granularity : min_alignment),
