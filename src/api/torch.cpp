@@ -40,10 +40,6 @@ void snug_torch_free(void* pointer, size_t /*size*/, int device, snug_stream str
   if (pointer == nullptr) return;
   snug::report_on_failure([&] {
     snug::Instance& runtime = snug::torch_runtime();
-    if (runtime.lifecycle.may_call_driver()) {
-      runtime.heaps.at(device).free_on_own_stream(pointer, stream);
-    } else {
-      runtime.skip_free(pointer);
-    }
+    if (!runtime.skips_free(pointer)) runtime.heaps.at(device).free_on_own_stream(pointer, stream);
   });
 }

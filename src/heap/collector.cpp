@@ -23,6 +23,7 @@ void Collector::collect(TimelineId asking) {
     const bool idle = order_.passed(freed) && !stays_with(freed.timeline, *block->arena);
     reuse(block, idle ? Mark{} : freed);
   });
+  left_ = heap_.stats.pending();
 }
 
 std::shared_ptr<Event> Collector::next_wait(Tick tick) {

@@ -15,6 +15,8 @@ class Collector {
 
   // The asking stream keeps its own blocks: they are of use to it as they are.
   void collect(TimelineId asking = idle_timeline);
+  // Whether enough has become pending since then.
+  [[nodiscard]] bool is_due() const { return heap_.stats.pending() >= left_ + tuning::least_slack; }
   // The next event to wait for to finish the frees up to `tick`, or null if they have finished.
   std::shared_ptr<Event> next_wait(Tick tick);
   // For a freed block that waits for nothing but the mark.
@@ -29,6 +31,7 @@ class Collector {
   PendingFrees& pending_;
   Arenas& arenas_;
   LiveBlocks& live_;
+  std::size_t left_ = 0;
 };
 
 }  // namespace snug

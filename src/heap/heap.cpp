@@ -47,6 +47,7 @@ Address Heap::allocate_at(const Request& request, Address address) {
          "cannot allocate at an address in pool {}: it does not keep its pages", request.pool);
   }
   const Need need = need_of(request);
+  if (request.order == Order::idle) collector.collect();
   live.table.reserve();
   Block* block = arena.strategy->take_at(address, need);
   return block != nullptr ? hand_out(arena, block, request) : 0;
@@ -67,7 +68,7 @@ Need Heap::need_of(const Request& request) {
     return {size, request.alignment, zone, timeline, stream.id};
   }
   // Such blocks come back only by being collected, so that comes first, not on a miss.
-  if (request.order == Order::host ? !pending.frees().empty() : worth_collecting()) {
+  if (request.order == Order::host ? !pending.frees().empty() : collector.is_due()) {
     // For the frees that had no handle.
     if (stream.id != any_stream_id) order.fence(timeline, stream.handle);
     collector.collect();

@@ -24,7 +24,7 @@ class Heap : public HeapWide {
   // device-synchronised.
   Address allocate_fast(std::size_t size, StreamId stream);
   Address allocate_idle_fast(std::size_t size) {
-    return worth_collecting() ? 0 : take_fast(size, idle_timeline, any_stream_id);
+    return collector.is_due() ? 0 : take_fast(size, idle_timeline, any_stream_id);
   }
   bool free_fast(Address address, std::optional<StreamId> stream, StreamHandle handle);
 
@@ -60,7 +60,6 @@ class Heap : public HeapWide {
   Supplier supplier{order, arenas, collector, pacer};
 
  private:
-  [[nodiscard]] bool worth_collecting() const { return stats.pending() >= tuning::least_slack; }
   Address take_fast(std::size_t size, TimelineId timeline, StreamId stream);
   Need need_of(const Request& request);
   Address hand_out(Arena& arena, Block* block, const Request& request);

@@ -5,21 +5,29 @@
 
 namespace snug {
 
-// Runs `work` on a stream of its own, and waits for that whether or not it fails.
-template <typename Work>
-void with_own_stream(Streams& streams, const Work& work) {
-  StreamHandle stream = streams.create_stream();
-  const auto finish = [&] {
-    undo_on_failure([&] { streams.synchronize(stream); },
-                    [&] {
-                      // The caller goes on to unmap what the stream may be using.
-                      streams.synchronize(stream);
-                      streams.destroy_stream(stream);
-                    });
-    streams.destroy_stream(stream);
-  };
-  undo_on_failure([&] { work(stream); }, finish);
-  finish();
-}
+// Runs the allocator's own work on a new stream, and waits for that whether or not it fails.
+class OwnStream {
+ public:
+  explicit OwnStream(Streams& streams) : streams_(streams) {}
+
+  void run(const auto& work) {
+    finish();
+    stream_ = streams_.create_stream();
+    const auto wait = [&] { undo_on_failure([&] { finish(); }, [&] { finish(); }); };
+    undo_on_failure([&] { work(*stream_); }, wait);
+    wait();
+  }
+
+  // If every wait of `run` failed, the work may be running until this succeeds.
+  void finish() {
+    if (!stream_) return;
+    streams_.synchronize(*stream_);
+    streams_.destroy_stream(*std::exchange(stream_, {}));
+  }
+
+ private:
+  Streams& streams_;
+  std::optional<StreamHandle> stream_;
+};
 
 }  // namespace snug

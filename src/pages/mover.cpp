@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/check.hpp"
-#include "order/own_stream.hpp"
 
 namespace snug {
 namespace {
@@ -14,8 +13,9 @@ constexpr std::size_t joined_page = 8 * mib;
 
 }  // namespace
 
-Mover::Mover(PageStore& pages, const std::vector<Span>& kept, std::set<Address> borders)
-    : pages_(pages), borders_(std::move(borders)) {
+Mover::Mover(PageStore& pages, Device& device, const std::vector<Span>& kept,
+             std::set<Address> borders)
+    : pages_(pages), device_(device), borders_(std::move(borders)) {
   pages_.sweep();
   std::size_t in_batch = batch_bytes;
   for (const auto& [address, page] : pages_.pages()) {
@@ -37,14 +37,14 @@ Mover::Mover(PageStore& pages, const std::vector<Span>& kept, std::set<Address> 
   }
 }
 
-void Mover::move_out(Address copy, Device& device) {
-  Streams& streams = device.streams();
+void Mover::move_out(Address copy) {
+  Streams& streams = device_.streams();
   const std::array<Event, 3> copied{Event(streams), Event(streams), Event(streams)};
-  with_own_stream(streams, [&](StreamHandle stream) {
+  stream_.run([&](StreamHandle stream) {
     for (std::size_t queued = saved_; saved_ < batches_.size();) {
       for (; queued < std::min(saved_ + copied.size(), batches_.size()); ++queued) {
         for (const Piece& piece : batches_[queued].pieces) {
-          device.transfers().copy(copy + piece.offset, piece.address, piece.size, stream);
+          device_.transfers().copy(copy + piece.offset, piece.address, piece.size, stream);
         }
         streams.record(copied.at(queued % copied.size()).handle(), stream);
       }
@@ -80,20 +80,21 @@ void Mover::join_small_pages() {
   }
 }
 
-void Mover::move_in(Address copy, Device& device) {
+void Mover::move_in(Address copy) {
   join_small_pages();
-  with_own_stream(device.streams(), [&](StreamHandle stream) {
+  stream_.run([&](StreamHandle stream) {
     for (const Batch& batch : std::span(batches_).first(saved_)) {
       for (const Address page : batch.pages) pages_.refill(page);
       for (const Piece& piece : batch.pieces) {
         const std::size_t offset = planted("wake_restores_the_wrong_bytes") ? 0 : piece.offset;
-        device.transfers().copy(piece.address, copy + offset, piece.size, stream);
+        device_.transfers().copy(piece.address, copy + offset, piece.size, stream);
       }
     }
   });
 }
 
 void Mover::undo_move_in() {
+  stream_.finish();
   for (const Batch& batch : std::span(batches_).first(saved_)) {
     for (const Address page : batch.pages) pages_.vacate(page);
   }

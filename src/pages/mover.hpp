@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "order/own_stream.hpp"
 #include "pages/page_store.hpp"
 
 namespace snug {
@@ -15,14 +16,14 @@ namespace snug {
 class Mover {
  public:
   // The contents of `kept`, which is sorted, are saved. No page will cross one of the `borders`.
-  Mover(PageStore& pages, const std::vector<Span>& kept, std::set<Address> borders);
+  Mover(PageStore& pages, Device& device, const std::vector<Span>& kept, std::set<Address> borders);
 
   // Of the pinned memory that `move_out` and `move_in` need for the copy.
   [[nodiscard]] std::size_t copy_size() const { return copy_size_; }
-  void move_out(Address copy, Device& device);
+  void move_out(Address copy);
   // What `move_in` will take from the driver.
   [[nodiscard]] std::size_t lacking() const;
-  void move_in(Address copy, Device& device);
+  void move_in(Address copy);
   // Whether or not `move_in` failed. The copy is still good.
   void undo_move_in();
 
@@ -39,6 +40,8 @@ class Mover {
   void join_small_pages();
 
   PageStore& pages_;
+  Device& device_;
+  OwnStream stream_{device_.streams()};
   std::set<Address> borders_;
   std::vector<Batch> batches_;
   std::size_t copy_size_ = 0;

@@ -10,7 +10,10 @@ std::string advice(const HeapLock& heap, std::size_t request, const MemoryInfo& 
     return "The request is larger than the whole device; check how its size was computed.";
   }
   const std::size_t held = heap->stats.held.all.current();
-  const std::size_t needed = heap->stats.allocated.all.current() + request;
+  std::size_t waking = 0;
+  for (const auto& [pool, arena] : heap->arenas.pools)
+    waking += arena.asleep() ? arena.usage.held() : 0;
+  const std::size_t needed = heap->stats.allocated.all.current() + waking + request;
   if (needed > limit) {
     return fmt::format("Raise {} to at least {}, or free buffers.",
                        is_pinned(heap.owner.kind()) ? "pinned_limit" : "hard_limit",
@@ -18,7 +21,7 @@ std::string advice(const HeapLock& heap, std::size_t request, const MemoryInfo& 
   }
   const std::size_t available = std::min(limit, held + memory.free);
   if (needed <= available) {
-    const std::size_t pinned = heap->stats.kept() - heap->arenas.kept();
+    const std::size_t pinned = heap->stats.kept() - heap->arenas.kept() - waking;
     if (pinned > 0 && needed + pinned > available) {
       return fmt::format("Pools keep {} for their graphs; delete graphs, or let them share a pool.",
                          format_size(pinned));

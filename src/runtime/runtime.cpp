@@ -36,24 +36,14 @@ void Runtime::close() {
 }
 
 void Runtime::free_deferred(void* pointer, bool handed_over) {
-  if (!lifecycle.may_call_driver()) {
-    skip_free(pointer);
-    return;
-  }
+  if (skips_free(pointer)) return;
   worker_.start();
   deferred_.push({pointer, handed_over});
   worker_.wake();
 }
 
-void Runtime::skip_free(void* pointer) {
-  for (Feature* feature : features_) feature->free_skipped(pointer);
-}
-
 void Runtime::carry_out(DeferredFrees::Free free) {
-  if (!lifecycle.may_call_driver()) {
-    skip_free(free.pointer);
-    return;
-  }
+  if (skips_free(free.pointer)) return;
   heaps.of(free.pointer)
       .free_in_background(free.pointer,
                           free.handed_over ? heaps.devices_in_use() : std::vector<Streams*>());

@@ -24,8 +24,14 @@ class Runtime : private ProcessListener {
   }
   // Calls no driver, and waits for no thread that does.
   void free_deferred(void* pointer, bool handed_over = false);
-  // In the place of a free that may not call the driver.
-  [[gnu::cold]] void skip_free(void* pointer);
+  // True if no free may call the driver any more. The features are then told of this one.
+  bool skips_free(void* pointer) {
+    if (lifecycle.may_call_driver()) [[likely]] {
+      return false;
+    }
+    for (Feature* feature : features_) feature->free_skipped(pointer);
+    return true;
+  }
 
   // Zero for never. Returns the old value.
   std::chrono::milliseconds set_idle_reclaim(std::chrono::milliseconds period);
@@ -58,10 +64,7 @@ class Runtime : private ProcessListener {
  private:
   template <typename TryFree>
   void free_with(void* pointer, Kind kind, const TryFree& try_free) {
-    if (!lifecycle.may_call_driver()) [[unlikely]] {
-      skip_free(pointer);
-      return;
-    }
+    if (skips_free(pointer)) return;
     LockedHeap* only = heaps.only(kind);
     if (only != nullptr && try_free(*only)) return;
     LockedHeap& heap = heaps.of(pointer);

@@ -41,6 +41,31 @@ TEST(IdleOrder, TheFastPathAsksNoStream) {
   EXPECT_EQ(rig.allocator.stats().counts.event_calls, before);
 }
 
+TEST(IdleOrder, ALargeBlockThatStaysPendingIsNotAskedAboutAgainAndAgain) {
+  Rig rig;
+  StreamHandle busy = rig.streams.create_stream();
+  rig.free(rig.use(kib, busy), busy);
+  void* recorded = rig.use(64 * mib);
+  record_stream(rig.allocator, recorded, busy);
+  rig.free(recorded);
+  allocate_idle(rig, kib);
+  const std::uint64_t before = rig.allocator.stats().counts.event_calls;
+  for (int i = 0; i < 100; ++i) allocate_idle(rig, kib);
+  EXPECT_EQ(rig.allocator.stats().counts.event_calls, before);
+}
+
+TEST(IdleOrder, AnAddressThatHasComeFreeNeedsNoWait) {
+  Rig rig;
+  const PoolId pool = rig.new_pool({.pin = Pin::pages});
+  void* buffer = rig.allocator.allocate(mib, any_stream(), 1, false, {pool});
+  StreamHandle other = rig.streams.create_stream();
+  rig.free(rig.use(kib, other), other);
+  rig.free(buffer, rig.attached_stream());
+  EXPECT_EQ(rig.allocator.allocate(mib, any_stream(), 1, false, {pool, to_address(buffer)}),
+            buffer);
+  EXPECT_EQ(rig.waits(), 0);
+}
+
 // An observer turns the fast path off.
 TEST(IdleOrder, FinishedFreesComeBackAlikeOnBothPaths) {
   const auto addresses = [](StrategyName strategy, bool observed) {

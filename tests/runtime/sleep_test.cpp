@@ -143,6 +143,37 @@ TEST(Sleep, AWakeThatTheDriverRefusesTrimsAndTriesAgain) {
   EXPECT_TRUE(rig.whole());
 }
 
+TEST(Sleep, AWakeThatIsRefusedAgainDoesNotCopyUntilMoreIsFree) {
+  SleepRig rig;
+  rig.sleep();
+  for (int i = 0; i < 20; ++i) rig.machine->inject(sim::Call::create_page, i, Cause::out_of_memory);
+  EXPECT_TRUE(fails(Cause::out_of_memory, "The driver refused", [&] { rig.wake(); }));
+  EXPECT_EQ(rig.machine->cancel_injections(), 18);
+  rig.wake();
+  EXPECT_TRUE(rig.whole());
+}
+
+TEST(Sleep, AWakeWhoseWaitsFailUnmapsNothingUnderItsCopies) {
+  for (int failures = 1; failures <= 4; ++failures) {
+    SleepRig rig;
+    rig.sleep();
+    for (int i = 0; i < failures; ++i) rig.machine->inject(sim::Call::wait, i);
+    EXPECT_THROW(rig.wake(), Failure);
+    rig.machine->cancel_injections();
+    rig.wake();
+    EXPECT_TRUE(rig.whole());
+  }
+}
+
+TEST(Sleep, AWakeOfTwoPoolsSaysWhatBothLack) {
+  Rig rig({.capacity = 256 * mib});
+  for (int i = 0; i < 2; ++i) rig.use_in(rig.new_pool({.tag = "model"}), 100 * mib);
+  rig.runtime->sleeping.sleep("model", true);
+  rig.use(100 * mib);
+  EXPECT_TRUE(
+      fails(Cause::out_of_memory, "Free 44.00 MiB", [&] { rig.runtime->sleeping.wake("model"); }));
+}
+
 TEST(Sleep, AWakeWaitsForNoStreamIfIdleCacheWillDo) {
   Rig rig({.capacity = 256 * mib});
   rig.use_in(rig.new_pool({.tag = "model"}), 64 * mib);

@@ -82,7 +82,7 @@ std::size_t SleepingArena::plan(bool keep_contents) {
   // A mapping lies in one range.
   std::set<Address> borders;
   for (const Range& range : paged.space().ranges()) borders.insert(range.address);
-  mover_ = std::make_unique<Mover>(paged.pages(),
+  mover_ = std::make_unique<Mover>(paged.pages(), heap_->device(),
                                    keep_contents ? occupied(paged.space()) : std::vector<Span>(),
                                    std::move(borders));
   return copy_size();
@@ -95,7 +95,7 @@ void SleepingArena::move_out() {
   begun_ = true;
   arena->usage.tell(Change::pool_emptying);
   arena->strategy->forget_contents();
-  mover_->move_out(to_address(copy), heap_->device());
+  mover_->move_out(to_address(copy));
 }
 
 // After a release that failed, the pool may have a new arena under the same id.
@@ -104,37 +104,32 @@ Arena* SleepingArena::find(const HeapLock& heap) const {
   return arena != nullptr && arena->serial == serial_ ? arena : nullptr;
 }
 
-Mover* SleepingArena::moving(const HeapLock& heap) {
-  return begun_ && find(heap) != nullptr ? mover_.get() : nullptr;
-}
-
-bool SleepingArena::try_move_in(const HeapLock& heap) {
-  Mover* mover = moving(heap);
-  if (mover == nullptr) return true;
-  heap->supplier.refusal.clear();
-  const std::size_t allowed = heap->limits.hard - heap->stats.held.all.current();
-  if (mover->lacking() > std::min(allowed, heap.memory().info().free)) return false;
-  if (heap->supplier.granted([&] { mover->move_in(to_address(copy), heap_->device()); }))
-    return true;
-  mover->undo_move_in();
-  return false;
-}
-
 void SleepingArena::move_in() {
   HeapLock heap(*heap_);
+  std::string refusal;
+  std::size_t least_free = 0;  // Each try copies much, so the third needs more free memory.
+  const auto fill = [&] {
+    if (!moving(heap)) return true;
+    heap->supplier.refusal = refusal;
+    const std::size_t free = heap.memory().info().free;
+    const std::size_t allowed = heap->limits.hard - heap->stats.held.all.current();
+    if (free < least_free || mover_->lacking() > std::min(allowed, free)) return false;
+    if (heap->supplier.granted([&] { mover_->move_in(to_address(copy)); })) return true;
+    mover_->undo_move_in();
+    if (!std::exchange(refusal, heap->supplier.refusal).empty()) least_free = free + 1;
+    return false;
+  };
   const auto attempt = [&] {
     heap->trim(0);
-    return try_move_in(heap);
+    return fill();
   };
-  if (try_move_in(heap) || attempt()) return;
-  const std::size_t size = mover_->lacking();
-  if (!reclaim(heap, Stage::last_round, size, attempt))
-    out_of_memory(heap, {.size = size, .pool = pool_});
+  if (fill() || attempt()) return;
+  const Request request{.size = mover_->lacking(), .pool = pool_};
+  if (!reclaim(heap, Stage::last_round, request.size, attempt)) out_of_memory(heap, request);
 }
 
 void SleepingArena::undo_move_in() {
-  const HeapLock heap(*heap_);
-  if (Mover* mover = moving(heap)) mover->undo_move_in();
+  if (const HeapLock heap(*heap_); moving(heap)) mover_->undo_move_in();
 }
 
 void SleepingArena::open() {

@@ -29,10 +29,9 @@ class SleepingArena {
   void* copy = nullptr;
 
  private:
-  // Both are null once the arena is gone. There is no mover before it has begun to move out.
+  // Null once the arena is gone. The mover must not be used then.
   [[nodiscard]] Arena* find(const HeapLock& heap) const;
-  Mover* moving(const HeapLock& heap);
-  bool try_move_in(const HeapLock& heap);
+  [[nodiscard]] bool moving(const HeapLock& heap) const { return begun_ && find(heap) != nullptr; }
 
   LockedHeap* heap_;
   PoolId pool_;

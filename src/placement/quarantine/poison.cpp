@@ -47,8 +47,9 @@ void Poison::apply(Span span, const MemoryTraits& traits) const {
     std::memset(to_pointer(span.address), value, span.size);
     return;
   }
-  with_own_stream(device_.streams(),
-                  [&](StreamHandle stream) { device_.transfers().fill(span, value, 1, stream); });
+  OwnStream(device_.streams()).run([&](StreamHandle stream) {
+    device_.transfers().fill(span, value, 1, stream);
+  });
 }
 
 std::optional<Address> Poison::first_change(Span span, const MemoryTraits& traits) const {
@@ -60,7 +61,7 @@ std::optional<Address> Poison::first_change(Span span, const MemoryTraits& trait
     const std::size_t chunk = std::min(span.size, 4 * mib);
     // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would zero it.
     const auto stage = std::make_unique_for_overwrite<unsigned char[]>(chunk);
-    with_own_stream(device_.streams(), [&](StreamHandle stream) {
+    OwnStream(device_.streams()).run([&](StreamHandle stream) {
       for (std::size_t read = 0; intact == read && read < span.size;) {
         const Span part{to_address(stage.get()), std::min(chunk, span.size - read)};
         device_.transfers().copy(part.address, span.address + read, part.size, stream);
