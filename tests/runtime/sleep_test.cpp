@@ -148,7 +148,7 @@ TEST(Sleep, AWakeThatIsRefusedAgainDoesNotCopyUntilMoreIsFree) {
   rig.sleep();
   for (int i = 0; i < 20; ++i) rig.machine->inject(sim::Call::create_page, i, Cause::out_of_memory);
   EXPECT_TRUE(fails(Cause::out_of_memory, "The driver refused", [&] { rig.wake(); }));
-  EXPECT_EQ(rig.machine->cancel_injections(), 18);
+  EXPECT_EQ(rig.machine->cancel_injections(), 17);
   rig.wake();
   EXPECT_TRUE(rig.whole());
 }
@@ -166,12 +166,14 @@ TEST(Sleep, AWakeWhoseWaitsFailUnmapsNothingUnderItsCopies) {
 }
 
 TEST(Sleep, AWakeOfTwoPoolsSaysWhatBothLack) {
-  Rig rig({.capacity = 256 * mib});
-  for (int i = 0; i < 2; ++i) rig.use_in(rig.new_pool({.tag = "model"}), 100 * mib);
-  rig.runtime->sleeping.sleep("model", true);
-  rig.use(100 * mib);
-  EXPECT_TRUE(
-      fails(Cause::out_of_memory, "Free 44.00 MiB", [&] { rig.runtime->sleeping.wake("model"); }));
+  for (const auto& [taken, advice] :
+       {std::pair(100 * mib, "Free 44.00"), {200 * mib, "Free 144.00"}}) {
+    Rig rig({.capacity = 256 * mib});
+    for (int i = 0; i < 2; ++i) rig.use_in(rig.new_pool({.tag = "model"}), 100 * mib);
+    rig.runtime->sleeping.sleep("model", true);
+    rig.use(taken);
+    EXPECT_TRUE(fails(Cause::out_of_memory, advice, [&] { rig.runtime->sleeping.wake("model"); }));
+  }
 }
 
 TEST(Sleep, AWakeWaitsForNoStreamIfIdleCacheWillDo) {

@@ -104,10 +104,10 @@ Arena* SleepingArena::find(const HeapLock& heap) const {
   return arena != nullptr && arena->serial == serial_ ? arena : nullptr;
 }
 
-void SleepingArena::move_in() {
+void SleepingArena::move_in(std::span<const SleepingArena> waking) {
   HeapLock heap(*heap_);
   std::string refusal;
-  std::size_t least_free = 0;  // Each try copies much, so the third needs more free memory.
+  std::size_t least_free = 0;  // Each try copies much, so all but three need more free memory.
   const auto fill = [&] {
     if (!moving(heap)) return true;
     heap->supplier.refusal = refusal;
@@ -124,8 +124,13 @@ void SleepingArena::move_in() {
     return fill();
   };
   if (fill() || attempt()) return;
-  const Request request{.size = mover_->lacking(), .pool = pool_};
-  if (!reclaim(heap, Stage::last_round, request.size, attempt)) out_of_memory(heap, request);
+  std::size_t size = 0;
+  for (const SleepingArena& each : waking) {
+    if (each.heap_ == heap_ && each.moving(heap)) size += each.mover_->lacking();
+  }
+  if (reclaim(heap, Stage::last_round, size, attempt)) return;
+  least_free = 0;
+  if (!fill()) out_of_memory(heap, {.size = size, .pool = pool_});
 }
 
 void SleepingArena::undo_move_in() {

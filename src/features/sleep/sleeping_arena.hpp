@@ -18,7 +18,7 @@ class SleepingArena {
   // Returns the size of the pinned memory that `copy` must be given for the contents.
   std::size_t plan(bool keep_contents);
   void move_out();
-  void move_in();
+  void move_in(std::span<const SleepingArena> waking);  // Those that wake together, with this one.
   void undo_move_in();
   void open();
 

@@ -77,7 +77,7 @@ void SleepingPools::wake(std::string_view tag) {
 
 void SleepingPools::wake_from(std::size_t first) {
   const std::span waking = std::span(arenas_).subspan(first);
-  undo_on_failure([&] { std::ranges::for_each(waking, &SleepingArena::move_in); },
+  undo_on_failure([&] { std::ranges::for_each(waking, [&](auto& each) { each.move_in(waking); }); },
                   [&] { std::ranges::for_each(waking, &SleepingArena::undo_move_in); });
   std::ranges::for_each(waking, &SleepingArena::open);
   // The copies stay in the pinned heap's cache for the next sleep. The pools are awake by now, so
