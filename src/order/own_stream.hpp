@@ -22,6 +22,7 @@ class OwnStream {
   void finish() {
     if (!stream_) return;
     streams_.synchronize(*stream_);
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): checked above.
     streams_.destroy_stream(*std::exchange(stream_, {}));
   }
 

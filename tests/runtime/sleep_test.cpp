@@ -146,7 +146,8 @@ TEST(Sleep, AWakeThatTheDriverRefusesTrimsAndTriesAgain) {
 TEST(Sleep, AWakeThatIsRefusedAgainDoesNotCopyUntilMoreIsFree) {
   SleepRig rig;
   rig.sleep();
-  for (int i = 0; i < 20; ++i) rig.machine->inject(sim::Call::create_page, i, Cause::out_of_memory);
+  for (unsigned i = 0; i < 20; ++i)
+    rig.machine->inject(sim::Call::create_page, i, Cause::out_of_memory);
   EXPECT_TRUE(fails(Cause::out_of_memory, "The driver refused", [&] { rig.wake(); }));
   EXPECT_EQ(rig.machine->cancel_injections(), 17);
   rig.wake();
@@ -154,10 +155,10 @@ TEST(Sleep, AWakeThatIsRefusedAgainDoesNotCopyUntilMoreIsFree) {
 }
 
 TEST(Sleep, AWakeWhoseWaitsFailUnmapsNothingUnderItsCopies) {
-  for (int failures = 1; failures <= 4; ++failures) {
+  for (unsigned failures = 1; failures <= 4; ++failures) {
     SleepRig rig;
     rig.sleep();
-    for (int i = 0; i < failures; ++i) rig.machine->inject(sim::Call::wait, i);
+    for (unsigned i = 0; i < failures; ++i) rig.machine->inject(sim::Call::wait, i);
     EXPECT_THROW(rig.wake(), Failure);
     rig.machine->cancel_injections();
     rig.wake();
