@@ -110,6 +110,13 @@ void TurnLock::wait() {
   }
   if (has_claim) claimed_ = false;
   watch.waited += LockClock::now() - arrival;
+  note_collision();
+}
+
+void TurnLock::note_collision() {
+  constexpr std::uint32_t close_uses = 64;
+  if (uses_since_collision() < close_uses && !contended()) contended_ = true;
+  last_collision_ = uses_.load(std::memory_order_relaxed);
 }
 
 }  // namespace snug

@@ -42,7 +42,8 @@ std::shared_ptr<Event> Collector::next_wait(Tick tick) {
 
 void Collector::reuse(Block* block, Mark mark) {
   if (heap_.observers.any()) heap_.observers.tell(block->arena->event(Change::cached, *block));
-  live_.reuse(*block->arena, block, mark, !block->arena->asleep());
+  live_.deactivate(*block->arena, *block, !block->arena->asleep());
+  block->arena->strategy->give(block, mark);
 }
 
 // A launch rewrites the memory that its graph has freed, long after any event. Like PyTorch's

@@ -31,12 +31,13 @@ void Heap::close() {
   arenas.close();
 }
 
-Address Heap::allocate(const Request& request, std::shared_ptr<Event>* pause) {
+Address Heap::allocate(const Request& request, std::string& refusal,
+                       std::shared_ptr<Event>* pause) {
   Arena& arena = request.pool == no_pool ? arenas.main : arenas.open_for(request);
   const Need need = need_of(request);
   live.table.reserve();
   Block* block = arena.strategy->take(need);
-  if (block == nullptr) block = supplier.supply(arena, need, request.stream, pause);
+  if (block == nullptr) block = supplier.supply(arena, need, request.stream, refusal, pause);
   return block != nullptr ? hand_out(arena, block, request) : 0;
 }
 
@@ -46,8 +47,9 @@ Address Heap::allocate_at(const Request& request, Address address) {
     fail(Cause::invalid_argument,
          "cannot allocate at an address in pool {}: it does not keep its pages", request.pool);
   }
-  const Need need = need_of(request);
+  // Only these bytes will do, so their free must be seen however little is pending.
   if (request.order == Order::idle) collector.collect();
+  const Need need = need_of(request);
   live.table.reserve();
   Block* block = arena.strategy->take_at(address, need);
   return block != nullptr ? hand_out(arena, block, request) : 0;
@@ -156,6 +158,18 @@ void Heap::record_stream(Block* block, const Stream& stream) {
 void Heap::record_name(Block* block, const StreamName& name) {
   pending.add_user(block, name);
   tell(Change::used, *block, {.id = name.id});
+}
+
+void Heap::list_hot(HotLines& lines) const {
+  arenas.main.strategy->list_hot(lines);
+  live.table.list_hot(lines);
+  order.list_hot(lines);
+  for (const ZonedCounter* each : {&stats.live, &stats.allocated, &stats.active, &stats.buffers}) {
+    lines.add(each->all, each->by_zone[Zone::small]);
+  }
+  const Usage& usage = arenas.main.usage;
+  lines.add(stats.counts.allocations, stats.counts.frees, usage.allocated, usage.peak,
+            turn_length_);
 }
 
 void Heap::tell(Change change, const Block& block, const Stream& stream) {

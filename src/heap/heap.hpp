@@ -1,6 +1,7 @@
 #pragma once
 
 #include "heap/supplier.hpp"
+#include "heap/thread_caches.hpp"
 
 namespace snug {
 
@@ -21,16 +22,22 @@ class Heap : public HeapWide {
   // The fast path of `allocate` and `free`, with no test that it does not need: a buffer for the
   // device, at the least alignment, outside all pools, on an ordinary stream, with nobody watching.
   // Anything else changes nothing, and is left to those two. With no stream, the free is
-  // device-synchronised.
-  Address allocate_fast(std::size_t size, StreamId stream);
+  // device-synchronised. After a call with a cache, `drain_thread_caches` must precede any other
+  // use of the heap.
+  Address allocate_fast(std::size_t size, StreamId stream, ThreadCache* cache = nullptr);
   Address allocate_idle_fast(std::size_t size) {
-    return collector.is_due() ? 0 : take_fast(size, idle_timeline, any_stream_id);
+    return collector.is_due() ? 0 : take_fast(size, idle_timeline, any_stream_id, nullptr);
   }
-  bool free_fast(Address address, std::optional<StreamId> stream, StreamHandle handle);
+  bool free_fast(Address address, std::optional<StreamId> stream, StreamHandle handle,
+                 ThreadCache* cache = nullptr);
+  void drain_thread_caches() { thread_caches.drain(*arenas.main.strategy); }
+  // The records that every small call on the default stream writes.
+  void list_hot(HotLines& lines) const;
 
-  // Zero when memory is short. Given `pause`, also when a wait would spare much growth. The event
-  // to wait for is then put there.
-  Address allocate(const Request& request, std::shared_ptr<Event>* pause = nullptr);
+  // Zero when memory is short, with the driver's words in `refusal` if it was the driver that
+  // refused. Given `pause`, also when a wait would spare much growth: the event is put there.
+  Address allocate(const Request& request, std::string& refusal,
+                   std::shared_ptr<Event>* pause = nullptr);
   // In a pinned pool. Zero unless those bytes are free for the stream.
   Address allocate_at(const Request& request, Address address);
 
@@ -58,9 +65,10 @@ class Heap : public HeapWide {
   Collector collector{*this, order, pending, arenas, live};
   Pacer pacer{stats, order};
   Supplier supplier{order, arenas, collector, pacer};
+  ThreadCaches thread_caches;
 
  private:
-  Address take_fast(std::size_t size, TimelineId timeline, StreamId stream);
+  Address take_fast(std::size_t size, TimelineId timeline, StreamId stream, ThreadCache* cache);
   Need need_of(const Request& request);
   Address hand_out(Arena& arena, Block* block, const Request& request);
   void note_turn(TimelineId timeline);
@@ -71,22 +79,24 @@ class Heap : public HeapWide {
   bool closed_ = false;
 };
 
-inline Address Heap::allocate_fast(std::size_t size, StreamId stream) {
+inline Address Heap::allocate_fast(std::size_t size, StreamId stream, ThreadCache* cache) {
   const TimelineId timeline = order.streams.find(stream);
   if (timeline == idle_timeline || !order.streams.on_own_device(timeline) ||
       (timeline != turn_ && zone_of(size) == Zone::large)) [[unlikely]] {
     return 0;
   }
-  return take_fast(size, timeline, stream);
+  return take_fast(size, timeline, stream, cache);
 }
 
-inline Address Heap::take_fast(std::size_t size, TimelineId timeline, StreamId stream) {
+inline Address Heap::take_fast(std::size_t size, TimelineId timeline, StreamId stream,
+                               ThreadCache* cache) {
   if (live.table.full() || observers.any()) [[unlikely]] {
     return 0;
   }
   const Zone zone = zone_of(size);
-  Block* block = arenas.main.strategy->take(
-      {align_up(size, min_alignment), min_alignment, zone, timeline, stream});
+  const Need need{align_up(size, min_alignment), min_alignment, zone, timeline, stream};
+  Block* block = cache != nullptr ? cache->take(need.size, timeline) : nullptr;
+  if (block == nullptr) block = arenas.main.strategy->take(need);
   if (block == nullptr) [[unlikely]] {
     return 0;
   }
@@ -96,7 +106,8 @@ inline Address Heap::take_fast(std::size_t size, TimelineId timeline, StreamId s
   return live.add(arenas.main, block, size, stream);
 }
 
-inline bool Heap::free_fast(Address address, std::optional<StreamId> stream, StreamHandle handle) {
+inline bool Heap::free_fast(Address address, std::optional<StreamId> stream, StreamHandle handle,
+                            ThreadCache* cache) {
   Block* block = live.table.find(address);
   if (block == nullptr || block->shared || block->needs_idle || block->recyclable ||
       block->arena != &arenas.main || observers.any()) [[unlikely]] {
@@ -110,7 +121,12 @@ inline bool Heap::free_fast(Address address, std::optional<StreamId> stream, Str
   }
   const Mark mark = order.mark(timeline, handle, block->size);
   live.remove(arenas.main, block, /*counted=*/true);
-  live.reuse(arenas.main, block, mark, /*counted=*/true);
+  live.deactivate(arenas.main, *block, /*counted=*/true);
+  if (cache != nullptr && zone_of(block->size) == Zone::small) {
+    cache->put(block, mark, *arenas.main.strategy);
+  } else {
+    arenas.main.strategy->give(block, mark);
+  }
   return true;
 }
 

@@ -49,12 +49,11 @@ class LiveBlocks {
     }
   }
 
-  // Gives a block that has been removed back to its strategy.
-  void reuse(Arena& arena, Block* block, Mark mark, bool counted) {
-    const std::size_t size = block->size;
+  // Counts a block that has been removed as cached.
+  void deactivate(Arena& arena, const Block& block, bool counted) {
+    const std::size_t size = block.size;
     arena.usage.active -= size;
-    if (counted) stats_.active.remove(zone_of(block->requested), size);
-    arena.strategy->give(block, mark);
+    if (counted) stats_.active.remove(zone_of(block.requested), size);
   }
 
   LiveTable table;

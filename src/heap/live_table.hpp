@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/hot_lines.hpp"
 #include "core/block.hpp"
 
 namespace snug {
@@ -14,6 +15,7 @@ class LiveTable {
 
   [[nodiscard]] bool full() const { return size_ >= full_; }
 
+  void list_hot(HotLines& lines) const { lines.add(size_); }
   // Makes room for one insert.
   void reserve() {
     if (full()) grow();

@@ -8,7 +8,7 @@ namespace snug {
 //
 // A wait costs the job nothing while the device has plenty queued behind the awaited event. The
 // device may also be waiting for this very host, so every wait has a deadline, and the heap grows
-// if that runs out. After several in a row, requests stop waiting: twice as many each time.
+// if that runs out. After many timeouts and few successes, requests stop waiting for a while.
 class Pacer {
  public:
   Pacer(const Stats& stats, StreamOrder& order) : stats_(stats), order_(order) {}

@@ -2,37 +2,37 @@
 
 namespace snug {
 
-Block* Supplier::supply(Arena& arena, const Need& need, const Stream& stream,
+Block* Supplier::supply(Arena& arena, const Need& need, const Stream& stream, std::string& refusal,
                         std::shared_ptr<Event>* pause) {
+  const auto attempt = [&](Effort effort) {
+    Block* block = nullptr;
+    granted([&] { block = arena.strategy->supply(need, effort); }, refusal);
+    return block;
+  };
   refusal.clear();
   if (arena.budget.exceeded()) order_.anticipate(need.timeline, arena.budget.slack());
   collector_.collect(need.timeline);
   arenas_.drain_released();
-  if (Block* block = attempt(arena, need, Effort::within_budget)) return block;
+  if (Block* block = attempt(Effort::within_budget)) return block;
   if (refusal.empty()) {
     ask_before_growing(arena, need, stream);
     if (pause != nullptr && pacer_.is_far_ahead(arena, need)) {
-      if (Block* block = attempt(arena, need, Effort::within_budget)) return block;
+      if (Block* block = attempt(Effort::within_budget)) return block;
       *pause = pacer_.choose(arena, need.timeline);
       if (*pause) return nullptr;
     }
-    if (Block* block = attempt(arena, need, Effort::over_budget)) return block;
+    if (Block* block = attempt(Effort::over_budget)) return block;
   }
   collector_.collect();
-  if (Block* block = attempt(arena, need, Effort::tight)) return block;
+  if (Block* block = attempt(Effort::tight)) return block;
   if (!arenas_.pools.empty()) {
     arenas_.drain_released();
     arenas_.release_bytes(need.padded_size() + tuning::least_slack, Release::all, &arena);
-    if (Block* block = attempt(arena, need, Effort::tight)) return block;
+    if (Block* block = attempt(Effort::tight)) return block;
   }
   if (!refusal.empty()) arena.strategy->release_addresses();
-  if (Block* block = attempt(arena, need, Effort::frugal)) return block;
-  return attempt(arena, need, Effort::last);
-}
-
-Block* Supplier::attempt(Arena& arena, const Need& need, Effort effort) {
-  Block* block = nullptr;
-  return granted([&] { block = arena.strategy->supply(need, effort); }) ? block : nullptr;
+  if (Block* block = attempt(Effort::frugal)) return block;
+  return attempt(Effort::last);
 }
 
 // Dearer ways to learn that memory is idle, worth trying before the heap outgrows its budget.

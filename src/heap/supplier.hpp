@@ -5,6 +5,19 @@
 
 namespace snug {
 
+// False if the driver had no memory for `ask`. Its words are then in `refusal`.
+template <typename Ask>
+bool granted(const Ask& ask, std::string& refusal) {
+  try {
+    ask();
+    return true;
+  } catch (const Failure& failure) {
+    if (failure.cause() != Cause::out_of_memory) throw;
+    refusal = failure.what();
+    return false;
+  }
+}
+
 // The miss path: finds memory when no free block fits, with more and more effort.
 class Supplier {
  public:
@@ -12,26 +25,10 @@ class Supplier {
       : order_(order), arenas_(arenas), collector_(collector), pacer_(pacer) {}
 
   // As Heap::allocate.
-  Block* supply(Arena& arena, const Need& need, const Stream& stream,
+  Block* supply(Arena& arena, const Need& need, const Stream& stream, std::string& refusal,
                 std::shared_ptr<Event>* pause);
 
-  // False if the driver had no memory for `ask`.
-  template <typename Ask>
-  bool granted(const Ask& ask) {
-    try {
-      ask();
-      return true;
-    } catch (const Failure& failure) {
-      if (failure.cause() != Cause::out_of_memory) throw;
-      refusal = failure.what();
-      return false;
-    }
-  }
-
-  std::string refusal;  // The driver's words, if it refused the last request.
-
  private:
-  Block* attempt(Arena& arena, const Need& need, Effort effort);
   void ask_before_growing(const Arena& arena, const Need& need, const Stream& stream);
 
   StreamOrder& order_;

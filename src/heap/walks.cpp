@@ -13,7 +13,8 @@ void verify_counter(const ZonedCounter& counter, PerZone<std::size_t> bytes) {
 }
 
 // `blocks` are the active ones of all arenas.
-Audit verify_arena(const Arena& arena, const std::vector<const Block*>& blocks) {
+Audit verify_arena(const Arena& arena, const std::vector<const Block*>& blocks,
+                   const PendingFrees& pending) {
   Audit found;
   std::size_t allocated = 0;
   for (const Block* block : blocks) {
@@ -26,6 +27,11 @@ Audit verify_arena(const Arena& arena, const std::vector<const Block*>& blocks) 
   SNUG_CHECK(audit.active == found.active && audit.loans == found.loans);
   SNUG_CHECK(audit.active == arena.usage.active && sum_of(audit.held) == arena.usage.held());
   SNUG_CHECK(allocated == arena.usage.allocated);
+  std::size_t awaited = 0;
+  for (const PendingFrees::Free& free : pending.frees()) {
+    if (free.block->arena == &arena && free.holds.empty()) awaited += free.block->size;
+  }
+  SNUG_CHECK(awaited == arena.usage.awaited);
   return audit;
 }
 
@@ -77,12 +83,7 @@ void verify(Heap& heap) {
   PerZone<std::size_t> held;
   PerZone<std::size_t> pieces;
   heap.arenas.for_each([&](const Arena& arena) {
-    const Audit audit = verify_arena(arena, blocks);
-    std::size_t awaited = 0;
-    for (const PendingFrees::Free& free : heap.pending.frees()) {
-      if (free.block->arena == &arena && free.holds.empty()) awaited += free.block->size;
-    }
-    SNUG_CHECK(awaited == arena.usage.awaited);
+    const Audit audit = verify_arena(arena, blocks, heap.pending);
     for (const Zone zone : zones) {
       held[zone] += audit.held[zone];
       pieces[zone] += audit.pieces[zone];

@@ -47,6 +47,10 @@ class StreamOrder {
   // **device-synchronised**: its marks pass only by events over the whole device.
   void sync_with_device(StreamId stream);
 
+  void list_hot(HotLines& lines) const {
+    lines.add(clock_);
+    streams[StreamTable::default_timeline].timeline->list_hot(lines);
+  }
   [[nodiscard]] Tick now() const { return clock_; }
   [[nodiscard]] std::size_t timeline_count() const { return streams.slots().size(); }
   // As far as is known, with no driver call.

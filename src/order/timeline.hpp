@@ -5,6 +5,7 @@
 
 #include "backend/backend.hpp"
 #include "base/error.hpp"
+#include "base/hot_lines.hpp"
 #include "core/mark.hpp"
 #include "core/stats.hpp"
 
@@ -65,6 +66,7 @@ class Timeline {
   // What has been freed after the oldest fence, which there must be.
   [[nodiscard]] std::size_t bytes_behind_oldest_fence() const;
 
+  void list_hot(HotLines& lines) const { lines.add(latest_, uncovered_bytes_); }
   void advance(Tick tick, std::size_t bytes) {
     latest_ = tick;
     uncovered_bytes_ += bytes;

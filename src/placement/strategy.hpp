@@ -45,6 +45,8 @@ class Strategy {
   // The fast path: no driver call. `take` returns null on a miss, and `give` cannot fail.
   virtual Block* take(const Need& need) = 0;
   virtual void give(Block* block, Mark mark) = 0;
+  // What these two write for a small block on the default stream.
+  virtual void list_hot(HotLines& /*lines*/) const {}
 
   // Makes a live block at exactly this address. Null unless all of it is free for the need's
   // stream.

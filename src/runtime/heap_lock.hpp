@@ -9,7 +9,13 @@ class HeapLock : public std::unique_lock<TurnLock> {
  public:
   // `how` is a tag of std::unique_lock, if any.
   template <typename... How>
-  explicit HeapLock(LockedHeap& heap, How... how) : unique_lock(heap.mutex_, how...), owner(heap) {}
+  explicit HeapLock(LockedHeap& heap, How... how) : unique_lock(heap.mutex_, how...), owner(heap) {
+    if (owns_lock()) owner.heap_.drain_thread_caches();
+  }
+  void lock() {
+    unique_lock::lock();
+    owner.heap_.drain_thread_caches();
+  }
 
   Heap& operator*() const { return owner.heap_; }
   Heap* operator->() const { return &owner.heap_; }

@@ -36,6 +36,7 @@ LockedHeap::LockedHeap(Backend& backend, int index, Kind kind, const Settings& s
                              : nullptr),
       heap_(memory_, streams_, strategy_.name, poison_.get()),
       cache_limits_(settings.debug) {
+  heap_.list_hot(hot_lines_);
   const std::size_t total = std::min(memory_.info().total, max_bytes);
   if (!memory_.traits().can_oversubscribe) largest_request_ = total;
   // Elsewhere the driver refuses when memory is short, and the cache is given up then. Managed and
@@ -50,12 +51,32 @@ LockedHeap::LockedHeap(Backend& backend, int index, Kind kind, const Settings& s
   memory_.set_wired_limit(settings.wired_limit.of(total));
 }
 
+// Takes the lock for a step of the fast path, which must release it.
+template <typename Step>
+auto LockedHeap::with_fast_lock(const Step& step) {
+  if (mutex_.contended()) [[unlikely]] {
+    return step(&lock_among_threads());
+  }
+  mutex_.lock();
+  return step(nullptr);
+}
+
+ThreadCache& LockedHeap::lock_among_threads() {
+  mutex_.lock_from_afar();
+  hot_lines_.prefetch();
+  mutex_.review_contention();
+  return heap_.thread_caches.own();
+}
+
 // The three fast functions are each compiled in one piece.
 [[gnu::flatten]] void* LockedHeap::allocate_fast(std::size_t size, StreamHandle stream) {
   if (size != 0 && size <= largest_request_ && services_.pools.current() == no_pool) [[likely]] {
     if (StreamId id = default_stream_id; is_ordinary(streams_, stream, id)) [[likely]] {
-      const std::scoped_lock lock(mutex_);
-      if (const Address address = heap_.allocate_fast(size, id)) [[likely]] {
+      const Address address = with_fast_lock([&](ThreadCache* cache) {
+        const std::scoped_lock lock(std::adopt_lock, mutex_);
+        return heap_.allocate_fast(size, id, cache);
+      });
+      if (address != 0) [[likely]] {
         return to_pointer(address);
       }
     } else if (stream == any_stream()) {
@@ -79,16 +100,18 @@ LockedHeap::LockedHeap(Backend& backend, int index, Kind kind, const Settings& s
 }
 
 bool LockedHeap::free_fast(void* pointer, std::optional<StreamId> stream, StreamHandle handle) {
-  std::unique_lock lock(mutex_);
-  if (!heap_.free_fast(to_address(pointer), stream, handle)) [[unlikely]] {
-    return false;
-  }
-  if (cache_limits_.exceeded_by(heap_)) [[unlikely]] {
-    lock.release();
-    HeapLock heap(*this, std::adopt_lock);
-    enforce_limits(heap);
-  }
-  return true;
+  return with_fast_lock([&](ThreadCache* cache) {
+    std::unique_lock lock(mutex_, std::adopt_lock);
+    if (!heap_.free_fast(to_address(pointer), stream, handle, cache)) [[unlikely]] {
+      return false;
+    }
+    if (cache_limits_.exceeded_by(heap_)) [[unlikely]] {
+      lock.release();
+      HeapLock heap(*this, std::adopt_lock);
+      enforce_limits(heap);
+    }
+    return true;
+  });
 }
 
 void* LockedHeap::allocate_slow(std::size_t size, StreamHandle stream, std::size_t alignment,
@@ -102,7 +125,6 @@ void* LockedHeap::allocate_slow(std::size_t size, StreamHandle stream, std::size
   const Request request{size, std::max(alignment, min_alignment), identify(streams_, stream),
                         for_host ? Order::host : on_device, placement.pool};
   HeapLock heap(*this);
-  heap_.supplier.refusal.clear();
   if (size > largest_request_ || size > heap_.limits.hard) out_of_memory(heap, request);
   return to_pointer(serve(heap, request, placement.address));
 }

@@ -74,6 +74,9 @@ class LockedHeap {
  private:
   friend class HeapLock;
 
+  template <typename Step>
+  auto with_fast_lock(const Step& step);
+  [[gnu::noinline]] ThreadCache& lock_among_threads();
   void* allocate_fast(std::size_t size, StreamHandle stream);
   bool free_fast(void* pointer, std::optional<StreamId> stream, StreamHandle handle);
   [[gnu::noinline]] void* allocate_slow(std::size_t size, StreamHandle stream,
@@ -92,10 +95,10 @@ class LockedHeap {
   const StrategyChoice strategy_;
   const std::unique_ptr<Poison> poison_;  // Null without the `debug` setting.
   std::size_t largest_request_ = max_bytes;
+  HotLines hot_lines_;
 
-  // On a cache line of its own, so that waiters do not slow the holder down.
-  alignas(64) TurnLock mutex_;  // Guards what follows, and `memory_`.
-  alignas(64) Heap heap_;
+  TurnLock mutex_;  // Guards what follows, and `memory_`.
+  Heap heap_;
   CacheLimits cache_limits_;
 };
 

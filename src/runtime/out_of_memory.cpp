@@ -49,8 +49,7 @@ std::string advice(const HeapLock& heap, std::size_t request, const MemoryInfo& 
 
 }  // namespace
 
-void out_of_memory(const HeapLock& heap, const Request& request) {
-  const std::string& refusal = heap->supplier.refusal;
+void out_of_memory(const HeapLock& heap, const Request& request, std::string_view refusal) {
   ++heap->stats.counts.out_of_memory;
   const MemoryInfo memory = heap.memory().info();
   heap->observers.tell({.change = Change::refused, .request = request, .bytes = memory.free});

@@ -28,10 +28,12 @@ bool await_frees_with_lock(const Demand& demand) {
 }
 
 // Zero if it is the hard limit that stands in the way.
-std::size_t lack_on_device(const HeapLock& heap, std::size_t size) {
+std::size_t lack_on_device(const Demand& demand) {
+  const HeapLock& heap = demand.heap;
+  const std::size_t size = demand.size;
   if (heap->stats.allocated.all.current() + size > heap->limits.hard) return 0;
   const std::size_t free = heap.memory().info().free;
-  if (heap->supplier.refusal.empty() && size <= free) return 0;
+  if ((demand.refusal == nullptr || demand.refusal->empty()) && size <= free) return 0;
   return std::max<std::size_t>(minus_or_zero(size, heap->arenas.kept() + free), 1);
 }
 
@@ -58,7 +60,7 @@ bool Reclaimer::retry(const Demand& demand) const {
 }
 
 bool Reclaimer::trim_rivals(const Demand& demand) const {
-  const std::size_t lack = lack_on_device(demand.heap, demand.size);
+  const std::size_t lack = lack_on_device(demand);
   if (lack == 0) return false;
   demand.heap.without_lock([&] {
     const std::vector<LockedHeap*> rivals = heaps_.rivals_of(demand.heap.owner);

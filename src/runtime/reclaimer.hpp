@@ -22,6 +22,7 @@ struct Demand {
   HeapLock& heap;  // Locked when a step begins and when it ends.
   std::size_t size = 0;
   std::function<bool()> attempt;  // Under the lock. It uses or releases the heap's own idle memory.
+  const std::string* refusal = nullptr;  // Where the attempts leave the driver's words.
 };
 
 // What to do when memory is short, as an ordered list of steps.
@@ -52,12 +53,14 @@ class Reclaimer {
 };
 
 template <typename Attempt>
-bool reclaim(HeapLock& heap, Stage last, std::size_t size, const Attempt& attempt) {
-  return heap.owner.services().reclaimer.meet({heap, size, std::cref(attempt)}, last);
+bool reclaim(HeapLock& heap, Stage last, std::size_t size, const Attempt& attempt,
+             const std::string* refusal = nullptr) {
+  return heap.owner.services().reclaimer.meet({heap, size, std::cref(attempt), refusal}, last);
 }
 
 // For when that has failed: throws the figures, and what would help.
-[[noreturn]] void out_of_memory(const HeapLock& heap, const Request& request);
+[[noreturn]] void out_of_memory(const HeapLock& heap, const Request& request,
+                                std::string_view refusal = {});
 
 inline void wait_for_frees(HeapLock& heap) {
   reclaim(heap, Stage::own_frees, 0, [] { return false; });

@@ -14,30 +14,31 @@ struct TrackedSource {
 };
 
 // Zero if memory is short.
-Address allocate_at_pace(HeapLock& heap, const Request& request) {
+Address allocate_at_pace(HeapLock& heap, const Request& request, std::string& refusal) {
   std::optional<Deadline> deadline;
   for (;;) {
     std::shared_ptr<Event> event;
-    const Address address = heap->allocate(request, &event);
+    const Address address = heap->allocate(request, refusal, &event);
     if (!event) return address;
     if (!deadline) deadline = Deadline::clock::now() + tuning::longest_wait;
     bool finished = false;
     heap.without_lock([&] { finished = event->wait_until(*deadline); });
     heap->pacer.note_outcome(finished);
-    if (!finished || Deadline::clock::now() >= *deadline) return heap->allocate(request);
+    if (!finished || Deadline::clock::now() >= *deadline) return heap->allocate(request, refusal);
   }
 }
 
 Address allocate_anywhere(HeapLock& heap, const Request& request) {
-  Address address = allocate_at_pace(heap, request);
+  std::string refusal;
+  Address address = allocate_at_pace(heap, request, refusal);
   if (address != 0) return address;
   ++heap->stats.counts.shortages;
   const auto attempt = [&] {
-    address = heap->allocate(request);
+    address = heap->allocate(request, refusal);
     return address != 0;
   };
-  if (reclaim(heap, Stage::last_round, request.size, attempt)) return address;
-  out_of_memory(heap, request);
+  if (reclaim(heap, Stage::last_round, request.size, attempt, &refusal)) return address;
+  out_of_memory(heap, request, refusal);
 }
 
 Address allocate_at(HeapLock& heap, const Request& request, Address address) {

@@ -110,13 +110,13 @@ void SleepingArena::move_in(std::span<const SleepingArena> waking) {
   std::size_t least_free = 0;  // Each try copies much, so all but three need more free memory.
   const auto fill = [&] {
     if (!moving(heap)) return true;
-    heap->supplier.refusal = refusal;
     const std::size_t free = heap.memory().info().free;
     const std::size_t allowed = heap->limits.hard - heap->stats.held.all.current();
     if (free < least_free || mover_->lacking() > std::min(allowed, free)) return false;
-    if (heap->supplier.granted([&] { mover_->move_in(to_address(copy)); })) return true;
+    const bool refused_before = !refusal.empty();
+    if (granted([&] { mover_->move_in(to_address(copy)); }, refusal)) return true;
     mover_->undo_move_in();
-    if (!std::exchange(refusal, heap->supplier.refusal).empty()) least_free = free + 1;
+    if (refused_before) least_free = free + 1;
     return false;
   };
   const auto attempt = [&] {
@@ -128,9 +128,9 @@ void SleepingArena::move_in(std::span<const SleepingArena> waking) {
   for (const SleepingArena& each : waking) {
     if (each.heap_ == heap_ && each.moving(heap)) size += each.mover_->lacking();
   }
-  if (reclaim(heap, Stage::last_round, size, attempt)) return;
+  if (reclaim(heap, Stage::last_round, size, attempt, &refusal)) return;
   least_free = 0;
-  if (!fill()) out_of_memory(heap, {.size = size, .pool = pool_});
+  if (!fill()) out_of_memory(heap, {.size = size, .pool = pool_}, refusal);
 }
 
 void SleepingArena::undo_move_in() {

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "base/hot_lines.hpp"
 #include "core/block.hpp"
 
 namespace snug {
@@ -11,6 +12,7 @@ namespace snug {
 class FreeIndex {
  public:
   [[nodiscard]] bool empty() const { return rows_ == 0; }
+  void list_hot(HotLines& lines) const { lines.add(rows_); }
 
   void insert(Block* block) {
     const std::size_t bin = bin_of(block->size);

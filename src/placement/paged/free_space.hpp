@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/span.hpp"
+#include "order/stream_table.hpp"
 #include "placement/block_list.hpp"
 #include "placement/paged/free_index.hpp"
 #include "placement/tuning.hpp"
@@ -103,6 +104,10 @@ class FreeSpace {
   }
   [[nodiscard]] std::size_t timeline_count() const { return owners_.size(); }
 
+  void list_hot(HotLines& lines) const {
+    lines.add(blocks_);
+    index(StreamTable::default_timeline, Zone::small).list_hot(lines);
+  }
   [[nodiscard]] const std::vector<Range>& ranges() const { return ranges_; }
 
   // Whatever a stream touches stays its own until the device catches up. While this is set, each

@@ -29,6 +29,7 @@ class Paged final : public Strategy {
     }
   }
 
+  void list_hot(HotLines& lines) const override { space_.list_hot(lines); }
   Block* take_at(Address address, const Need& need) override;
   Block* supply(const Need& need, Effort effort) override;
   Block* isolate(const Need& need) override { return grower_.isolate(need); }
