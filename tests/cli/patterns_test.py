@@ -83,6 +83,12 @@ class Patterns(unittest.TestCase):
                 trace = self.file_of(mix(seed))
                 self.assert_fits_where_segments_does(trace, self.figures(trace)["peak_live_bytes"])
 
+    def test_mixes_whose_medium_buffers_outlive_those_between_them(self):
+        for seed in (592, 766):
+            with self.subTest(seed):
+                trace = self.file_of(mix(seed))
+                self.assert_fits_where_segments_does(trace, self.figures(trace)["peak_live_bytes"])
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -33,7 +33,10 @@ std::vector<Span> PageSizes::plan(const Need& need, const Spot& spot, std::size_
   const std::size_t peak = shared_.budget.peak_with(need);
   const std::size_t room =
       minus_or_zero(shared_.budget.capacity(bytes), shared_.usage.held() + bytes);
-  const std::size_t for_room = std::max(room / tuning::pages_per_room, tuning::least_page_for_room);
+  // Medium blocks that are loaded together fill their pages, and any of them may outlive the rest.
+  const bool finest = loading() && need.size < tuning::medium_size;
+  const std::size_t for_room =
+      std::max(room / tuning::pages_per_room, finest ? granularity : tuning::least_page_for_room);
   const std::size_t size = std::max(least, page_size(peak, for_room));
   if (bytes < spot.lacking_bytes || spot.lacking.size() > 1) {
     return cut_into_pages(spot.lacking, bytes, size);
