@@ -69,6 +69,9 @@ bench:
 	python3 bench/compare_jobs.py
 	python3 bench/compare_training.py
 	build/bin/snugalloc run -- python3 bench/sleep.py
+	python3 bench/loader.py
+	python3 bench/sending.py
+	build/bin/snugalloc run -- python3 bench/sending.py
 	python3 bench/recording.py
 	build/bin/snug_bench_pinning
 

@@ -85,6 +85,7 @@ add_library(snug_core STATIC
   features/sharing/channel.cpp
   features/sharing/exporter.cpp
   features/sharing/importer.cpp
+  features/sharing/mirror.cpp
   features/sleep/sleeping_arena.cpp
   features/sleep/sleeping_pools.cpp
   features/streams/attachments.cpp)

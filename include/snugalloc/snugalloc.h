@@ -144,6 +144,10 @@ SNUG_API snug_status snug_free(snug_allocator* allocator, void* pointer, snug_st
  * on wait as long. A capture under way does not count as a user. */
 SNUG_API snug_status snug_free_as_allocated(snug_allocator* allocator, void* pointer);
 
+/* For a pinned or managed buffer that no queued work uses, other than snug_copy's and that of its
+ * recorded streams. It waits for those alone. Any other buffer is freed as above. */
+SNUG_API snug_status snug_free_from_host(snug_allocator* allocator, void* pointer);
+
 /* The buffer went to another stream for good, so its free waits for all work on every device. */
 #define SNUG_HANDED_OVER 16U
 
@@ -180,7 +184,8 @@ typedef struct snug_pool_options {
   const char* tag;      /* For sleep and wake. Null for that of the calling thread's pool. */
   const char* strategy; /* As in the settings. Null for the device's own. */
   /* Both or neither: where the pool gets its memory, in place of the driver. `allocate` returns
-   * null if there is none. They run under the heap's lock, and must not call this allocator. */
+   * null if there is none. They run under the heap's lock. If they free a buffer, end a capture,
+   * or release or trim a pool, that is put off. They must make no other call of this allocator. */
   void* (*allocate)(void* context, size_t size, int device);
   void (*release)(void* context, void* pointer, size_t size, int device);
   void* context;
@@ -193,6 +198,10 @@ SNUG_API snug_status snug_create_pool(snug_allocator* allocator, const snug_pool
 /* Says that its graphs will not be launched again. Live buffers stay valid. The rest goes back once
  * the work queued so far has finished. After a driver's error, call it again. */
 SNUG_API snug_status snug_release_pool(snug_allocator* allocator, snug_pool pool);
+/* Releases the pool's free memory on every device, and no other. Waits for earlier frees if it
+ * must. A pool that has to keep its memory is left alone until it has been released. */
+SNUG_API snug_status snug_trim_pool(snug_allocator* allocator, snug_pool pool);
+
 /* Makes this the pool of the calling thread, whose device buffers then come from it. Zero for none.
  * `previous` may be null. */
 SNUG_API snug_status snug_use_pool(snug_allocator* allocator, snug_pool pool, snug_pool* previous);
@@ -283,6 +292,10 @@ SNUG_API snug_status snug_can_access_peer(snug_allocator* allocator, int device,
 
 /* Lets them, for buffers made before and after. Enabling twice does no harm. */
 SNUG_API snug_status snug_enable_peer_access(snug_allocator* allocator, int device, int peer);
+
+/* The same for a program that enables peer access itself. The driver's call does not cover mapped
+ * pages, and this one covers nothing else. */
+SNUG_API snug_status snug_grant_peer_access(snug_allocator* allocator, int device, int peer);
 
 /* ---- Copies ----
  *

@@ -71,6 +71,8 @@ void bind_allocator(nb::module_& module) {
     call(snug_device_memory, device, &memory.first, &memory.second);
     return memory;
   });
+  module.def("grant_peer_access",
+             [](int device, int peer) { call(snug_grant_peer_access, device, peer); });
   module.def("host_accessible", [](snug_kind kind, int device) {
     return ask(kind, snug_get_heap_info, device).host_accessible != 0;
   });
@@ -107,6 +109,9 @@ void bind_heaps(nb::module_& module) {
   module.def("trim", [](snug_kind kind, int device, std::size_t keep_bytes) {
     call_for(kind, snug_trim, device, keep_bytes);
   });
+  module.def("hard_limit", [](snug_kind kind, int device) {
+    return ask(kind, snug_get_heap_info, device).hard_limit;
+  });
   module.def("set_hard_limit", set_limit<snug_set_hard_limit>);
   module.def("set_memory_limit", set_limit<snug_set_memory_limit>);
   module.def("set_cache_limit", set_limit<snug_set_cache_limit>);
@@ -123,7 +128,8 @@ void bind_buffers(nb::module_& module) {
   nb::enum_<Users>(module, "Users")
       .value("own_stream", Users::own_stream)
       .value("own_device", Users::own_device)
-      .value("all_devices", Users::all_devices);
+      .value("all_devices", Users::all_devices)
+      .value("host", Users::host);
 
   nb::class_<Share>(module, "Allocation")
       .def("__init__",

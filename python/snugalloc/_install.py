@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import _native, _recording
 from ._arguments import text
-from ._boot import _snugalloc_watcher
+from ._boot import _snugalloc_transports, _snugalloc_watcher
 
 _BOOT = str(Path(__file__).absolute().parent / "_boot")
 _last_settings = ""
@@ -22,6 +22,7 @@ def install(settings: str | None = None) -> None:
     """
     _configure("" if settings is None else text("settings", settings))
     _recording.heed_settings()
+    _snugalloc_transports.make_safe()
     _snugalloc_watcher.watch()
     for framework in _snugalloc_watcher.ADAPTERS:
         if sys.modules.get(framework) is not None:

@@ -44,6 +44,12 @@ snug_status snug_free_as_allocated(snug_allocator* allocator, void* pointer) {
   });
 }
 
+snug_status snug_free_from_host(snug_allocator* allocator, void* pointer) {
+  return status_of([&] {
+    if (pointer != nullptr) runtime_of(allocator).free_unused(pointer, allocator->kind);
+  });
+}
+
 snug_status snug_free_deferred(snug_allocator* allocator, void* pointer, unsigned flags) {
   return status_of([&] {
     check_flags(flags, SNUG_HANDED_OVER, "a deferred free");

@@ -7,7 +7,13 @@
 using namespace snug;
 
 snug_status snug_trim(snug_allocator* allocator, int device, size_t keep_bytes) {
-  return status_of([&] { trim(heap_of(allocator, device), keep_bytes); });
+  return status_of([&] {
+    LockedHeap& heap = heap_of(allocator, device);
+    trim(heap, keep_bytes);
+    if (keep_bytes != 0 || heap.kind() != Kind::device) return;
+    runtime_of(allocator).sleeping.release_copies();
+    runtime_of(allocator).importer.trim();
+  });
 }
 
 snug_status snug_set_hard_limit(snug_allocator* allocator, int device, size_t bytes,

@@ -12,8 +12,8 @@ snug_status snug_get_pointer_info(snug_allocator* allocator, const void* pointer
     snug_pointer_info found{.kind = SNUG_KIND_HOST, .device = place.device};
     if (place.kind) {
       found.kind = public_kind(*place.kind);
-      Device& device = runtime.backend->device(std::max(place.device, 0));
-      found.device_pointer = to_pointer(device_address(device, place, to_address(pointer)));
+      found.device_pointer =
+          to_pointer(device_address(*runtime.backend, place, to_address(pointer)));
     }
     // What a driver tells of foreign memory may be a whole pool's bounds.
     if (place.heap != nullptr || place.registered) {
@@ -48,6 +48,13 @@ snug_status snug_can_access_peer(snug_allocator* allocator, int device, int peer
     runtime.heaps.check_device(peer);
     Device& accessor = runtime.heaps.at(device).device();
     required(can, "can") = device == peer || accessor.can_access(peer) ? 1 : 0;
+  });
+}
+
+snug_status snug_grant_peer_access(snug_allocator* allocator, int device, int peer) {
+  return status_of([&] {
+    if (grant_peer_access(runtime_of(allocator), device, peer)) return;
+    fail(Cause::unsupported, "device {} cannot access the memory of device {}", device, peer);
   });
 }
 

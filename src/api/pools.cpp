@@ -35,7 +35,20 @@ snug_status snug_create_pool(snug_allocator* allocator, const snug_pool_options*
 }
 
 snug_status snug_release_pool(snug_allocator* allocator, snug_pool pool) {
-  return status_of([&] { runtime_of(allocator).graphs.release_pool(pool); });
+  return status_of([&] {
+    Instance& runtime = runtime_of(allocator);
+    runtime.now_or_later([&runtime, pool] { runtime.graphs.release_pool(pool); });
+  });
+}
+
+snug_status snug_trim_pool(snug_allocator* allocator, snug_pool pool) {
+  return status_of([&] {
+    Instance& runtime = runtime_of(allocator);
+    if (!runtime.lifecycle.may_call_driver()) return;
+    runtime.now_or_later([&runtime, pool] {
+      for (LockedHeap* heap : runtime.heaps.started()) trim_pool(*heap, pool);
+    });
+  });
 }
 
 snug_status snug_use_pool(snug_allocator* allocator, snug_pool pool, snug_pool* previous) {
@@ -47,7 +60,10 @@ snug_status snug_begin_capture(snug_allocator* allocator, snug_pool pool, int de
 }
 
 snug_status snug_end_capture(snug_allocator* allocator, snug_pool pool, int device) {
-  return status_of([&] { runtime_of(allocator).graphs.end_capture(pool, device); });
+  return status_of([&] {
+    Instance& runtime = runtime_of(allocator);
+    runtime.now_or_later([=, &runtime] { runtime.graphs.end_capture(pool, device); });
+  });
 }
 
 snug_status snug_sleep(snug_allocator* allocator, const char* tag, unsigned flags) {

@@ -30,6 +30,7 @@ snug_status snug_import(snug_allocator* allocator, const snug_ticket* ticket, in
 snug_status snug_close_import(snug_allocator* allocator, void* pointer) {
   return status_of([&] {
     if (pointer == nullptr || !runtime_of(allocator).lifecycle.may_call_driver()) return;
-    runtime_of(allocator).importer.close_buffer(to_address(pointer));
+    Instance& runtime = runtime_of(allocator);
+    runtime.now_or_later([=, &runtime] { runtime.importer.close_buffer(to_address(pointer)); });
   });
 }

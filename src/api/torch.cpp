@@ -40,6 +40,10 @@ void snug_torch_free(void* pointer, size_t /*size*/, int device, snug_stream str
   if (pointer == nullptr) return;
   snug::report_on_failure([&] {
     snug::Instance& runtime = snug::torch_runtime();
-    if (!runtime.skips_free(pointer)) runtime.heaps.at(device).free_on_own_stream(pointer, stream);
+    if (runtime.is_reentered()) {
+      runtime.free_deferred(pointer);
+    } else if (!runtime.skips_free(pointer)) {
+      runtime.heaps.at(device).free_on_own_stream(pointer, stream);
+    }
   });
 }

@@ -34,4 +34,12 @@ void Transfers::copy_box(const Box& box, StreamHandle stream) {
   box.for_each_row([&](Address to, Address from) { copy(to, from, box.width, stream); });
 }
 
+std::vector<Streams*> devices_in_use(Backend& backend) {
+  std::vector<Streams*> devices;
+  for (int index = 0; index < backend.device_count(); ++index) {
+    if (backend.in_use(index)) devices.push_back(&backend.device(index).streams());
+  }
+  return devices;
+}
+
 }  // namespace snug

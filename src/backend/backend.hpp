@@ -7,6 +7,7 @@
 #include <chrono>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "backend/box.hpp"
 #include "base/span.hpp"
@@ -135,7 +136,11 @@ class Streams {
   // Covers all work queued on the device, destroyed streams included. May wait for that work, and
   // breaks any capture under way on the device.
   virtual void record_device(EventHandle event) = 0;
-  [[nodiscard]] virtual bool record_device_may_wait() const { return true; }
+  // The same without waiting. False, with the event as it was, if that cannot be done just now.
+  virtual bool try_record_device(EventHandle event) {
+    record_device(event);
+    return true;
+  }
   // Neither disturbs a capture.
   virtual bool query(EventHandle event) = 0;
   virtual void wait(EventHandle event) = 0;
@@ -219,5 +224,7 @@ class Backend {
   // Whether one stream may be known by several handles, as a SYCL queue is by each of its copies.
   [[nodiscard]] virtual bool streams_have_copies() const { return false; }
 };
+
+std::vector<Streams*> devices_in_use(Backend& backend);
 
 }  // namespace snug

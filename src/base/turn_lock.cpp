@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/callout.hpp"
+#include "base/error.hpp"
 #include "base/nap.hpp"
 
 namespace snug {
@@ -93,6 +95,7 @@ bool TurnLock::claim(Time now) {
 }
 
 void TurnLock::wait() {
+  if (Callout::within(this)) refuse_reentry();
   if (is_saturated()) wait_for_turn();
 
   const LockClock::time_point arrival = LockClock::now();
@@ -117,6 +120,12 @@ void TurnLock::note_collision() {
   constexpr std::uint32_t close_uses = 64;
   if (uses_since_collision() < close_uses && !contended()) contended_ = true;
   last_collision_ = uses_.load(std::memory_order_relaxed);
+}
+
+void refuse_reentry() {
+  fail(Cause::unsupported,
+       "a pool's own allocate or release function has called the allocator; only frees and "
+       "the ends of pools and captures may come from there");
 }
 
 }  // namespace snug

@@ -16,6 +16,8 @@ struct HeapWide {
   Stats stats;
   Bounds limits;
   Observers observers;
+  // Those that the driver waits for when it takes back a plain allocation.
+  std::function<std::vector<Streams*>()> devices;
 };
 
 // What a user that no event can be asked about counts on, in all of an arena's memory.
@@ -49,6 +51,7 @@ class Usage {
   }
 
   [[nodiscard]] PoolId pool() const { return pool_; }
+  [[nodiscard]] std::vector<Streams*> devices() const { return heap_.devices(); }
   [[nodiscard]] Counts& counts() const { return heap_.stats.counts; }
   [[nodiscard]] std::size_t held() const { return held_; }
   [[nodiscard]] std::size_t cached() const { return minus_or_zero(held_, active); }

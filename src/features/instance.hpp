@@ -29,7 +29,7 @@ class Instance final : public Runtime {
   recording::Recording recording{*this};
   Registrations registrations{graphs};
   sharing::Importer importer{*this, graphs};
-  sharing::Exporter exporter{book};
+  sharing::Exporter exporter{*this};
 };
 
 }  // namespace snug

@@ -28,6 +28,10 @@ struct Arena {
   [[nodiscard]] bool released() const {
     return state == ArenaState::released || state == ArenaState::released_asleep;
   }
+  // Whether the same calls must give the same layout, however far the device has come.
+  [[nodiscard]] bool in_lockstep() const {
+    return plan.pin == Pin::pages && plan.strategy != StrategyName::paged && !released();
+  }
   [[nodiscard]] bool may_release() const { return !usage.pinned() && !asleep(); }
 
   // The event for one of its buffers.

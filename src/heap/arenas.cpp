@@ -87,15 +87,24 @@ void Arenas::release_bytes(std::size_t wanted, Release how, const Arena* spared)
   });
 }
 
+void Arenas::release_all_of(PoolId pool) {
+  if (Arena* arena = find(pool)) drain(*arena);
+  finish_closing();
+}
+
 void Arenas::drain_released() {
   for (auto it = pools.begin(); it != pools.end();) {
     Arena& arena = (it++)->second;
-    if (!arena.released() || arena.usage.pinned()) continue;
-    if (!arena.asleep()) arena.strategy->release(0, Release::all);
-    if (arena.usage.active > 0 || arena.usage.held() > 0) continue;
-    closing_.insert(pools.extract(arena.plan.pool));
+    if (arena.released()) drain(arena);
   }
   finish_closing();
+}
+
+void Arenas::drain(Arena& arena) {
+  if (arena.usage.pinned()) return;
+  if (!arena.asleep()) arena.strategy->release(0, Release::all);
+  if (!arena.released() || arena.usage.active > 0 || arena.usage.held() > 0) return;
+  closing_.insert(pools.extract(arena.plan.pool));
 }
 
 void Arenas::close() {

@@ -27,7 +27,7 @@ void Collector::collect(TimelineId asking) {
 }
 
 std::shared_ptr<Event> Collector::next_wait(Tick tick) {
-  order_.fence_unreachable();
+  order_.fence_unreachable(0, Blocking::yes);
   collect();
   const Fence* next = nullptr;
   for (TimelineId timeline = 1; timeline < order_.timeline_count(); ++timeline) {

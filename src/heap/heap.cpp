@@ -9,7 +9,9 @@ Heap::Heap(Memory& memory, Streams& streams, StrategyName strategy, const Poison
             arenas.for_each([&](Arena& arena) { arena.strategy->add_timelines(count); });
           },
           [this] { collector.collect(); }),
-      arenas(*this, memory, order, strategy, poison) {}
+      arenas(*this, memory, order, strategy, poison) {
+  devices = [&streams] { return std::vector{&streams}; };
+}
 
 Heap::~Heap() {
   report_on_failure([&] { close(); });
@@ -36,8 +38,11 @@ Address Heap::allocate(const Request& request, std::string& refusal,
   Arena& arena = request.pool == no_pool ? arenas.main : arenas.open_for(request);
   const Need need = need_of(request);
   live.table.reserve();
-  Block* block = arena.strategy->take(need);
+  const auto take = [&] { return arena.strategy->take(need); };
+  Block* block = take();
+  if (block == nullptr) block = lockstep.take(arena, need, request.stream, /*lacking=*/false, take);
   if (block == nullptr) block = supplier.supply(arena, need, request.stream, refusal, pause);
+  if (block == nullptr) block = lockstep.take(arena, need, request.stream, /*lacking=*/true, take);
   return block != nullptr ? hand_out(arena, block, request) : 0;
 }
 
@@ -51,7 +56,9 @@ Address Heap::allocate_at(const Request& request, Address address) {
   if (request.order == Order::idle) collector.collect();
   const Need need = need_of(request);
   live.table.reserve();
-  Block* block = arena.strategy->take_at(address, need);
+  const auto take = [&] { return arena.strategy->take_at(address, need); };
+  Block* block = take();
+  if (block == nullptr) block = lockstep.take(arena, need, request.stream, /*lacking=*/true, take);
   return block != nullptr ? hand_out(arena, block, request) : 0;
 }
 
@@ -110,10 +117,17 @@ void Heap::free(Block* block, const Stream& stream) {
     const Budget& budget = arenas.main.budget;
     if (budget.exceeded()) order.anticipate_unreachable(budget.slack());
     mark = pending.add(block, arena.usage, stream,
-                       {arena.strategy->binds_to_streams(), arena.usage.pinned()});
+                       {arena.strategy->binds_to_streams(), arena.usage.pinned(),
+                        arena.in_lockstep() && !block->needs_idle});
   } else {
     mark = order.mark(timeline, stream.handle, block->size);
   }
+  retire(block, stream, mark);
+}
+
+// With no mark, the block is pending.
+void Heap::retire(Block* block, const Stream& stream, std::optional<Mark> mark) {
+  Arena& arena = *block->arena;
   live.remove(arena, block, !arena.asleep() || planted("free_in_sleep_counted_again"));
   block->state = BlockState::pending;
   tell(Change::freed, *block, stream);
@@ -141,6 +155,15 @@ void Heap::free_device_synced(Block* block) {
     order.sync_with_device(block->stream);
     free_on_own_stream(block);
   }
+}
+
+void Heap::free_unused(Block* block) {
+  if (!block->needs_idle) {
+    free_device_synced(block);
+    return;
+  }
+  const bool idle = pending.add_unused(block, block->arena->usage);
+  retire(block, {.id = block->stream}, idle ? std::optional(Mark{}) : std::nullopt);
 }
 
 void Heap::record_stream(Block* block, const Stream& stream) {

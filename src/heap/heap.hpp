@@ -1,5 +1,6 @@
 #pragma once
 
+#include "heap/lockstep.hpp"
 #include "heap/supplier.hpp"
 #include "heap/thread_caches.hpp"
 
@@ -48,6 +49,9 @@ class Heap : public HeapWide {
   // The same for a caller that does not record streams: what is freed on the block's stream from
   // now on leaves that stream, or is unmapped, only after all work that the device had by then.
   void free_device_synced(Block* block);
+  // The same for a block that was idle when it was handed out, and that no queued work uses now but
+  // that of its further users.
+  void free_unused(Block* block);
 
   // The block's free will wait for whatever the stream has queued by then.
   void record_stream(Block* block, const Stream& stream);
@@ -65,12 +69,14 @@ class Heap : public HeapWide {
   Collector collector{*this, order, pending, arenas, live};
   Pacer pacer{stats, order};
   Supplier supplier{order, arenas, collector, pacer};
+  Lockstep lockstep{order, pending, collector};
   ThreadCaches thread_caches;
 
  private:
   Address take_fast(std::size_t size, TimelineId timeline, StreamId stream, ThreadCache* cache);
   Need need_of(const Request& request);
   Address hand_out(Arena& arena, Block* block, const Request& request);
+  void retire(Block* block, const Stream& stream, std::optional<Mark> mark);
   void note_turn(TimelineId timeline);
   void tell(Change change, const Block& block, const Stream& stream);
 

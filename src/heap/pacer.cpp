@@ -54,13 +54,20 @@ std::shared_ptr<Event> Pacer::choose(const Arena& arena, TimelineId own) {
   const bool drains =
       chosen == nullptr && has_waited_ && freed - drained_at_ >= tuning::freed_per_drain;
   if (drains) chosen = last;
-  if (chosen == nullptr) return nullptr;
-  if (left_of_pause_ > 0) {
-    --left_of_pause_;
-    return nullptr;
-  }
+  if (chosen == nullptr || sits_out()) return nullptr;
   if (drains) drained_at_ = freed;
   return chosen->event;
+}
+
+std::shared_ptr<Event> Pacer::choose_own(TimelineId own) {
+  const Fence* fence = order_.oldest_fence(own);
+  return fence == nullptr || sits_out() ? nullptr : fence->event;
+}
+
+bool Pacer::sits_out() {
+  if (left_of_pause_ == 0) return false;
+  --left_of_pause_;
+  return true;
 }
 
 void Pacer::note_outcome(bool finished_in_time) {

@@ -23,10 +23,15 @@ class Pacer {
   // The oldest event that gives `own` more memory and leaves the device busy, or null. Now and then
   // a job that has waited before may also let the device run dry.
   std::shared_ptr<Event> choose(const Arena& arena, TimelineId own);
+  // For a request that could trade its own stream's free pages, once they are idle. Null if they
+  // are.
+  std::shared_ptr<Event> choose_own(TimelineId own);
   void note_outcome(bool finished_in_time);
   void end_pause() { left_of_pause_ = 0; }
 
  private:
+  bool sits_out();
+
   const Stats& stats_;
   StreamOrder& order_;
   std::size_t timeouts_ = 0;       // Each success halves it.

@@ -15,7 +15,10 @@ Block* Supplier::supply(Arena& arena, const Need& need, const Stream& stream, st
   arenas_.drain_released();
   if (Block* block = attempt(Effort::within_budget)) return block;
   if (refusal.empty()) {
-    ask_before_growing(arena, need, stream);
+    if (ask_before_growing(arena, need, stream) == Patience::wait && pause != nullptr) {
+      *pause = pacer_.choose_own(need.timeline);
+      if (*pause) return nullptr;
+    }
     if (pause != nullptr && pacer_.is_far_ahead(arena, need)) {
       if (Block* block = attempt(Effort::within_budget)) return block;
       *pause = pacer_.choose(arena, need.timeline);
@@ -36,7 +39,7 @@ Block* Supplier::supply(Arena& arena, const Need& need, const Stream& stream, st
 }
 
 // Dearer ways to learn that memory is idle, worth trying before the heap outgrows its budget.
-void Supplier::ask_before_growing(const Arena& arena, const Need& need, const Stream& stream) {
+Patience Supplier::ask_before_growing(const Arena& arena, const Need& need, const Stream& stream) {
   order_.fence_unreachable(arena.budget.slack());
   const Patience patience =
       need.timeline == idle_timeline ? Patience::none : arena.strategy->patience(need);
@@ -44,8 +47,8 @@ void Supplier::ask_before_growing(const Arena& arena, const Need& need, const St
     order_.fence(need.timeline, stream.handle);
     order_.poll(need.timeline);
   }
-  if (patience == Patience::wait) order_.wait(need.timeline);
   collector_.collect(need.timeline);
+  return patience;
 }
 
 }  // namespace snug

@@ -29,7 +29,7 @@ class Supplier {
                 std::shared_ptr<Event>* pause);
 
  private:
-  void ask_before_growing(const Arena& arena, const Need& need, const Stream& stream);
+  Patience ask_before_growing(const Arena& arena, const Need& need, const Stream& stream);
 
   StreamOrder& order_;
   Arenas& arenas_;

@@ -4,15 +4,33 @@
 
 namespace snug {
 
+namespace {
+
+template <typename Value>
+void add_once(std::vector<Value>& all, const Value& value) {
+  if (std::ranges::find(all, value) == all.end()) all.push_back(value);
+}
+
+}  // namespace
+
 Users& PendingFrees::users_of(Block* block) {
   Users& users = users_[block];
   block->shared = true;
   return users;
 }
 
+// Nobody says when a stream is destroyed, so a long list gives up those that may have been.
 void PendingFrees::add_user(Block* block, const StreamName& name) {
+  constexpr std::size_t long_list = 32;
   std::vector<StreamName>& names = users_of(block).streams;
-  if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+  add_once(names, name);
+  if (names.size() < long_list) return;
+  std::vector<StreamName> fewer;
+  for (const StreamName& each : names) {
+    const bool lives = order_.streams.attached_handle(each.id).has_value();
+    add_once(fewer, lives ? each : StreamName::all_of(*each.device));
+  }
+  names = std::move(fewer);
 }
 
 void PendingFrees::add_work(Block* block, const Stream& stream, Streams& device) {
@@ -37,9 +55,7 @@ void PendingFrees::hold_for_graphs(Block* block, PoolId pool) {
       order_.captures.note(timeline, capture.pool);
       continue;
     }
-    std::vector<Hold>& holds = users_of(block).holds;
-    const Hold hold{capture.pool, capture.device};
-    if (std::ranges::find(holds, hold) == holds.end()) holds.push_back(hold);
+    add_once(users_of(block).holds, {capture.pool, capture.device});
   }
 }
 
@@ -53,12 +69,14 @@ void PendingFrees::drop_hold(HoldId id) {
   };
   progress_.reset();
   for (auto& each : users_) {
-    drop(each.second.holds, [&](StreamName name) { each.second.streams.push_back(name); });
+    drop(each.second.holds, [&](StreamName name) { add_once(each.second.streams, name); });
   }
   for (Free& free : frees_) {
     if (free.holds.empty()) continue;
     drop(free.holds, [&](StreamName name) {
+      free.events.reserve(free.others.size() + 1);
       free.others.push_back(order_.mark_remote(name, free.block->size));
+      free.events.resize(free.others.size());
     });
     if (free.holds.empty()) free.usage->awaited += free.block->size;
   }
@@ -92,11 +110,35 @@ std::optional<Mark> PendingFrees::add(Block* block, Usage& usage, const Stream& 
     free.others.push_back(freed);
     free.freed = order_.mark_remote({block->stream, &order_.streams.device()}, block->size);
   }
+  if (affinity.lockstep) {
+    free.holds.push_back({usage.pool()});
+    for (const Mark mark : free.others) free.events.push_back(order_.event_for(mark));
+  }
+  return keep_if_waiting(std::move(free)) ? std::nullopt : std::optional(freed);
+}
+
+bool PendingFrees::add_unused(Block* block, Usage& usage) {
+  Free free{.block = block, .usage = &usage};
+  if (block->shared) {
+    const Users& users = users_.at(block);
+    free.holds = users.holds;
+    std::ranges::copy_if(users.work, std::back_inserter(free.others),
+                         [&](Mark mark) { return !order_.passed(mark); });
+    for (const StreamName& name : users.streams) {
+      free.others.push_back(order_.mark_remote(name, block->size));
+    }
+  }
+  return !keep_if_waiting(std::move(free));
+}
+
+bool PendingFrees::keep_if_waiting(Free free) {
+  Block* block = free.block;
+  Usage& usage = *free.usage;
   const bool waits = !free.others.empty() || !free.holds.empty();
   if (waits && frees_.emplace_back(std::move(free)).holds.empty()) usage.awaited += block->size;
   users_.erase(block);
   block->shared = false;
-  return waits ? std::nullopt : std::optional(freed);
+  return waits;
 }
 
 // What a free on `stream` does not cover. None of it has passed.

@@ -14,7 +14,7 @@ using Secret = std::array<std::uint64_t, 2>;
 // Keeps a block for a user that no event can be asked about.
 struct Hold {
   HoldId id = 0;
-  Streams* device = nullptr;  // Of the graph. Null for a process.
+  Streams* device = nullptr;  // Of the graph. Null for a process, or a pool in lockstep.
 
   bool operator==(const Hold&) const = default;
 };
@@ -32,16 +32,18 @@ class PendingFrees {
  public:
   struct Free {
     Block* block = nullptr;
-    Usage* usage = nullptr;    // Of its arena.
-    Mark freed;                // On the stream that may use it first, if any.
-    std::vector<Mark> others;  // All must pass.
-    std::vector<Hold> holds;   // All must be dropped.
+    Usage* usage = nullptr;                      // Of its arena.
+    Mark freed;                                  // On the stream that may use it first, if any.
+    std::vector<Mark> others;                    // All must pass.
+    std::vector<Hold> holds;                     // All must be dropped.
+    std::vector<std::shared_ptr<Event>> events;  // In lockstep, for each of `others`.
   };
 
   // Which freed blocks an arena gives back to the stream that allocated them.
   struct Affinity {
     bool all = false;
     bool of_captured_streams = false;
+    bool lockstep = false;  // The block is held for its pool, until `remove` or the pool's release.
   };
 
   explicit PendingFrees(StreamOrder& order) : order_(order) {}
@@ -61,6 +63,11 @@ class PendingFrees {
   // Returns a mark if that is all the block has to wait for, and else keeps the block. If this
   // throws, nothing has changed for the block.
   std::optional<Mark> add(Block* block, Usage& usage, const Stream& stream, Affinity affinity);
+  // The same for a block that no queued work uses, other than that of its further users. True if it
+  // waits for none.
+  bool add_unused(Block* block, Usage& usage);
+  // For a block with a hold.
+  void remove(const Free& free) { frees_.erase(frees_.begin() + (&free - frees_.data())); }
   // Hands over the blocks that no longer wait, each with the mark of its free.
   void collect(const std::function<void(Block*, Mark)>& reuse);
   // Puts a mark on every stream and device that may be using a block.
@@ -71,6 +78,7 @@ class PendingFrees {
 
  private:
   std::vector<Mark> marks_of_other_users(const Block& block, const Stream& stream);
+  bool keep_if_waiting(Free free);
 
   StreamOrder& order_;
   std::unordered_map<const Block*, Users> users_;

@@ -1,6 +1,7 @@
 #include "order/stream_order.hpp"
 
 #include "base/check.hpp"
+#include "base/nap.hpp"
 
 namespace snug {
 
@@ -100,11 +101,11 @@ void StreamOrder::fence_device_synced(std::size_t least) {
   if (all_work.covered() || all_work.uncovered_bytes() < least ||
       captures.under_way(streams.device()))
     return;
-  all_work.fence_device();
+  all_work.fence_device(Blocking::no);
 }
 
 void StreamOrder::anticipate(TimelineId own, std::size_t least) {
-  if (all_work_ == idle_timeline || streams.device().record_device_may_wait()) return;
+  if (all_work_ == idle_timeline) return;
   const Timeline& all_work = *streams[all_work_].timeline;
   const auto uncovered = [&](const Slot& slot) {
     if (!slot.device_synced || &slot == &streams[own]) return false;
@@ -114,7 +115,7 @@ void StreamOrder::anticipate(TimelineId own, std::size_t least) {
   if (std::ranges::any_of(streams.slots(), uncovered)) fence_device_synced(least);
 }
 
-void StreamOrder::fence_unreachable(std::size_t least) {
+void StreamOrder::fence_unreachable(std::size_t least, Blocking blocking) {
   take_over_device_synced();
   std::vector<Timeline*> unreachable;
   std::size_t bytes = 0;
@@ -125,14 +126,15 @@ void StreamOrder::fence_unreachable(std::size_t least) {
   }
   if (bytes < least) return;
   unreachable_bytes_ = 0;
+  // An old driver may take only the first.
+  std::ranges::stable_sort(unreachable, std::greater{}, &Timeline::uncovered_bytes);
   for (Timeline* timeline : unreachable) {
-    if (!captures.under_way(timeline->device())) timeline->fence_device();
+    if (!captures.under_way(timeline->device())) timeline->fence_device(blocking);
   }
 }
 
 void StreamOrder::anticipate_unreachable(std::size_t least) {
-  if (unreachable_bytes_ >= least && !streams.device().record_device_may_wait())
-    fence_unreachable();
+  if (unreachable_bytes_ >= least) fence_unreachable();
 }
 
 // Where the driver has no ids, all streams that ever have one handle share a timeline. Each call
@@ -150,6 +152,37 @@ void StreamOrder::follow(Mark mark, const Stream& stream, Streams& device) {
   order_after(mark, device, stream.handle);
 }
 
+std::shared_ptr<Event> StreamOrder::event_for(Mark mark) {
+  const Slot& slot = streams[mark.timeline];
+  if (mark.tick <= reached(mark.timeline)) return nullptr;
+  fence_if_attached(mark.timeline);
+  if (!slot.attached && !captures.under_way(slot.timeline->device())) {
+    slot.timeline->fence_device(Blocking::no);
+  }
+  const Fence* fence = slot.timeline->fence_for(mark.tick);
+  return fence != nullptr ? fence->event : nullptr;
+}
+
+void StreamOrder::follow(Mark mark, const Event* event, const Stream& stream) {
+  if (mark.tick <= reached(mark.timeline)) return;
+  if (event == nullptr) {
+    order_after(mark, streams.device(), stream.handle);
+    return;
+  }
+  ++counts_.event_calls;
+  streams.device().order_after(stream.handle, event->handle());
+}
+
+bool StreamOrder::is_idle(Streams& device) {
+  if (captures.under_way(device)) return false;
+  const Event event(device);
+  ++counts_.event_calls;
+  if (!device.try_record_device(event.handle())) return false;
+  if (device.query(event.handle())) return true;
+  nap(std::chrono::microseconds(100));  // An idle device needs a moment to pass an event too.
+  return device.query(event.handle());
+}
+
 void StreamOrder::order_after(Mark mark, Streams& device, StreamHandle handle) {
   if (passed(mark)) return;
   if (streams[mark.timeline].device_synced) {
@@ -160,7 +193,8 @@ void StreamOrder::order_after(Mark mark, Streams& device, StreamHandle handle) {
   Timeline& timeline = *slot.timeline;
   if (timeline.fence_for(mark.tick) == nullptr) {
     if (may_fence_late(slot)) timeline.fence(slot.handle);
-    if (!slot.attached && !captures.under_way(timeline.device())) timeline.fence_device();
+    if (!slot.attached && !captures.under_way(timeline.device()))
+      timeline.fence_device(Blocking::yes);
   }
   const Fence* fence = timeline.fence_for(mark.tick);
   if (fence == nullptr) {
@@ -182,14 +216,6 @@ void StreamOrder::poll(TimelineId timeline) {
   const bool caught_up = slot.timeline->oldest_fence() == nullptr;
   slot.timeline->fence(slot.handle);
   if (caught_up) slot.timeline->poll();
-}
-
-void StreamOrder::wait(TimelineId timeline) {
-  while (const Fence* fence = oldest_fence(timeline)) {
-    ++counts_.event_calls;
-    fence->event->wait();
-    streams[timeline].timeline->poll();
-  }
 }
 
 const Fence* StreamOrder::oldest_fence(TimelineId timeline) const {

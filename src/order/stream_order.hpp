@@ -67,21 +67,25 @@ class StreamOrder {
   void fence_if_attached(TimelineId timeline);
   // Covers the marks that no stream can be asked about, if they stand for at least `least` bytes
   // and no attached stream of their device is capturing.
-  void fence_unreachable(std::size_t least = 0);
-  // The same ahead of need, once `least` bytes have been freed that way, if it costs no wait.
+  void fence_unreachable(std::size_t least = 0, Blocking blocking = Blocking::no);
+  // The same ahead of need, once `least` bytes have been freed that way.
   void anticipate_unreachable(std::size_t least);
   // The same as `fence_unreachable` for the marks of device-synchronised timelines alone.
   void fence_device_synced(std::size_t least);
-  // The same ahead of need, if timelines other than `own` have such marks and it costs no wait. An
+  // The same ahead of need, if timelines other than `own` have such marks. An
   // event that is recorded only when the memory is needed has seldom passed by then.
   void anticipate(TimelineId own, std::size_t least);
 
   // Holds back a stream of `device` until the mark has passed. Fails if a capture is in the way.
   void follow(Mark mark, const Stream& stream, Streams& device);
+  // An event that covers a recent mark, and will cover no later work. Null if none can be had.
+  std::shared_ptr<Event> event_for(Mark mark);
+  // `follow` for a stream of this device, by that event if there was one.
+  void follow(Mark mark, const Event* event, const Stream& stream);
   // Asks the driver, without waiting.
   void poll(TimelineId timeline);
-  // Waits for the events recorded so far.
-  void wait(TimelineId timeline);
+  // Whether the device has no work queued. False if it cannot be asked just now.
+  bool is_idle(Streams& device);
   [[nodiscard]] const Fence* oldest_fence(TimelineId timeline) const;
   [[nodiscard]] std::size_t bytes_behind_oldest_fence(TimelineId timeline) const;
 

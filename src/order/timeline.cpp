@@ -41,7 +41,7 @@ void Timeline::add_fence(const Record& record) {
   const bool move_newest = !wants_new || !has_spare(!movable);
   if (!move_newest) fences_.reserve(fences_.size() + 1);
   ++counts_.event_calls;
-  record((move_newest ? fences_.back().event : spare_.back())->handle());
+  if (!record((move_newest ? fences_.back().event : spare_.back())->handle())) return;
   if (!move_newest) {
     fences_.push_back({.event = std::move(spare_.back())});
     spare_.pop_back();
@@ -59,11 +59,18 @@ std::size_t Timeline::bytes_behind_oldest_fence() const {
 
 void Timeline::fence(StreamHandle stream) {
   if (covered() || device_.in_capture(stream)) return;
-  add_fence([&](EventHandle event) { device_.record(event, stream); });
+  add_fence([&](EventHandle event) {
+    device_.record(event, stream);
+    return true;
+  });
 }
 
-void Timeline::fence_device() {
-  add_fence([&](EventHandle event) { device_.record_device(event); });
+void Timeline::fence_device(Blocking blocking) {
+  add_fence([&](EventHandle event) {
+    if (blocking == Blocking::no) return device_.try_record_device(event);
+    device_.record_device(event);
+    return true;
+  });
 }
 
 void Timeline::poll() {

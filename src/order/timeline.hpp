@@ -39,6 +39,8 @@ struct Fence {
   std::size_t bytes = 0;  // Freed since the fence before.
 };
 
+enum class Blocking : bool { no, yes };
+
 // What is known about the progress of one stream.
 class Timeline {
  public:
@@ -75,7 +77,8 @@ class Timeline {
   // Covers every mark so far. `stream` is this timeline's, and alive. Does nothing under capture.
   void fence(StreamHandle stream);
   // The same with no stream at hand, at the price of covering the whole device.
-  void fence_device();
+  // Unless it may block, it does nothing while an old driver is busy with the last such event.
+  void fence_device(Blocking blocking);
   void poll();
 
  private:

@@ -69,6 +69,7 @@ void Mover::join_small_pages() {
   for (Batch& batch : std::span(batches_).first(saved_)) {
     const Page* lower = nullptr;
     std::erase_if(batch.pages, [&](Address address) {
+      if (!pages_.pages().contains(address)) return true;
       const Page& page = pages_.at(address);
       const bool joins = lower != nullptr && lower->end() == address &&
                          !borders_.contains(address) && is_bare(*lower) && is_bare(page) &&
@@ -85,18 +86,34 @@ void Mover::move_in(Address copy) {
   stream_.run([&](StreamHandle stream) {
     for (const Batch& batch : std::span(batches_).first(saved_)) {
       for (const Address page : batch.pages) pages_.refill(page);
-      for (const Piece& piece : batch.pieces) {
-        const std::size_t offset = planted("wake_restores_the_wrong_bytes") ? 0 : piece.offset;
-        device_.transfers().copy(piece.address, copy + offset, piece.size, stream);
-      }
+      for (const Piece& piece : batch.pieces) restore(piece, copy, stream);
     }
   });
+}
+
+// Only the parts that still have pages.
+void Mover::restore(const Piece& piece, Address copy, StreamHandle stream) {
+  const Address saved = copy + (planted("wake_restores_the_wrong_bytes") ? 0 : piece.offset);
+  const auto& pages = pages_.pages();
+  auto next = pages.upper_bound(piece.address);
+  if (next != pages.begin() && std::prev(next)->second.end() > piece.address) --next;
+  while (next != pages.end() && next->first < piece.end()) {
+    const Address begin = std::max(next->first, piece.address);
+    Address end = next->first;
+    for (; next != pages.end() && next->first == end && end < piece.end(); ++next) {
+      end = next->second.end();
+    }
+    device_.transfers().copy(begin, saved + (begin - piece.address),
+                             std::min(end, piece.end()) - begin, stream);
+  }
 }
 
 void Mover::undo_move_in() {
   stream_.finish();
   for (const Batch& batch : std::span(batches_).first(saved_)) {
-    for (const Address page : batch.pages) pages_.vacate(page);
+    for (const Address page : batch.pages) {
+      if (pages_.pages().contains(page)) pages_.vacate(page);
+    }
   }
 }
 

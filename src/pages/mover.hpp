@@ -11,8 +11,8 @@ namespace snug {
 // so that the driver's calls on one are hidden behind the copies of the next.
 //
 // After any failure, the contents of each batch are either in its pages or in the copy, and
-// `move_in` brings them back. No queued work may use the pages, and none may be added or discarded,
-// for as long as the mover exists.
+// `move_in` brings them back. No queued work may use the pages, and none may be added, for as long
+// as the mover exists. Pages may be discarded once `move_out` has been tried, after `finish`.
 class Mover {
  public:
   // The contents of `kept`, which is sorted, are saved. No page will cross one of the `borders`.
@@ -21,6 +21,8 @@ class Mover {
   // Of the pinned memory that `move_out` and `move_in` need for the copy.
   [[nodiscard]] std::size_t copy_size() const { return copy_size_; }
   void move_out(Address copy);
+  // Waits for the copies that a failure has left running.
+  void finish() { stream_.finish(); }
   // What `move_in` will take from the driver.
   [[nodiscard]] std::size_t lacking() const;
   void move_in(Address copy);
@@ -38,6 +40,7 @@ class Mover {
   };
 
   void join_small_pages();
+  void restore(const Piece& piece, Address copy, StreamHandle stream);
 
   PageStore& pages_;
   Device& device_;

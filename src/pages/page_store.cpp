@@ -1,6 +1,7 @@
 #include "pages/page_store.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "base/check.hpp"
 #include "base/error.hpp"
@@ -57,6 +58,14 @@ void PageStore::remove_view(Address home, Address address) {
   page.views.erase(view);
 }
 
+const Page& PageStore::pin(Address home) {
+  static std::atomic<std::uint64_t> last_serial = 0;
+  Page& page = pages_.at(home);
+  if (page.serial == 0) page.serial = ++last_serial;
+  ++page.pins;
+  return page;
+}
+
 void PageStore::refill(Address home) {
   Page& page = pages_.at(home);
   if (page.location == Location::nowhere) {
@@ -88,6 +97,7 @@ void PageStore::give_back(Page& page) {
   if (page.location == Location::nowhere) return;
   memory_->release_page(page.handle, page.size);
   page.location = Location::nowhere;
+  page.serial = 0;
   usage_.remove_held(planted("page_leaves_the_wrong_zone") ? Zone::large : page.zone, page.size);
 }
 

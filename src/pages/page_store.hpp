@@ -24,7 +24,8 @@ struct Page : Span {
   Location location = Location::device;
   bool mapped = false;
   std::vector<View> views;
-  std::size_t pins = 0;  // By other processes, which have mapped it too.
+  std::size_t pins = 0;      // By other processes, which have mapped it too.
+  std::uint64_t serial = 0;  // Of its memory, from its first export on. Zero before.
 };
 
 // The pages of one arena, and the only code that maps and unmaps. Its counts stay exact whichever
@@ -48,7 +49,8 @@ class PageStore {
   void add_view(Address home, Address address);
   void remove_view(Address home, Address address);
 
-  void pin(Address home) { ++pages_.at(home).pins; }
+  // Gives the page a serial, unless it has one.
+  const Page& pin(Address home);
   void unpin(Address home) { --pages_.at(home).pins; }
 
   // Gives back a page's memory but keeps its place and its views, and puts new memory there. After

@@ -9,19 +9,15 @@
 
 namespace snug {
 
-// Frees from threads that may not call the driver, nor wait for a thread that does.
+// Frees from threads that may not call the driver, nor wait for a thread that does, and
+// from those that hold a heap's lock already.
 class DeferredFrees {
  public:
-  struct Free {
-    void* pointer = nullptr;
-    bool handed_over = false;
-  };
-
-  explicit DeferredFrees(std::function<void(Free)> free) : free_(std::move(free)) {}
+  using Free = std::function<void()>;
 
   void push(Free free) {
     const std::scoped_lock lock(queue_mutex_);
-    queue_.push_back(free);
+    queue_.push_back(std::move(free));
   }
 
   // Once this returns, all that was pushed before is freed, here or on another thread. No heap's
@@ -47,9 +43,9 @@ class DeferredFrees {
   }
 
  private:
-  [[nodiscard]] bool settle(const Free& free) const {
+  [[nodiscard]] static bool settle(const Free& free) {
     try {
-      free_(free);
+      free();
     } catch (const std::bad_alloc&) {
       return false;
     } catch (const std::exception& error) {
@@ -58,7 +54,6 @@ class DeferredFrees {
     return true;
   }
 
-  const std::function<void(Free)> free_;
   std::mutex drain_mutex_;
   std::mutex queue_mutex_;
   std::list<Free> queue_;

@@ -1,5 +1,6 @@
 #include "runtime/limits.hpp"
 
+#include "base/callout.hpp"
 #include "base/text.hpp"
 #include "runtime/reclaimer.hpp"
 
@@ -7,6 +8,7 @@ namespace snug {
 namespace {
 
 HeapLock lock_after_deferred_frees(LockedHeap& locked) {
+  if (Callout::within(&locked.services().book)) refuse_reentry();
   locked.services().reclaimer.finish_deferred_frees();
   return HeapLock(locked);
 }
@@ -45,6 +47,18 @@ void trim(LockedHeap& locked, std::size_t keep) {
   heap->observers.tell({.change = Change::trimmed, .bytes = keep});
   shrink(heap, keep);
   heap->trim(keep);
+}
+
+void trim_pool(LockedHeap& locked, PoolId pool) {
+  HeapLock heap(locked);
+  const auto attempt = [&] {
+    heap->collector.collect();
+    heap->arenas.release_all_of(pool);
+    const Arena* arena = heap->arenas.find(pool);
+    return arena == nullptr || arena->asleep() || (arena->usage.pinned() && !arena->released()) ||
+           arena->usage.held() == arena->usage.allocated;
+  };
+  if (!attempt()) reclaim(heap, Stage::own_frees, 0, attempt);
 }
 
 void make_room(LockedHeap& locked) {

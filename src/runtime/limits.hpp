@@ -37,6 +37,8 @@ struct CacheLimits {
 
 // Waits for the frees so far if need be, and releases memory until at most `keep` bytes are cached.
 void trim(LockedHeap& locked, std::size_t keep);
+// The same for all of one pool, which may have been released.
+void trim_pool(LockedHeap& locked, PoolId pool);
 // A trim of everything, for a request that is short. Not the program's doing, so no event.
 void make_room(LockedHeap& locked);
 // Releases what is idle, if every call of this since `now - period` found the heap untouched.

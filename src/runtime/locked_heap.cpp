@@ -37,6 +37,7 @@ LockedHeap::LockedHeap(Backend& backend, int index, Kind kind, const Settings& s
       heap_(memory_, streams_, strategy_.name, poison_.get()),
       cache_limits_(settings.debug) {
   heap_.list_hot(hot_lines_);
+  if (kind != Kind::device) heap_.devices = [&backend] { return devices_in_use(backend); };
   const std::size_t total = std::min(memory_.info().total, max_bytes);
   if (!memory_.traits().can_oversubscribe) largest_request_ = total;
   // Elsewhere the driver refuses when memory is short, and the cache is given up then. Managed and
@@ -141,6 +142,15 @@ bool LockedHeap::free_slow(void* pointer, std::optional<StreamHandle> stream) {
   if (block == nullptr) return false;
   stream ? heap_.free(block, heap.user_of(block, freeing, "free"))
          : heap_.free_device_synced(block);
+  enforce_limits(heap);
+  return true;
+}
+
+bool LockedHeap::try_free_unused(void* pointer) {
+  HeapLock heap(*this);
+  Block* block = heap_.live.table.find(to_address(pointer));
+  if (block == nullptr) return false;
+  heap_.free_unused(block);
   enforce_limits(heap);
   return true;
 }

@@ -48,6 +48,8 @@ class LockedHeap {
   bool try_free(void* pointer, StreamHandle stream);
   // The same on the stream that allocated the buffer, which other streams may be using unannounced.
   bool try_free_device_synced(void* pointer);
+  // As Heap::free_unused.
+  bool try_free_unused(void* pointer);
   // Frees on the stream that allocated the buffer, for callers that can only repeat its handle.
   // That may by now be capturing, recycled, or another thread's stream. If the driver refuses the
   // handle, this frees without it and then throws.

@@ -47,6 +47,7 @@ void Pools::put_back(Entry entry) {
 }
 
 PoolId Pools::use(PoolId id) {
+  if (id == no_pool && current() == no_pool) return no_pool;
   const std::scoped_lock lock(mutex_);
   if (id != no_pool) position_of(id);
   if (!has_key_ && pthread_key_create(&key_, nullptr) != 0) throw std::bad_alloc();

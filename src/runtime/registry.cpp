@@ -63,14 +63,6 @@ std::vector<LockedHeap*> Registry::rivals_of(const LockedHeap& heap) const {
   return rivals;
 }
 
-std::vector<Streams*> Registry::devices_in_use() const {
-  std::vector<Streams*> devices;
-  for (int index = 0; index < backend_.device_count(); ++index) {
-    if (backend_.in_use(index)) devices.push_back(&backend_.device(index).streams());
-  }
-  return devices;
-}
-
 void Registry::on_every_heap(const std::function<void(const HeapLock&)>& step) const {
   std::exception_ptr first;
   for (const auto& heap : owned_) {

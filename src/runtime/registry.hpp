@@ -30,7 +30,6 @@ class Registry {
   [[nodiscard]] std::vector<LockedHeap*> started() const;
   // The other heaps that draw on the same memory.
   [[nodiscard]] std::vector<LockedHeap*> rivals_of(const LockedHeap& heap) const;
-  [[nodiscard]] std::vector<Streams*> devices_in_use() const;
 
   // No heap starts while this is held. Features keep under it what they tell every heap.
   std::mutex& mutex() { return mutex_; }

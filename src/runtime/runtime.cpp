@@ -1,4 +1,5 @@
 #include "runtime/runtime.hpp"
+#include "runtime/identify.hpp"
 
 namespace snug {
 namespace {
@@ -18,7 +19,6 @@ Runtime::Runtime(std::shared_ptr<Backend> opened, Settings chosen)
               worker_.set_period(checking_period(idle_reclaim_));
               for (Feature* feature : features_) feature->heap_started(heap);
             }),
-      deferred_(std::bind_front(&Runtime::carry_out, this)),
       worker_([this] { work(); }) {}
 
 void Runtime::open(std::vector<Feature*> features) {
@@ -37,16 +37,23 @@ void Runtime::close() {
 
 void Runtime::free_deferred(void* pointer, bool handed_over) {
   if (skips_free(pointer)) return;
-  worker_.start();
-  deferred_.push({pointer, handed_over});
-  worker_.wake();
+  defer([this, pointer, handed_over] {
+    if (skips_free(pointer)) return;
+    heaps.of(pointer).free_in_background(
+        pointer, handed_over ? devices_in_use(*backend) : std::vector<Streams*>());
+  });
 }
 
-void Runtime::carry_out(DeferredFrees::Free free) {
-  if (skips_free(free.pointer)) return;
-  heaps.of(free.pointer)
-      .free_in_background(free.pointer,
-                          free.handed_over ? heaps.devices_in_use() : std::vector<Streams*>());
+// The stream may be gone by the time of the free.
+void Runtime::put_off_free(void* pointer, StreamHandle stream) {
+  if (identify(heaps.of(pointer).device().streams(), stream).capturing) refuse_reentry();
+  free_deferred(pointer, /*handed_over=*/true);
+}
+
+void Runtime::defer(DeferredFrees::Free free) {
+  worker_.start();
+  deferred_.push(std::move(free));
+  worker_.wake();
 }
 
 std::chrono::milliseconds Runtime::set_idle_reclaim(std::chrono::milliseconds period) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/callout.hpp"
 #include "runtime/feature.hpp"
 #include "runtime/reclaimer.hpp"
 #include "runtime/registry.hpp"
@@ -16,12 +17,36 @@ class Runtime : private ProcessListener {
  public:
   // The pointer is not null, and most likely of this kind.
   void free(void* pointer, StreamHandle stream, Kind kind = Kind::device) {
+    if (is_reentered()) [[unlikely]] {
+      put_off_free(pointer, stream);
+      return;
+    }
     free_with(pointer, kind, [=](LockedHeap& heap) { return heap.try_free(pointer, stream); });
   }
   void free_device_synced(void* pointer, Kind kind = Kind::device) {
-    free_with(pointer, kind,
-              [=](LockedHeap& heap) { return heap.try_free_device_synced(pointer); });
+    now_or_later([=, this] {
+      free_with(pointer, kind,
+                [=](LockedHeap& heap) { return heap.try_free_device_synced(pointer); });
+    });
   }
+  void free_unused(void* pointer, Kind kind) {
+    now_or_later([=, this] {
+      free_with(pointer, kind, [=](LockedHeap& heap) { return heap.try_free_unused(pointer); });
+    });
+  }
+
+  // Whether this thread is inside a pool's own function, and so holds the lock of one of the heaps.
+  [[nodiscard]] bool is_reentered() const { return Callout::within(&book); }
+  // For a step that gives something back. From there, it is left to the background thread.
+  template <typename Step>
+  void now_or_later(const Step& step) {
+    if (is_reentered()) [[unlikely]] {
+      defer_while_running(step);
+    } else {
+      step();
+    }
+  }
+  void put_off_free(void* pointer, StreamHandle stream);
   // Calls no driver, and waits for no thread that does.
   void free_deferred(void* pointer, bool handed_over = false);
   // True if no free may call the driver any more. The features are then told of this one.
@@ -47,6 +72,7 @@ class Runtime : private ProcessListener {
     lifecycle.refuse_if_forked();
     return pools_;
   }
+  Reclaimer& reclaimer() { return reclaimer_; }
   Worker& worker() { return worker_; }
 
   const std::shared_ptr<Backend> backend;
@@ -71,7 +97,13 @@ class Runtime : private ProcessListener {
     if (!try_free(heap)) HeapLock(heap).refuse_pointer(pointer, "free");
   }
 
-  void carry_out(DeferredFrees::Free free);
+  template <typename Step>
+  [[gnu::noinline]] void defer_while_running(Step step) {
+    defer([this, step] {
+      if (lifecycle.may_call_driver()) step();
+    });
+  }
+  void defer(DeferredFrees::Free free);
   void work();
   template <typename Step>
   void for_each_lock(const Step& step);

@@ -105,8 +105,8 @@ Arena& open_pool(const HeapLock& heap, PoolId id) {
   Pool pool = owner.services().pools.find(id);
   ArenaPlan plan{id, std::move(pool.tag), owner.strategy().name, pool.pin, nullptr};
   if (pool.source.allocate) {
-    const auto source = std::make_shared<TrackedSource>(
-        SourceMemory(std::move(pool.source), owner.memory(), owner.index()), owner);
+    const auto source =
+        std::make_shared<TrackedSource>(SourceMemory(std::move(pool.source), owner), owner);
     plan.own_memory = {source, &source->tracked};
   }
   if (plan.own_memory || pool.strategy != StrategyName::automatic) {

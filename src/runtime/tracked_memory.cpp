@@ -34,7 +34,8 @@ void TrackedMemory::unreserve(Address address, std::size_t size) {
 void TrackedMemory::set_access(Address address, std::size_t size) {
   memory_.set_access(address, size);
   for (const int peer : peers_) memory_.grant(address, size, peer);
-  try_to_wire(address, pieces_[address] = {.size = size});
+  // A mapping may be given access again, after a failure.
+  try_to_wire(address, pieces_.try_emplace(address, Piece{.size = size}).first->second);
 }
 
 void TrackedMemory::unmap(Address address, std::size_t size) {
@@ -42,11 +43,8 @@ void TrackedMemory::unmap(Address address, std::size_t size) {
   forget(address);
 }
 
-bool TrackedMemory::has_peer(int peer) const {
-  return std::ranges::find(peers_, peer) != peers_.end();
-}
-
 void TrackedMemory::add_peer(int peer) {
+  if (std::ranges::find(peers_, peer) != peers_.end()) return;
   for (const auto& [address, piece] : pieces_) {
     if (!piece.plain) memory_.grant(address, piece.size, peer);
   }

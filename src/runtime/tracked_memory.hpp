@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include "backend/backend.hpp"
 #include "runtime/address_book.hpp"
 
@@ -29,8 +30,8 @@ class TrackedMemory final : public Memory {
     memory_.map(address, size, page);
   }
 
-  [[nodiscard]] bool has_peer(int peer) const;
   void add_peer(int peer);
+  std::set<int> enabled_peers;  // Those that reach plain allocations too.
 
   [[nodiscard]] std::size_t wired() const { return wired_; }
   [[nodiscard]] std::size_t wired_limit() const { return wired_limit_; }

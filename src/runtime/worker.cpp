@@ -46,6 +46,13 @@ void Worker::set_period(std::chrono::microseconds period) {
   changed_.notify_one();
 }
 
+void Worker::keep_period(std::chrono::microseconds period) {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(period_, period) == period) return;
+  woken_ = true;
+  changed_.notify_one();
+}
+
 bool Worker::stop(std::optional<std::chrono::seconds> patience) {
   std::unique_lock lock(mutex_);
   stopped_ = true;

@@ -24,6 +24,9 @@ class Worker {
   void wake();
   // Zero for none.
   void set_period(std::chrono::microseconds period);
+  // The same for a worker that has started. It cannot fail, and does nothing if that is the period.
+  void keep_period(std::chrono::microseconds period);
+  void rest() { keep_period({}); }
   // For good. If the job outlasts `patience`, this returns false, the thread is left to it, and
   // this object must stay.
   bool stop(std::optional<std::chrono::seconds> patience = {});

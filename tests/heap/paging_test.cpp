@@ -79,7 +79,8 @@ TEST(Paging, WithoutAliasesAMoveWaitsForTheStream) {
   rig.checkerboard(16, 64 * mib);
   rig.use(512 * mib);
   EXPECT_LE(rig.allocator.stats().held.all.peak(), gib + (16 * mib));
-  EXPECT_EQ(rig.waits(), 1);
+  EXPECT_EQ(rig.machine->calls(sim::Call::wait_until), 1);
+  EXPECT_EQ(rig.waits(), 0);
 }
 
 TEST(Paging, SmallBlocksTakeOverIdleLargePages) {

@@ -1,6 +1,6 @@
 include(user.cmake)
 
-add_library(snug_model_cases OBJECT failure_test.cpp model_test.cpp soak_test.cpp)
+add_library(snug_model_cases OBJECT failure_test.cpp model_test.cpp ranks_test.cpp soak_test.cpp)
 set_target_properties(snug_model_cases PROPERTIES UNITY_BUILD ON)
 target_link_libraries(snug_model_cases PUBLIC snug_test_support snug_model_user)
 target_compile_options(snug_model_cases PRIVATE -O0)

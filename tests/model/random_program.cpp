@@ -14,6 +14,7 @@ Setup some_setup(Dice& dice) {
   machine.misalignment = dice.one_in(4) ? 256 : 0;
   machine.wirable = dice.one_in(4) ? 64 * mib : 0;
   machine.stream_ids = !dice.one_in(4);
+  machine.device_events = !dice.one_in(4);
   machine.peer_access = !dice.one_in(4);
 
   Settings& settings = setup.settings;

@@ -46,6 +46,7 @@ class Server {
 
     // It is freed later, on whichever stream, when its own may be gone.
     record_stream(rig_.allocator, result, stream);
+    record_stream(rig_.allocator, weights_, stream);
     kept_.push_back(result);
     if (kept_.size() > 32) {
       std::swap(kept_[dice_.below(kept_.size())], kept_.front());
@@ -57,6 +58,11 @@ class Server {
       paused_steps_ = 0;
       rig_.streams.finish_all(4);
     }
+  }
+
+  [[nodiscard]] std::size_t users_of_weights() const {
+    const HeapLock heap(rig_.allocator);
+    return heap->pending.users_of(heap.live_block(weights_, "look at")).streams.size();
   }
 
  private:
@@ -76,8 +82,10 @@ class Server {
 
   void replace_graph(StreamHandle stream) {
     graphs_.push_back(rig_.new_pool());
-    rig_.capture(graphs_.back(), {stream},
-                 [&] { free(rig_.allocator.allocate(scale_, stream), stream); });
+    rig_.capture(graphs_.back(), {stream}, [&] {
+      free(rig_.allocator.allocate(scale_, stream), stream);
+      record_stream(rig_.allocator, weights_, stream);
+    });
     if (graphs_.size() <= 4) return;
     rig_.runtime->graphs.release_pool(graphs_.front());
     graphs_.pop_front();
@@ -86,6 +94,7 @@ class Server {
   Rig& rig_;
   const Habit habit_;
   Dice dice_{1};
+  void* weights_ = rig_.allocate(mib);  // Every stream and graph uses it.
   std::size_t scale_ = mib;
   int paused_steps_ = 0;
   std::array<StreamHandle, 4> streams_{};
@@ -123,6 +132,7 @@ TEST_P(Soak, EverythingStaysBounded) {
   EXPECT_LE(most.addresses, 2500 * gib);
   EXPECT_LE(most.mappings, 12'000);
   EXPECT_LE(most.events, 400);
+  EXPECT_LE(server.users_of_weights(), 32);
   EXPECT_LE(most.host, 24 * mib);
 }
 

@@ -158,6 +158,7 @@ void User::close_oldest_import() {
       [&] { return snug_close_import(&guest_->handle(), to_pointer(oldest.address)); });
   worked(outcome.status, outcome.struck);
   wait_for_the_exporter();
+  require_ok(call([&] { return snug_trim(&guest_->handle(), 0, 0); }));  // For what lingers.
   imports_.pop_front();
 }
 

@@ -98,6 +98,51 @@ def test_cupy_memory_lives_with_its_pointer_and_garbage_is_collected_first(box):
     assert box.run(source, SNUGALLOC_CONF="backend:sim,hard_limit:8MiB").stderr == ""
 
 
+def test_case_29_cupys_default_pools_act_on_the_heaps(box):
+    source = f"""{ON_SIM}
+        import cupy
+        pool, pinned = cupy.get_default_memory_pool(), cupy.get_default_pinned_memory_pool()
+        assert pool.get_limit() == 64 << 20
+        array = pool.malloc(40 << 20)
+        assert (pool.used_bytes(), pool.free_bytes(), pool.n_free_blocks()) == (40 << 20, 0, 0)
+        with pytest.raises(cupy.cuda.memory.OutOfMemoryError):
+            pool.malloc(40 << 20)
+
+        pool.set_limit(size=16 << 20)
+        with pytest.raises(cupy.cuda.memory.OutOfMemoryError):
+            pool.malloc(8 << 20)
+        del array
+        with pytest.raises(cupy.cuda.memory.OutOfMemoryError):
+            pool.malloc(20 << 20)
+        for wrong in (dict(size=-1), dict(fraction=2), dict(size=1, fraction=1)):
+            with pytest.raises(ValueError, match="limit"):
+                pool.set_limit(**wrong)
+        pool.set_limit(size=0)
+        pool.malloc(90 << 20), pinned.malloc(100)
+        assert snugalloc.set_hard_limit(None) == 100 << 20
+
+        assert pool.free_bytes() == pool.total_bytes() >= 90 << 20
+        assert pool.n_free_blocks() > 0 and pinned.n_free_blocks() == 1
+        pool.free_all_blocks(), pinned.free_all_blocks()
+        assert pool.total_bytes() == pinned.n_free_blocks() == 0
+    """
+    env = {"SNUGALLOC_CONF": "backend:sim,hard_limit:100MiB", "CUPY_GPU_MEMORY_LIMIT": "67108864"}
+    assert box.run(source, **env).stderr == ""
+
+
+def test_case_26_each_device_that_cupy_uses_is_opened_to_the_others(box):
+    source = f"""{ON_SIM}
+        import cupy
+        granted = set()
+        _native.grant_peer_access = lambda *pair: granted.add(pair)
+        _native.Allocation = lambda *_: type("", (), dict(address=0))
+        for cupy.device in (2, 0):
+            cupy.allocators[0](1)
+        print(sorted(pair for pair in granted if pair[0] != pair[1]))
+    """
+    assert box.run(source, SNUGALLOC_CONF="backend:sim").stdout == "[(0, 2), (2, 0)]\n"
+
+
 def test_a_cupy_graph_keeps_its_pool_and_a_failed_capture_does_not(box):
     source = f"""{ON_SIM}
         import cupy
@@ -195,8 +240,7 @@ def test_torch_with_no_gpu_to_use_is_left_alone(box):
     [
         ({"FAKE_VERSION": "2.9.1+cu128"}, "needs PyTorch 2.11 or later"),
         ({"FAKE_STARTED": "1"}, "already started CUDA"),
-        ({"PYTORCH_ALLOC_CONF": "a:1,backend: cudaMallocAsync"}, "PYTORCH_ALLOC_CONF asks for"),
-        ({"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}, "Take that out"),
+        ({"LD_PRELOAD": "torch_memory_saver_hook.so"}, "would pause nothing"),
         ({"FAKE_CUDA": "99.0"}, "headers of CUDA 99"),
         ({"CXX": "absent"}, "there is no compiler 'absent'"),
         ({"CXX": "false"}, "did not compile"),

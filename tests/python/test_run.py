@@ -61,7 +61,7 @@ def test_a_program_with_no_framework_loads_next_to_nothing(box):
     source = "import sys; print(*sys.modules); print(sys.path)"
     plain, under = (done.stdout.splitlines() for done in (box.python(source), box.run(source)))
     extra = set(under[0].split()) - set(plain[0].split())
-    assert extra <= {"__future__", "_snugalloc_watcher", "sitecustomize"}
+    assert extra <= {"__future__", "_snugalloc_transports", "_snugalloc_watcher", "sitecustomize"}
     assert under[1] == plain[1]
 
 

@@ -240,5 +240,57 @@ TEST(Sleep, AWakeThatLacksMemoryAsksThePressureHooks) {
   EXPECT_TRUE(rig.stamped(weights, size, 3));
 }
 
+TEST(Sleep, Case32OnlyThePagesOfLiveBuffersComeBack) {
+  Rig rig({}, {.hard_limit = 600 * mib});
+  const PoolId pool = rig.new_pool({.tag = "model"});
+  void* before = rig.use_in(pool, 3 * mib);
+  void* dropped = rig.use_in(pool, 400 * mib);
+  void* after = rig.use_in(pool, 50 * mib);
+  rig.stamp(before, 3 * mib, 1);
+  rig.stamp(after, 50 * mib, 2);
+  rig.runtime->sleeping.sleep("model", true);
+  rig.runtime->free_device_synced(dropped);
+  rig.use(500 * mib);
+  rig.runtime->sleeping.wake("model");
+  EXPECT_TRUE(rig.stamped(before, 3 * mib, 1));
+  EXPECT_TRUE(rig.stamped(after, 50 * mib, 2));
+
+  LockedHeap& pinned = rig.runtime->heaps.at(0, Kind::pinned);
+  EXPECT_GE(pinned.stats().held.all.current(), 453 * mib);
+  rig.runtime->sleeping.release_copies();
+  EXPECT_EQ(pinned.stats().held.all.current(), 0);
+}
+
+TEST(Sleep, Case33ARollbackCountsWiredBytesOnce) {
+  for (std::uint64_t after = 0; after < 4; ++after) {
+    SleepRig rig({.wirable = gib});
+    HeapLock(rig.allocator).memory().set_wired_limit(gib);
+    rig.machine->inject(sim::Call::unmap, after);
+    EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.sleep(); }));
+    const std::size_t wired = HeapLock(rig.allocator).memory().wired();
+    EXPECT_GT(wired, 0);
+    HeapLock(rig.allocator).memory().set_wired_limit(0);
+    EXPECT_EQ(HeapLock(rig.allocator).memory().wired(), 0);
+    HeapLock(rig.allocator).memory().set_wired_limit(gib);
+    EXPECT_EQ(HeapLock(rig.allocator).memory().wired(), wired);
+  }
+}
+
+TEST(Sleep, Case31AfterAFaultOneMessageNamesThePool) {
+  SleepRig rig;
+  rig.sleep();
+  testing::internal::CaptureStderr();
+  rig.runtime->sleeping.at_exit();
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+  for (const bool first : {true, false}) {
+    rig.machine->inject(sim::Call::create_event, 0);
+    testing::internal::CaptureStderr();
+    rig.runtime->sleeping.at_exit();
+    const std::string said = testing::internal::GetCapturedStderr();
+    EXPECT_EQ(said.find("failed while 'model' slept") != std::string::npos, first) << said;
+  }
+  rig.wake();
+}
+
 }  // namespace
 }  // namespace snug

@@ -84,6 +84,53 @@ TEST(ThreadsSharing, EitherSideMayEndFirst) {
   EXPECT_TRUE(
       fails(Cause::invalid_pointer, "has ended", [&] { rig.runtime->importer.open(ticket, 0); }));
   rig.runtime->importer.close_buffer(opened);
+  rig.runtime->importer.trim();
+}
+
+TEST(ThreadsSharing, Case17APageIsImportedOnceForAllItsBuffersAndForTheNextSending) {
+  TwoProcesses rig;
+  const auto imports = [&] { return rig.machine->calls(sim::Call::import_page); };
+  for (int i = 0; i < 64; ++i) rig.open(rig.ticket_for(rig.allocate(64 * kib)));
+  EXPECT_EQ(imports(), 2);
+
+  void* bucket = rig.allocate(2 * gib);
+  rig.close(rig.open(rig.ticket_for(bucket)));
+  const std::uint64_t after_first = imports();
+  const auto start = std::chrono::steady_clock::now();
+  rig.close(rig.open(rig.ticket_for(bucket)));
+  // A slow machine may have let the pages go meanwhile.
+  EXPECT_TRUE(imports() == after_first ||
+              std::chrono::steady_clock::now() - start > sharing::lingering / 2);
+}
+
+TEST(ThreadsSharing, APageThatLingersNeverStandsInForItsSuccessor) {
+  TwoProcesses rig;
+  for (std::uint8_t round = 1; round < 6; ++round) {
+    const std::size_t size = (40 + (round % 3 * 14U)) * mib;
+    void* own = rig.allocate(size);
+    rig.stamp(own, size, round);
+    void* theirs = rig.open(rig.ticket_for(own));
+    EXPECT_TRUE(rig.stamped(theirs, size, round));
+    rig.close(theirs);
+    rig.free(own);
+    rig.wait_until_nothing_is_held();
+  }
+  // With no further call.
+  wait_until([&] { return rig.outstanding().page_bytes == 0; });
+}
+
+TEST(ThreadsSharing, ARequestOutwaitsThePagesThatLingerElsewhere) {
+  Rig rig({.capacity = 256 * mib});
+  Instance guest(rig.machine, Settings{});
+  void* own = rig.allocate(200 * mib);
+  const auto ticket = rig.runtime->exporter.ticket_for(rig.allocator, own);
+  guest.importer.close_buffer(guest.importer.open(ticket, 0).address);
+  rig.free(own);
+  wait_until([&] {
+    trim(rig.allocator, 0);
+    return rig.held() == 0;
+  });
+  EXPECT_NO_THROW(rig.allocate(200 * mib));
 }
 
 TEST(ThreadsSharing, ATicketIsGoodForOneBufferOnly) {

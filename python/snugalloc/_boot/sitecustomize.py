@@ -3,8 +3,10 @@
 import os
 import sys
 
+import _snugalloc_transports
 import _snugalloc_watcher
 
+_snugalloc_transports.make_safe()
 _snugalloc_watcher.watch()
 
 # Step aside, for the program and for the sitecustomize that this one hides.

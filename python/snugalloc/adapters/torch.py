@@ -4,12 +4,14 @@ import ctypes
 import functools
 import os
 import re
+import sys
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from .. import _cuda, _recording
-from .._errors import InstallError
+from .._errors import InstallError, UnsupportedError
 from . import builder, torch_recipes
 
 _OLDEST = (2, 11)
@@ -29,8 +31,8 @@ def install() -> None:
     elif torch.version.cuda and _cuda.has_driver():
         _check_version()
         _check_not_started("CUDA", torch.cuda.is_initialized())
-        _check_backend_setting()
-        _load(torch_recipes.for_cuda(_describe(), torch.version.cuda))
+        _check_preloads()
+        _guard_registration(_load(torch_recipes.for_cuda(_describe(), torch.version.cuda)))
         _recording.when_recording(_mark_optimizer_steps)
     elif getattr(torch.version, "xpu", None) and _has_intel_gpu():
         _check_version()
@@ -83,19 +85,39 @@ def _check_not_started(device: str, started: bool) -> None:
         )
 
 
-def _check_backend_setting() -> None:
-    for name in ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"):
-        if re.search(r"backend\s*:\s*cudaMallocAsync", os.environ.get(name, "")):
-            raise InstallError(
-                f"{name} asks for backend:cudaMallocAsync, which snugalloc would replace. Take "
-                "that out of the variable, or run without snugalloc."
+def _check_preloads() -> None:
+    if "torch_memory_saver" in os.environ.get("LD_PRELOAD", ""):
+        raise InstallError(
+            "torch_memory_saver is preloaded. It hooks cudaMalloc, which snugalloc does not call, "
+            "so it would pause nothing. Use its hook_mode 'torch', use snugalloc.sleep, or run "
+            "without snugalloc."
+        )
+
+
+def _guard_registration(adapter: ctypes.CDLL) -> None:
+    """NCCL would keep a pool's addresses registered after their pages have gone."""
+    group = getattr(sys.modules.get("torch.distributed"), "ProcessGroupNCCL", None)
+    if group is None:
+        return
+    register = group.register_mem_pool
+
+    @functools.wraps(register)
+    def register_mem_pool(self: Any, pool: Any, *args: Any, **kwargs: Any) -> Any:
+        if adapter.snug_torch_pool_is_paged(*map(ctypes.c_uint64, pool.id)):
+            raise UnsupportedError(
+                "on snugalloc, NCCL can register only a MemPool that has its own allocator, as in "
+                "MemPool(backend.mem_allocator), or no_split=True"
             )
+        return register(self, pool, *args, **kwargs)
+
+    group.register_mem_pool = register_mem_pool
 
 
-def _load(recipe: builder.Recipe) -> None:
+def _load(recipe: builder.Recipe) -> ctypes.CDLL:
     file = builder.build(recipe)
     try:
-        entry = getattr(ctypes.CDLL(str(file)), f"snug_install_{recipe.name}")
+        adapter = ctypes.CDLL(str(file))
+        entry = getattr(adapter, f"snug_install_{recipe.name}")
     except (OSError, AttributeError) as error:
         raise InstallError(
             f"the adapter for {recipe.target} was built but does not load: {error}. Set CXX to a "
@@ -104,3 +126,4 @@ def _load(recipe: builder.Recipe) -> None:
     entry.restype = ctypes.c_char_p
     if (problem := entry()) is not None:
         raise InstallError(f"cannot put {recipe.target} on snugalloc: {problem.decode()}")
+    return adapter

@@ -18,6 +18,14 @@ bool is_per_thread(StreamHandle stream) {
   return to_address(stream) == stream_per_thread;
 }
 
+// A green context is a share of the primary one's processors, and has the same memory and events.
+bool is_green(StreamHandle stream) {
+  Context green = nullptr;
+  if (driver().stream_green_context.unchecked != nullptr)
+    driver().stream_green_context(stream, &green);
+  return green != nullptr;
+}
+
 // Makes a call on a stream. These calls are on the fast path, and an ordinary handle knows its
 // context, so ours is made current only for the special handles, or if the driver insists.
 template <typename Call>
@@ -52,8 +60,9 @@ Streams& CudaStreams::owner(StreamHandle stream) {
   driver().context_device(&device);
   // An event must be of its stream's context, and ours are all of primary contexts.
   auto& found = static_cast<CudaStreams&>(backend_.device(device).streams());
-  if (found.context_ != context) {
-    fail(Cause::unsupported, "stream {} is not of the primary context of device {}", stream,
+  if (found.context_ != context && !is_green(stream)) {
+    fail(Cause::unsupported,
+         "stream {} is not of the primary context of device {}, nor of a green one", stream,
          device);
   }
   return found;
@@ -79,6 +88,7 @@ EventHandle CudaStreams::create_event() {
 }
 
 void CudaStreams::destroy_event(EventHandle event) {
+  waits_.forget(event);
   const ContextScope scope(context_);
   driver().event_destroy(native(event));
 }
@@ -97,23 +107,29 @@ void CudaStreams::record(EventHandle event, StreamHandle stream) {
   const auto& call = driver().event_record;
   check(on_stream(context_, stream, [&] { return call.unchecked(native(event), stream); }),
         call.symbol);
+  waits_.forget(event);
 }
 
 void CudaStreams::record_device(EventHandle event) {
-  const UnsafeCallScope scope(context_);  // For the sake of captures on other devices.
-  if (!record_device_may_wait()) {
-    driver().context_record(context_, native(event));
-  } else {
-    // Whatever the event covered before, if anything, is then finished too.
-    driver().context_synchronize();
-  }
+  if (try_record_device(event)) return;
+  synchronize_device();  // Whatever the event covered before, if anything, is then finished too.
+  waits_.forget(event);
 }
 
-bool CudaStreams::record_device_may_wait() const {
-  return driver().context_record.unchecked == nullptr;
+bool CudaStreams::try_record_device(EventHandle event) {
+  if (driver().context_record.unchecked == nullptr) return waits_.try_record(event);
+  const UnsafeCallScope scope(context_);  // For the sake of captures on other devices.
+  driver().context_record(context_, native(event));
+  return true;
+}
+
+void CudaStreams::synchronize_device() {
+  const UnsafeCallScope scope(context_);
+  driver().context_synchronize();
 }
 
 bool CudaStreams::query(EventHandle event) {
+  if (!waits_.passed(event)) return false;
   const UnsafeCallScope scope(context_);
   const Result result = driver().event_query.unchecked(native(event));
   if (result == error_not_ready) return false;
@@ -122,11 +138,13 @@ bool CudaStreams::query(EventHandle event) {
 }
 
 void CudaStreams::wait(EventHandle event) {
+  waits_.wait(event);
   const UnsafeCallScope scope(context_);
   driver().event_synchronize(native(event));
 }
 
 void CudaStreams::order_after(StreamHandle stream, EventHandle event) {
+  waits_.wait(event);
   const UnsafeCallScope scope(context_);
   driver().stream_wait(stream, native(event), 0);
 }

@@ -2,6 +2,7 @@
 
 #include "backend/backend.hpp"
 #include "backend/cuda/abi.hpp"
+#include "backend/device_waits.hpp"
 
 namespace snug::cuda {
 
@@ -19,15 +20,18 @@ class CudaStreams final : public Streams {
   bool in_capture(StreamHandle stream) override;
   void record(EventHandle event, StreamHandle stream) override;
   void record_device(EventHandle event) override;
-  [[nodiscard]] bool record_device_may_wait() const override;
+  bool try_record_device(EventHandle event) override;
   bool query(EventHandle event) override;
   void wait(EventHandle event) override;
   void order_after(StreamHandle stream, EventHandle event) override;
   void synchronize(StreamHandle stream) override;
 
  private:
+  void synchronize_device();
+
   Backend& backend_;
   Context context_;
+  DeviceWaits waits_{[this] { synchronize_device(); }};  // Before CUDA 12.5.
 };
 
 }  // namespace snug::cuda

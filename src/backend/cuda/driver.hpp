@@ -86,6 +86,7 @@ struct Driver {
   Function<Stream, int*> stream_is_capturing{"cuStreamIsCapturing"};
   Function<Stream, Long*> stream_id{"cuStreamGetId"};
   Function<Stream, Context*> stream_context{"cuStreamGetCtx"};
+  Function<Stream, Context*> stream_green_context{"cuStreamGetGreenCtx", Entry::optional};
   Function<int*> exchange_capture_mode{"cuThreadExchangeStreamCaptureMode"};
   Function<Event*, unsigned> event_create{"cuEventCreate"};
   Function<Event> event_destroy{"cuEventDestroy_v2"};

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "backend/backend.hpp"
+#include "backend/device_waits.hpp"
 #include "backend/hip/runtime.hpp"
 
 namespace snug::hip {
@@ -63,6 +64,7 @@ class HipStreams final : public Streams {
   }
 
   void destroy_event(EventHandle event) override {
+    waits_.forget(event);
     const DeviceScope scope(device_);
     SNUG_HIP(hipEventDestroy, native_event(event));
   }
@@ -79,25 +81,31 @@ class HipStreams final : public Streams {
   void record(EventHandle event, StreamHandle stream) override {
     const DeviceScope scope(device_);
     SNUG_HIP(hipEventRecord, native_event(event), native(stream));
+    waits_.forget(event);
   }
 
-  // Whatever the event covered before, if anything, is then finished too.
-  void record_device(EventHandle /*event*/) override {
-    const DeviceScope scope(device_);
-    check(hipDeviceSynchronize(), "hipDeviceSynchronize");
+  void record_device(EventHandle event) override {
+    if (try_record_device(event)) return;
+    synchronize_device();  // Whatever the event covered before, if anything, is then finished too.
+    waits_.forget(event);
   }
+
+  bool try_record_device(EventHandle event) override { return waits_.try_record(event); }
 
   bool query(EventHandle event) override {
+    if (!waits_.passed(event)) return false;
     const DeviceScope scope(device_);
     return !answers(hipEventQuery(native_event(event)), hipErrorNotReady, "hipEventQuery");
   }
 
   void wait(EventHandle event) override {
+    waits_.wait(event);
     const DeviceScope scope(device_);
     SNUG_HIP(hipEventSynchronize, native_event(event));
   }
 
   void order_after(StreamHandle stream, EventHandle event) override {
+    waits_.wait(event);
     const DeviceScope scope(device_);
     SNUG_HIP(hipStreamWaitEvent, native(stream), native_event(event), 0);
   }
@@ -118,8 +126,14 @@ class HipStreams final : public Streams {
     return device;
   }
 
+  void synchronize_device() const {
+    const DeviceScope scope(device_);
+    check(hipDeviceSynchronize(), "hipDeviceSynchronize");
+  }
+
   Backend& backend_;
   int device_;
+  DeviceWaits waits_{[this] { synchronize_device(); }};
 };
 
 }  // namespace snug::hip

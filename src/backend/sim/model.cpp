@@ -81,4 +81,8 @@ void Model::require_unused(Span span) {
   }
 }
 
+void Model::note_wait_for_all() {
+  if (!std::ranges::all_of(queues, [](const auto& queue) { return queue->work.empty(); })) ++stalls;
+}
+
 }  // namespace snug::sim

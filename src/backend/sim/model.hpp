@@ -20,6 +20,7 @@ struct Options {
   std::size_t misalignment = 0;                // Of plain allocations of device memory.
   std::size_t wirable = 0;                     // Bytes that the system lets each heap lock.
   bool stream_ids = true;
+  bool device_events = true;  // Without them, only one can be under way, as with DeviceWaits.
   bool peer_access = true;
 };
 
@@ -64,16 +65,17 @@ struct Extent {
   }
 };
 
+struct Queue;
+// How far along each of some queues.
+using Points = std::map<std::shared_ptr<Queue>, std::uint64_t>;
+
 // A queued kernel, known by the memory it touches.
 struct Work {
   Address address = 0;
   std::size_t size = 0;
   std::vector<Extent> extents;
+  Points after;
 };
-
-struct Queue;
-// How far along each of some queues.
-using Points = std::map<std::shared_ptr<Queue>, std::uint64_t>;
 
 // A stream's work, which outlives its handle.
 struct Queue {
@@ -164,7 +166,10 @@ struct Model {
   explicit Model(const Options& chosen) : options(chosen) {}
   // Queues that are ordered after each other would keep each other alive.
   ~Model() {
-    for (const auto& queue : queues) queue->after.clear();
+    for (const auto& queue : queues) {
+      queue->after.clear();
+      queue->work.clear();
+    }
   }
 
   // Locks the model and counts a driver call, which fails if a test asked for that.
@@ -178,6 +183,8 @@ struct Model {
   // The physical memory behind some addresses. `device`, or else their own, must have access.
   std::vector<Extent> resolve(Address address, std::size_t size, std::optional<int> device = {});
   void require_unused(Span span);
+  // For a call that blocks, with no deadline, until the machine is idle.
+  void note_wait_for_all();
 
   const Options options;
   DriverLock mutex;
@@ -194,6 +201,7 @@ struct Model {
   std::set<std::pair<int, int>> peers;  // The first may access the second's plain allocations.
   std::vector<Hint> hints;
   std::uint64_t last_id = 0;
+  std::uint64_t stalls = 0;  // Calls that blocked on unfinished work, with no deadline.
 };
 
 }  // namespace snug::sim

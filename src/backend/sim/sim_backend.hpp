@@ -100,6 +100,11 @@ class SimBackend final : public Backend {
     return model_.calls.at(static_cast<std::size_t>(call));
   }
 
+  std::uint64_t stalls() {
+    const std::scoped_lock lock(model_.mutex);
+    return model_.stalls;
+  }
+
   // Makes one call of this kind, or of any, fail after `after` more have gone through.
   void inject(std::optional<Call> call, std::uint64_t after, Cause cause = Cause::driver) {
     const std::scoped_lock lock(model_.mutex);

@@ -56,6 +56,7 @@ Address SimMemory::plain_address(std::size_t size) {
 void SimMemory::release(Address address, std::size_t size) {
   const auto lock = model_.enter(Call::release);
   const PageHandle page = whole_mapping(address, size, true).page;
+  model_.note_wait_for_all();
   remove_mapping(address, size);
   delete_page(page);
   if (kind_ != Kind::device) host::unreserve({address, size});

@@ -25,6 +25,11 @@ Points end_of(const std::shared_ptr<Queue>& queue) {
   return points;
 }
 
+bool has_reached(const Points& points) {
+  return std::ranges::all_of(points,
+                             [](const auto& at) { return at.first->finished >= at.second; });
+}
+
 void reach(const Points& points) {
   for (const auto& [queue, position] : points) queue->finish_up_to(position);
 }
@@ -81,6 +86,7 @@ void SimStreams::destroy_event(EventHandle event) {
   const auto lock = model_.enter(Call::destroy_event);
   points(event);
   events_.erase(event);
+  waited_for_.erase(event);
 }
 
 bool SimStreams::in_capture(StreamHandle stream) {
@@ -93,28 +99,48 @@ void SimStreams::record(EventHandle event, StreamHandle stream) {
   model_.require(target->device == this, "event recorded on another device's stream");
   model_.require(!target->capturing, "event recorded on a capturing stream");
   points(event) = end_of(target);
+  waited_for_.erase(event);
 }
 
-void SimStreams::record_device(EventHandle event) {
-  const auto lock = model_.enter(Call::record_device);
+Points SimStreams::all_work() {
   Points all;
   for (const auto& each : model_.queues) {
     if (each->device != this) continue;
     model_.require(!each->capturing, "wait on a device that is capturing");
     if (!each->work.empty()) all.emplace(each, each->queued());
   }
-  points(event) = std::move(all);
+  return all;
+}
+
+void SimStreams::record_device(EventHandle event) {
+  if (try_record_device(event)) return;
+  const std::scoped_lock lock(model_.mutex);
+  block_until(points(event) = all_work());
+}
+
+bool SimStreams::try_record_device(EventHandle event) {
+  const auto lock = model_.enter(Call::record_device);
+  if (!has_reached(device_wait_)) return false;
+  points(event) = all_work();
+  if (model_.options.device_events) return true;
+  device_wait_ = points(event);
+  waited_for_.insert(event);
+  return true;
 }
 
 bool SimStreams::query(EventHandle event) {
   const auto lock = model_.enter(Call::query);
-  return std::ranges::all_of(points(event),
-                             [](const auto& at) { return at.first->finished >= at.second; });
+  return has_reached(points(event));
+}
+
+void SimStreams::block_until(const Points& points) {
+  if (!has_reached(points)) ++model_.stalls;
+  reach(points);
 }
 
 void SimStreams::wait(EventHandle event) {
   const auto lock = model_.enter(Call::wait);
-  reach(points(event));
+  block_until(points(event));
 }
 
 bool SimStreams::wait_until(EventHandle event, Deadline /*deadline*/) {
@@ -136,6 +162,7 @@ void SimStreams::order_after(StreamHandle stream, EventHandle event) {
     auto* device = static_cast<SimStreams*>(each->device);
     if (device->events_.contains(event)) home = device;
   }
+  if (home->waited_for_.contains(event)) block_until(home->points(event));
   for (const auto& [other, position] : home->points(event)) {
     if (other != own) own->after[other] = std::max(own->after[other], position);
   }
@@ -144,12 +171,18 @@ void SimStreams::order_after(StreamHandle stream, EventHandle event) {
 void SimStreams::synchronize(StreamHandle stream) {
   const auto lock = model_.enter(Call::wait);
   model_.require(!queue(stream)->capturing, "wait on a capturing stream");
-  reach(end_of(queue(stream)));
+  block_until(end_of(queue(stream)));
 }
 
 void SimStreams::enqueue(StreamHandle stream, Work work) {
   const std::scoped_lock lock(model_.mutex);
+  work.after = queue(stream)->after;
   queue(stream)->work.push_back(std::move(work));
+}
+
+bool SimStreams::may_start_next(StreamHandle stream) {
+  const std::scoped_lock lock(model_.mutex);
+  return has_reached(queue(stream)->work.at(0).after);
 }
 
 void SimStreams::require_exclusive(StreamHandle stream, const std::vector<Extent>& extents) {

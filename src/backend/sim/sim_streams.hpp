@@ -21,7 +21,7 @@ class SimStreams final : public Streams {
   bool in_capture(StreamHandle stream) override;
   void record(EventHandle event, StreamHandle stream) override;
   void record_device(EventHandle event) override;
-  [[nodiscard]] bool record_device_may_wait() const override { return false; }
+  bool try_record_device(EventHandle event) override;
   bool query(EventHandle event) override;
   void wait(EventHandle event) override;
   bool wait_until(EventHandle event, Deadline deadline) override;
@@ -34,6 +34,8 @@ class SimStreams final : public Streams {
   void require_exclusive(StreamHandle stream, const std::vector<Extent>& extents);
   // The same for the host, which is ordered after nothing.
   void require_idle(const std::vector<Extent>& extents);
+  // Whether all that its oldest kernel was ordered after has finished. `finish` does not ask.
+  bool may_start_next(StreamHandle stream);
   void finish(StreamHandle stream, std::size_t kernels = unlimited);
   // Finishes some kernels of each stream, the destroyed ones included.
   void finish_all(std::size_t kernels = unlimited);
@@ -45,6 +47,8 @@ class SimStreams final : public Streams {
  private:
   const std::shared_ptr<Queue>& queue(StreamHandle stream);
   Points& points(EventHandle event);
+  Points all_work();
+  void block_until(const Points& points);
   void require_ordered(const Points& before, const std::vector<Extent>& extents);
 
   Model& model_;
@@ -52,6 +56,9 @@ class SimStreams final : public Streams {
   std::shared_ptr<Queue> default_queue_;
   std::map<std::uint64_t, std::shared_ptr<Queue>> thread_queues_;
   std::map<EventHandle, Points> events_;
+  // Where the driver has no device events: the latest stand-in, and the events that are such.
+  Points device_wait_;
+  std::set<EventHandle> waited_for_;
 };
 
 }  // namespace snug::sim

@@ -41,6 +41,16 @@ Address device_address(Device& device, const Place& place, Address address) {
   return is_pinned(*place.kind) ? device.device_address(address) : address;
 }
 
+// Any device that is in use can answer, and starting another would take its memory.
+Address device_address(Backend& backend, const Place& place, Address address) {
+  if (place.kind && !is_pinned(*place.kind)) return address;
+  for (int step = 0; step < backend.device_count(); ++step) {
+    const int index = (std::max(place.device, 0) + step) % backend.device_count();
+    if (backend.in_use(index)) return device_address(backend.device(index), place, address);
+  }
+  return 0;
+}
+
 void register_host(Instance& runtime, Span span, int device, bool read_only) {
   Device& target = runtime.heaps.at(device).device();
   if (span.size == 0) return;
@@ -56,7 +66,7 @@ bool enable_peer_access(Runtime& runtime, int index, int peer) {
   Device& accessor = runtime.heaps.at(index).device();
   if (index == peer) return true;
   const HeapLock heap(runtime.heaps.at(peer));
-  if (heap.memory().has_peer(index)) return true;
+  if (heap.memory().enabled_peers.contains(index)) return true;
   if (!accessor.can_access(peer)) return false;
   try {
     accessor.enable_access(peer);
@@ -65,6 +75,16 @@ bool enable_peer_access(Runtime& runtime, int index, int peer) {
     if (failure.cause() == Cause::unsupported) return false;
     throw;
   }
+  heap.memory().add_peer(index);
+  heap.memory().enabled_peers.insert(index);
+  return true;
+}
+
+bool grant_peer_access(Runtime& runtime, int index, int peer) {
+  Device& accessor = runtime.heaps.at(index).device();
+  if (index == peer) return true;
+  const HeapLock heap(runtime.heaps.at(peer));
+  if (!accessor.can_access(peer)) return false;
   heap.memory().add_peer(index);
   return true;
 }

@@ -24,10 +24,14 @@ Place locate_whole(Instance& runtime, Span span, const char* role);
 
 // Where the kernels of `device` find an address. Zero if they cannot.
 Address device_address(Device& device, const Place& place, Address address);
+// The same for the place's own device, which it does not start.
+Address device_address(Backend& backend, const Place& place, Address address);
 
 void register_host(Instance& runtime, Span span, int device, bool read_only);
 
 // Lets device `index` use all device memory of `peer`, now and later. False if the hardware cannot.
 bool enable_peer_access(Runtime& runtime, int index, int peer);
+// The same for its pages alone.
+bool grant_peer_access(Runtime& runtime, int index, int peer);
 
 }  // namespace snug

@@ -90,7 +90,7 @@ bool Graphs::wait_for_all_work() {
   {
     const std::scoped_lock lock(runtime_.heaps.mutex());
     if (!captures_.empty() || attachments_.any_capturing()) return false;
-    for (Streams* device : runtime_.heaps.devices_in_use()) {
+    for (Streams* device : devices_in_use(*runtime_.backend)) {
       device->record_device(events.emplace_back(std::make_unique<Event>(*device))->handle());
     }
   }

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <thread>
 
+#include "base/nap.hpp"
 #include "placement/paged/paged.hpp"
 
 namespace snug::sharing {
@@ -27,25 +28,39 @@ Secret secret_of(const HeapLock& heap, void* pointer, const Secret& fresh) {
   return *secret;
 }
 
-// Sets `offset` to that of the block in the first of them.
-std::vector<Page> pages_under(const Block& block, Paged& paged, std::size_t& offset) {
+// Visits the pages under a block, each with the address at which the block shows it. Returns the
+// reserved addresses around.
+template <typename Visit>
+Span for_each_page_under(const Block& block, Paged& paged, const Visit& visit) {
   const Span span{block.address, block.size};
-  std::vector<Page> pages;
-  const auto add = [&](Address shown_at, const Page& page) {
-    if (pages.empty()) offset = block.address - shown_at;
-    pages.push_back({page, page.handle});
-  };
   if (!block.loan) {
-    paged.pages().for_each(span, [&](const Page& page) { add(page.address, page); });
-    return pages;
+    paged.pages().for_each(span, [&](const Page& page) { visit(page.address, page.address); });
+    return *std::ranges::find_if(paged.space().ranges(),
+                                 [&](const Range& range) { return range.contains(span); });
   }
-  for (const Alias::View& view : paged.aliases().around(block.address)->views) {
-    if (view.overlaps(span)) add(view.address, paged.pages().at(view.home));
+  const Alias& alias = *paged.aliases().around(block.address);
+  for (const Alias::View& view : alias.views) {
+    if (view.overlaps(span)) visit(view.address, view.home);
   }
-  return pages;
+  return {alias.address, alias.size};
 }
 
 }  // namespace
+
+Exporter::Exporter(Runtime& runtime) : book_(runtime.book), worker_([this] { serve(); }) {
+  runtime.reclaimer().add(Stage::rivals, std::bind_front(&Exporter::outwait_importers, this));
+}
+
+// Pages that this process has released may still be mapped in another.
+bool Exporter::outwait_importers(const Demand& demand) const {
+  const Deadline end = lingering_ends_;
+  while (demand.heap.owner.kind() == Kind::device && Deadline::clock::now() < end &&
+         lack_on_device(demand) > 0) {
+    demand.heap.without_lock([] { nap(lingering / 10); });
+    if (demand.attempt()) return true;
+  }
+  return false;
+}
 
 Ticket Exporter::ticket_for(LockedHeap& locked, void* pointer) {
   const Secret fresh = random_words();
@@ -121,13 +136,17 @@ bool Exporter::answer(Client& client) {
   const HoldId hold = question.verb == Question::Verb::open ? new_hold_id() : question.hold;
   try {
     if (question.verb == Question::Verb::open) open(client, question, hold);
-    Opening& opening = client.openings.at(hold);
-    Answer reply{.hold = hold, .offset = opening.offset, .size = opening.size};
-    for (const Page& page : opening.pages) reply.span += page.size;
+    const Opening& opening = client.openings.at(hold);
+    Answer reply{.hold = hold,
+                 .range = opening.range,
+                 .size = opening.size,
+                 .page_count = opening.pages.size()};
     pages.clear();
-    for (; pages.size() < pages_per_answer && opening.sent < opening.pages.size(); ++opening.sent) {
-      const Page& page = opening.pages[opening.sent];
-      reply.page_sizes.at(pages.size()) = page.size;
+    for (std::size_t i = 0; i < pages_per_answer && question.first + i < opening.pages.size();
+         ++i) {
+      const Pinned& page = opening.pages[question.first + i];
+      reply.pages.at(i) = page.shown;
+      if (((question.wanted >> i) & 1) == 0) continue;
       pages.emplace_back(opening.heap->memory().export_page(page.handle), "exporting a page");
     }
     return client.channel.send(reply, pages, /*wait=*/false);
@@ -153,11 +172,14 @@ void Exporter::open(Client& client, const Question& question, HoldId hold) {
   }
   if (block->arena->asleep()) fail(Cause::invalid_argument, "its pool is asleep");
   Paged& paged = *block->arena->strategy->paged();
-  Opening& opening = client.openings[hold] = {owner, &paged.pages(), {}, 0, block->requested};
+  Opening& opening = client.openings[hold] = {owner, &paged.pages(), {}, block->requested, {}};
   // The hold keeps the block from being reused, and the pins keep its pages where they are.
   heap->pending.users_of(block).holds.push_back({hold, nullptr});
-  opening.pages = pages_under(*block, paged, opening.offset);
-  for (const Page& page : opening.pages) opening.store->pin(page.address);
+  opening.range = for_each_page_under(*block, paged, [&](Address shown_at, Address home) {
+    Pinned& pinned = opening.pages.emplace_back();
+    const Page& page = opening.store->pin(home);
+    pinned = {{shown_at, page.size, page.serial}, home, page.handle};
+  });
 }
 
 void Exporter::close(Client& client, HoldId hold) {
@@ -165,7 +187,8 @@ void Exporter::close(Client& client, HoldId hold) {
   if (!entry) return;
   const Opening& opening = entry.mapped();
   const HeapLock heap(*opening.heap);
-  for (const Page& page : opening.pages) opening.store->unpin(page.address);
+  lingering_ends_ = Deadline::clock::now() + (3 * lingering / 2);
+  for (const Pinned& page : opening.pages) opening.store->unpin(page.home);
   heap->pending.drop_hold(hold);
 }
 

@@ -6,6 +6,7 @@
 #include "pages/page_store.hpp"
 #include "runtime/feature.hpp"
 #include "runtime/heap_lock.hpp"
+#include "runtime/runtime.hpp"
 #include "runtime/worker.hpp"
 
 namespace snug::sharing {
@@ -13,22 +14,25 @@ namespace snug::sharing {
 // Gives out tickets, and from the first one on has a thread that answers those who present them.
 class Exporter final : public Feature {
  public:
-  explicit Exporter(const AddressBook& book) : book_(book), worker_([this] { serve(); }) {}
+  explicit Exporter(Runtime& runtime);
 
   Ticket ticket_for(LockedHeap& locked, void* pointer);
   // For good, as Worker::stop. What is open stays held.
   bool stop(std::optional<std::chrono::seconds> patience) override;
 
  private:
+  struct Pinned {
+    SharedPage shown;
+    Address home = 0;
+    PageHandle handle{};
+  };
   struct Opening {
     LockedHeap* heap = nullptr;
     PageStore* store = nullptr;
-    std::vector<Page> pages;  // Under the buffer, in order, and pinned.
-    std::size_t offset = 0;   // Of the buffer, in the first page.
+    Span range;
     std::size_t size = 0;
-    std::size_t sent = 0;  // Pages.
+    std::vector<Pinned> pages;  // Under the buffer, in order.
   };
-
   struct Client {
     Channel channel;
     std::map<HoldId, Opening> openings;
@@ -40,9 +44,12 @@ class Exporter final : public Feature {
   // False if the client has gone.
   bool answer(Client& client);
   void open(Client& client, const Question& question, HoldId hold);
-  static void close(Client& client, HoldId hold);
+  void close(Client& client, HoldId hold);
+  // A step of the reclaimer.
+  [[nodiscard]] bool outwait_importers(const Demand& demand) const;
 
   const AddressBook& book_;
+  std::atomic<Deadline> lingering_ends_;
   std::mutex mutex_;  // Guards the start and the stop.
   bool stopped_ = false;
   std::optional<Owner> name_;

@@ -24,6 +24,17 @@ Answer ask(const Channel& owner, const Question& question, std::vector<Descripto
 
 }  // namespace
 
+Importer::Importer(Runtime& runtime, Graphs& graphs)
+    : runtime_(runtime), graphs_(graphs), worker_([this] {
+        if (!runtime_.lifecycle.may_call_driver()) return;
+        const std::scoped_lock lock(mutex_);
+        const Mirror::Time due = Mirror::Time::clock::now() - lingering;
+        drop_unused(due);
+        if (last_close_.load() <= due) worker_.rest();
+      }) {
+  runtime.reclaimer().add(Stage::rivals, std::bind_front(&Importer::make_room, this));
+}
+
 Span Importer::open(const Ticket& ticket, int device) {
   Memory& memory = runtime_.heaps.at(device).memory();
   if (ticket.mark != ticket_mark) {
@@ -36,18 +47,21 @@ Span Importer::open(const Ticket& ticket, int device) {
   }
   sweep();
   const std::scoped_lock lock(mutex_);
-  Imports made;
-  Import& import = made.emplace_back(memory);
+  Imports made(1);
+  Import& import = made.front();
   try {
-    undo_on_failure([&] { fetch(import, ticket, device); },
-                    [&] {
-                      undo_on_failure([&] { unmap(import); },
-                                      [&] { closed_.splice(closed_.end(), made); });
-                    });
+    undo_on_failure(
+        [&] {
+          worker_.start();
+          fetch(import, ticket, device);
+          open_.emplace(import.buffer.address, Imports())->second.swap(made);
+        },
+        [&] {
+          undo_on_failure([&] { let_go(import); }, [&] { closed_.splice(closed_.end(), made); });
+        });
   } catch (const Failure& failure) {
     fail(failure.cause(), "cannot import the buffer: {}", failure.what());
   }
-  open_.splice(open_.end(), made);
   return import.buffer;
 }
 
@@ -58,55 +72,89 @@ std::shared_ptr<Channel> Importer::channel_to(const Owner& owner) {
   return channel;
 }
 
-void Importer::fetch(Import& import, const Ticket& ticket, int device) {
-  std::vector<int> peers;
+Mirror& Importer::mirror_of(const Owner& owner, Span range, int device) {
   Backend& backend = *runtime_.backend;
+  Memory& memory = backend.device(device).memory(Kind::device);
+  Mirror& mirror =
+      mirrors_.try_emplace({owner, device, range.address, range.size}, memory, range).first->second;
   for (int index = 0; index < backend.device_count(); ++index) {
     if (index != device && backend.in_use(index) && backend.device(index).can_access(device)) {
-      peers.push_back(index);
+      mirror.grant(index);
     }
   }
-  Memory& memory = *import.memory;
+  return mirror;
+}
+
+void Importer::fetch(Import& import, const Ticket& ticket, int device) {
   import.owner = channel_to(ticket.owner);
-  std::vector<Descriptor> pages;
+  std::vector<Descriptor> files;
   Answer answer =
-      ask(*import.owner, {.address = ticket.address, .secret = ticket.secret}, pages, import.hold);
-  import.range = {memory.reserve(answer.span), answer.span};
-  import.buffer = {import.range.address + answer.offset, answer.size};
-  for (Address at = import.range.address;;) {
-    for (std::size_t i = 0; i < pages_per_answer && answer.page_sizes.at(i) > 0; ++i) {
-      if (i == pages.size()) fail(Cause::driver, "this process has too many open files");
-      const std::size_t size = answer.page_sizes.at(i);
-      import.pages.add(std::array{Span{at, size}}, Zone::large,
-                       [&] { return memory.import_page(pages[i].get(), size); });
-      for (const int peer : peers) memory.grant(at, size, peer);
-      at += size;
+      ask(*import.owner, {.address = ticket.address, .secret = ticket.secret}, files, import.hold);
+  Mirror& mirror = *(import.mirror = &mirror_of(ticket.owner, answer.range, device));
+  import.pages.reserve(answer.page_count);
+  for (Question more{Question::Verb::pages, import.hold}; more.first < answer.page_count;
+       more.first += pages_per_answer) {
+    more.wanted = 0;
+    if (more.first > 0) answer = ask(*import.owner, more, files, import.hold);
+    const auto pages =
+        std::span(answer.pages).first(std::min(pages_per_answer, answer.page_count - more.first));
+    for (std::size_t i = 0; i < pages.size(); ++i) {
+      if (!mirror.has(pages[i])) more.wanted |= std::uint64_t{1} << i;
     }
-    if (at >= import.range.end()) return;
-    answer = ask(*import.owner, {Question::Verb::more_pages, import.hold}, pages, import.hold);
+    if (more.wanted != 0) ask(*import.owner, more, files, import.hold);
+    for (std::size_t i = 0, file = 0; i < pages.size(); ++i) {
+      if (((more.wanted >> i) & 1) != 0) {
+        if (file == files.size()) fail(Cause::driver, "this process has too many open files");
+        mirror.add(pages[i], files[file++].get());
+      }
+      mirror.use(pages[i]);
+      import.pages.push_back(pages[i].address);
+    }
   }
+  import.buffer = {mirror.address_of(ticket.address), answer.size};
 }
 
 // It goes on from where a failure stopped it.
-void Importer::unmap(Import& import) {
-  import.pages.clear();
-  if (import.range.size > 0) import.memory->unreserve(import.range.address, import.range.size);
-  import.range = {};
+void Importer::let_go(Import& import) {
+  last_close_ = Mirror::Time::clock::now();
+  for (; !import.pages.empty(); import.pages.pop_back()) {
+    import.mirror->end_use(import.pages.back(), last_close_);
+  }
   // An owner that has ended need not be told.
-  if (import.hold == 0) return;
-  static_cast<void>(import.owner->send(Question{Question::Verb::close, import.hold}));
+  if (import.hold != 0)
+    static_cast<void>(import.owner->send(Question{Question::Verb::close, import.hold}));
+  import.hold = 0;
+  worker_.keep_period(lingering / 4);
+}
+
+void Importer::drop_unused(Mirror::Time time) {
+  for (auto it = mirrors_.begin(); it != mirrors_.end();) {
+    it = it->second.drop_unused(time) ? mirrors_.erase(it) : std::next(it);
+  }
+}
+
+void Importer::trim() {
+  // An import may be waiting for an owner that is stopped.
+  const std::unique_lock lock(mutex_, lingering / 10);
+  if (lock) drop_unused(Mirror::Time::max());
+}
+
+// Their owners may have released the pages that linger.
+bool Importer::make_room(const Demand& demand) {
+  if (Mirror::Time::clock::now() - last_close_.load() > 2 * lingering) return false;
+  demand.heap.without_lock([&] { trim(); });
+  return demand.attempt();
 }
 
 void Importer::close_buffer(Address address) {
   {
     const std::scoped_lock lock(mutex_);
-    const auto found =
-        std::ranges::find(open_, address, [](const Import& each) { return each.buffer.address; });
+    const auto found = open_.find(address);
     if (found == open_.end()) {
       fail(Cause::invalid_pointer, "cannot close {}: no imported buffer starts there",
            to_pointer(address));
     }
-    closed_.splice(closed_.end(), open_, found);
+    closed_.splice(closed_.end(), open_.extract(found).mapped());
   }
   sweep();
 }
@@ -114,12 +162,15 @@ void Importer::close_buffer(Address address) {
 void Importer::close() {
   {
     const std::scoped_lock lock(mutex_);
-    closed_.splice(closed_.end(), open_);
+    for (auto& [address, import] : open_) closed_.splice(closed_.end(), import);
+    open_.clear();
   }
   sweep();
+  const std::scoped_lock lock(mutex_);
   if (!closed_.empty()) {
     fail(Cause::unsupported, "cannot close imported buffers while a stream is capturing a graph");
   }
+  drop_unused(Mirror::Time::max());
 }
 
 void Importer::sweep() {
@@ -135,7 +186,7 @@ void Importer::sweep() {
       [&] {
         if (!graphs_.wait_for_all_work()) return;
         lock.lock();
-        for (; !closing.empty(); closing.pop_front()) unmap(closing.front());
+        for (; !closing.empty(); closing.pop_front()) let_go(closing.front());
       },
       keep_the_rest);
   keep_the_rest();

@@ -2,6 +2,7 @@
 // question but `close` with one message. An importer that is gone has closed all that it opened.
 #pragma once
 
+#include <chrono>
 #include "heap/heap.hpp"
 
 namespace snug::sharing {
@@ -10,7 +11,7 @@ namespace snug::sharing {
 using Owner = std::array<std::uint64_t, 2>;
 
 // The last byte is the protocol's version.
-inline constexpr std::array<char, 8> ticket_mark{'s', 'n', 'u', 'g', 't', 'k', 't', 1};
+inline constexpr std::array<char, 8> ticket_mark{'s', 'n', 'u', 'g', 't', 'k', 't', 2};
 
 struct Ticket {
   std::array<char, 8> mark = ticket_mark;
@@ -22,24 +23,38 @@ struct Ticket {
 // Few enough that neither side comes near its limit of open files.
 inline constexpr std::size_t pages_per_answer = 32;
 
+// An importer keeps a page for so long after its last buffer there was closed, and up to a quarter
+// longer. The owner may reuse or release the page meanwhile.
+inline constexpr std::chrono::milliseconds lingering(1000);
+
 struct Question {
-  enum class Verb : std::uint64_t { open, more_pages, close };  // NOLINT(performance-enum-size)
+  enum class Verb : std::uint64_t { open, pages, close };  // NOLINT(performance-enum-size)
 
   Verb verb = Verb::open;
   HoldId hold = 0;  // From the answer to `open`.
   Address address = 0;
   Secret secret{};
+  std::uint64_t first = 0;   // Of the buffer's pages, the first to list.
+  std::uint64_t wanted = 0;  // A bit for each of those that the importer lacks.
 };
 
-// It comes with a file descriptor for each of its pages.
+struct SharedPage {
+  Address address = 0;  // Where the owner's buffer shows it.
+  std::uint64_t size = 0;
+  std::uint64_t serial = 0;  // No other memory of the owner's ever has the same.
+
+  bool operator==(const SharedPage&) const = default;
+};
+
+// It comes with a file descriptor for each page that was wanted.
 struct Answer {
   HoldId hold = 0;  // Zero for a refusal.
   std::uint64_t cause = 0;
   std::array<char, 256> reason{};
-  std::uint64_t span = 0;  // Of all pages together.
-  std::uint64_t offset = 0;
+  Span range;  // The owner's reserved addresses around the buffer.
   std::uint64_t size = 0;
-  std::array<std::uint64_t, pages_per_answer> page_sizes{};
+  std::uint64_t page_count = 0;
+  std::array<SharedPage, pages_per_answer> pages{};
 };
 
 }  // namespace snug::sharing

@@ -110,6 +110,8 @@ void SleepingArena::move_in(std::span<const SleepingArena> waking) {
   std::size_t least_free = 0;  // Each try copies much, so all but three need more free memory.
   const auto fill = [&] {
     if (!moving(heap)) return true;
+    mover_->finish();
+    find(heap)->strategy->paged()->release_unused_in_sleep();
     const std::size_t free = heap.memory().info().free;
     const std::size_t allowed = heap->limits.hard - heap->stats.held.all.current();
     if (free < least_free || mover_->lacking() > std::min(allowed, free)) return false;

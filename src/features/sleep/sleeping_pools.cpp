@@ -1,4 +1,5 @@
 #include "features/sleep/sleeping_pools.hpp"
+#include <fmt/ranges.h>
 
 #include "base/text.hpp"
 
@@ -72,7 +73,45 @@ void SleepingPools::wake(std::string_view tag) {
   sum(tag);
   const auto tagged = std::ranges::partition(
       arenas_, [&](const SleepingArena& arena) { return arena.tag() != tag; });
-  wake_from(arenas_.size() - tagged.size());
+  undo_on_failure([&] { wake_from(arenas_.size() - tagged.size()); }, [&] { explain_fault(); });
+}
+
+void SleepingPools::release_copies() {
+  if (!copies_are_cached_.exchange(false)) return;
+  undo_on_failure(
+      [&] {
+        for (LockedHeap* heap : runtime_.heaps.started()) {
+          if (heap->kind() == Kind::pinned) make_room(*heap);
+        }
+      },
+      [&] { copies_are_cached_ = true; });
+}
+
+void SleepingPools::at_exit() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (lock && runtime_.lifecycle.may_call_driver()) explain_fault();
+}
+
+// After a kernel's fault, every call on its device fails.
+void SleepingPools::explain_fault() {
+  std::set<std::string> tags;
+  std::string fault;
+  for (const SleepingArena& arena : arenas_) {
+    try {
+      const Event probe(arena.heap().device().streams());
+    } catch (const Failure& failure) {
+      if (failure.cause() != Cause::driver) continue;
+      tags.insert(quote(arena.tag()));
+      fault = failure.what();
+    }
+  }
+  if (tags.empty() || std::exchange(has_explained_, true)) return;
+  report(
+      Failure(Cause::driver,
+              fmt::format("the device has failed while {} slept. Using a buffer of a sleeping "
+                          "pool does that; so does a library's own buffer, if its first call was "
+                          "inside the pool. ({})",
+                          fmt::join(tags, " and "), fault)));
 }
 
 void SleepingPools::wake_from(std::size_t first) {
@@ -86,6 +125,7 @@ void SleepingPools::wake_from(std::size_t first) {
     if (arena.copy == nullptr) continue;
     const auto free = [&] { runtime_.heaps.of(arena.copy).free_in_background(arena.copy); };
     report_on_failure([&] { undo_on_failure(free, free); });
+    copies_are_cached_ = true;
   }
   arenas_.erase(arenas_.end() - std::ssize(waking), arenas_.end());
 }

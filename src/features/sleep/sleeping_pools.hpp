@@ -27,6 +27,10 @@ class SleepingPools final : public Feature {
   // free.
   std::set<Address> copies();
 
+  // After a trim of everything: what the copies have left in the pinned heaps' cache goes too.
+  void release_copies();
+
+  void at_exit() override;
   Locks locks() override { return {.outer = &mutex_}; }
 
  private:
@@ -36,12 +40,16 @@ class SleepingPools final : public Feature {
   void close_arenas(LockedHeap& locked, std::string_view tag);
   // Wakes the arenas from this one on, and removes them.
   void wake_from(std::size_t first);
+  // Names the sleeping pools on stderr, once, if their device has failed.
+  void explain_fault();
 
   Runtime& runtime_;
   Graphs& graphs_;
   std::mutex mutex_;
   std::atomic<std::thread::id> holder_;
   std::vector<SleepingArena> arenas_;
+  bool has_explained_ = false;
+  std::atomic<bool> copies_are_cached_ = false;
 };
 
 }  // namespace snug

@@ -45,6 +45,7 @@ class Paged final : public Strategy {
   [[nodiscard]] Audit verify() const override { return audit(space_, pages_, aliases_); }
 
   Paged* paged() override { return this; }
+  void release_unused_in_sleep() { releaser_.release_unused_in_sleep(); }
   PageStore& pages() { return pages_; }
   [[nodiscard]] const FreeSpace& space() const { return space_; }
   [[nodiscard]] const Aliases& aliases() const { return aliases_; }

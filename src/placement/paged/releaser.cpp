@@ -55,6 +55,14 @@ void Releaser::release(std::size_t keep, Release how) {
   space_.stream_affine = false;
 }
 
+void Releaser::release_unused_in_sleep() {
+  if (shared_.usage.pinned()) return;
+  for (TimelineId timeline = idle_timeline + 1; timeline < space_.timeline_count(); ++timeline) {
+    space_.make_idle(timeline, shared_.order.now());
+  }
+  release_pages(idle_.find({}, unlimited));
+}
+
 void Releaser::release_addresses() {
   pages_.sweep();  // A discarded page may still be mapped in a range that looks empty.
   aliases_.remove_idle();

@@ -20,6 +20,8 @@ class Releaser {
   // Whether idle pages would be traded for the need, if there were any.
   bool would_trade(const Need& need);
 
+  // For an arena that is asleep, where no queued work can be using a free block, whatever its mark.
+  void release_unused_in_sleep();
   // As in Strategy.
   void release(std::size_t keep, Release how);
   void release_addresses();

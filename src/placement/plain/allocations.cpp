@@ -17,7 +17,7 @@ bool Allocations::add(Block* block, std::size_t alignment, std::size_t most) {
       seen_misaligned_ = true;
       continue;
     }
-    undo_on_failure([&] { by_block_.emplace(block, made); }, [&] { sweep(); });
+    undo_on_failure([&] { by_address_.emplace(made->address, made); }, [&] { sweep(); });
     used_.splice(used_.end(), discarded_, made);
     usage_.tell(Change::segment_added, *made, made->zone);
     return true;
@@ -27,22 +27,31 @@ bool Allocations::add(Block* block, std::size_t alignment, std::size_t most) {
 // It starts out discarded, so that a failure from here on releases it.
 Allocations::Position Allocations::allocate(std::size_t size, Block* block) {
   std::list<Allocation> node(1);
-  node.front() = {{memory_->allocate(size), size}, block->zone, block};
+  node.front() = {{memory_->allocate(size), size}, block->zone, block, ++made_};
   usage_.add_held(block->zone, planted("padding_not_counted") ? block->size : size);
   discarded_.splice(discarded_.begin(), node);
   return discarded_.begin();
 }
 
 void Allocations::discard(const Block& block) {
-  usage_.tell(Change::segment_removed, *position_of(block), position_of(block)->zone);
-  discarded_.splice(discarded_.end(), free_, position_of(block));
-  by_block_.erase(&block);
+  const auto gone = position_of(block);
+  usage_.tell(Change::segment_removed, *gone, gone->zone);
+  discarded_.splice(discarded_.end(), free_, gone);
+  by_address_.erase(gone->address);
 }
 
 void Allocations::discard_all() {
   discarded_.splice(discarded_.end(), free_);
   discarded_.splice(discarded_.end(), used_);
-  by_block_.clear();
+  by_address_.clear();
+}
+
+std::vector<const Allocations::Allocation*> Allocations::oldest_first() const {
+  std::vector<const Allocation*> all;
+  all.reserve(by_address_.size());
+  for (const auto& [address, position] : by_address_) all.push_back(&*position);
+  std::ranges::sort(all, {}, &Allocation::serial);
+  return all;
 }
 
 void Allocations::sweep() {

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <list>
-#include <unordered_map>
+#include <map>
+#include <vector>
 
 #include "base/span.hpp"
 #include "core/counted_memory.hpp"
@@ -16,6 +17,7 @@ class Allocations {
   struct Allocation : Span {
     Zone zone = Zone::large;
     Block* first = nullptr;  // Of the blocks that tile it, from its first aligned address on.
+    std::uint64_t serial = 0;
   };
 
   Allocations(CountedMemory memory, Usage& usage) : memory_(memory), usage_(usage) {}
@@ -38,6 +40,14 @@ class Allocations {
   // Releases what was discarded. What it cannot release stays held, for the next try.
   void sweep();
 
+  // The place in the order of creation of the allocation that holds an address, or else of the
+  // nearest below it. Zero if there is none.
+  [[nodiscard]] std::uint64_t serial_at(Address address) const {
+    const auto above = by_address_.upper_bound(address);
+    return above == by_address_.begin() ? 0 : std::prev(above)->second->serial;
+  }
+  [[nodiscard]] std::vector<const Allocation*> oldest_first() const;
+
   // The longest free first.
   [[nodiscard]] const std::list<Allocation>& free() const { return free_; }
   [[nodiscard]] const std::list<Allocation>& used() const { return used_; }
@@ -46,7 +56,9 @@ class Allocations {
  private:
   using Position = std::list<Allocation>::iterator;
 
-  Position position_of(const Block& block) { return by_block_.at(&block); }
+  Position position_of(const Block& block) {
+    return std::prev(by_address_.upper_bound(block.address))->second;
+  }
   Position allocate(std::size_t size, Block* block);
 
   CountedMemory memory_;
@@ -54,7 +66,8 @@ class Allocations {
   std::list<Allocation> used_;
   std::list<Allocation> free_;
   std::list<Allocation> discarded_;
-  std::unordered_map<const Block*, Position> by_block_;
+  std::map<Address, Position> by_address_;  // Those that are not discarded.
+  std::uint64_t made_ = 0;
   bool seen_misaligned_ = false;
 };
 

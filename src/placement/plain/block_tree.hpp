@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/block.hpp"
+#include "placement/plain/allocations.hpp"
 
 namespace snug {
 
@@ -13,6 +14,9 @@ class BlockTree {
  public:
   using Key = std::tuple<StreamId, std::size_t, Address>;
 
+  // Among blocks of one size, those of older allocations then come first, wherever they lie.
+  void break_ties_by(const Allocations& allocations) { ages_ = &allocations; }
+
   void insert(Block* block) {
     Block** link = &root_;
     while (*link != nullptr && priority(**link) > priority(*block)) link = toward(*block, *link);
@@ -21,7 +25,7 @@ class BlockTree {
     Block** lower = &block->previous;
     Block** higher = &block->next;
     while (rest != nullptr) {
-      const bool below = key_of(*rest) < key_of(*block);
+      const bool below = less(key_of(*rest), key_of(*block));
       Block**& end = below ? lower : higher;
       *end = rest;
       end = below ? &rest->next : &rest->previous;
@@ -49,7 +53,7 @@ class BlockTree {
   [[nodiscard]] Block* first_from(const Key& key) const {
     Block* found = nullptr;
     for (Block* block = root_; block != nullptr;) {
-      const bool below = key_of(*block) < key;
+      const bool below = less(key_of(*block), key);
       if (!below) found = block;
       block = below ? block->next : block->previous;
     }
@@ -69,11 +73,19 @@ class BlockTree {
     return (once ^ (once >> 32)) * golden_ratio;
   }
 
-  static Block** toward(const Block& block, Block* from) {
-    return key_of(block) < key_of(*from) ? &from->previous : &from->next;
+  [[nodiscard]] bool less(const Key& a, const Key& b) const {
+    const auto [stream, size, address] = a;
+    if (ages_ == nullptr || stream != std::get<0>(b) || size != std::get<1>(b)) return a < b;
+    const Address other = std::get<2>(b);
+    return std::pair(ages_->serial_at(address), address) <
+           std::pair(ages_->serial_at(other), other);
+  }
+  Block** toward(const Block& block, Block* from) const {
+    return less(key_of(block), key_of(*from)) ? &from->previous : &from->next;
   }
 
   Block* root_ = nullptr;
+  const Allocations* ages_ = nullptr;
 };
 
 }  // namespace snug

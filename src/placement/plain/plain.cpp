@@ -30,9 +30,10 @@ Block* Plain::supply(const Need& need, Effort effort) {
   allocations_.sweep();
   if (binds_to_streams()) evict_abandoned();
 
-  const Plan chosen = plan(need, shared_.budget.peak_with(need), effort);
+  Plan chosen = plan(need, shared_.budget.peak_with(need), effort);
+  if (effort == Effort::over_budget && chosen.budget != unlimited) keep_within_budget(need, chosen);
   const std::size_t size = chosen.size + allocations_.most_padding(chosen.alignment);
-  const std::size_t soft = std::min(shared_.usage.limits().soft, chosen.budget);
+  const std::size_t soft = shared_.usage.limits().soft;
   std::size_t least = minus_or_zero(held() + size, shared_.usage.limits().hard);
   std::size_t wanted = std::max(least, minus_or_zero(held() + size, soft));
   // No cache is given up for a request that the device cannot meet anyway.
@@ -41,6 +42,31 @@ Block* Plain::supply(const Need& need, Effort effort) {
   }
   wanted = effort == Effort::last ? unlimited : std::max(wanted, least);
   return evict(least, wanted) ? grow(need, chosen) : nullptr;
+}
+
+// Giving an allocation back blocks until the devices are idle, and keeps other threads from the
+// driver meanwhile. So beside a busy device, outgrown ones stay, and the new one gets room to
+// spare.
+void Plain::keep_within_budget(const Need& need, Plan& plan) {
+  const std::size_t roomy = std::bit_ceil(plan.size);
+  const bool outgrows = std::ranges::any_of(allocations_.free(), [&](const auto& each) {
+    return each.zone == need.zone && each.size > roomy / 2 && each.size < plan.size;
+  });
+  bool rounds = classes_.varies(need.size);
+  const std::size_t excess = minus_or_zero(held() + plan.size, plan.budget);
+  if (!allocations_.free().empty() && (outgrows || excess > 0)) {
+    const bool idle = devices_are_idle();
+    if (idle) evict(0, excess);
+    rounds = !idle && (rounds || outgrows || excess > 0);
+  }
+  const Bounds limits = shared_.usage.limits();
+  if (rounds && held() + roomy <= std::min(limits.soft, limits.hard)) plan.size = roomy;
+}
+
+bool Plain::devices_are_idle() const {
+  return may_evict() && std::ranges::all_of(shared_.usage.devices(), [&](Streams* device) {
+           return shared_.order.is_idle(*device);
+         });
 }
 
 // Nothing can be unmapped next to a plain allocation, so the block is longer than the need instead.
@@ -91,8 +117,7 @@ void Plain::evict_abandoned() {
         owner != any_stream_id && shared_.order.streams.find(owner) == idle_timeline;
     if (forgotten && shared_.order.passed(each.first->mark())) chosen.push_back(each.first);
   }
-  if (!chosen.empty() && !shared_.order.captures.under_way(shared_.order.streams.device()))
-    discard(chosen);
+  if (!chosen.empty() && devices_are_idle()) discard(chosen);
 }
 
 void Plain::discard(const std::vector<Block*>& chosen) {
@@ -119,8 +144,8 @@ Block* Plain::take_at(Address address, const Need& need) {
 }
 
 void Plain::describe(const Describe& tell) const {
-  for (const auto* list : {&allocations_.used(), &allocations_.free()}) {
-    for (const auto& allocation : *list) tell(Change::segment_added, allocation, allocation.zone);
+  for (const auto* allocation : allocations_.oldest_first()) {
+    tell(Change::segment_added, *allocation, allocation->zone);
   }
 }
 

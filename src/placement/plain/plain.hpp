@@ -3,6 +3,7 @@
 #include "placement/block_list.hpp"
 #include "placement/plain/allocations.hpp"
 #include "placement/plain/block_tree.hpp"
+#include "placement/plain/size_classes.hpp"
 #include "placement/strategy.hpp"
 
 namespace snug {
@@ -12,7 +13,11 @@ namespace snug {
 class Plain : public Strategy {
  public:
   explicit Plain(const Shared& shared)
-      : shared_(shared), allocations_(shared.memory, shared.usage) {}
+      : shared_(shared), allocations_(shared.memory, shared.usage) {
+    if (is_registered()) {
+      for (const Zone zone : zones) trees_[zone].break_ties_by(allocations_);
+    }
+  }
 
   Block* supply(const Need& need, Effort effort) final;
   Block* isolate(const Need& need) final;
@@ -27,7 +32,7 @@ class Plain : public Strategy {
   struct Plan {
     std::size_t size = 0;
     std::size_t alignment = min_alignment;
-    std::size_t budget = unlimited;  // Held memory beyond this evicts, as with the soft limit.
+    std::size_t budget = unlimited;  // Held memory beyond this evicts, if the devices are idle.
   };
 
   [[nodiscard]] virtual Plan plan(const Need& need, std::size_t peak, Effort effort) const = 0;
@@ -43,12 +48,17 @@ class Plain : public Strategy {
 
   BlockTree& tree(Zone zone) { return trees_[zone]; }
   [[nodiscard]] const MemoryTraits& traits() const { return shared_.memory.traits(); }
+  // Its owner may have registered the memory with other ranks, so the layout must depend on nothing
+  // but the calls.
+  [[nodiscard]] bool is_registered() const { return shared_.usage.pin == Pin::pages; }
   BlockList& blocks() { return blocks_; }
 
  private:
   Block* grow(const Need& need, const Plan& plan);
   bool evict(std::size_t least, std::size_t wanted);
   void evict_abandoned();
+  void keep_within_budget(const Need& need, Plan& plan);
+  [[nodiscard]] bool devices_are_idle() const;
   void discard(const std::vector<Block*>& chosen);
   // Releasing may wait for the device, which would break a capture.
   [[nodiscard]] bool may_evict() const {
@@ -60,6 +70,7 @@ class Plain : public Strategy {
   BlockList blocks_;
   PerZone<BlockTree> trees_;
   Allocations allocations_;
+  SizeClasses classes_;
 };
 
 }  // namespace snug

@@ -9,7 +9,8 @@ namespace snug {
 // does.
 class Segments final : public Plain {
  public:
-  using Plain::Plain;
+  // Unless it `splits`, each block has a whole segment.
+  explicit Segments(const Shared& shared, bool splits = true) : Plain(shared), splits_(splits) {}
 
   Block* take(const Need& need) override {
     Block* block = tree(need.zone).first_from({need.owner, need.padded_size(), 0});
@@ -44,13 +45,12 @@ class Segments final : public Plain {
 
   [[nodiscard]] Plan plan(const Need& need, std::size_t peak, Effort effort) const override {
     Plan chosen{.size = align_up(need.padded_size(), tuning::segment_rounding)};
-    if (need.zone == Zone::large && need.padded_size() < tuning::medium_size &&
-        effort < Effort::frugal) {
-      chosen.size = tuning::medium_segment;
-    }
-    // Pinned and managed memory come out of everything else's, so outgrown segments do not stay.
     if (traits().host_accessible && traits().granularity == 0) {
+      // Pinned and managed memory come out of everything else's, so outgrown segments do not stay.
       chosen.budget = (2 * peak) + (2 * tuning::medium_segment);
+    } else if (need.zone == Zone::large && need.padded_size() < tuning::medium_size &&
+               (effort < Effort::frugal || is_registered())) {
+      chosen.size = tuning::medium_segment;
     }
     return chosen;
   }
@@ -68,12 +68,14 @@ class Segments final : public Plain {
   Block* carve(Block* block, Address start, const Need& need) {
     if (start != block->address) list(std::exchange(block, blocks().split(block, start)));
     const std::size_t rest = block->size - need.size;
-    if (need.zone == Zone::small ? rest >= min_alignment : rest > mib) {
+    if (splits_ && (need.zone == Zone::small ? rest >= min_alignment : rest > mib)) {
       list(blocks().split(block, block->address + need.size));
     }
     block->state = BlockState::live;
     return block;
   }
+
+  const bool splits_;
 };
 
 }  // namespace snug

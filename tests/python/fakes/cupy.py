@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 allocators = []
+device = 0
 
 
 class OutOfMemoryError(MemoryError):
@@ -35,13 +36,23 @@ class Stream:
 
 cuda = SimpleNamespace(
     Graph=Graph,
+    MemoryPool=object,
+    PinnedMemoryPool=object,
     Stream=Stream,
     MemoryPointer=lambda memory, offset: SimpleNamespace(mem=memory),
     PinnedMemoryPointer=lambda memory, offset: SimpleNamespace(mem=memory),
     UnownedMemory=lambda address, size, owner, device: owner,
     get_current_stream=Stream,
     memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
-    runtime=SimpleNamespace(is_hip=False, getDevice=lambda: 0),
+    runtime=SimpleNamespace(is_hip=False, getDevice=lambda: device),
     set_allocator=allocators.append,
     set_pinned_memory_allocator=allocators.append,
 )
+
+
+def get_default_memory_pool():
+    return globals()["_default_memory_pool"]
+
+
+def get_default_pinned_memory_pool():
+    return globals()["_default_pinned_memory_pool"]

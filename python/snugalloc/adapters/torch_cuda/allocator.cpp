@@ -2,8 +2,8 @@
 
 #include <c10/core/impl/GPUTrace.h>
 
-#include <cstring>
-
+#include "callers.hpp"
+#include "processes.hpp"
 #include "streams.hpp"
 
 namespace snug::torch_cuda {
@@ -43,20 +43,46 @@ void Allocator::init(int /*device_count*/) {
   check(snug_add_pressure_hook(heap, on_pressure, nullptr, nullptr));
 }
 
-c10::DataPtr Allocator::allocate(size_t size) {
+// The parser asserts that `backend:` names the allocator in use, whenever the settings are read.
+[[gnu::noinline]] std::string Allocator::name() {
+  return is_settings_parser(__builtin_return_address(0)) ? replaced_name_ : "snugalloc";
+}
+
+[[gnu::noinline]] c10::DataPtr Allocator::allocate(size_t size) {
   const c10::DeviceIndex device = c10::cuda::current_device();
-  void* pointer =
-      size > 0 ? allocate_on(device, handle_of(c10::cuda::getCurrentCUDAStream(device)), size)
-               : nullptr;
-  return {pointer, pointer, &free, {c10::kCUDA, device}};
+  const bool uncached = uncached_.applies();
+  void* pointer = nullptr;
+  if (uncached) {
+    pointer = Uncached::allocate(size);
+  } else if (size > 0) {
+    cudaStream_t stream = handle_of(c10::cuda::getCurrentCUDAStream(device));
+    pointer = is_for_workspace(__builtin_return_address(0))
+                  ? allocate_workspace(device, stream, size)
+                  : allocate_on(device, stream, size);
+  }
+  return {pointer, pointer, uncached ? &Uncached::free : &free, {c10::kCUDA, device}};
 }
 
 void* Allocator::raw_alloc(size_t size) {
-  return allocate(size).release_context();
+  if (size == 0) return nullptr;
+  return raw_alloc_with_stream(size, handle_of(c10::cuda::getCurrentCUDAStream()));
 }
 
 void* Allocator::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
-  return size > 0 ? allocate_on(c10::cuda::current_device(), stream, size) : nullptr;
+  if (size == 0) return nullptr;
+  return uncached_.applies() ? Uncached::allocate(size)
+                             : allocate_on(c10::cuda::current_device(), stream, size);
+}
+
+// It serves every later product on its stream, so it must not sleep with the pool of the first.
+void* Allocator::allocate_workspace(c10::DeviceIndex device, cudaStream_t stream, size_t size) {
+  const Untagged outside;
+  if (!outside.left_a_pool() && !pools_.any_tagged()) return allocate_on(device, stream, size);
+  limits_.start(device);
+  return allocate_with(size, {.struct_size = sizeof(snug_malloc_options),
+                              .stream = stream,
+                              .device = device,
+                              .pool = is_capturing(stream) ? pools_.for_workspaces() : 0});
 }
 
 void* Allocator::allocate_on(c10::DeviceIndex device, cudaStream_t stream, size_t size) {
@@ -91,7 +117,7 @@ void Allocator::free(void* pointer) noexcept {
   if (pointer == nullptr) return;
   warn_on_failure([&] {
     if (Pools::inside_source()) {
-      check(snug_free_deferred(device_heap(), pointer, SNUG_HANDED_OVER));
+      check(snug_free_as_allocated(device_heap(), pointer));  // No other call may be made.
       return;
     }
     const History& history = get().history_;
@@ -125,10 +151,20 @@ void Allocator::out_of_memory(size_t size, const snug_malloc_options& options) {
   lock.unlock();
   const auto allowed = static_cast<size_t>(limits_.fraction(device) * static_cast<double>(total));
   for (const auto& observer : observers) observer(device, size, allowed, free_bytes);
-  // Libraries that retry with a smaller batch look for PyTorch's own first words.
-  C10_THROW_ERROR(OutOfMemoryError,
-                  c10::str("CUDA out of memory. Tried to allocate ",
-                           c10::CachingAllocator::format_size(size), ". snugalloc: ", reason));
+  // Libraries that retry with a smaller batch, and those that parse the figures, look for PyTorch's
+  // own words.
+  const auto text = c10::CachingAllocator::format_size;
+  constexpr size_t exbibyte = size_t{1} << 60;
+  C10_THROW_ERROR(
+      OutOfMemoryError,
+      c10::str("CUDA out of memory. Tried to allocate ",
+               size < exbibyte ? text(size) : "more than 1EB memory", ". GPU ", int{device},
+               " has a total capacity of ", text(total), " of which ", text(free_bytes),
+               " is free. ", processes_on(device),
+               allowed < total ? text(allowed) + " allowed; " : "", "Of the allocated memory ",
+               text(usage.allocated.current), " is allocated by PyTorch, and ",
+               text(usage.held.current - usage.allocated.current),
+               " is reserved by PyTorch but unallocated. snugalloc: ", reason));
 }
 
 void Allocator::attachOutOfMemoryObserver(caching::OutOfMemoryObserver observer) {
@@ -155,12 +191,17 @@ void* Allocator::getBaseAllocation(void* pointer, size_t* size) {
   return info.base;
 }
 
-// A pool has memory to give back once it is released, and a trim finds that too.
-void Allocator::emptyCache(c10::MempoolId_t /*pool*/) {
+void Allocator::emptyCache(c10::MempoolId_t pool) {
   if (!initialized_) return;
   pools_.end_failed_captures();
   std::optional<History::Scope> scope;
   if (history_.wanted()) scope.emplace(history_, caching::RecordContext::ALL);
+  if (pool != c10::MempoolId_t{0, 0}) {
+    // A MemPool's destructor makes this call.
+    warn_on_failure([&] { pools_.trim(pool); });
+    return;
+  }
+  if (Pools::inside_source()) return;
   for (const c10::DeviceIndex device : started_devices())
     check(snug_trim(device_heap(), device, 0));
 }
@@ -179,27 +220,6 @@ cudaError_t Allocator::memcpyAsync(void* to, int to_device, const void* from, in
 
 void Allocator::enablePeerAccess(c10::DeviceIndex device, c10::DeviceIndex peer) {
   check(snug_enable_peer_access(device_heap(), device, peer));
-}
-
-caching::ShareableHandle Allocator::shareIpcHandle(void* pointer) {
-  void* base = getBaseAllocation(pointer, nullptr);
-  snug_ticket ticket;
-  check(snug_export(device_heap(), base, &ticket));
-  return {static_cast<char*>(pointer) - static_cast<char*>(base),
-          std::string(reinterpret_cast<const char*>(&ticket), sizeof(ticket))};
-}
-
-std::shared_ptr<void> Allocator::getIpcDevPtr(std::string handle) {
-  snug_ticket ticket;
-  TORCH_CHECK(
-      handle.size() == sizeof(ticket),
-      "snugalloc: this tensor comes from a process that is not on snugalloc; put both on it");
-  std::memcpy(&ticket, handle.data(), sizeof(ticket));
-  void* pointer = nullptr;
-  check(snug_import(device_heap(), &ticket, c10::cuda::current_device(), &pointer, nullptr));
-  return {pointer, [](void* opened) {
-            warn_on_failure([&] { check(snug_close_import(device_heap(), opened)); });
-          }};
 }
 
 }  // namespace snug::torch_cuda

@@ -6,6 +6,7 @@
 
 #include "history.hpp"
 #include "limits.hpp"
+#include "uncached.hpp"
 
 namespace snug::torch_cuda {
 
@@ -16,16 +17,21 @@ class Allocator final : public caching::CUDAAllocator {
  public:
   static Allocator& get();
   Pools& pools() { return pools_; }
+  void take_the_place_of(CUDAAllocator& theirs) { replaced_name_ = theirs.name(); }
 
-  // ---- Buffers: allocator.cpp ----
-  std::string name() override { return "snugalloc"; }
+  // ---- Buffers: allocator.cpp and sharing.cpp ----
+  std::string name() override;
   void init(int device_count) override;
   bool initialized() override { return initialized_; }
   c10::DataPtr allocate(size_t size) override;
   void* raw_alloc(size_t size) override;
   void* raw_alloc_with_stream(size_t size, cudaStream_t stream) override;
-  void raw_delete(void* pointer) override { free(pointer); }
-  [[nodiscard]] c10::DeleterFnPtr raw_deleter() const override { return &free; }
+  void raw_delete(void* pointer) override {
+    uncached_.has(pointer) ? Uncached::free(pointer) : free(pointer);
+  }
+  [[nodiscard]] c10::DeleterFnPtr raw_deleter() const override {
+    return uncached_.applies() ? &Uncached::free : &free;
+  }
   using CUDAAllocator::recordStream;
   void recordStream(const c10::DataPtr& data, c10::cuda::CUDAStream stream) override;
   void* getBaseAllocation(void* pointer, size_t* size) override;
@@ -43,8 +49,8 @@ class Allocator final : public caching::CUDAAllocator {
   void setMemoryFraction(double fraction, c10::DeviceIndex device) override {
     limits_.set_fraction(device, fraction);
   }
-  void enable(bool on) override { limits_.set_caching(on); }
-  [[nodiscard]] bool isEnabled() const override { return limits_.caching(); }
+  void enable(bool on) override { uncached_.set_caching(on); }
+  [[nodiscard]] bool isEnabled() const override { return uncached_.caching(); }
 
   // ---- Pools, and checkpoints.cpp ----
   void createOrIncrefPool(c10::DeviceIndex device, c10::MempoolId_t id,
@@ -123,6 +129,7 @@ class Allocator final : public caching::CUDAAllocator {
 
   static void free(void* pointer) noexcept;
   void* allocate_on(c10::DeviceIndex device, cudaStream_t stream, size_t size);
+  void* allocate_workspace(c10::DeviceIndex device, cudaStream_t stream, size_t size);
   void* allocate_with(size_t size, const snug_malloc_options& options);
   [[noreturn]] void out_of_memory(size_t size, const snug_malloc_options& options);
 
@@ -130,6 +137,8 @@ class Allocator final : public caching::CUDAAllocator {
   Pools pools_;
   History history_{pools_};
   Limits limits_;
+  Uncached uncached_;
+  std::string replaced_name_;
   std::mutex observers_mutex_;
   std::vector<caching::OutOfMemoryObserver> out_of_memory_observers_;
 };

@@ -74,4 +74,20 @@ void warn_on_failure(const Step& step) noexcept {
   }
 }
 
+// Takes the thread out of its tagged pool, if it is in one, for a while.
+class Untagged {
+ public:
+  Untagged() { check(snug_use_pool(device_heap(), 0, &pool_)); }
+  ~Untagged() {
+    warn_on_failure([&] { check(snug_use_pool(device_heap(), pool_, nullptr)); });
+  }
+  Untagged(const Untagged&) = delete;
+  Untagged& operator=(const Untagged&) = delete;
+
+  [[nodiscard]] bool left_a_pool() const { return pool_ != 0; }
+
+ private:
+  snug_pool pool_ = 0;
+};
+
 }  // namespace snug::torch_cuda

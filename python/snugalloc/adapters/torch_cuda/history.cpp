@@ -166,6 +166,12 @@ Context History::context_of(const void* buffer) {
   return birth != births_.end() ? birth->second.context : nullptr;
 }
 
+void* History::stream_of(const void* buffer) {
+  const std::scoped_lock lock(mutex_);
+  const auto birth = births_.find(buffer);
+  return birth != births_.end() ? birth->second.stream : nullptr;
+}
+
 void History::copy_to(caching::SnapshotInfo& snapshot) {
   const std::scoped_lock lock(mutex_);
   const auto to_nanoseconds = clock_.makeConverter();

@@ -49,6 +49,7 @@ class History {
            cudaStream_t stream = nullptr, const std::optional<std::string>& metadata = {});
   void annotate(const std::vector<std::pair<std::string, std::string>>& metadata);
   Context context_of(const void* buffer);
+  void* stream_of(const void* buffer);  // Null if its allocation was not recorded.
   void copy_to(caching::SnapshotInfo& snapshot);
 
   // The calling thread's, for its entries.

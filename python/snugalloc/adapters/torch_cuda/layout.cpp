@@ -43,6 +43,21 @@ std::map<void*, snug_event> Layout::live_buffers(snug_pool pool) const {
   return live;
 }
 
+void* Layout::allocation_around(const void* pointer) const {
+  const auto found = std::ranges::find_if(held_, [&](const snug_event& event) {
+    return event.type == SNUG_EVENT_SEGMENT_ADDED &&
+           reinterpret_cast<size_t>(pointer) - start_of(event) < event.size;
+  });
+  return found != held_.end() ? found->address : nullptr;
+}
+
+std::set<snug_pool> Layout::pools() const {
+  std::set<snug_pool> found;
+  for (const snug_event& event : held_) found.insert(event.pool);
+  for (const auto& [address, event] : buffers_) found.insert(event.pool);
+  return found;
+}
+
 std::vector<caching::SegmentInfo> Layout::segments(Pools& pools, History& history) const {
   std::vector<const snug_event*> in_order;
   in_order.reserve(held_.size());
@@ -70,12 +85,23 @@ std::vector<caching::SegmentInfo> Layout::segments(Pools& pools, History& histor
     segments.back().total_size += event->size;
   }
 
+  std::vector<caching::SegmentInfo> filled;
   auto next = buffers_.begin();
-  for (caching::SegmentInfo& segment : segments) {
+  for (const caching::SegmentInfo& whole : segments) {
+    caching::SegmentInfo segment = whole;
     const size_t end = segment.address + segment.total_size;
     size_t reached = segment.address;
     for (; next != buffers_.end() && start_of(next->second) < end; ++next) {
       const snug_event& buffer = next->second;
+      void* stream =
+          buffer.stream != SNUG_STREAM_ANY ? buffer.stream : history.stream_of(buffer.address);
+      if (segment.is_expandable && segment.active_size > 0 && segment.stream != stream) {
+        segment.total_size = reached - segment.address;
+        filled.push_back(std::exchange(segment, whole));
+        segment.address = reached;
+        segment.total_size = end - reached;
+      }
+      segment.stream = static_cast<cudaStream_t>(stream);
       const bool live = buffer.type == SNUG_EVENT_ALLOCATED;
       if (start_of(buffer) > reached)
         segment.blocks.push_back({.size = start_of(buffer) - reached});
@@ -90,8 +116,9 @@ std::vector<caching::SegmentInfo> Layout::segments(Pools& pools, History& histor
       reached = start_of(buffer) + buffer.size;
     }
     if (reached < end) segment.blocks.push_back({.size = end - reached});
+    filled.push_back(std::move(segment));
   }
-  return segments;
+  return filled;
 }
 
 }  // namespace snug::torch_cuda

@@ -13,18 +13,18 @@
 
 namespace snug::torch_cuda {
 
-// PyTorch's memory fraction and its switch for the cache, on top of the limits that were set
-// before.
+// PyTorch's memory fraction, on top of the hard limit that was set before.
 class Limits {
  public:
   // Before each allocation.
   void start(c10::DeviceIndex device) {
-    if (of(device).started.load(std::memory_order_acquire)) return;
+    if (of(device).settled.load(std::memory_order_acquire)) return;
     const std::scoped_lock lock(mutex_);
-    if (of(device).started) return;
-    if (!of(device).fraction) apply_fraction(device, configured_fraction());
-    apply_caching(device);
-    of(device).started = true;
+    if (!of(device).fraction) {
+      apply_fraction(device, configured_fraction());
+    } else if (!of(device).settled) {
+      approach(device);
+    }
   }
 
   double fraction(c10::DeviceIndex device) {
@@ -39,21 +39,12 @@ class Limits {
     apply_fraction(device, fraction);
   }
 
-  [[nodiscard]] bool caching() const { return caching_; }
-
-  void set_caching(bool on) {
-    const std::scoped_lock lock(mutex_);
-    caching_ = on;
-    for (const c10::DeviceIndex device : started_devices()) apply_caching(device);
-  }
-
  private:
   struct Device {
-    std::atomic<bool> started = false;
+    std::atomic<bool> settled = false;  // The hard limit is what the fraction asks for.
     std::optional<double> fraction;
-    // What to go back to.
-    std::optional<size_t> hard_limit;
-    std::optional<size_t> cache_limit;
+    size_t wanted = 0;
+    std::optional<size_t> hard_limit;  // What to go back to.
   };
 
   static double configured_fraction() {
@@ -64,6 +55,7 @@ class Limits {
 
   void apply_fraction(c10::DeviceIndex device, double fraction) {
     std::optional<size_t>& before = of(device).hard_limit;
+    bool settled = true;
     if (fraction < 1) {
       snug_heap_info info{.struct_size = sizeof(snug_heap_info)};
       size_t total = 0;
@@ -71,26 +63,35 @@ class Limits {
       check(snug_device_memory(device_heap(), device, nullptr, &total));
       const size_t ceiling = before.value_or(info.hard_limit);
       const auto share = static_cast<size_t>(fraction * static_cast<double>(total));
-      check(snug_set_hard_limit(device_heap(), device, std::min(share, ceiling), nullptr));
+      const size_t wanted = std::min(share, ceiling);
+      const snug_status status = snug_set_hard_limit(device_heap(), device, wanted, nullptr);
+      if (status != SNUG_ERROR_INVALID_ARGUMENT) check(status);
       before = ceiling;
+      of(device).wanted = wanted;
+      settled = status == SNUG_OK;
     } else if (before) {
       check(snug_set_hard_limit(device_heap(), device, *before, nullptr));
       before.reset();
     }
     of(device).fraction = fraction;
+    of(device).settled = settled;
+    if (!settled) approach(device);
   }
 
-  void apply_caching(c10::DeviceIndex device) {
-    std::optional<size_t>& before = of(device).cache_limit;
-    if (caching_ == !before) return;
-    size_t old = 0;
-    check(snug_set_cache_limit(device_heap(), device, before.value_or(0), &old));
-    before = caching_ ? std::nullopt : std::optional(old);
+  // As in PyTorch, a fraction below what is in use stops growth until enough has been given back.
+  void approach(c10::DeviceIndex device) {
+    const size_t wanted = of(device).wanted;
+    const snug_usage usage = stats_of(device_heap(), device).all;
+    if (usage.allocated.current <= wanted && usage.held.current > wanted) {
+      check(snug_trim(device_heap(), device, 0));
+    }
+    const size_t limit = std::max<size_t>(wanted, stats_of(device_heap(), device).all.held.current);
+    check(snug_set_hard_limit(device_heap(), device, limit, nullptr));
+    of(device).settled = limit == wanted;
   }
 
   std::mutex mutex_;
   std::array<Device, C10_COMPILE_TIME_MAX_GPUS> devices_;
-  std::atomic<bool> caching_ = true;
 };
 
 }  // namespace snug::torch_cuda

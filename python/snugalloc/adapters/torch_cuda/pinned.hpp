@@ -96,7 +96,7 @@ class PinnedAllocator final : public at::HostAllocator {
 
   static void free(void* pointer) noexcept {
     if (pointer == nullptr) return;
-    warn_on_failure([&] { check(snug_free(heap(), pointer, nullptr)); });
+    warn_on_failure([&] { check(snug_free_from_host(heap(), pointer)); });
   }
 
   const Pools& pools_;

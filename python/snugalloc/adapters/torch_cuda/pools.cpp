@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "layout.hpp"
 #include "streams.hpp"
 
 namespace snug::torch_cuda {
@@ -58,15 +59,16 @@ snug_pool Pools::pool_of(const Key& key) {
   if (entry.pool != 0) return entry.pool;
   snug_pool_options options{.struct_size = sizeof(snug_pool_options)};
   if (!entry.splits) options.strategy = "buffers";
+  // Its owner may register them with a network card, or count on the same layout on every rank.
+  if (entry.source || !entry.splits) options.flags = SNUG_KEEP_PAGES;
   if (entry.source != nullptr) {
     options.allocate = allocate_from_source;
     options.release = release_to_source;
-    options.context = entry.source;
-    options.flags = SNUG_KEEP_PAGES;  // Its owner may have registered them with a network card.
+    options.context = entry.source.get();
   }
+  if (Untagged().left_a_pool()) any_tagged_ = true;
   check(snug_create_pool(device_heap(), &options, &entry.pool));
-  const std::scoped_lock lock(ids_mutex_);
-  ids_[entry.pool] = key.second;
+  names_.add(entry.pool, key.second, entry.source);
   return entry.pool;
 }
 
@@ -75,10 +77,25 @@ snug_pool Pools::pool_of(c10::DeviceIndex device, c10::MempoolId_t id) {
   return pool_of({device, id});
 }
 
-c10::MempoolId_t Pools::id_of(snug_pool pool) {
-  const std::scoped_lock lock(ids_mutex_);
-  const auto found = ids_.find(pool);
-  return found != ids_.end() ? found->second : c10::MempoolId_t{0, 0};
+snug_pool Pools::for_workspaces() {
+  const std::scoped_lock lock(mutex_);
+  if (for_workspaces_ == 0) check(snug_create_pool(device_heap(), nullptr, &for_workspaces_));
+  return for_workspaces_;
+}
+
+void Pools::trim(c10::MempoolId_t id) {
+  for (const snug_pool pool : names_.pools_of(id)) check(snug_trim_pool(device_heap(), pool));
+}
+
+bool Pools::is_paged(c10::MempoolId_t id) {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(entries_, [&](const auto& each) {
+    const auto& [key, entry] = each;
+    if (key.second != id || entry.source || !entry.splits) return false;
+    snug_heap_info info{.struct_size = sizeof(snug_heap_info)};
+    check(snug_get_heap_info(device_heap(), key.first, &info));
+    return std::string_view(info.strategy) == "paged";
+  });
 }
 
 void Pools::retain(c10::DeviceIndex device, c10::MempoolId_t id,
@@ -86,18 +103,28 @@ void Pools::retain(c10::DeviceIndex device, c10::MempoolId_t id,
   const std::scoped_lock lock(mutex_);
   Entry& entry = entries_[{device, id}];
   ++entry.uses;
-  if (!source) return;
-  entry.source = source.get();
-  if (std::ranges::find(sources_, source) == sources_.end()) sources_.push_back(std::move(source));
+  if (source) entry.source = std::move(source);
 }
 
 void Pools::release(c10::DeviceIndex device, c10::MempoolId_t id) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   const Key key{device, id};
   if (--entry_of(key).uses > 0) return;
-  const snug_pool pool = entries_.extract(key).mapped().pool;
+  const auto entry = entries_.extract(key);
+  const snug_pool pool = entry.mapped().pool;
   end_if([&](const Route& route) { return route.key == key; });
-  if (pool != 0) warn_on_failure([&] { check(snug_release_pool(device_heap(), pool)); });
+  lock.unlock();
+  if (pool == 0) return;
+  warn_on_failure([&] {
+    check(snug_release_pool(device_heap(), pool));
+    if (names_.note_release(pool) && !inside_source()) {
+      names_.forget_empty([] {
+        std::set<snug_pool> holding;
+        for (const c10::DeviceIndex each : started_devices()) holding.merge(Layout(each).pools());
+        return holding;
+      });
+    }
+  });
 }
 
 int Pools::use_count(c10::DeviceIndex device, c10::MempoolId_t id) {

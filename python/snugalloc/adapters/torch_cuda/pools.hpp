@@ -12,10 +12,9 @@
 #include <utility>
 
 #include "heap.hpp"
+#include "pool_names.hpp"
 
 namespace snug::torch_cuda {
-
-namespace caching = c10::cuda::CUDACachingAllocator;
 
 // PyTorch's counted pools, and the filters that send allocations to them.
 class Pools {
@@ -25,6 +24,9 @@ class Pools {
   void retain(c10::DeviceIndex device, c10::MempoolId_t id,
               std::shared_ptr<caching::CUDAAllocator> source);
   void release(c10::DeviceIndex device, c10::MempoolId_t id);
+  // Gives back what the pool does not need, on every device.
+  void trim(c10::MempoolId_t id);
+  bool is_paged(c10::MempoolId_t id);
   int use_count(c10::DeviceIndex device, c10::MempoolId_t id);
   void forbid_splitting(c10::DeviceIndex device, c10::MempoolId_t id);
 
@@ -41,9 +43,13 @@ class Pools {
   // A MemPool's own allocator runs under the heap's lock, and may call Python, which frees tensors.
   static bool inside_source();
 
+  // Whether any has been made inside a tagged pool, and so has its tag.
+  [[nodiscard]] bool any_tagged() const { return any_tagged_; }
+  // One without a tag, which is never released. The thread must be in no pool.
+  snug_pool for_workspaces();
   snug_pool pool_of(c10::DeviceIndex device, c10::MempoolId_t id);
   // {0, 0} for what is not PyTorch's pool. Safe under the heap's lock.
-  c10::MempoolId_t id_of(snug_pool pool);
+  c10::MempoolId_t id_of(snug_pool pool) { return names_.id_of(pool); }
 
  private:
   using Key = std::pair<c10::DeviceIndex, c10::MempoolId_t>;
@@ -51,7 +57,7 @@ class Pools {
   struct Entry {
     int uses = 0;
     bool splits = true;
-    caching::CUDAAllocator* source = nullptr;
+    std::shared_ptr<caching::CUDAAllocator> source;
     snug_pool pool = 0;  // Made on first use, when all its options are known.
   };
 
@@ -76,12 +82,10 @@ class Pools {
   std::mutex mutex_;  // Guards the next three.
   std::map<Key, Entry> entries_;
   std::list<Route> routes_;  // The newest first.
-  // Kept for good: a released pool gives its memory back later.
-  std::vector<std::shared_ptr<caching::CUDAAllocator>> sources_;
+  snug_pool for_workspaces_ = 0;
   std::atomic<bool> any_route_ = false;
-
-  std::mutex ids_mutex_;
-  std::map<snug_pool, c10::MempoolId_t> ids_;
+  std::atomic<bool> any_tagged_ = false;
+  PoolNames names_;
 };
 
 }  // namespace snug::torch_cuda
