@@ -185,7 +185,8 @@ typedef struct snug_pool_options {
   const char* strategy; /* As in the settings. Null for the device's own. */
   /* Both or neither: where the pool gets its memory, in place of the driver. `allocate` returns
    * null if there is none. They run under the heap's lock. If they free a buffer, end a capture,
-   * or release or trim a pool, that is put off. They must make no other call of this allocator. */
+   * or release a pool, that is put off; snug_trim_pool does nothing. They must make no other call
+   * of this allocator. */
   void* (*allocate)(void* context, size_t size, int device);
   void (*release)(void* context, void* pointer, size_t size, int device);
   void* context;

@@ -8,7 +8,7 @@
 namespace snug::python {
 
 // Who may still be using a buffer when its last owner lets go.
-enum class Users : std::uint8_t { own_stream, own_device, all_devices, host };
+enum class Users : std::uint8_t { own_stream, own_device, all_devices };
 
 // One buffer of the default allocator.
 class Allocation {
@@ -32,7 +32,6 @@ class Allocation {
   // None of these names the stream, which may be gone by now.
   snug_status free() {
     if (users_ == Users::own_stream) return snug_free_as_allocated(allocator_, data_);
-    if (users_ == Users::host) return snug_free_from_host(allocator_, data_);
     if (users_ == Users::own_device) return snug_free(allocator_, data_, SNUG_STREAM_ANY);
     return snug_free_deferred(allocator_, data_, SNUG_HANDED_OVER);
   }

@@ -109,9 +109,6 @@ void bind_heaps(nb::module_& module) {
   module.def("trim", [](snug_kind kind, int device, std::size_t keep_bytes) {
     call_for(kind, snug_trim, device, keep_bytes);
   });
-  module.def("hard_limit", [](snug_kind kind, int device) {
-    return ask(kind, snug_get_heap_info, device).hard_limit;
-  });
   module.def("set_hard_limit", set_limit<snug_set_hard_limit>);
   module.def("set_memory_limit", set_limit<snug_set_memory_limit>);
   module.def("set_cache_limit", set_limit<snug_set_cache_limit>);
@@ -119,18 +116,38 @@ void bind_heaps(nb::module_& module) {
   module.def("set_wired_limit", set_limit<snug_set_wired_limit>);
 }
 
+// The bytes of the allocations that were charged to it, and still live. The GIL guards it.
+struct Tally {
+  std::shared_ptr<std::size_t> bytes = std::make_shared<std::size_t>(0);
+};
+
 // Python's share of an allocation. DLPack's consumers hold the others.
 struct Share {
+  explicit Share(std::shared_ptr<Allocation> allocation) : memory(std::move(allocation)) {}
+  ~Share() {
+    if (tally) *tally -= charge;
+  }
+  Share(const Share&) = delete;
+  Share& operator=(const Share&) = delete;
+
   std::shared_ptr<Allocation> memory;
+  std::shared_ptr<std::size_t> tally;
+  std::size_t charge = 0;
 };
 
 void bind_buffers(nb::module_& module) {
   nb::enum_<Users>(module, "Users")
       .value("own_stream", Users::own_stream)
       .value("own_device", Users::own_device)
-      .value("all_devices", Users::all_devices)
-      .value("host", Users::host);
+      .value("all_devices", Users::all_devices);
 
+  nb::class_<Tally>(module, "Tally")
+      .def(nb::init<>())
+      .def_prop_ro("bytes", [](const Tally& self) { return *self.bytes; })
+      .def("charge", [](const Tally& self, Share& share, std::size_t bytes) {
+        share.tally = self.bytes;
+        *self.bytes += share.charge = bytes;
+      });
   nb::class_<Share>(module, "Allocation")
       .def("__init__",
            [](Share* self, snug_kind kind, std::size_t size, int device, std::uintptr_t stream,

@@ -10,9 +10,11 @@ snug_status snug_trim(snug_allocator* allocator, int device, size_t keep_bytes) 
   return status_of([&] {
     LockedHeap& heap = heap_of(allocator, device);
     trim(heap, keep_bytes);
-    if (keep_bytes != 0 || heap.kind() != Kind::device) return;
-    runtime_of(allocator).sleeping.release_copies();
-    runtime_of(allocator).importer.trim();
+    if (heap.kind() != Kind::device) return;
+    Instance& runtime = runtime_of(allocator);
+    runtime.exporter.recall();
+    runtime.importer.trim();
+    if (keep_bytes == 0) runtime.sleeping.release_copies();
   });
 }
 

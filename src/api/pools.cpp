@@ -37,6 +37,7 @@ snug_status snug_create_pool(snug_allocator* allocator, const snug_pool_options*
 snug_status snug_release_pool(snug_allocator* allocator, snug_pool pool) {
   return status_of([&] {
     Instance& runtime = runtime_of(allocator);
+    runtime.catch_up();
     runtime.now_or_later([&runtime, pool] { runtime.graphs.release_pool(pool); });
   });
 }
@@ -44,10 +45,11 @@ snug_status snug_release_pool(snug_allocator* allocator, snug_pool pool) {
 snug_status snug_trim_pool(snug_allocator* allocator, snug_pool pool) {
   return status_of([&] {
     Instance& runtime = runtime_of(allocator);
-    if (!runtime.lifecycle.may_call_driver()) return;
-    runtime.now_or_later([&runtime, pool] {
-      for (LockedHeap* heap : runtime.heaps.started()) trim_pool(*heap, pool);
-    });
+    // Not put off: on the background thread, the pool's release function could need a lock of the
+    // program's, such as Python's, whose holder waits for the heap. The next miss or trim does it.
+    if (!runtime.lifecycle.may_call_driver() || runtime.is_reentered()) return;
+    runtime.catch_up();
+    for (LockedHeap* heap : runtime.heaps.started()) trim_pool(*heap, pool);
   });
 }
 
@@ -56,7 +58,10 @@ snug_status snug_use_pool(snug_allocator* allocator, snug_pool pool, snug_pool* 
 }
 
 snug_status snug_begin_capture(snug_allocator* allocator, snug_pool pool, int device) {
-  return status_of([&] { runtime_of(allocator).graphs.begin_capture(pool, device); });
+  return status_of([&] {
+    runtime_of(allocator).catch_up();
+    runtime_of(allocator).graphs.begin_capture(pool, device);
+  });
 }
 
 snug_status snug_end_capture(snug_allocator* allocator, snug_pool pool, int device) {
@@ -70,6 +75,7 @@ snug_status snug_sleep(snug_allocator* allocator, const char* tag, unsigned flag
   return status_of([&] {
     check_flags(flags, SNUG_DROP_CONTENTS, "sleep");
     runtime_of(allocator).sleeping.sleep(&required(tag, "tag"), flags == 0);
+    runtime_of(allocator).exporter.recall();
   });
 }
 

@@ -141,6 +141,11 @@ class Streams {
     record_device(event);
     return true;
   }
+  // Where a thread's blocking call stands in for such an event, no stream can wait for it, and no
+  // capture may begin before it does. These block until that call has returned, for one event or
+  // for all. Elsewhere they do nothing.
+  virtual void finish_stand_in(EventHandle /*event*/) {}
+  virtual void finish_stand_ins() {}
   // Neither disturbs a capture.
   virtual bool query(EventHandle event) = 0;
   virtual void wait(EventHandle event) = 0;

@@ -54,6 +54,13 @@ class DeviceWaits {
   void wait(EventHandle event) {
     if (const Call call = call_of(event); call.valid()) call.get();
   }
+  // An error is left to whoever asks about the event.
+  void wait_for_all() {
+    std::unique_lock lock(mutex_);
+    const Call call = latest_;
+    lock.unlock();
+    if (call.valid()) call.wait();
+  }
 
  private:
   using Call = std::shared_future<void>;

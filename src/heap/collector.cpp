@@ -27,7 +27,13 @@ void Collector::collect(TimelineId asking) {
 }
 
 std::shared_ptr<Event> Collector::next_wait(Tick tick) {
-  order_.fence_unreachable(0, Blocking::yes);
+  // Blocking keeps the heap's lock, so it is left for when another heap has the only stand-in.
+  std::shared_ptr<Event> event = next_wait(tick, Blocking::no);
+  return event || order_.all_finished_up_to(tick) ? event : next_wait(tick, Blocking::yes);
+}
+
+std::shared_ptr<Event> Collector::next_wait(Tick tick, Blocking blocking) {
+  order_.fence_unreachable(0, blocking);
   collect();
   const Fence* next = nullptr;
   for (TimelineId timeline = 1; timeline < order_.timeline_count(); ++timeline) {

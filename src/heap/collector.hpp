@@ -23,6 +23,7 @@ class Collector {
   void reuse(Block* block, Mark mark);
 
  private:
+  std::shared_ptr<Event> next_wait(Tick tick, Blocking blocking);
   [[nodiscard]] bool stays_with(TimelineId timeline, const Arena& arena) const;
   void unpin(Arena& arena);
 

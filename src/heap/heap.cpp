@@ -148,8 +148,8 @@ void Heap::free_on_own_stream(Block* block, const std::optional<Stream>& stream)
 }
 
 void Heap::free_device_synced(Block* block) {
-  // Such a buffer goes to nobody before it is idle, so for it the wait is at the free.
-  if (block->needs_idle) {
+  // Such a buffer goes to nobody before the device is done with it, so its stream is not affected.
+  if (block->needs_idle || block->recyclable) {
     free(block, {.id = any_stream_id});
   } else {
     order.sync_with_device(block->stream);

@@ -85,6 +85,13 @@ bool StreamOrder::finished(TimelineId timeline) const {
   return !streams[timeline].timeline || reached(timeline) >= streams[timeline].timeline->latest();
 }
 
+bool StreamOrder::all_finished_up_to(Tick tick) const {
+  for (TimelineId timeline = 1; timeline < timeline_count(); ++timeline) {
+    if (!finished(timeline) && reached(timeline) < tick) return false;
+  }
+  return true;
+}
+
 void StreamOrder::take_over_device_synced() {
   if (all_work_ == idle_timeline) return;
   Timeline& all_work = *streams[all_work_].timeline;
@@ -94,14 +101,14 @@ void StreamOrder::take_over_device_synced() {
   if (behind || synced_bytes_ > 0) all_work.advance(clock_, std::exchange(synced_bytes_, 0));
 }
 
-void StreamOrder::fence_device_synced(std::size_t least) {
+void StreamOrder::fence_device_synced(std::size_t least, Blocking blocking) {
   if (all_work_ == idle_timeline) return;
   take_over_device_synced();
   Timeline& all_work = *streams[all_work_].timeline;
   if (all_work.covered() || all_work.uncovered_bytes() < least ||
       captures.under_way(streams.device()))
     return;
-  all_work.fence_device(Blocking::no);
+  all_work.fence_device(blocking);
 }
 
 void StreamOrder::anticipate(TimelineId own, std::size_t least) {
@@ -170,7 +177,7 @@ void StreamOrder::follow(Mark mark, const Event* event, const Stream& stream) {
     return;
   }
   ++counts_.event_calls;
-  streams.device().order_after(stream.handle, event->handle());
+  event->hold_back(streams.device(), stream.handle);
 }
 
 bool StreamOrder::is_idle(Streams& device) {
@@ -204,7 +211,7 @@ void StreamOrder::order_after(Mark mark, Streams& device, StreamHandle handle) {
          handle);
   }
   ++counts_.event_calls;
-  if (!planted("recycled_stream_not_ordered")) device.order_after(handle, fence->event->handle());
+  if (!planted("recycled_stream_not_ordered")) fence->event->hold_back(device, handle);
 }
 
 void StreamOrder::poll(TimelineId timeline) {

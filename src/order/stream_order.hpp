@@ -59,6 +59,7 @@ class StreamOrder {
   // What the stream itself has passed, even if it is device-synchronised.
   [[nodiscard]] Tick reached(TimelineId timeline) const;
   [[nodiscard]] bool finished(TimelineId timeline) const;
+  [[nodiscard]] bool all_finished_up_to(Tick tick) const;
 
   // Covers the marks so far with an event on the caller's stream.
   void fence(TimelineId timeline, StreamHandle handle) {
@@ -71,7 +72,7 @@ class StreamOrder {
   // The same ahead of need, once `least` bytes have been freed that way.
   void anticipate_unreachable(std::size_t least);
   // The same as `fence_unreachable` for the marks of device-synchronised timelines alone.
-  void fence_device_synced(std::size_t least);
+  void fence_device_synced(std::size_t least, Blocking blocking = Blocking::no);
   // The same ahead of need, if timelines other than `own` have such marks. An
   // event that is recorded only when the memory is needed has seldom passed by then.
   void anticipate(TimelineId own, std::size_t least);

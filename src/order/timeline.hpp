@@ -22,6 +22,11 @@ class Event {
 
   [[nodiscard]] EventHandle handle() const { return handle_; }
   void wait() const { device_.wait(handle_); }
+  // Holds back a stream of any device until this has passed.
+  void hold_back(Streams& device, StreamHandle stream) const {
+    device_.finish_stand_in(handle_);
+    device.order_after(stream, handle_);
+  }
   [[nodiscard]] bool wait_until(Deadline deadline) const {
     return device_.wait_until(handle_, deadline);
   }

@@ -147,6 +147,7 @@ bool LockedHeap::free_slow(void* pointer, std::optional<StreamHandle> stream) {
 }
 
 bool LockedHeap::try_free_unused(void* pointer) {
+  if (kind_ == Kind::device) return try_free_device_synced(pointer);
   HeapLock heap(*this);
   Block* block = heap_.live.table.find(to_address(pointer));
   if (block == nullptr) return false;

@@ -25,9 +25,6 @@ struct Demand {
   const std::string* refusal = nullptr;  // Where the attempts leave the driver's words.
 };
 
-// Zero if it is the hard limit that stands in the way.
-std::size_t lack_on_device(const Demand& demand);
-
 // What to do when memory is short, as an ordered list of steps.
 class Reclaimer {
  public:

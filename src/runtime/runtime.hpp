@@ -46,6 +46,10 @@ class Runtime : private ProcessListener {
       step();
     }
   }
+  // Before a step that must follow those which were put off.
+  void catch_up() {
+    if (lifecycle.may_call_driver() && !is_reentered()) deferred_.drain();
+  }
   void put_off_free(void* pointer, StreamHandle stream);
   // Calls no driver, and waits for no thread that does.
   void free_deferred(void* pointer, bool handed_over = false);

@@ -87,5 +87,13 @@ TEST(IdleOrder, FinishedFreesComeBackAlikeOnBothPaths) {
   }
 }
 
+TEST(IdleOrder, ADeviceBufferThatIsFreedFromTheHostStillWaitsForTheDevice) {
+  Rig rig;
+  void* buffer = rig.allocator.allocate(4 * mib, any_stream());
+  rig.launch(buffer, 4 * mib, rig.streams.create_stream());
+  rig.runtime->free_unused(buffer, Kind::device);
+  EXPECT_NE(rig.allocate(4 * mib), buffer);
+}
+
 }  // namespace
 }  // namespace snug

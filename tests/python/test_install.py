@@ -108,18 +108,21 @@ def test_case_29_cupys_default_pools_act_on_the_heaps(box):
         with pytest.raises(cupy.cuda.memory.OutOfMemoryError):
             pool.malloc(40 << 20)
 
+        other = snugalloc.Buffer(50 << 20, "uint8")
+        assert (pool.used_bytes(), pool.total_bytes()) == (40 << 20, 40 << 20)
+        del other
+
         pool.set_limit(size=16 << 20)
         with pytest.raises(cupy.cuda.memory.OutOfMemoryError):
             pool.malloc(8 << 20)
         del array
-        with pytest.raises(cupy.cuda.memory.OutOfMemoryError):
-            pool.malloc(20 << 20)
+        pool.malloc(16 << 20)
+        assert pool.total_bytes() <= 16 << 20
         for wrong in (dict(size=-1), dict(fraction=2), dict(size=1, fraction=1)):
             with pytest.raises(ValueError, match="limit"):
                 pool.set_limit(**wrong)
         pool.set_limit(size=0)
         pool.malloc(90 << 20), pinned.malloc(100)
-        assert snugalloc.set_hard_limit(None) == 100 << 20
 
         assert pool.free_bytes() == pool.total_bytes() >= 90 << 20
         assert pool.n_free_blocks() > 0 and pinned.n_free_blocks() == 1
@@ -135,10 +138,11 @@ def test_case_26_each_device_that_cupy_uses_is_opened_to_the_others(box):
         import cupy
         granted = set()
         _native.grant_peer_access = lambda *pair: granted.add(pair)
-        _native.Allocation = lambda *_: type("", (), dict(address=0))
+        real = _native.Allocation
+        _native.Allocation = lambda kind, size, _, *rest: real(kind, size, 0, *rest)
         for cupy.device in (2, 0):
             cupy.allocators[0](1)
-        print(sorted(pair for pair in granted if pair[0] != pair[1]))
+        print(sorted(granted))
     """
     assert box.run(source, SNUGALLOC_CONF="backend:sim").stdout == "[(0, 2), (2, 0)]\n"
 

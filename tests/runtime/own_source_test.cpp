@@ -1,4 +1,5 @@
 // Pools that get their memory from the program's own functions.
+#include "features/copies/pointers.hpp"
 #include "heap/walks.hpp"
 #include "support/rig.hpp"
 
@@ -83,6 +84,20 @@ TEST(OwnSource, Case23TrimmingOnePoolLeavesTheRestAndWaitsOnlyIfItHasMemory) {
   trim_pool(rig.allocator, pool);
   EXPECT_EQ(rig.taken, 0);
   EXPECT_EQ(rig.held(), 64 * mib);
+}
+
+TEST(OwnSource, AnotherDevicesWorkIsWaitedForOnAnOldDriverToo) {
+  Rig rig({.devices = 2, .device_events = false});
+  const PoolId pool = rig.new_pool({.strategy = StrategyName::segments, .pin = Pin::pages});
+  ASSERT_TRUE(enable_peer_access(*rig.runtime, 1, 0));
+  StreamHandle theirs = rig.machine->device(1).streams().create_stream();
+  for (int i = 0; i < 20; ++i) {
+    void* buffer = rig.use_in(pool, 12 * mib);
+    rig.machine->device(1).launch(theirs, to_address(buffer), 12 * mib);
+    record_stream(rig.allocator, buffer, theirs);
+    rig.free(buffer);
+  }
+  EXPECT_LT(rig.held(), 20 * (12 * mib));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <string_view>
 #include <vector>
 
 #include "base/units.hpp"
@@ -48,11 +49,11 @@ TEST(Reentry, Case22FreesAndTheEndsOfPoolsArePutOffAndTheRestIsRefused) {
   void* buffer = nullptr;
   ASSERT_EQ(snug_malloc_with(allocator, 100, &request, &buffer), SNUG_OK);
 
-  ASSERT_EQ(snug_trim(allocator, 0, 0), SNUG_OK);
+  EXPECT_EQ(snug_release_pool(allocator, garbage.graph), SNUG_ERROR_INVALID_ARGUMENT);
+  EXPECT_NE(std::string_view(snug_last_error()).find("there is no pool"), std::string_view::npos);
   snug_stats stats{.struct_size = sizeof(stats)};
   ASSERT_EQ(snug_get_stats(allocator, 0, &stats), SNUG_OK);
   EXPECT_EQ(stats.all.live.current, 100);
-  EXPECT_EQ(snug_release_pool(allocator, garbage.graph), SNUG_ERROR_INVALID_ARGUMENT);
   EXPECT_EQ(snug_destroy(allocator), SNUG_OK);
 }
 

@@ -119,7 +119,7 @@ TEST(ThreadsSharing, APageThatLingersNeverStandsInForItsSuccessor) {
   wait_until([&] { return rig.outstanding().page_bytes == 0; });
 }
 
-TEST(ThreadsSharing, ARequestOutwaitsThePagesThatLingerElsewhere) {
+TEST(ThreadsSharing, ARequestRecallsThePagesThatLingerElsewhere) {
   Rig rig({.capacity = 256 * mib});
   Instance guest(rig.machine, Settings{});
   void* own = rig.allocate(200 * mib);
@@ -131,6 +131,28 @@ TEST(ThreadsSharing, ARequestOutwaitsThePagesThatLingerElsewhere) {
     return rig.held() == 0;
   });
   EXPECT_NO_THROW(rig.allocate(200 * mib));
+}
+
+TEST(ThreadsSharing, ARecallHasTheImporterUnmapWhatLingersButNothingThatIsOpen) {
+  TwoProcesses rig;
+  void* kept = rig.allocate(mib);
+  rig.stamp(kept, mib, 9);
+  void* theirs = rig.open(rig.ticket_for(kept));
+  for (int round = 0; round < 3; ++round) {
+    void* own = rig.allocate(200 * mib);
+    rig.close(rig.open(rig.ticket_for(own)));
+    rig.free(own);
+    wait_until([&] {
+      trim(rig.allocator, 0);
+      return rig.held() == 2 * mib;
+    });
+    const auto start = std::chrono::steady_clock::now();
+    rig.runtime->exporter.recall();
+    // A slow machine may miss the deadline.
+    EXPECT_TRUE(rig.outstanding().page_bytes == 2 * mib ||
+                std::chrono::steady_clock::now() - start >= sharing::recall_deadline);
+  }
+  EXPECT_TRUE(rig.stamped(theirs, mib, 9));
 }
 
 TEST(ThreadsSharing, ATicketIsGoodForOneBufferOnly) {

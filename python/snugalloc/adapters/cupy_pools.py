@@ -3,67 +3,50 @@
 import contextlib
 import gc
 import os
+import threading
+from dataclasses import dataclass, field
 from typing import Any
 
 import cupy
 
 from .. import _native
-from .._errors import InvalidArgumentError, OutOfMemoryError, UnsupportedError
+from .._errors import OutOfMemoryError, UnsupportedError
 from .._stats import Stats, stats
 from . import require_cuda
 
 _ERROR_MEMORY_ALLOCATION = 2
+_ALIGNMENT = 512
 _DEVICE, _PINNED = _native.Kind.device, _native.Kind.pinned
+_starting = threading.RLock()
 
 
-class _Limit:
-    """CuPy's limit for one device, on top of the hard limit that was set before."""
+@dataclass
+class _Share:
+    """What CuPy has of one device's heap. Its limit does not bind the other frameworks."""
 
-    def __init__(self, device: int) -> None:
-        self._device = device
-        self._before: int | None = None
-        self.size = 0
-        self.is_met = True
-
-    def set(self, size: int) -> None:
-        if self._before is None:
-            self._before = _native.hard_limit(_DEVICE, self._device)
-        self.size = size
-        try:
-            self._apply(min(size or _native.UNLIMITED, self._before))
-            self.is_met = True
-        except InvalidArgumentError:
-            self.is_met = False
-            self.approach()
-        if size == 0:
-            self._before = None
-
-    def approach(self) -> None:
-        """As in CuPy, a limit below what is in use stops growth until enough has been freed."""
-        usage = stats(self._device).all
-        if usage.allocated.current <= self.size < usage.held.current:
-            _native.trim(_DEVICE, self._device, 0)
-        held = stats(self._device).all.held.current
-        self._apply(max(self.size, held))
-        self.is_met = held <= self.size
-
-    def _apply(self, size: int) -> None:
-        _native.set_hard_limit(_DEVICE, self._device, size)
+    limit: int
+    used: _native.Tally = field(default_factory=_native.Tally)
+    added: int = 0
+    """The bytes that the heap had taken from the driver, in all, at the last look."""
 
 
 class DevicePool(cupy.cuda.MemoryPool):  # type: ignore[misc]
-    """The figures are of the whole heap of the current device, whichever framework uses it."""
+    """The cache is the whole heap's, whichever framework has left it."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._limits: dict[int, _Limit] = {}
+        self._shares: dict[int, _Share] = {}
 
     def malloc(self, size: int) -> Any:
         device = cupy.cuda.runtime.getDevice()
-        limit = self._limits.get(device) or self._start(device)
-        if not limit.is_met:
-            limit.approach()
-        allocation = _allocate(_DEVICE, size, device, _native.Users.own_stream)
+        share = self._shares.get(device) or self._start(device)
+        rounded = -(-size // _ALIGNMENT) * _ALIGNMENT
+        if share.limit:
+            _check_limit(share, rounded)
+        allocation = _allocate(_DEVICE, size, device)
+        share.used.charge(allocation, rounded)
+        if share.limit:
+            _trim_to_limit(share, device)
         memory = cupy.cuda.UnownedMemory(allocation.address, size, allocation, device)
         return cupy.cuda.MemoryPointer(memory, 0)
 
@@ -75,44 +58,42 @@ class DevicePool(cupy.cuda.MemoryPool):  # type: ignore[misc]
         return _free_pieces(stats(_current_device()))
 
     def used_bytes(self) -> int:
-        return stats(_current_device()).all.allocated.current
+        return self._share().used.bytes
 
     def free_bytes(self) -> int:
         usage = stats(_current_device()).all
         return usage.held.current - usage.allocated.current
 
     def total_bytes(self) -> int:
-        return stats(_current_device()).all.held.current
+        return self.used_bytes() + self.free_bytes()
 
     def set_limit(self, size: float | None = None, fraction: float | None = None) -> None:
-        self._limit().set(_limit_in_bytes(_current_device(), size, fraction))
+        self._share().limit = _limit_in_bytes(_current_device(), size, fraction)
 
     def get_limit(self) -> int:
-        return self._limit().size
+        return self._share().limit
 
-    def _limit(self) -> _Limit:
+    def _share(self) -> _Share:
         device = _current_device()
-        return self._limits.get(device) or self._start(device)
+        return self._shares.get(device) or self._start(device)
 
-    def _start(self, device: int) -> _Limit:
+    def _start(self, device: int) -> _Share:
         require_cuda("CuPy")
-        limit = _Limit(device)
-        if text := os.environ.get("CUPY_GPU_MEMORY_LIMIT"):
-            fraction = float(text[:-1]) / 100 if text.endswith("%") else None
-            limit.set(_limit_in_bytes(device, int(text) if fraction is None else None, fraction))
+        text = os.environ.get("CUPY_GPU_MEMORY_LIMIT") or "0"
+        fraction = float(text[:-1]) / 100 if text.endswith("%") else None
+        limit = _limit_in_bytes(device, int(text) if fraction is None else None, fraction)
         # CuPy enables peer access itself, and tells no allocator. A device that reads another's
-        # array has arrays of its own. Of two that start at once, the later sees the earlier.
-        limit = self._limits.setdefault(device, limit)
-        for other in list(self._limits):
-            _grant(device, other)
-            _grant(other, device)
-        return limit
+        # array has arrays of its own.
+        with _starting:
+            for other in list(self._shares):
+                _grant(device, other)
+                _grant(other, device)
+            return self._shares.setdefault(device, _Share(limit))
 
 
 class PinnedPool(cupy.cuda.PinnedMemoryPool):  # type: ignore[misc]
     def malloc(self, size: int) -> Any:
-        # CuPy keeps a pinned buffer alive for as long as its own copies use it.
-        allocation = _allocate(_PINNED, size, _current_device(), _native.Users.host)
+        allocation = _allocate(_PINNED, size, _current_device())
         return cupy.cuda.PinnedMemoryPointer(_PinnedMemory(allocation, size), 0)
 
     def free_all_blocks(self) -> None:
@@ -163,11 +144,25 @@ def _grant(device: int, peer: int) -> None:
         _native.grant_peer_access(device, peer)
 
 
-def _allocate(
-    kind: _native.Kind, size: int, device: int, users: _native.Users
-) -> _native.Allocation:
+def _check_limit(share: _Share, size: int) -> None:
+    if share.used.bytes + size > share.limit:
+        gc.collect()
+    if share.used.bytes + size > share.limit:
+        raise cupy.cuda.memory.OutOfMemoryError(size, share.used.bytes, share.limit)
+
+
+def _trim_to_limit(share: _Share, device: int) -> None:
+    """After growth beyond the limit, unless the cache may be another framework's."""
+    usage = stats(device).all
+    held, grown = usage.held.current, usage.held.added != share.added
+    share.added = usage.held.added
+    if grown and held > share.limit and usage.live.current <= share.used.bytes:
+        _native.trim(_DEVICE, device, max(share.limit - share.used.bytes, 0))
+
+
+def _allocate(kind: _native.Kind, size: int, device: int) -> _native.Allocation:
     # As with CuPy's own pool, a buffer belongs to the stream that it was allocated on.
-    request = (kind, size, device, cupy.cuda.get_current_stream().ptr, users)
+    request = (kind, size, device, cupy.cuda.get_current_stream().ptr, _native.Users.own_stream)
     try:
         return _native.Allocation(*request)
     except OutOfMemoryError:

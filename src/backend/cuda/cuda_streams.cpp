@@ -144,7 +144,6 @@ void CudaStreams::wait(EventHandle event) {
 }
 
 void CudaStreams::order_after(StreamHandle stream, EventHandle event) {
-  waits_.wait(event);
   const UnsafeCallScope scope(context_);
   driver().stream_wait(stream, native(event), 0);
 }

@@ -21,6 +21,8 @@ class CudaStreams final : public Streams {
   void record(EventHandle event, StreamHandle stream) override;
   void record_device(EventHandle event) override;
   bool try_record_device(EventHandle event) override;
+  void finish_stand_in(EventHandle event) override { waits_.wait(event); }
+  void finish_stand_ins() override { waits_.wait_for_all(); }
   bool query(EventHandle event) override;
   void wait(EventHandle event) override;
   void order_after(StreamHandle stream, EventHandle event) override;

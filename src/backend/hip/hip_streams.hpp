@@ -91,6 +91,8 @@ class HipStreams final : public Streams {
   }
 
   bool try_record_device(EventHandle event) override { return waits_.try_record(event); }
+  void finish_stand_in(EventHandle event) override { waits_.wait(event); }
+  void finish_stand_ins() override { waits_.wait_for_all(); }
 
   bool query(EventHandle event) override {
     if (!waits_.passed(event)) return false;
@@ -105,7 +107,6 @@ class HipStreams final : public Streams {
   }
 
   void order_after(StreamHandle stream, EventHandle event) override {
-    waits_.wait(event);
     const DeviceScope scope(device_);
     SNUG_HIP(hipStreamWaitEvent, native(stream), native_event(event), 0);
   }

@@ -128,6 +128,16 @@ bool SimStreams::try_record_device(EventHandle event) {
   return true;
 }
 
+void SimStreams::finish_stand_in(EventHandle event) {
+  const std::scoped_lock lock(model_.mutex);
+  if (waited_for_.contains(event)) block_until(points(event));
+}
+
+void SimStreams::finish_stand_ins() {
+  const std::scoped_lock lock(model_.mutex);
+  block_until(device_wait_);
+}
+
 bool SimStreams::query(EventHandle event) {
   const auto lock = model_.enter(Call::query);
   return has_reached(points(event));
@@ -162,7 +172,8 @@ void SimStreams::order_after(StreamHandle stream, EventHandle event) {
     auto* device = static_cast<SimStreams*>(each->device);
     if (device->events_.contains(event)) home = device;
   }
-  if (home->waited_for_.contains(event)) block_until(home->points(event));
+  model_.require(!home->waited_for_.contains(event) || has_reached(home->points(event)),
+                 "stream ordered after an event that the driver never recorded");
   for (const auto& [other, position] : home->points(event)) {
     if (other != own) own->after[other] = std::max(own->after[other], position);
   }

@@ -22,6 +22,8 @@ class SimStreams final : public Streams {
   void record(EventHandle event, StreamHandle stream) override;
   void record_device(EventHandle event) override;
   bool try_record_device(EventHandle event) override;
+  void finish_stand_in(EventHandle event) override;
+  void finish_stand_ins() override;
   bool query(EventHandle event) override;
   void wait(EventHandle event) override;
   bool wait_until(EventHandle event, Deadline deadline) override;

@@ -10,7 +10,9 @@ void begin_capture_in(const HeapLock& heap, const Capture& capture) {
     Arenas::pin_for_graphs(open_pool(heap, capture.pool));
   }
   // The last chance to cover the frees so far, which the capture may need when memory is short.
-  heap->order.fence_device_synced(0);
+  const bool own = capture.device == &heap->order.streams.device();
+  heap->order.fence_device_synced(0, own ? Blocking::yes : Blocking::no);
+  capture.device->finish_stand_ins();
   heap->collector.collect();
   heap->order.captures.begin(capture);
 }

@@ -6,7 +6,6 @@
 #include <cerrno>
 #include <thread>
 
-#include "base/nap.hpp"
 #include "placement/paged/paged.hpp"
 
 namespace snug::sharing {
@@ -48,18 +47,29 @@ Span for_each_page_under(const Block& block, Paged& paged, const Visit& visit) {
 }  // namespace
 
 Exporter::Exporter(Runtime& runtime) : book_(runtime.book), worker_([this] { serve(); }) {
-  runtime.reclaimer().add(Stage::rivals, std::bind_front(&Exporter::outwait_importers, this));
+  runtime.reclaimer().add(Stage::rivals, [this](const Demand& demand) {
+    if (!has_exported_) return false;
+    demand.heap.without_lock([&] { recall(); });
+    return demand.attempt();
+  });
 }
 
-// Pages that this process has released may still be mapped in another.
-bool Exporter::outwait_importers(const Demand& demand) const {
-  const Deadline end = lingering_ends_;
-  while (demand.heap.owner.kind() == Kind::device && Deadline::clock::now() < end &&
-         lack_on_device(demand) > 0) {
-    demand.heap.without_lock([] { nap(lingering / 10); });
-    if (demand.attempt()) return true;
+void Exporter::recall() {
+  std::unique_lock lock(leases_mutex_);
+  const std::vector<Lease> leases = std::exchange(leases_, {});
+  lock.unlock();
+  std::ranges::for_each(leases, &Lease::recall);
+  const Deadline deadline = Deadline::clock::now() + recall_deadline;
+  for (const Lease& lease : leases) {
+    while (!lease.has_ended(recall_check) && Deadline::clock::now() < deadline) {
+    }
   }
-  return false;
+}
+
+void Exporter::keep(Lease lease) {
+  const std::scoped_lock lock(leases_mutex_);
+  std::erase_if(leases_, [](const Lease& each) { return each.has_ended(); });
+  leases_.push_back(std::move(lease));
 }
 
 Ticket Exporter::ticket_for(LockedHeap& locked, void* pointer) {
@@ -74,6 +84,7 @@ Ticket Exporter::ticket_for(LockedHeap& locked, void* pointer) {
     worker_.start();
     worker_.wake();
     name_ = name;
+    has_exported_ = true;
   }
   return {.owner = *name_, .address = to_address(pointer), .secret = secret};
 }
@@ -130,6 +141,13 @@ bool Exporter::answer(Client& client) {
   std::vector<Descriptor> pages;
   if (!client.channel.receive(question, pages)) return false;
   if (question.verb == Question::Verb::close) {
+    // Whoever finds the buffer closed finds the lease too. Without one, the importer unmaps at
+    // once.
+    undo_on_failure(
+        [&] {
+          if (!pages.empty()) keep(Lease(std::move(pages.front())));
+        },
+        [&] { close(client, question.hold); });
     close(client, question.hold);
     return true;
   }
@@ -187,7 +205,6 @@ void Exporter::close(Client& client, HoldId hold) {
   if (!entry) return;
   const Opening& opening = entry.mapped();
   const HeapLock heap(*opening.heap);
-  lingering_ends_ = Deadline::clock::now() + (3 * lingering / 2);
   for (const Pinned& page : opening.pages) opening.store->unpin(page.home);
   heap->pending.drop_hold(hold);
 }

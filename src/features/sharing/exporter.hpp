@@ -3,6 +3,7 @@
 #include <list>
 
 #include "features/sharing/channel.hpp"
+#include "features/sharing/lease.hpp"
 #include "pages/page_store.hpp"
 #include "runtime/feature.hpp"
 #include "runtime/heap_lock.hpp"
@@ -17,6 +18,11 @@ class Exporter final : public Feature {
   explicit Exporter(Runtime& runtime);
 
   Ticket ticket_for(LockedHeap& locked, void* pointer);
+  // Has the importers unmap the pages that they keep beyond a close, which this process may have
+  // released. Waits for them, with a deadline.
+  void recall();
+
+  Locks locks() override { return {.inner = &leases_mutex_}; }
   // For good, as Worker::stop. What is open stays held.
   bool stop(std::optional<std::chrono::seconds> patience) override;
 
@@ -44,12 +50,13 @@ class Exporter final : public Feature {
   // False if the client has gone.
   bool answer(Client& client);
   void open(Client& client, const Question& question, HoldId hold);
-  void close(Client& client, HoldId hold);
-  // A step of the reclaimer.
-  [[nodiscard]] bool outwait_importers(const Demand& demand) const;
+  static void close(Client& client, HoldId hold);
+  void keep(Lease lease);
 
   const AddressBook& book_;
-  std::atomic<Deadline> lingering_ends_;
+  std::atomic<bool> has_exported_ = false;
+  std::mutex leases_mutex_;
+  std::vector<Lease> leases_;
   std::mutex mutex_;  // Guards the start and the stop.
   bool stopped_ = false;
   std::optional<Owner> name_;

@@ -28,9 +28,7 @@ Importer::Importer(Runtime& runtime, Graphs& graphs)
     : runtime_(runtime), graphs_(graphs), worker_([this] {
         if (!runtime_.lifecycle.may_call_driver()) return;
         const std::scoped_lock lock(mutex_);
-        const Mirror::Time due = Mirror::Time::clock::now() - lingering;
-        drop_unused(due);
-        if (last_close_.load() <= due) worker_.rest();
+        end_leases();
       }) {
   runtime.reclaimer().add(Stage::rivals, std::bind_front(&Importer::make_room, this));
 }
@@ -86,6 +84,8 @@ Mirror& Importer::mirror_of(const Owner& owner, Span range, int device) {
 }
 
 void Importer::fetch(Import& import, const Ticket& ticket, int device) {
+  has_imported_ = true;
+  import.name = ticket.owner;
   import.owner = channel_to(ticket.owner);
   std::vector<Descriptor> files;
   Answer answer =
@@ -116,32 +116,73 @@ void Importer::fetch(Import& import, const Ticket& ticket, int device) {
 
 // It goes on from where a failure stopped it.
 void Importer::let_go(Import& import) {
-  last_close_ = Mirror::Time::clock::now();
+  const Mirror::Time now = Mirror::Time::clock::now();
   for (; !import.pages.empty(); import.pages.pop_back()) {
-    import.mirror->end_use(import.pages.back(), last_close_);
+    import.mirror->end_use(import.pages.back(), now);
   }
-  // An owner that has ended need not be told.
-  if (import.hold != 0)
-    static_cast<void>(import.owner->send(Question{Question::Verb::close, import.hold}));
-  import.hold = 0;
-  worker_.keep_period(lingering / 4);
+  if (import.hold == 0) return;
+  const auto tell = [&](std::span<const Descriptor> lease) {
+    // An owner that has ended need not be told.
+    static_cast<void>(import.owner->send(Question{Question::Verb::close, import.hold}, lease));
+    import.hold = 0;
+  };
+  worker_.keep_period(recall_check);
+  // One that was recalled would leave the owner with none for these pages.
+  if (const auto old = leases_.find(import.name);
+      old != leases_.end() && !old->second.first.has_ended()) {
+    old->second.second = now;
+    tell({});
+    return;
+  }
+  undo_on_failure(
+      [&] {
+        if (leases_.contains(import.name)) drop_unused(now, import.name);
+        auto [lease, theirs] = Lease::make();
+        leases_.insert_or_assign(import.name, std::pair(std::move(lease), now));
+        tell({&theirs, 1});
+      },
+      [&] {
+        drop_unused(now, import.name);
+        tell({});
+      });
 }
 
-void Importer::drop_unused(Mirror::Time time) {
+void Importer::drop_unused(Mirror::Time time, const std::optional<Owner>& of) {
   for (auto it = mirrors_.begin(); it != mirrors_.end();) {
-    it = it->second.drop_unused(time) ? mirrors_.erase(it) : std::next(it);
+    const bool chosen = !of || std::get<Owner>(it->first) == of;
+    it = chosen && it->second.drop_unused(time) ? mirrors_.erase(it) : std::next(it);
   }
+}
+
+void Importer::end_leases() {
+  const Mirror::Time due = Mirror::Time::clock::now() - lingering;
+  // A driver that refuses is asked again at a slower pace.
+  undo_on_failure(
+      [&] {
+        drop_unused(due);
+        std::erase_if(leases_, [&](const auto& each) {
+          const auto& [lease, last_close] = each.second;
+          if (last_close > due && !lease.has_ended()) return false;
+          drop_unused(Mirror::Time::max(), each.first);
+          return true;
+        });
+      },
+      [&] { worker_.keep_period(lingering); });
+  if (leases_.empty()) worker_.rest();
 }
 
 void Importer::trim() {
+  if (!has_imported_) return;
   // An import may be waiting for an owner that is stopped.
   const std::unique_lock lock(mutex_, lingering / 10);
-  if (lock) drop_unused(Mirror::Time::max());
+  if (!lock) return;
+  drop_unused(Mirror::Time::max());
+  leases_.clear();
 }
 
 // Their owners may have released the pages that linger.
 bool Importer::make_room(const Demand& demand) {
-  if (Mirror::Time::clock::now() - last_close_.load() > 2 * lingering) return false;
+  if (!has_imported_) return false;
   demand.heap.without_lock([&] { trim(); });
   return demand.attempt();
 }
@@ -171,6 +212,7 @@ void Importer::close() {
     fail(Cause::unsupported, "cannot close imported buffers while a stream is capturing a graph");
   }
   drop_unused(Mirror::Time::max());
+  leases_.clear();
 }
 
 void Importer::sweep() {

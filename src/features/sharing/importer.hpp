@@ -2,6 +2,7 @@
 
 #include "features/graphs/graphs.hpp"
 #include "features/sharing/channel.hpp"
+#include "features/sharing/lease.hpp"
 #include "features/sharing/mirror.hpp"
 #include "pages/page_store.hpp"
 
@@ -26,6 +27,7 @@ class Importer final : public Feature {
 
  private:
   struct Import {
+    Owner name{};
     std::shared_ptr<Channel> owner;
     HoldId hold = 0;
     Mirror* mirror = nullptr;
@@ -40,7 +42,8 @@ class Importer final : public Feature {
   void fetch(Import& import, const Ticket& ticket, int device);
   void let_go(Import& import);
   // Under the lock.
-  void drop_unused(Mirror::Time time);
+  void drop_unused(Mirror::Time time, const std::optional<Owner>& of = {});
+  void end_leases();
   // A step of the reclaimer.
   bool make_room(const Demand& demand);
 
@@ -52,7 +55,8 @@ class Importer final : public Feature {
   std::map<RangeKey, Mirror> mirrors_;
   std::multimap<Address, Imports> open_;  // One each. A buffer may be open several times.
   Imports closed_;
-  std::atomic<Mirror::Time> last_close_;
+  std::map<Owner, std::pair<Lease, Mirror::Time>> leases_;  // With the last close.
+  std::atomic<bool> has_imported_ = false;
   Worker worker_;
 };
 

@@ -2,7 +2,6 @@
 // question but `close` with one message. An importer that is gone has closed all that it opened.
 #pragma once
 
-#include <chrono>
 #include "heap/heap.hpp"
 
 namespace snug::sharing {
@@ -23,10 +22,7 @@ struct Ticket {
 // Few enough that neither side comes near its limit of open files.
 inline constexpr std::size_t pages_per_answer = 32;
 
-// An importer keeps a page for so long after its last buffer there was closed, and up to a quarter
-// longer. The owner may reuse or release the page meanwhile.
-inline constexpr std::chrono::milliseconds lingering(1000);
-
+// A `close` may come with a lease.
 struct Question {
   enum class Verb : std::uint64_t { open, pages, close };  // NOLINT(performance-enum-size)
 

@@ -77,12 +77,11 @@ void* Allocator::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
 // It serves every later product on its stream, so it must not sleep with the pool of the first.
 void* Allocator::allocate_workspace(c10::DeviceIndex device, cudaStream_t stream, size_t size) {
   const Untagged outside;
-  if (!outside.left_a_pool() && !pools_.any_tagged()) return allocate_on(device, stream, size);
   limits_.start(device);
   return allocate_with(size, {.struct_size = sizeof(snug_malloc_options),
                               .stream = stream,
                               .device = device,
-                              .pool = is_capturing(stream) ? pools_.for_workspaces() : 0});
+                              .pool = pools_.route_workspace(device, stream)});
 }
 
 void* Allocator::allocate_on(c10::DeviceIndex device, cudaStream_t stream, size_t size) {
@@ -102,8 +101,8 @@ void* Allocator::allocate_with(size_t size, const snug_malloc_options& options) 
   }
   void* pointer = nullptr;
   if (const snug_status status = snug_malloc_with(device_heap(), size, &options, &pointer)) {
-    if (status == SNUG_ERROR_OUT_OF_MEMORY) out_of_memory(size, options);
-    check(status);
+    if (status != SNUG_ERROR_OUT_OF_MEMORY) check(status);
+    pointer = borrow_or_fail(size, options);
   }
   if (c10::memoryProfilingEnabled())
     warn_on_failure([&] { tell_profiler(buffer_around(pointer), 1); });
@@ -135,8 +134,23 @@ void Allocator::free(void* pointer) noexcept {
   });
 }
 
-void Allocator::out_of_memory(size_t size, const snug_malloc_options& options) {
+// For MemPool(use_on_oom=True).
+void* Allocator::borrow_or_fail(size_t size, snug_malloc_options options) {
   const std::string reason = snug_last_error();
+  if (options.pool != 0) out_of_memory(size, options, reason);
+  for (const snug_pool pool : pools_.lenders(static_cast<c10::DeviceIndex>(options.device))) {
+    options.pool = pool;
+    void* pointer = nullptr;
+    const snug_status status = snug_malloc_with(device_heap(), size, &options, &pointer);
+    if (status == SNUG_ERROR_OUT_OF_MEMORY) continue;
+    check(status);
+    return pointer;
+  }
+  out_of_memory(size, options, reason);
+}
+
+void Allocator::out_of_memory(size_t size, const snug_malloc_options& options,
+                              const std::string& reason) {
   const auto device = static_cast<c10::DeviceIndex>(options.device);
   size_t free_bytes = 0;
   size_t total = 0;

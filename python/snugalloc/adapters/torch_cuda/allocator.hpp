@@ -27,7 +27,7 @@ class Allocator final : public caching::CUDAAllocator {
   void* raw_alloc(size_t size) override;
   void* raw_alloc_with_stream(size_t size, cudaStream_t stream) override;
   void raw_delete(void* pointer) override {
-    uncached_.has(pointer) ? Uncached::free(pointer) : free(pointer);
+    Uncached::has(pointer) ? Uncached::free(pointer) : free(pointer);
   }
   [[nodiscard]] c10::DeleterFnPtr raw_deleter() const override {
     return uncached_.applies() ? &Uncached::free : &free;
@@ -73,8 +73,9 @@ class Allocator final : public caching::CUDAAllocator {
   void setNoSplit(c10::DeviceIndex device, c10::MempoolId_t id) override {
     pools_.forbid_splitting(device, id);
   }
-  // A pool that may give its cache up does so whenever memory is short, without being asked.
-  void setUseOnOOM(c10::DeviceIndex /*device*/, c10::MempoolId_t /*id*/, bool /*use*/) override {}
+  void setUseOnOOM(c10::DeviceIndex device, c10::MempoolId_t id, bool use) override {
+    pools_.set_lending(device, id, use);
+  }
   bool checkPoolLiveAllocations(c10::DeviceIndex device, c10::MempoolId_t id,
                                 const std::unordered_set<void*>& expected) override;
   std::shared_ptr<caching::AllocatorState> getCheckpointState(c10::DeviceIndex device,
@@ -131,7 +132,9 @@ class Allocator final : public caching::CUDAAllocator {
   void* allocate_on(c10::DeviceIndex device, cudaStream_t stream, size_t size);
   void* allocate_workspace(c10::DeviceIndex device, cudaStream_t stream, size_t size);
   void* allocate_with(size_t size, const snug_malloc_options& options);
-  [[noreturn]] void out_of_memory(size_t size, const snug_malloc_options& options);
+  void* borrow_or_fail(size_t size, snug_malloc_options options);
+  [[noreturn]] void out_of_memory(size_t size, const snug_malloc_options& options,
+                                  const std::string& reason);
 
   std::atomic<bool> initialized_ = false;
   Pools pools_;

@@ -72,6 +72,11 @@ caching::SnapshotInfo Allocator::snapshot(c10::MempoolId_t pool, bool with_trace
   snapshot.config_metadata.last_allocator_settings =
       c10::CachingAllocator::AcceleratorAllocatorConfig::last_allocator_settings();
   if (!initialized_) return snapshot;
+  // As in PyTorch, a snapshot does not show its own entry.
+  if (with_traces) {
+    snapshot.device_traces.resize(static_cast<size_t>(c10::cuda::device_count()));
+    history_.copy_to(snapshot);
+  }
   for (const c10::DeviceIndex device : started_devices()) {
     size_t active = 0;
     for (caching::SegmentInfo& segment : Layout(device).segments(pools_, history_)) {
@@ -80,10 +85,6 @@ caching::SnapshotInfo Allocator::snapshot(c10::MempoolId_t pool, bool with_trace
       snapshot.segments.push_back(std::move(segment));
     }
     history_.add(caching::TraceEntry::SNAPSHOT, device, 0, active);
-  }
-  if (with_traces) {
-    snapshot.device_traces.resize(static_cast<size_t>(c10::cuda::device_count()));
-    history_.copy_to(snapshot);
   }
   return snapshot;
 }

@@ -44,6 +44,7 @@ class Limits {
     std::atomic<bool> settled = false;  // The hard limit is what the fraction asks for.
     std::optional<double> fraction;
     size_t wanted = 0;
+    size_t trimmed_at = 0;             // Allocated bytes. Another trim is of use only below them.
     std::optional<size_t> hard_limit;  // What to go back to.
   };
 
@@ -68,6 +69,7 @@ class Limits {
       if (status != SNUG_ERROR_INVALID_ARGUMENT) check(status);
       before = ceiling;
       of(device).wanted = wanted;
+      of(device).trimmed_at = SNUG_UNLIMITED;
       settled = status == SNUG_OK;
     } else if (before) {
       check(snug_set_hard_limit(device_heap(), device, *before, nullptr));
@@ -82,7 +84,9 @@ class Limits {
   void approach(c10::DeviceIndex device) {
     const size_t wanted = of(device).wanted;
     const snug_usage usage = stats_of(device_heap(), device).all;
-    if (usage.allocated.current <= wanted && usage.held.current > wanted) {
+    if (usage.allocated.current <= wanted && usage.held.current > wanted &&
+        usage.allocated.current < of(device).trimmed_at) {
+      of(device).trimmed_at = usage.allocated.current;
       check(snug_trim(device_heap(), device, 0));
     }
     const size_t limit = std::max<size_t>(wanted, stats_of(device_heap(), device).all.held.current);

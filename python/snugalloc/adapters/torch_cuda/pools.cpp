@@ -66,7 +66,7 @@ snug_pool Pools::pool_of(const Key& key) {
     options.release = release_to_source;
     options.context = entry.source.get();
   }
-  if (Untagged().left_a_pool()) any_tagged_ = true;
+  entry.tagged = Untagged().left_a_pool();
   check(snug_create_pool(device_heap(), &options, &entry.pool));
   names_.add(entry.pool, key.second, entry.source);
   return entry.pool;
@@ -77,10 +77,22 @@ snug_pool Pools::pool_of(c10::DeviceIndex device, c10::MempoolId_t id) {
   return pool_of({device, id});
 }
 
-snug_pool Pools::for_workspaces() {
+void Pools::set_lending(c10::DeviceIndex device, c10::MempoolId_t id, bool lends) {
   const std::scoped_lock lock(mutex_);
-  if (for_workspaces_ == 0) check(snug_create_pool(device_heap(), nullptr, &for_workspaces_));
-  return for_workspaces_;
+  if (const auto found = entries_.find({device, id}); found != entries_.end())
+    found->second.lends = lends;
+}
+
+// The others give their cache up by themselves.
+std::vector<snug_pool> Pools::lenders(c10::DeviceIndex device) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<snug_pool> found;
+  for (const auto& [key, entry] : entries_) {
+    if (key.first == device && entry.lends && entry.pool != 0 && (entry.source || !entry.splits)) {
+      found.push_back(entry.pool);
+    }
+  }
+  return found;
 }
 
 void Pools::trim(c10::MempoolId_t id) {
@@ -111,9 +123,13 @@ void Pools::release(c10::DeviceIndex device, c10::MempoolId_t id) {
   const Key key{device, id};
   if (--entry_of(key).uses > 0) return;
   const auto entry = entries_.extract(key);
-  const snug_pool pool = entry.mapped().pool;
   end_if([&](const Route& route) { return route.key == key; });
   lock.unlock();
+  release(entry.mapped().pool);
+  release(entry.mapped().twin);
+}
+
+void Pools::release(snug_pool pool) {
   if (pool == 0) return;
   warn_on_failure([&] {
     check(snug_release_pool(device_heap(), pool));
@@ -209,13 +225,33 @@ void Pools::end_failed_captures(bool own_have_begun) {
   });
 }
 
-snug_pool Pools::route(c10::DeviceIndex device, cudaStream_t stream) {
-  const std::scoped_lock lock(mutex_);
+const Pools::Route* Pools::find_route(c10::DeviceIndex device, cudaStream_t stream) {
   end_failed_captures(/*own_have_begun=*/!marks_captures<caching::CUDAAllocator>);
   for (const Route& each : routes_) {
-    if (each.key.first == device && each.filter(stream)) return each.pool;
+    if (each.key.first == device && each.filter(stream)) return &each;
   }
-  return 0;
+  return nullptr;
+}
+
+snug_pool Pools::route(c10::DeviceIndex device, cudaStream_t stream) {
+  const std::scoped_lock lock(mutex_);
+  const Route* found = find_route(device, stream);
+  return found != nullptr ? found->pool : 0;
+}
+
+snug_pool Pools::route_workspace(c10::DeviceIndex device, cudaStream_t stream) {
+  const std::scoped_lock lock(mutex_);
+  const Route* found = find_route(device, stream);
+  if (found == nullptr) return 0;
+  Entry& entry = entry_of(found->key);
+  if (!entry.tagged) return found->pool;
+  if (entry.twin == 0) {
+    // The pool's graphs may use a workspace after PyTorch has freed it.
+    const snug_pool_options options{.struct_size = sizeof(options), .flags = SNUG_KEEP_PAGES};
+    check(snug_create_pool(device_heap(), &options, &entry.twin));
+    names_.add(entry.twin, found->key.second, nullptr);
+  }
+  return entry.twin;
 }
 
 }  // namespace snug::torch_cuda

@@ -43,10 +43,12 @@ class Pools {
   // A MemPool's own allocator runs under the heap's lock, and may call Python, which frees tensors.
   static bool inside_source();
 
-  // Whether any has been made inside a tagged pool, and so has its tag.
-  [[nodiscard]] bool any_tagged() const { return any_tagged_; }
-  // One without a tag, which is never released. The thread must be in no pool.
-  snug_pool for_workspaces();
+  // The same for a workspace, which must not sleep: a tagged pool gets a twin without the tag. The
+  // thread must be in no pool.
+  snug_pool route_workspace(c10::DeviceIndex device, cudaStream_t stream);
+  // Those that serve ordinary requests too when memory is short.
+  void set_lending(c10::DeviceIndex device, c10::MempoolId_t id, bool lends);
+  std::vector<snug_pool> lenders(c10::DeviceIndex device);
   snug_pool pool_of(c10::DeviceIndex device, c10::MempoolId_t id);
   // {0, 0} for what is not PyTorch's pool. Safe under the heap's lock.
   c10::MempoolId_t id_of(snug_pool pool) { return names_.id_of(pool); }
@@ -57,6 +59,9 @@ class Pools {
   struct Entry {
     int uses = 0;
     bool splits = true;
+    bool lends = false;
+    bool tagged = false;
+    snug_pool twin = 0;
     std::shared_ptr<caching::CUDAAllocator> source;
     snug_pool pool = 0;  // Made on first use, when all its options are known.
   };
@@ -74,17 +79,17 @@ class Pools {
 
   Entry& entry_of(const Key& key);
   snug_pool pool_of(const Key& key);
+  const Route* find_route(c10::DeviceIndex device, cudaStream_t stream);
+  void release(snug_pool pool);
   static void withdraw(Route& route);
   void end_failed_captures(bool own_have_begun);
   template <typename Predicate>
   void end_if(const Predicate& ends);
 
-  std::mutex mutex_;  // Guards the next three.
+  std::mutex mutex_;  // Guards the next two.
   std::map<Key, Entry> entries_;
   std::list<Route> routes_;  // The newest first.
-  snug_pool for_workspaces_ = 0;
   std::atomic<bool> any_route_ = false;
-  std::atomic<bool> any_tagged_ = false;
   PoolNames names_;
 };
 

@@ -4,6 +4,8 @@
 #include <c10/util/env.h>
 
 #include <atomic>
+#include <mutex>
+#include <unordered_set>
 
 #include "heap.hpp"
 
@@ -13,19 +15,22 @@ namespace snug::torch_cuda {
 // memory checkers need, and is in no statistics.
 class Uncached {
  public:
-  void set_caching(bool on) {
-    caching_ = on;
-    if (!on) was_used_ = true;
-  }
+  void set_caching(bool on) { caching_ = on; }
   [[nodiscard]] bool caching() const { return caching_; }
   [[nodiscard]] bool applies() const { return forced_ || !caching_; }
-  [[nodiscard]] bool has(const void* pointer) const {
-    return (forced_ || was_used_) && buffer_around(pointer).owned == 0;
+  static bool has(void* pointer) {
+    if (!was_used) return false;
+    const std::scoped_lock lock(live().mutex);
+    return live().pointers.contains(pointer);
   }
 
   static void* allocate(size_t size) {
     void* pointer = nullptr;
     C10_CUDA_CHECK(cudaMalloc(&pointer, size));
+    was_used = true;
+    std::unique_lock lock(live().mutex);
+    live().pointers.insert(pointer);
+    lock.unlock();
     if (const auto* sanitizer = c10::impl::GPUTrace::get_trace()) {
       (*sanitizer)->trace_gpu_memory_allocation(c10::kCUDA, reinterpret_cast<uintptr_t>(pointer));
     }
@@ -38,14 +43,26 @@ class Uncached {
         (*sanitizer)
             ->trace_gpu_memory_deallocation(c10::kCUDA, reinterpret_cast<uintptr_t>(pointer));
       }
+      std::unique_lock lock(live().mutex);
+      live().pointers.erase(pointer);
+      lock.unlock();
       C10_CUDA_CHECK(cudaFree(pointer));
     });
   }
 
  private:
+  struct Live {
+    std::mutex mutex;
+    std::unordered_set<void*> pointers;
+  };
+  static Live& live() {
+    static auto* const all = new Live();
+    return *all;
+  }
+
+  static inline std::atomic<bool> was_used = false;
   const bool forced_ = c10::utils::check_env("PYTORCH_NO_CUDA_MEMORY_CACHING") == true;
   std::atomic<bool> caching_ = true;
-  std::atomic<bool> was_used_ = false;
 };
 
 }  // namespace snug::torch_cuda

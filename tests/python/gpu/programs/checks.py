@@ -1,7 +1,9 @@
 """Runs a program's checks and prints their results, so that one process serves many tests."""
 
+import faulthandler
 import gc
 import json
+import os
 import sys
 import traceback
 
@@ -18,6 +20,7 @@ def check(function):
 
 
 def main():
+    faulthandler.dump_traceback_later(float(os.environ.get("CHECKS_PATIENCE", 150)), exit=True)
     results = {"backend": torch.cuda.get_allocator_backend()}
     for function in _checks:
         torch.manual_seed(0)
