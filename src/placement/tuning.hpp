@@ -153,10 +153,6 @@ inline constexpr std::size_t ahead_share_while_loading = 32;
 inline constexpr std::size_t segment_rounding = 2 * mib;  // And the size of a small segment.
 inline constexpr std::size_t medium_segment = 20 * mib;   // For requests under `medium_size`.
 inline constexpr std::size_t buffer_excess = 8 * kib;  // A cached buffer must have less to spare.
-// So many different sizes of pinned buffers below one power of two are taken for batches that vary.
-// More than a loader has under way are taken for data that stays.
-inline constexpr std::size_t least_varying_sizes = 3;
-inline constexpr std::size_t most_varying_sizes = 32;
 // In a registered pool, so many later frees make a block due that other streams used. The lesser
 // number is for when they weigh more than the pool's peak.
 inline constexpr std::size_t most_lag = 8;

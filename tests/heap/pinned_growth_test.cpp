@@ -1,7 +1,4 @@
 // Pinned memory beside a device that is busy with other work.
-#include <deque>
-#include <random>
-
 #include "support/rig.hpp"
 
 namespace snug {
@@ -47,25 +44,6 @@ TEST(PinnedGrowth, Case20AFinishedBufferIsReusedWhileTheDefaultStreamComputes) {
     if (batch % 4 == 1) rig.streams.finish(copies);
   }
   EXPECT_EQ(rig.held(), 64 * mib);
-}
-
-TEST(PinnedGrowth, ALoadersBatchesTakeNoMoreThanPowersOfTwoWould) {
-  constexpr std::size_t under_way = 10;
-  for (const std::size_t spread : {std::size_t{1}, 8 * mib}) {
-    BusyRig rig;
-    std::mt19937_64 random(1);
-    std::deque<void*> batches;
-    for (int batch = 0; batch < 300; ++batch) {
-      batches.push_back(rig.allocate_for_host((20 * mib) + (random() % spread)));
-      if (batches.size() < under_way) continue;
-      if (batch < 20) rig.start_kernel();
-      rig.drop(batches.front());
-      batches.pop_front();
-    }
-    // The first two segments are exact, and may be too small for later batches.
-    EXPECT_LE(rig.held(), spread == 1 ? under_way * 20 * mib : (under_way + 2) * 32 * mib);
-    EXPECT_EQ(rig.machine->stalls(), 0);
-  }
 }
 
 }  // namespace

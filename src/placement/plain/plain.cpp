@@ -1,5 +1,6 @@
 #include "placement/plain/plain.hpp"
 
+#include <bit>
 #include <set>
 
 namespace snug {
@@ -52,15 +53,14 @@ void Plain::keep_within_budget(const Need& need, Plan& plan) {
   const bool outgrows = std::ranges::any_of(allocations_.free(), [&](const auto& each) {
     return each.zone == need.zone && each.size > roomy / 2 && each.size < plan.size;
   });
-  bool rounds = classes_.varies(need.size);
   const std::size_t excess = minus_or_zero(held() + plan.size, plan.budget);
-  if (!allocations_.free().empty() && (outgrows || excess > 0)) {
-    const bool idle = devices_are_idle();
-    if (idle) evict(0, excess);
-    rounds = !idle && (rounds || outgrows || excess > 0);
-  }
+  if (allocations_.free().empty() || (!outgrows && excess == 0)) return;
   const Bounds limits = shared_.usage.limits();
-  if (rounds && held() + roomy <= std::min(limits.soft, limits.hard)) plan.size = roomy;
+  if (devices_are_idle()) {
+    evict(0, excess);
+  } else if (held() + roomy <= std::min(limits.soft, limits.hard)) {
+    plan.size = roomy;
+  }
 }
 
 bool Plain::devices_are_idle() const {

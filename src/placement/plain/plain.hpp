@@ -3,7 +3,6 @@
 #include "placement/block_list.hpp"
 #include "placement/plain/allocations.hpp"
 #include "placement/plain/block_tree.hpp"
-#include "placement/plain/size_classes.hpp"
 #include "placement/strategy.hpp"
 
 namespace snug {
@@ -70,7 +69,6 @@ class Plain : public Strategy {
   BlockList blocks_;
   PerZone<BlockTree> trees_;
   Allocations allocations_;
-  SizeClasses classes_;
 };
 
 }  // namespace snug

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "batch_sizes.hpp"
 #include "pools.hpp"
 #include "streams.hpp"
 
@@ -25,7 +26,7 @@ class PinnedAllocator final : public at::HostAllocator {
         cudaStream_t current = c10::cuda::getCurrentCUDAStream(device).stream();
         if (is_capturing(current)) stream = current;
       }
-      check(snug_malloc(heap(), size, device, stream, &pointer));
+      check(snug_malloc(heap(), pinned_size_for(size), device, stream, &pointer));
     }
     return {pointer, pointer, &free, c10::kCPU};
   }

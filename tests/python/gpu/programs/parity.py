@@ -1,6 +1,7 @@
 """What works on PyTorch's own allocator, and has to work on snugalloc in the same way."""
 
 import ctypes
+import faulthandler
 import gc
 import os
 import tempfile
@@ -82,7 +83,7 @@ def case_25_nccl_registers_only_pools_that_keep_their_memory():
         store = dist.FileStore(f"{folder}/store", 1)
         dist.init_process_group("nccl", store=store, rank=0, world_size=1, device_id=device)
         backend = dist.group.WORLD._get_backend(device)
-        pool = torch.cuda.MemPool(backend.mem_allocator)
+        pool = torch.cuda.MemPool(no_split=True)
         with torch.cuda.use_mem_pool(pool):
             tensor = torch.ones(MIB, device=device)
         backend.register_mem_pool(pool)
@@ -142,6 +143,7 @@ def case_30_the_out_of_memory_message_has_pytorchs_figures():
 
 
 def add_one(pipe):
+    faulthandler.dump_traceback_later(20, exit=True)
     tensor = pipe.recv()
     tensor += 1
     torch.cuda.synchronize()
@@ -158,6 +160,7 @@ def a_tensor_of_a_pool_without_splitting_is_sent():
     child = mp.get_context("spawn").Process(target=add_one, args=(theirs,))
     child.start()
     theirs.close()
+    torch.cuda.synchronize()
     ours.send(tensor[MIB:])
     ours.recv()
     child.join()
