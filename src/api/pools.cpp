@@ -74,6 +74,7 @@ snug_status snug_end_capture(snug_allocator* allocator, snug_pool pool, int devi
 snug_status snug_sleep(snug_allocator* allocator, const char* tag, unsigned flags) {
   return status_of([&] {
     check_flags(flags, SNUG_DROP_CONTENTS, "sleep");
+    runtime_of(allocator).catch_up();
     runtime_of(allocator).sleeping.sleep(&required(tag, "tag"), flags == 0);
     runtime_of(allocator).exporter.recall();
   });

@@ -9,7 +9,7 @@ namespace snug {
 class Callout {
  public:
   // `owner` stands for all that the lock belongs to.
-  Callout(const void* owner, const void* lock) : owner_(owner), lock_(lock), outer_(innermost) {
+  Callout(const void* owner, const void* lock) : owner_(owner), lock_(lock) {
     innermost = this;
     ++in_process;
   }
@@ -38,7 +38,7 @@ class Callout {
 
   const void* owner_;
   const void* lock_;
-  const Callout* outer_;
+  const Callout* outer_ = innermost;
 };
 
 [[noreturn]] void refuse_reentry();

@@ -14,7 +14,7 @@ inline constexpr std::size_t line_pair = 2 * cache_line;
 // Starts to fetch a line that is about to be written. On x86 the compiler's builtin fetches it only
 // for reading, unless the whole build is for newer processors; older ones ignore this instruction.
 inline void prefetch_for_write(const void* address) {
-#if defined(__x86_64__)
+#ifdef __x86_64__
   asm volatile("prefetchw (%0)" : : "r"(address));
 #else
   __builtin_prefetch(address, 1);

@@ -26,12 +26,6 @@ void Collector::collect(TimelineId asking) {
   left_ = heap_.stats.pending();
 }
 
-std::shared_ptr<Event> Collector::next_wait(Tick tick) {
-  // Blocking keeps the heap's lock, so it is left for when another heap has the only stand-in.
-  std::shared_ptr<Event> event = next_wait(tick, Blocking::no);
-  return event || order_.all_finished_up_to(tick) ? event : next_wait(tick, Blocking::yes);
-}
-
 std::shared_ptr<Event> Collector::next_wait(Tick tick, Blocking blocking) {
   order_.fence_unreachable(0, blocking);
   collect();

@@ -18,12 +18,11 @@ class Collector {
   // Whether enough has become pending since then.
   [[nodiscard]] bool is_due() const { return heap_.stats.pending() >= left_ + tuning::least_slack; }
   // The next event to wait for to finish the frees up to `tick`, or null if they have finished.
-  std::shared_ptr<Event> next_wait(Tick tick);
+  std::shared_ptr<Event> next_wait(Tick tick, Blocking blocking = Blocking::yes);
   // For a freed block that waits for nothing but the mark.
   void reuse(Block* block, Mark mark);
 
  private:
-  std::shared_ptr<Event> next_wait(Tick tick, Blocking blocking);
   [[nodiscard]] bool stays_with(TimelineId timeline, const Arena& arena) const;
   void unpin(Arena& arena);
 

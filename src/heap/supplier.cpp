@@ -2,40 +2,51 @@
 
 namespace snug {
 
+namespace {
+
+Block* attempt(Arena& arena, const Need& need, Effort effort, std::string& refusal) {
+  Block* block = nullptr;
+  granted([&] { block = arena.strategy->supply(need, effort); }, refusal);
+  return block;
+}
+
+}  // namespace
+
 Block* Supplier::supply(Arena& arena, const Need& need, const Stream& stream, std::string& refusal,
                         std::shared_ptr<Event>* pause) {
-  const auto attempt = [&](Effort effort) {
-    Block* block = nullptr;
-    granted([&] { block = arena.strategy->supply(need, effort); }, refusal);
-    return block;
-  };
   refusal.clear();
   if (arena.budget.exceeded()) order_.anticipate(need.timeline, arena.budget.slack());
   collector_.collect(need.timeline);
   arenas_.drain_released();
-  if (Block* block = attempt(Effort::within_budget)) return block;
+  if (Block* block = attempt(arena, need, Effort::within_budget, refusal)) return block;
   if (refusal.empty()) {
-    if (ask_before_growing(arena, need, stream) == Patience::wait && pause != nullptr) {
-      *pause = pacer_.choose_own(need.timeline);
+    const Patience patience = ask_before_growing(arena, need, stream);
+    if (pause != nullptr) {
+      if (Block* block = take_or_pause(arena, need, patience, refusal, *pause)) return block;
       if (*pause) return nullptr;
     }
-    if (pause != nullptr && pacer_.is_far_ahead(arena, need)) {
-      if (Block* block = attempt(Effort::within_budget)) return block;
-      *pause = pacer_.choose(arena, need.timeline);
-      if (*pause) return nullptr;
-    }
-    if (Block* block = attempt(Effort::over_budget)) return block;
+    if (Block* block = attempt(arena, need, Effort::over_budget, refusal)) return block;
   }
   collector_.collect();
-  if (Block* block = attempt(Effort::tight)) return block;
+  if (Block* block = attempt(arena, need, Effort::tight, refusal)) return block;
   if (!arenas_.pools.empty()) {
     arenas_.drain_released();
     arenas_.release_bytes(need.padded_size() + tuning::least_slack, Release::all, &arena);
-    if (Block* block = attempt(Effort::tight)) return block;
+    if (Block* block = attempt(arena, need, Effort::tight, refusal)) return block;
   }
   if (!refusal.empty()) arena.strategy->release_addresses();
-  if (Block* block = attempt(Effort::frugal)) return block;
-  return attempt(Effort::last);
+  if (Block* block = attempt(arena, need, Effort::frugal, refusal)) return block;
+  return attempt(arena, need, Effort::last, refusal);
+}
+
+// Gives `pause` an event if a short wait for it would spare the growth.
+Block* Supplier::take_or_pause(Arena& arena, const Need& need, Patience patience,
+                               std::string& refusal, std::shared_ptr<Event>& pause) {
+  if (patience == Patience::wait) pause = pacer_.choose_own(need.timeline);
+  if (pause || !pacer_.is_far_ahead(arena, need)) return nullptr;
+  Block* block = attempt(arena, need, Effort::within_budget, refusal);
+  if (block == nullptr) pause = pacer_.choose(arena, need.timeline);
+  return block;
 }
 
 // Dearer ways to learn that memory is idle, worth trying before the heap outgrows its budget.

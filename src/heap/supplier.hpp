@@ -29,6 +29,8 @@ class Supplier {
                 std::shared_ptr<Event>* pause);
 
  private:
+  Block* take_or_pause(Arena& arena, const Need& need, Patience patience, std::string& refusal,
+                       std::shared_ptr<Event>& pause);
   Patience ask_before_growing(const Arena& arena, const Need& need, const Stream& stream);
 
   StreamOrder& order_;

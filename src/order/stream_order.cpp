@@ -134,7 +134,7 @@ void StreamOrder::fence_unreachable(std::size_t least, Blocking blocking) {
   if (bytes < least) return;
   unreachable_bytes_ = 0;
   // An old driver may take only the first.
-  std::ranges::stable_sort(unreachable, std::greater{}, &Timeline::uncovered_bytes);
+  std::ranges::sort(unreachable, std::greater{}, &Timeline::uncovered_bytes);
   for (Timeline* timeline : unreachable) {
     if (!captures.under_way(timeline->device())) timeline->fence_device(blocking);
   }

@@ -5,10 +5,21 @@
 namespace snug {
 namespace {
 
+// On an old driver, another heap may have the one stand-in for a device's event. Blocking until
+// that has ended would keep this heap's lock, so it comes last.
+std::shared_ptr<Event> next_wait(HeapLock& heap, Tick tick) {
+  for (const bool first : {true, false}) {
+    if (auto event = heap->collector.next_wait(tick, Blocking::no)) return event;
+    if (heap->order.all_finished_up_to(tick)) return nullptr;
+    if (first) heap.without_lock([&] { heap.owner.device().streams().finish_stand_ins(); });
+  }
+  return heap->collector.next_wait(tick);
+}
+
 bool await_frees(const Demand& demand) {
   HeapLock& heap = demand.heap;
   for (const Tick now = heap->order.now();;) {
-    std::shared_ptr<Event> event = heap->collector.next_wait(now);
+    std::shared_ptr<Event> event = next_wait(heap, now);
     if (!event) return demand.attempt();
     heap.without_lock([&] { event->wait(); });
     event.reset();

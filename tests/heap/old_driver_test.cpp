@@ -34,5 +34,13 @@ TEST(OldDriver, ACaptureCanHaveWhatWasFreedBeforeIt) {
               [&] { EXPECT_NO_THROW(rig.allocator.allocate(150 * mib, stream)); });
 }
 
+TEST(OldDriver, SoCanOneAfterAFreeOnAStreamWithoutAnId) {
+  Rig rig({.stream_ids = false, .device_events = false}, {.hard_limit = 200 * mib});
+  rig.runtime->free_device_synced(rig.use(180 * mib, rig.streams.create_stream()));
+  StreamHandle stream = rig.attached_stream();
+  rig.capture(rig.new_pool(), {stream},
+              [&] { EXPECT_NO_THROW(rig.allocator.allocate(150 * mib, stream)); });
+}
+
 }  // namespace
 }  // namespace snug

@@ -5,13 +5,18 @@
 namespace snug {
 namespace {
 
+// The last chance to cover the frees so far, which a capture may need when memory is short.
+void cover_frees(const HeapLock& heap, Blocking blocking) {
+  heap->order.fence_device_synced(0, blocking);
+  heap->order.fence_unreachable(tuning::least_slack, blocking);
+}
+
 void begin_capture_in(const HeapLock& heap, const Capture& capture) {
   if (heap.owner.kind() == Kind::device && capture.device == &heap->order.streams.device()) {
     Arenas::pin_for_graphs(open_pool(heap, capture.pool));
   }
-  // The last chance to cover the frees so far, which the capture may need when memory is short.
   const bool own = capture.device == &heap->order.streams.device();
-  heap->order.fence_device_synced(0, own ? Blocking::yes : Blocking::no);
+  cover_frees(heap, own ? Blocking::yes : Blocking::no);
   capture.device->finish_stand_ins();
   heap->collector.collect();
   heap->order.captures.begin(capture);
@@ -59,6 +64,13 @@ void Graphs::release_pool(PoolId pool) {
 
 void Graphs::begin_capture(PoolId pool, int index) {
   const Capture capture{pool, &runtime_.heaps.at(index).device().streams()};
+  // An old driver's waits come first, so that next to none is left for under the locks.
+  for (LockedHeap* heap : runtime_.heaps.started()) {
+    if (heap->index() != index) continue;
+    capture.device->finish_stand_ins();
+    cover_frees(HeapLock(*heap), Blocking::no);
+  }
+  capture.device->finish_stand_ins();
   const std::scoped_lock lock(runtime_.heaps.mutex());
   static_cast<void>(runtime_.pools().find(pool));
   captures_.reserve(captures_.size() + 1);

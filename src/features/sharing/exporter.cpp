@@ -56,20 +56,22 @@ Exporter::Exporter(Runtime& runtime) : book_(runtime.book), worker_([this] { ser
 
 void Exporter::recall() {
   std::unique_lock lock(leases_mutex_);
-  const std::vector<Lease> leases = std::exchange(leases_, {});
+  const auto leases = leases_;  // They stay, so that a thread which comes meanwhile waits too.
   lock.unlock();
-  std::ranges::for_each(leases, &Lease::recall);
+  for (const auto& lease : leases) lease->recall();
   const Deadline deadline = Deadline::clock::now() + recall_deadline;
-  for (const Lease& lease : leases) {
-    while (!lease.has_ended(recall_check) && Deadline::clock::now() < deadline) {
+  for (const auto& lease : leases) {
+    while (!lease->has_ended(recall_check) && Deadline::clock::now() < deadline) {
     }
   }
+  lock.lock();
+  std::erase_if(leases_, [&](const auto& each) { return std::ranges::count(leases, each) > 0; });
 }
 
 void Exporter::keep(Lease lease) {
   const std::scoped_lock lock(leases_mutex_);
-  std::erase_if(leases_, [](const Lease& each) { return each.has_ended(); });
-  leases_.push_back(std::move(lease));
+  std::erase_if(leases_, [](const auto& each) { return each->has_ended(); });
+  leases_.push_back(std::make_shared<Lease>(std::move(lease)));
 }
 
 Ticket Exporter::ticket_for(LockedHeap& locked, void* pointer) {

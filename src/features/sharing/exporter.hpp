@@ -56,7 +56,7 @@ class Exporter final : public Feature {
   const AddressBook& book_;
   std::atomic<bool> has_exported_ = false;
   std::mutex leases_mutex_;
-  std::vector<Lease> leases_;
+  std::vector<std::shared_ptr<Lease>> leases_;
   std::mutex mutex_;  // Guards the start and the stop.
   bool stopped_ = false;
   std::optional<Owner> name_;

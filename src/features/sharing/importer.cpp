@@ -34,7 +34,7 @@ Importer::Importer(Runtime& runtime, Graphs& graphs)
 }
 
 Span Importer::open(const Ticket& ticket, int device) {
-  Memory& memory = runtime_.heaps.at(device).memory();
+  const Memory& memory = runtime_.heaps.at(device).memory();
   if (ticket.mark != ticket_mark) {
     fail(Cause::invalid_argument, "this is no ticket of snugalloc {}: both processes must use it",
          SNUG_VERSION);

@@ -137,12 +137,15 @@ void Allocator::free(void* pointer) noexcept {
 // For MemPool(use_on_oom=True).
 void* Allocator::borrow_or_fail(size_t size, snug_malloc_options options) {
   const std::string reason = snug_last_error();
-  if (options.pool != 0) out_of_memory(size, options, reason);
+  // What a capture takes is its graph's for good.
+  if (options.pool != 0 || is_capturing(static_cast<cudaStream_t>(options.stream)))
+    out_of_memory(size, options, reason);
   for (const snug_pool pool : pools_.lenders(static_cast<c10::DeviceIndex>(options.device))) {
     options.pool = pool;
     void* pointer = nullptr;
     const snug_status status = snug_malloc_with(device_heap(), size, &options, &pointer);
-    if (status == SNUG_ERROR_OUT_OF_MEMORY) continue;
+    // Another thread may have released the pool.
+    if (status == SNUG_ERROR_OUT_OF_MEMORY || status == SNUG_ERROR_INVALID_ARGUMENT) continue;
     check(status);
     return pointer;
   }

@@ -26,7 +26,12 @@ class PinnedAllocator final : public at::HostAllocator {
         cudaStream_t current = c10::cuda::getCurrentCUDAStream(device).stream();
         if (is_capturing(current)) stream = current;
       }
-      check(snug_malloc(heap(), pinned_size_for(size), device, stream, &pointer));
+      const size_t roomy = pinned_size_for(size);
+      snug_status status = snug_malloc(heap(), roomy, device, stream, &pointer);
+      if (status == SNUG_ERROR_OUT_OF_MEMORY && roomy > size) {
+        status = snug_malloc(heap(), size, device, stream, &pointer);
+      }
+      check(status);
     }
     return {pointer, pointer, &free, c10::kCPU};
   }

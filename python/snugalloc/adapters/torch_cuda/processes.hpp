@@ -7,6 +7,7 @@
 
 #include <array>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace snug::torch_cuda {
@@ -40,7 +41,7 @@ inline std::string processes_on(c10::DeviceIndex device) {
   processes.resize(count);
   std::string text;
   for (const Process& process : processes) {
-    const bool own = process.id == static_cast<unsigned>(getpid());
+    const bool own = std::cmp_equal(process.id, getpid());
     text += own ? "Including non-PyTorch memory, this process" : c10::str("Process ", process.id);
     text += " has " + c10::CachingAllocator::format_size(process.bytes) + " memory in use. ";
   }
