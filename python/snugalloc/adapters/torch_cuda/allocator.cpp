@@ -115,6 +115,7 @@ void* Allocator::allocate_with(size_t size, const snug_malloc_options& options) 
 void Allocator::free(void* pointer) noexcept {
   if (pointer == nullptr) return;
   warn_on_failure([&] {
+    get().history_.note_free(pointer);
     if (Pools::inside_source()) {
       check(snug_free_as_allocated(device_heap(), pointer));  // No other call may be made.
       return;

@@ -67,8 +67,9 @@ void History::configure(bool enabled, caching::CreateContextFn gather, size_t mo
       entries_.clear();
       annotations_.clear();
     }
-    // Their frees will not be seen.
-    if (!enabled) births_.clear();
+    // As in PyTorch, a tensor keeps its call stack. The frees of other buffers will not be seen.
+    if (!enabled) std::erase_if(births_, [](const auto& each) { return !each.second.context; });
+    has_leftovers_ = !enabled && !births_.empty();
   }
   update_watching();
 }
@@ -164,6 +165,14 @@ Context History::context_of(const void* buffer) {
   const std::scoped_lock lock(mutex_);
   const auto birth = births_.find(buffer);
   return birth != births_.end() ? birth->second.context : nullptr;
+}
+
+void History::forget_leftover(const void* buffer) {
+  Context context;  // Its destructor runs without the lock.
+  const std::scoped_lock lock(mutex_);
+  if (enabled_) return;
+  if (auto birth = births_.extract(buffer)) context = std::move(birth.mapped().context);
+  has_leftovers_ = !births_.empty();
 }
 
 void* History::stream_of(const void* buffer) {

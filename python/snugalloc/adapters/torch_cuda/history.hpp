@@ -48,6 +48,10 @@ class History {
   void add(caching::TraceEntry::Action action, c10::DeviceIndex device, size_t address, size_t size,
            cudaStream_t stream = nullptr, const std::optional<std::string>& metadata = {});
   void annotate(const std::vector<std::pair<std::string, std::string>>& metadata);
+  // Before each free, for the call stacks that a recording has left behind.
+  void note_free(const void* buffer) {
+    if (has_leftovers_.load(std::memory_order_relaxed)) forget_leftover(buffer);
+  }
   Context context_of(const void* buffer);
   void* stream_of(const void* buffer);  // Null if its allocation was not recorded.
   void copy_to(caching::SnapshotInfo& snapshot);
@@ -63,6 +67,7 @@ class History {
   };
 
   void update_watching();
+  void forget_leftover(const void* buffer);
   void observe(const snug_event& event);
   static void on_event(void* history, const snug_event* event) noexcept;
   void append(caching::TraceEntry entry, const std::optional<std::string>& metadata = {});
@@ -70,6 +75,7 @@ class History {
   Pools& pools_;
   std::atomic<bool> enabled_ = false;
   std::atomic<bool> wanted_ = false;
+  std::atomic<bool> has_leftovers_ = false;
   std::atomic<caching::CreateContextFn> gather_ = nullptr;
   std::atomic<caching::RecordContext> when_ = caching::RecordContext::NEVER;
 
