@@ -90,8 +90,14 @@ TEST(ThreadsSharing, EitherSideMayEndFirst) {
 TEST(ThreadsSharing, Case17APageIsImportedOnceForAllItsBuffersAndForTheNextSending) {
   TwoProcesses rig;
   const auto imports = [&] { return rig.machine->calls(sim::Call::import_page); };
+  const auto open_files = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+  };
+  const auto before = open_files();
   for (int i = 0; i < 64; ++i) rig.open(rig.ticket_for(rig.allocate(64 * kib)));
   EXPECT_EQ(imports(), 2);
+  // The listener, its stop signal, and the two ends of the connection.
+  wait_until([&] { return open_files() == before + 4; });
 
   void* bucket = rig.allocate(2 * gib);
   rig.close(rig.open(rig.ticket_for(bucket)));

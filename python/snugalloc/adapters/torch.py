@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from .. import _cuda, _recording
-from .._errors import InstallError, UnsupportedError
+from .._errors import Error, InstallError, UnsupportedError
 from . import builder, torch_recipes
 
 _OLDEST = (2, 11)
@@ -102,13 +102,16 @@ def _guard_registration(adapter: ctypes.CDLL) -> None:
     register = group.register_mem_pool
 
     @functools.wraps(register)
-    def register_mem_pool(self: Any, pool: Any, *args: Any, **kwargs: Any) -> Any:
-        if adapter.snug_torch_pool_is_paged(*map(ctypes.c_uint64, pool.id)):
+    def register_mem_pool(self: Any, pool: Any, symm: bool = False) -> Any:
+        alike = adapter.snug_torch_prepare_to_register(*map(ctypes.c_uint64, pool.id))
+        if alike < 0:
+            raise Error("cannot make the pool keep its memory; the cause is on stderr")
+        if symm and not alike:
             raise UnsupportedError(
-                "on snugalloc, NCCL can register only a MemPool that has its own allocator, as in "
-                "MemPool(backend.mem_allocator), or no_split=True"
+                "on snugalloc, a MemPool for symmetric memory needs its own allocator, as in "
+                "MemPool(backend.mem_allocator), or must be registered before its first use"
             )
-        return register(self, pool, *args, **kwargs)
+        return register(self, pool, symm)
 
     group.register_mem_pool = register_mem_pool
 

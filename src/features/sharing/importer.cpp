@@ -27,6 +27,8 @@ Answer ask(const Channel& owner, const Question& question, std::vector<Descripto
 Importer::Importer(Runtime& runtime, Graphs& graphs)
     : runtime_(runtime), graphs_(graphs), worker_([this] {
         if (!runtime_.lifecycle.may_call_driver()) return;
+        while (spent_.close_one_in_a_lull()) {
+        }
         const std::scoped_lock lock(mutex_);
         end_leases();
       }) {
@@ -105,7 +107,9 @@ void Importer::fetch(Import& import, const Ticket& ticket, int device) {
     for (std::size_t i = 0, file = 0; i < pages.size(); ++i) {
       if (((more.wanted >> i) & 1) != 0) {
         if (file == files.size()) fail(Cause::driver, "this process has too many open files");
-        mirror.add(pages[i], files[file++].get());
+        mirror.add(pages[i], files[file].get());
+        spent_.add(std::move(files[file++]));
+        worker_.keep_period(recall_check);
       }
       mirror.use(pages[i]);
       import.pages.push_back(pages[i].address);
@@ -164,19 +168,21 @@ void Importer::end_leases() {
           const auto& [lease, last_close] = each.second;
           if (last_close > due && !lease.has_ended()) return false;
           drop_unused(Mirror::Time::max(), each.first);
+          spent_.close_all();
           return true;
         });
       },
       [&] { worker_.keep_period(lingering); });
-  if (leases_.empty()) worker_.rest();
+  if (leases_.empty() && spent_.empty()) worker_.rest();
 }
 
 void Importer::trim() {
   if (!has_imported_) return;
   // An import may be waiting for an owner that is stopped.
-  const std::unique_lock lock(mutex_, lingering / 10);
+  const std::unique_lock lock(mutex_, std::chrono::system_clock::now() + (lingering / 10));
   if (!lock) return;
   drop_unused(Mirror::Time::max());
+  spent_.close_all();
   leases_.clear();
 }
 
@@ -212,6 +218,7 @@ void Importer::close() {
     fail(Cause::unsupported, "cannot close imported buffers while a stream is capturing a graph");
   }
   drop_unused(Mirror::Time::max());
+  spent_.close_all();
   leases_.clear();
 }
 

@@ -4,6 +4,7 @@
 #include "features/sharing/channel.hpp"
 #include "features/sharing/lease.hpp"
 #include "features/sharing/mirror.hpp"
+#include "features/sharing/spent_files.hpp"
 #include "pages/page_store.hpp"
 
 namespace snug::sharing {
@@ -57,6 +58,7 @@ class Importer final : public Feature {
   Imports closed_;
   std::map<Owner, std::pair<Lease, Mirror::Time>> leases_;  // With the last close.
   std::atomic<bool> has_imported_ = false;
+  SpentFiles spent_;
   Worker worker_;
 };
 

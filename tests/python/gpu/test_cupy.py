@@ -38,7 +38,7 @@ def arrays():
     grown = live() - before
     del array
     return [same, grown, live() - before, cupy.empty(0).size,
-            cupy.get_default_memory_pool().total_bytes(), "torch" in sys.modules]
+            cupy.get_default_memory_pool().used_bytes(), "torch" in sys.modules]
 
 def pinned():
     before = live("pinned")

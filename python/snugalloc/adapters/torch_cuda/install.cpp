@@ -18,9 +18,11 @@ extern "C" SNUG_API const char* snug_install_torch_cuda() {
   return nullptr;
 }
 
-extern "C" SNUG_API int snug_torch_pool_is_paged(uint64_t first, uint64_t second) {
+// Returns 1 if the pool will have one layout on all ranks, 0 if not, and -1 after an error.
+extern "C" SNUG_API int snug_torch_prepare_to_register(uint64_t first, uint64_t second) {
   using namespace snug::torch_cuda;
-  bool paged = true;
-  warn_on_failure([&] { paged = Allocator::get().pools().is_paged({first, second}); });
-  return paged ? 1 : 0;
+  int result = -1;
+  warn_on_failure(
+      [&] { result = Allocator::get().pools().prepare_to_register({first, second}) ? 1 : 0; });
+  return result;
 }

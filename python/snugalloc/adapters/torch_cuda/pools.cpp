@@ -58,9 +58,10 @@ snug_pool Pools::pool_of(const Key& key) {
   Entry& entry = entry_of(key);
   if (entry.pool != 0) return entry.pool;
   snug_pool_options options{.struct_size = sizeof(snug_pool_options)};
+  if (entry.registered) options.strategy = "segments";
   if (!entry.splits) options.strategy = "buffers";
   // Its owner may register them with a network card, or count on the same layout on every rank.
-  if (entry.source || !entry.splits) options.flags = SNUG_KEEP_PAGES;
+  if (entry.keeps()) options.flags = SNUG_KEEP_PAGES;
   if (entry.source != nullptr) {
     options.allocate = allocate_from_source;
     options.release = release_to_source;
@@ -88,7 +89,7 @@ std::vector<snug_pool> Pools::lenders(c10::DeviceIndex device) {
   const std::scoped_lock lock(mutex_);
   std::vector<snug_pool> found;
   for (const auto& [key, entry] : entries_) {
-    if (key.first == device && entry.lends && entry.pool != 0 && (entry.source || !entry.splits)) {
+    if (key.first == device && entry.lends && entry.pool != 0 && entry.keeps()) {
       found.push_back(entry.pool);
     }
   }
@@ -99,15 +100,21 @@ void Pools::trim(c10::MempoolId_t id) {
   for (const snug_pool pool : names_.pools_of(id)) check(snug_trim_pool(device_heap(), pool));
 }
 
-bool Pools::is_paged(c10::MempoolId_t id) {
+bool Pools::prepare_to_register(c10::MempoolId_t id) {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::any_of(entries_, [&](const auto& each) {
-    const auto& [key, entry] = each;
-    if (key.second != id || entry.source || !entry.splits) return false;
-    snug_heap_info info{.struct_size = sizeof(snug_heap_info)};
-    check(snug_get_heap_info(device_heap(), key.first, &info));
-    return std::string_view(info.strategy) == "paged";
-  });
+  bool whole_segments = true;
+  for (auto& [key, entry] : entries_) {
+    if (key.second != id || entry.keeps()) continue;
+    if (entry.pool == 0) {
+      entry.registered = true;
+      continue;
+    }
+    // A pool keeps its addresses from its first capture on, even one that takes nothing.
+    check(snug_begin_capture(device_heap(), entry.pool, key.first));
+    check(snug_end_capture(device_heap(), entry.pool, key.first));
+    whole_segments = false;
+  }
+  return whole_segments;
 }
 
 void Pools::retain(c10::DeviceIndex device, c10::MempoolId_t id,

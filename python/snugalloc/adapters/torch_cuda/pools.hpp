@@ -26,7 +26,9 @@ class Pools {
   void release(c10::DeviceIndex device, c10::MempoolId_t id);
   // Gives back what the pool does not need, on every device.
   void trim(c10::MempoolId_t id);
-  bool is_paged(c10::MempoolId_t id);
+  // From now on the pool keeps its memory. False if it is too late for the same layout on all
+  // ranks.
+  bool prepare_to_register(c10::MempoolId_t id);
   int use_count(c10::DeviceIndex device, c10::MempoolId_t id);
   void forbid_splitting(c10::DeviceIndex device, c10::MempoolId_t id);
 
@@ -60,10 +62,13 @@ class Pools {
     int uses = 0;
     bool splits = true;
     bool lends = false;
+    bool registered = false;  // Before its first use.
     bool tagged = false;
     snug_pool twin = 0;
     std::shared_ptr<caching::CUDAAllocator> source;
     snug_pool pool = 0;  // Made on first use, when all its options are known.
+
+    [[nodiscard]] bool keeps() const { return source || !splits || registered; }
   };
 
   struct Route {

@@ -77,7 +77,7 @@ def case_22_a_pools_allocator_may_collect_garbage():
 
 
 @check
-def case_25_nccl_registers_only_pools_that_keep_their_memory():
+def case_25_a_pool_that_nccl_has_registered_keeps_its_memory():
     with tempfile.TemporaryDirectory() as folder:
         device = torch.device("cuda", 0)
         store = dist.FileStore(f"{folder}/store", 1)
@@ -90,13 +90,15 @@ def case_25_nccl_registers_only_pools_that_keep_their_memory():
         dist.all_reduce(tensor)
         right = all_equal(tensor, 1)
         backend.deregister_mem_pool(pool)
-        if on_snugalloc():
-            try:
-                backend.register_mem_pool(torch.cuda.MemPool())
-                right = False
-            except RuntimeError as error:
-                right = right and "its own allocator" in str(error)
-        del tensor, pool
+        plain = torch.cuda.MemPool()
+        with torch.cuda.use_mem_pool(plain):
+            tensor = torch.ones(MIB, device=device)
+        backend.register_mem_pool(plain)
+        del tensor
+        torch.cuda.empty_cache()
+        right = right and len(plain.snapshot()) == 1
+        backend.deregister_mem_pool(plain)
+        del plain, pool
         dist.destroy_process_group()
     return right
 
