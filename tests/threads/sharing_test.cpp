@@ -1,4 +1,5 @@
 // Two allocators on one simulated machine stand for two processes. They talk over a real socket.
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -107,6 +108,19 @@ TEST(ThreadsSharing, Case17APageIsImportedOnceForAllItsBuffersAndForTheNextSendi
   // A slow machine may have let the pages go meanwhile.
   EXPECT_TRUE(imports() == after_first ||
               std::chrono::steady_clock::now() - start > sharing::lingering / 2);
+}
+
+TEST(ThreadsSharing, ASpentDescriptorStaysOpenOnlyWhileThereAreManyToSpare) {
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
+  const rlimit low{256, usual.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &low), 0);
+  sharing::SpentFiles spent;
+  spent.add(Descriptor(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 200), "fcntl"));
+  EXPECT_TRUE(spent.empty());
+  spent.add(Descriptor(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0), "fcntl"));
+  EXPECT_FALSE(spent.empty());
+  EXPECT_EQ(setrlimit(RLIMIT_NOFILE, &usual), 0);
 }
 
 TEST(ThreadsSharing, APageThatLingersNeverStandsInForItsSuccessor) {

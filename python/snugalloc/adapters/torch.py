@@ -103,10 +103,12 @@ def _guard_registration(adapter: ctypes.CDLL) -> None:
 
     @functools.wraps(register)
     def register_mem_pool(self: Any, pool: Any, symm: bool = False) -> Any:
-        alike = adapter.snug_torch_prepare_to_register(*map(ctypes.c_uint64, pool.id))
-        if alike < 0:
+        ready = adapter.snug_torch_prepare_to_register(
+            *map(ctypes.c_uint64, pool.id), ctypes.c_bool(symm)
+        )
+        if ready < 0:
             raise Error("cannot make the pool keep its memory; the cause is on stderr")
-        if symm and not alike:
+        if not ready:
             raise UnsupportedError(
                 "on snugalloc, a MemPool for symmetric memory needs its own allocator, as in "
                 "MemPool(backend.mem_allocator), or must be registered before its first use"

@@ -140,13 +140,13 @@ void Importer::let_go(Import& import) {
   }
   undo_on_failure(
       [&] {
-        if (leases_.contains(import.name)) drop_unused(now, import.name);
+        if (leases_.contains(import.name)) give_back(now, import.name);
         auto [lease, theirs] = Lease::make();
         leases_.insert_or_assign(import.name, std::pair(std::move(lease), now));
         tell({&theirs, 1});
       },
       [&] {
-        drop_unused(now, import.name);
+        give_back(now, import.name);
         tell({});
       });
 }
@@ -158,6 +158,12 @@ void Importer::drop_unused(Mirror::Time time, const std::optional<Owner>& of) {
   }
 }
 
+// Before a lease ends, since the owner takes that to mean that nothing here keeps the pages.
+void Importer::give_back(Mirror::Time time, const std::optional<Owner>& of) {
+  drop_unused(time, of);
+  spent_.close_all();
+}
+
 void Importer::end_leases() {
   const Mirror::Time due = Mirror::Time::clock::now() - lingering;
   // A driver that refuses is asked again at a slower pace.
@@ -167,8 +173,7 @@ void Importer::end_leases() {
         std::erase_if(leases_, [&](const auto& each) {
           const auto& [lease, last_close] = each.second;
           if (last_close > due && !lease.has_ended()) return false;
-          drop_unused(Mirror::Time::max(), each.first);
-          spent_.close_all();
+          give_back(Mirror::Time::max(), each.first);
           return true;
         });
       },
@@ -181,8 +186,7 @@ void Importer::trim() {
   // An import may be waiting for an owner that is stopped.
   const std::unique_lock lock(mutex_, std::chrono::system_clock::now() + (lingering / 10));
   if (!lock) return;
-  drop_unused(Mirror::Time::max());
-  spent_.close_all();
+  give_back(Mirror::Time::max());
   leases_.clear();
 }
 
@@ -217,8 +221,7 @@ void Importer::close() {
   if (!closed_.empty()) {
     fail(Cause::unsupported, "cannot close imported buffers while a stream is capturing a graph");
   }
-  drop_unused(Mirror::Time::max());
-  spent_.close_all();
+  give_back(Mirror::Time::max());
   leases_.clear();
 }
 

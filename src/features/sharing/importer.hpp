@@ -44,6 +44,7 @@ class Importer final : public Feature {
   void let_go(Import& import);
   // Under the lock.
   void drop_unused(Mirror::Time time, const std::optional<Owner>& of = {});
+  void give_back(Mirror::Time time, const std::optional<Owner>& of = {});
   void end_leases();
   // A step of the reclaimer.
   bool make_room(const Demand& demand);

@@ -2,9 +2,10 @@
 
 #include <sys/resource.h>
 
-#include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "runtime/descriptor.hpp"
@@ -16,20 +17,21 @@ namespace snug::sharing {
 // Thread-safe.
 class SpentFiles {
  public:
-  // It is closed at once if many are waiting.
+  // It is closed at once if many are waiting, or if the process has few descriptors to spare. The
+  // kernel hands out the lowest number, so a high one tells that.
   void add(Descriptor file) {
+    // Before the lock, which whoever is closing the others takes again and again.
+    last_added_ = Clock::now();
     rlimit limit{};
     getrlimit(RLIMIT_NOFILE, &limit);
+    if (std::cmp_greater_equal(file.get(), limit.rlim_cur / 2)) return;
     const std::scoped_lock lock(mutex_);
-    last_added_ = Clock::now();
-    if (files_.size() < std::min<rlim_t>(most_files, limit.rlim_cur / 4)) {
-      files_.push_back(std::move(file));
-    }
+    if (files_.size() < most_files) files_.push_back(std::move(file));
   }
 
   bool close_one_in_a_lull() {
     const std::scoped_lock lock(mutex_);
-    if (files_.empty() || Clock::now() - last_added_ < lull) return false;
+    if (files_.empty() || Clock::now() - last_added_.load() < lull) return false;
     files_.pop_back();
     return true;
   }
@@ -46,12 +48,12 @@ class SpentFiles {
 
  private:
   using Clock = std::chrono::steady_clock;
-  static constexpr rlim_t most_files = 256;
+  static constexpr std::size_t most_files = 256;
   static constexpr std::chrono::milliseconds lull{20};
 
   std::mutex mutex_;
   std::vector<Descriptor> files_;
-  Clock::time_point last_added_;
+  std::atomic<Clock::time_point> last_added_;
 };
 
 }  // namespace snug::sharing

@@ -1,5 +1,7 @@
 #include "history.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <array>
 
@@ -30,6 +32,12 @@ Labels& own_labels() {
 }
 
 }  // namespace
+
+History::History(Pools& pools) : pools_(pools) {
+  // A child's frees must not wait for the mutex, which a thread of its parent may have held.
+  TORCH_CHECK(pthread_atfork(nullptr, nullptr, [] { has_leftovers_ = false; }) == 0,
+              "snugalloc: cannot register a fork handler");
+}
 
 History::Scope::Scope(const History& history, RecordContext level, cudaStream_t stream)
     : stream_(stream), outer_(innermost_scope) {
@@ -68,7 +76,10 @@ void History::configure(bool enabled, caching::CreateContextFn gather, size_t mo
       annotations_.clear();
     }
     // As in PyTorch, a tensor keeps its call stack. The frees of other buffers will not be seen.
-    if (!enabled) std::erase_if(births_, [](const auto& each) { return !each.second.context; });
+    if (!enabled) {
+      std::erase_if(births_,
+                    [](const auto& each) { return each.second.freed || !each.second.context; });
+    }
     has_leftovers_ = !enabled && !births_.empty();
   }
   update_watching();
@@ -122,6 +133,7 @@ void History::observe(const snug_event& event) {
              event.requested > 0 && birth != births_.end()) {
     shown.stream = birth->second.stream;
     if (!shown.context) shown.context = birth->second.context;
+    birth->second.freed = true;
     if (event.type == SNUG_EVENT_CACHED) births_.erase(birth);
   }
   append({actions.at(static_cast<size_t>(event.type)), static_cast<c10::DeviceIndex>(event.device),

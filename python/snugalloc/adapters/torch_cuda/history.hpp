@@ -18,7 +18,7 @@ using Context = std::shared_ptr<c10::GatheredContext>;
 // The heap's events as PyTorch's trace entries, with the call stack of each live buffer.
 class History {
  public:
-  explicit History(Pools& pools) : pools_(pools) {}
+  explicit History(Pools& pools);
 
   // Gives the events that this thread causes meanwhile its call stack. Gathering that takes the
   // GIL, which must not be done under the heap's lock.
@@ -64,6 +64,7 @@ class History {
   struct Birth {
     Context context;
     void* stream = nullptr;
+    bool freed = false;
   };
 
   void update_watching();
@@ -75,7 +76,7 @@ class History {
   Pools& pools_;
   std::atomic<bool> enabled_ = false;
   std::atomic<bool> wanted_ = false;
-  std::atomic<bool> has_leftovers_ = false;
+  static inline std::atomic<bool> has_leftovers_ = false;
   std::atomic<caching::CreateContextFn> gather_ = nullptr;
   std::atomic<caching::RecordContext> when_ = caching::RecordContext::NEVER;
 

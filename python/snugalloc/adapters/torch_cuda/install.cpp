@@ -18,11 +18,13 @@ extern "C" SNUG_API const char* snug_install_torch_cuda() {
   return nullptr;
 }
 
-// Returns 1 if the pool will have one layout on all ranks, 0 if not, and -1 after an error.
-extern "C" SNUG_API int snug_torch_prepare_to_register(uint64_t first, uint64_t second) {
+// Returns 1 if the pool may be registered, 0 if it cannot be symmetric, and -1 after an error.
+extern "C" SNUG_API int snug_torch_prepare_to_register(uint64_t first, uint64_t second,
+                                                       bool symmetric) {
   using namespace snug::torch_cuda;
   int result = -1;
-  warn_on_failure(
-      [&] { result = Allocator::get().pools().prepare_to_register({first, second}) ? 1 : 0; });
+  warn_on_failure([&] {
+    result = Allocator::get().pools().prepare_to_register({first, second}, symmetric) ? 1 : 0;
+  });
   return result;
 }

@@ -89,7 +89,8 @@ std::vector<snug_pool> Pools::lenders(c10::DeviceIndex device) {
   const std::scoped_lock lock(mutex_);
   std::vector<snug_pool> found;
   for (const auto& [key, entry] : entries_) {
-    if (key.first == device && entry.lends && entry.pool != 0 && entry.keeps()) {
+    if (key.first == device && entry.lends && entry.pool != 0 &&
+        (entry.keeps() || entry.registered_late)) {
       found.push_back(entry.pool);
     }
   }
@@ -100,21 +101,21 @@ void Pools::trim(c10::MempoolId_t id) {
   for (const snug_pool pool : names_.pools_of(id)) check(snug_trim_pool(device_heap(), pool));
 }
 
-bool Pools::prepare_to_register(c10::MempoolId_t id) {
+bool Pools::prepare_to_register(c10::MempoolId_t id, bool symmetric) {
   const std::scoped_lock lock(mutex_);
-  bool whole_segments = true;
   for (auto& [key, entry] : entries_) {
     if (key.second != id || entry.keeps()) continue;
     if (entry.pool == 0) {
       entry.registered = true;
       continue;
     }
+    if (symmetric) return false;
     // A pool keeps its addresses from its first capture on, even one that takes nothing.
     check(snug_begin_capture(device_heap(), entry.pool, key.first));
     check(snug_end_capture(device_heap(), entry.pool, key.first));
-    whole_segments = false;
+    entry.registered_late = true;
   }
-  return whole_segments;
+  return true;
 }
 
 void Pools::retain(c10::DeviceIndex device, c10::MempoolId_t id,

@@ -26,9 +26,9 @@ class Pools {
   void release(c10::DeviceIndex device, c10::MempoolId_t id);
   // Gives back what the pool does not need, on every device.
   void trim(c10::MempoolId_t id);
-  // From now on the pool keeps its memory. False if it is too late for the same layout on all
-  // ranks.
-  bool prepare_to_register(c10::MempoolId_t id);
+  // From now on the pool keeps its memory. False, and nothing changes, if it must have the same
+  // layout on all ranks and it is too late for that.
+  bool prepare_to_register(c10::MempoolId_t id, bool symmetric);
   int use_count(c10::DeviceIndex device, c10::MempoolId_t id);
   void forbid_splitting(c10::DeviceIndex device, c10::MempoolId_t id);
 
@@ -63,6 +63,7 @@ class Pools {
     bool splits = true;
     bool lends = false;
     bool registered = false;  // Before its first use.
+    bool registered_late = false;
     bool tagged = false;
     snug_pool twin = 0;
     std::shared_ptr<caching::CUDAAllocator> source;
