@@ -35,7 +35,7 @@ Labels& own_labels() {
 
 History::History(Pools& pools) : pools_(pools) {
   // A child's frees must not wait for the mutex, which a thread of its parent may have held.
-  TORCH_CHECK(pthread_atfork(nullptr, nullptr, [] { has_leftovers_ = false; }) == 0,
+  TORCH_CHECK(pthread_atfork(nullptr, nullptr, [] { has_leftovers = false; }) == 0,
               "snugalloc: cannot register a fork handler");
 }
 
@@ -80,7 +80,7 @@ void History::configure(bool enabled, caching::CreateContextFn gather, size_t mo
       std::erase_if(births_,
                     [](const auto& each) { return each.second.freed || !each.second.context; });
     }
-    has_leftovers_ = !enabled && !births_.empty();
+    has_leftovers = !enabled && !births_.empty();
   }
   update_watching();
 }
@@ -184,7 +184,7 @@ void History::forget_leftover(const void* buffer) {
   const std::scoped_lock lock(mutex_);
   if (enabled_) return;
   if (auto birth = births_.extract(buffer)) context = std::move(birth.mapped().context);
-  has_leftovers_ = !births_.empty();
+  has_leftovers = !births_.empty();
 }
 
 void* History::stream_of(const void* buffer) {

@@ -50,7 +50,7 @@ class History {
   void annotate(const std::vector<std::pair<std::string, std::string>>& metadata);
   // Before each free, for the call stacks that a recording has left behind.
   void note_free(const void* buffer) {
-    if (has_leftovers_.load(std::memory_order_relaxed)) forget_leftover(buffer);
+    if (has_leftovers.load(std::memory_order_relaxed)) forget_leftover(buffer);
   }
   Context context_of(const void* buffer);
   void* stream_of(const void* buffer);  // Null if its allocation was not recorded.
@@ -76,7 +76,7 @@ class History {
   Pools& pools_;
   std::atomic<bool> enabled_ = false;
   std::atomic<bool> wanted_ = false;
-  static inline std::atomic<bool> has_leftovers_ = false;
+  static inline std::atomic<bool> has_leftovers = false;
   std::atomic<caching::CreateContextFn> gather_ = nullptr;
   std::atomic<caching::RecordContext> when_ = caching::RecordContext::NEVER;
 
