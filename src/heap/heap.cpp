@@ -9,7 +9,8 @@ Heap::Heap(Memory& memory, Streams& streams, StrategyName strategy, const Poison
             arenas.for_each([&](Arena& arena) { arena.strategy->add_timelines(count); });
           },
           [this] { collector.collect(); }),
-      arenas(*this, memory, order, strategy, poison) {
+      arenas(*this, memory, order, strategy, poison),
+      paged_(dynamic_cast<Paged*>(arenas.main.strategy.get())) {
   devices = [&streams] { return std::vector{&streams}; };
 }
 

@@ -3,6 +3,7 @@
 #include "heap/lockstep.hpp"
 #include "heap/supplier.hpp"
 #include "heap/thread_caches.hpp"
+#include "placement/paged/paged.hpp"
 
 namespace snug {
 
@@ -80,6 +81,8 @@ class Heap : public HeapWide {
   void note_turn(TimelineId timeline);
   void tell(Change change, const Block& block, const Stream& stream);
 
+  // The main strategy if it is that one, which the fast path inlines.
+  Paged* const paged_;
   TimelineId turn_ = StreamTable::default_timeline;  // Made the last large allocation.
   std::size_t turn_length_ = 0;
   bool closed_ = false;
@@ -102,7 +105,9 @@ inline Address Heap::take_fast(std::size_t size, TimelineId timeline, StreamId s
   const Zone zone = zone_of(size);
   const Need need{align_up(size, min_alignment), min_alignment, zone, timeline, stream};
   Block* block = cache != nullptr ? cache->take(need.size, timeline) : nullptr;
-  if (block == nullptr) block = arenas.main.strategy->take(need);
+  if (block == nullptr) {
+    block = paged_ != nullptr ? paged_->take(need) : arenas.main.strategy->take(need);
+  }
   if (block == nullptr) [[unlikely]] {
     return 0;
   }
@@ -130,6 +135,8 @@ inline bool Heap::free_fast(Address address, std::optional<StreamId> stream, Str
   live.deactivate(arenas.main, *block, /*counted=*/true);
   if (cache != nullptr && zone_of(block->size) == Zone::small) {
     cache->put(block, mark, *arenas.main.strategy);
+  } else if (paged_ != nullptr) [[likely]] {
+    paged_->give(block, mark);
   } else {
     arenas.main.strategy->give(block, mark);
   }

@@ -35,12 +35,19 @@ class BlockList {
   // Cuts `block` at an address inside it. Returns the upper part, with the same state and mark.
   Block* split(Block* block, Address at) {
     SNUG_DCHECK(block->address < at && at < block->end());
-    Block* upper = create(*block);
-    upper->address = at;
-    upper->size = block->end() - at;
-    upper->before = block;
+    const std::size_t size = block->end() - at;
+    // Field by field: a copy of the whole would stall on the bytes that were only just written.
+    Block* upper = create({.address = at,
+                           .size = size,
+                           .before = block,
+                           .after = block->after,
+                           .clean = std::min(block->clean, size),
+                           .stream = block->stream,
+                           .tick = block->tick,
+                           .timeline = block->timeline,
+                           .state = block->state,
+                           .zone = block->zone});
     if (upper->after != nullptr) upper->after->before = upper;
-    upper->clean = std::min(block->clean, upper->size);
     block->clean -= upper->clean;
     block->size -= upper->size;
     block->after = upper;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <utility>
 
 #include "base/hot_lines.hpp"
 #include "core/block.hpp"
@@ -14,28 +15,29 @@ class FreeIndex {
   [[nodiscard]] bool empty() const { return rows_ == 0; }
   void list_hot(HotLines& lines) const { lines.add(rows_); }
 
+  // These two do without branches, since no processor can guess which bins are empty. Where a
+  // neighbour is missing, the block itself takes the store.
   void insert(Block* block) {
     const std::size_t bin = bin_of(block->size);
+    Block* next = std::exchange(heads_[bin], block);
+    (next != nullptr ? next : block)->previous = block;
     block->previous = nullptr;
-    block->next = heads_[bin];
-    if (block->next != nullptr) block->next->previous = block;
-    heads_[bin] = block;
+    block->next = next;
     columns_[bin / width] |= 1U << (bin % width);
     rows_ |= std::uint64_t{1} << (bin / width);
   }
 
   void erase(Block* block) {
-    block->examined = false;
-    if (block->next != nullptr) block->next->previous = block->previous;
-    if (block->previous != nullptr) {
-      block->previous->next = block->next;
-      return;
-    }
     const std::size_t bin = bin_of(block->size);
-    heads_[bin] = block->next;
-    if (block->next != nullptr) return;
-    columns_[bin / width] &= ~(1U << (bin % width));
-    if (columns_[bin / width] == 0) rows_ &= ~(std::uint64_t{1} << (bin / width));
+    Block* next = block->next;
+    Block* previous = block->previous;
+    block->examined = false;
+    (next != nullptr ? next : block)->previous = previous;
+    (previous != nullptr ? previous->next : heads_[bin]) = next;
+    const bool was_alone = next == previous;
+    const std::uint32_t columns = columns_[bin / width] ^= std::uint32_t{was_alone}
+                                                           << (bin % width);
+    rows_ ^= std::uint64_t{columns == 0} << (bin / width);
   }
 
   // Close to the best fit. May overlook a block that is within one bin of `size`.
@@ -86,8 +88,10 @@ class FreeIndex {
 
   static std::size_t bin_of(std::size_t size) {
     const std::size_t units = size / min_alignment;
-    const auto shift = static_cast<std::size_t>(std::bit_width(units | width)) - width_bits - 1;
-    return (shift * width) + (units >> shift);
+    // The place of the highest bit, in the form that compiles to one instruction.
+    const unsigned top = 63U ^ static_cast<unsigned>(std::countl_zero(units | width));
+    const unsigned shift = top - width_bits;
+    return (shift << width_bits) + (units >> shift);
   }
 
   [[nodiscard]] std::size_t first_from(std::size_t bin) const {
