@@ -51,7 +51,8 @@ Block* Supplier::take_or_pause(Arena& arena, const Need& need, Patience patience
 
 // Dearer ways to learn that memory is idle, worth trying before the heap outgrows its budget.
 Patience Supplier::ask_before_growing(const Arena& arena, const Need& need, const Stream& stream) {
-  order_.fence_unreachable(arena.budget.slack());
+  order_.fence_unreachable(arena.budget.slack(),
+                           planted("growth_blocks") ? Blocking::yes : Blocking::no);
   const Patience patience =
       need.timeline == idle_timeline ? Patience::none : arena.strategy->patience(need);
   if (patience != Patience::none) {

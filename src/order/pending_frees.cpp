@@ -110,7 +110,7 @@ std::optional<Mark> PendingFrees::add(Block* block, Usage& usage, const Stream& 
     free.others.push_back(freed);
     free.freed = order_.mark_remote({block->stream, &order_.streams.device()}, block->size);
   }
-  if (affinity.lockstep) {
+  if (affinity.lockstep && !planted("registered_pool_follows_the_device")) {
     free.holds.push_back({usage.pool()});
     for (const Mark mark : free.others) free.events.push_back(order_.event_for(mark));
   }

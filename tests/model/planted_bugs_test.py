@@ -16,6 +16,12 @@ UNMAPPED = "unmap of memory that queued work uses"
 EARLY = f"memory reused while|{UNMAPPED}"
 MISCOUNTED = "differ|internal error"
 
+OF_RANKS = {
+    "growth_blocks": "a rank has blocked",
+    "ties_go_by_address": "ranks disagree",
+    "registered_pool_follows_the_device": "ranks disagree",
+}
+
 SYMPTOMS = {
     # Stream order.
     "event_taken_for_finished": EARLY,
@@ -48,12 +54,15 @@ SYMPTOMS = {
     "page_leaves_the_wrong_zone": MISCOUNTED,
     "limit_checked_before_the_growth": r"internal error.*limits\.hard",
     "padding_not_counted": MISCOUNTED,
+    **OF_RANKS,
 }
 
 
 def run(bug):
+    alone, ranks = "Model.*:Failure.*:Failure/*", "Sim/Ranks.*/OldDriverInStreamOrder"
+    tests = ranks if bug in OF_RANKS else alone if bug else f"{alone}:{ranks}"
     return subprocess.run(
-        [PROGRAM, "--gtest_fail_fast", "--gtest_filter=Model.*:Failure.*:Failure/*"],
+        [PROGRAM, "--gtest_fail_fast", f"--gtest_filter={tests}"],
         env={**os.environ, "SNUG_BUG": bug},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

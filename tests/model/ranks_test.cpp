@@ -1,6 +1,7 @@
 // Several ranks run one random program at random speeds, and their kernels wait for each other as
 // collectives do. A rank that blocked on its device there could hang the job.
 #include "model/rank.hpp"
+#include "model/require.hpp"
 #include "support/sanitizer.hpp"
 
 namespace snug::model {
@@ -128,6 +129,7 @@ class Job {
         Host& host = hosts[i];
         for (auto burst = speed(); burst > 0 && done[i] < length && host.step(); --burst) {
           moved = true;
+          require(host.rank.machine->stalls() == 0, "a rank has blocked");
           if (++done[i] == length) host.send();
         }
         for (StreamHandle stream : {host.rank.compute, host.rank.network}) {
@@ -163,8 +165,7 @@ TEST_P(Ranks, NoneWaitsUnaskedAndAllAgreeOnTheirRegisteredPool) {
     Job job(GetParam(), seed);
     ASSERT_TRUE(job.run(400));
     for (const Host& host : job.hosts) {
-      ASSERT_EQ(host.rank.machine->stalls(), 0);
-      ASSERT_EQ(host.positions, job.hosts.front().positions);
+      ASSERT_EQ(host.positions, job.hosts.front().positions) << "ranks disagree";
       EXPECT_LT(3 * host.rank.segments(), host.positions.size());
     }
   }
@@ -180,6 +181,9 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(Rules{.name = "NewDriver"},
                     Rules{.name = "NewDriverInStreamOrder", .as_allocated = false},
                     Rules{.name = "OldDriver", .machine = {.device_events = false}},
+                    Rules{.name = "OldDriverInStreamOrder",
+                          .machine = {.device_events = false},
+                          .as_allocated = false},
                     Rules{.name = "NoAliases",
                           .machine = without_aliases({.device_events = false})},
                     Rules{.name = "Hip",

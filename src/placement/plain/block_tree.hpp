@@ -3,6 +3,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/check.hpp"
 #include "core/block.hpp"
 #include "placement/plain/allocations.hpp"
 
@@ -15,7 +16,9 @@ class BlockTree {
   using Key = std::tuple<StreamId, std::size_t, Address>;
 
   // Among blocks of one size, those of older allocations then come first, wherever they lie.
-  void break_ties_by(const Allocations& allocations) { ages_ = &allocations; }
+  void break_ties_by(const Allocations& allocations) {
+    if (!planted("ties_go_by_address")) ages_ = &allocations;
+  }
 
   void insert(Block* block) {
     Block** link = &root_;
