@@ -7,9 +7,10 @@ import random
 import subprocess
 import sys
 import time
+from statistics import median
 from typing import Any
 
-from common import COMMAND, card, count, environment, medians, print_table
+from common import COMMAND, card, count, environment, print_table
 
 MIB = 1 << 20
 BATCHES = 100
@@ -41,6 +42,9 @@ def train(job: str) -> dict[str, float]:
     import torch
 
     torch.cuda._sleep(1)
+    torch.cuda.synchronize()
+    torch._C._host_emptyCache()
+    torch.cuda.reset_peak_host_memory_stats()
     copies, ends = torch.cuda.Stream(), []
     loader = torch.utils.data.DataLoader(Batches(*JOBS[job]), None, num_workers=4, pin_memory=True)
     start = time.perf_counter()
@@ -59,26 +63,32 @@ def train(job: str) -> dict[str, float]:
     return {"held": held / MIB, "step": seconds / BATCHES * 1e3}
 
 
-def run(allocator: str, job: str) -> Any:
+def run(allocator: str, runs: int) -> Any:
     prefix = [str(COMMAND), "run", "--"] if allocator == "snugalloc" else []
-    command = [*prefix, sys.executable, __file__, "--job", job]
+    command = [*prefix, sys.executable, __file__, "--here", "--runs", str(runs)]
     return json.loads(subprocess.check_output(command, env=environment(allocator)))
+
+
+def spread(runs: list[dict[str, float]], key: str, style: str) -> str:
+    values = [each[key] for each in runs]
+    return f"{median(values):{style}} ({min(values):{style}} to {max(values):{style}})"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=count, default=1)
-    parser.add_argument("--job", choices=JOBS, help="runs it once, in this process")
+    parser.add_argument("--runs", type=count, default=5, help="each from an empty cache")
+    parser.add_argument("--here", action="store_true", help="prints this process's figures as JSON")
     args = parser.parse_args()
-    if args.job:
-        print(json.dumps(train(args.job)))
+    if args.here:
+        print(json.dumps({job: [train(job) for _ in range(args.runs)] for job in JOBS}))
         return
-    allocators, rows = ["snugalloc", "native"], []
-    for job in JOBS:
-        found = medians(allocators, args.runs, run, job)
-        held = [f"{found[name]['held']:.0f}" for name in allocators]
-        rows.append([job, *held, *(f"{found[name]['step']:.1f}" for name in allocators)])
-    header = [f"{what}, {name}" for what in ("held MiB", "ms a step") for name in allocators]
+    found = {name: run(name, args.runs) for name in ("snugalloc", "native")}
+    measures = {"held MiB": ("held", ".0f"), "ms a step": ("step", ".1f")}
+    header = [f"{what}, {name}" for what in measures for name in found]
+    rows = [
+        [job, *(spread(each[job], *how) for how in measures.values() for each in found.values())]
+        for job in JOBS
+    ]
     print_table(f"A DataLoader on {card()}", ["batch", *header], rows)
 
 
