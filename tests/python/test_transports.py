@@ -1,8 +1,13 @@
 """Case 25: libraries that would register or export mapped pages wrongly."""
 
 import json
+import sys
+from types import SimpleNamespace
 
 import pytest
+
+from snugalloc import UnsupportedError
+from snugalloc.adapters import torch_nccl
 
 SHOW = "import json, os; print(json.dumps(dict(os.environ)))"
 
@@ -46,3 +51,39 @@ def test_plain_allocations_need_none_of_it(box):
     env, _ = environment(box, SNUGALLOC_CONF="backend:sim, strategy:segments", UCX_TLS="all")
     assert env["UCX_TLS"] == "all"
     assert "NCCL_GRAPH_REGISTER" not in env
+
+
+class Adapter:
+    hides = False
+
+    def snug_torch_prepare_to_register(self, _first, _second, symmetric):
+        return int(not symmetric.value)
+
+    def snug_torch_hide_pages(self, hide):
+        self.hides = hide.value
+
+
+def test_nccl_sees_no_page_of_a_pool_and_the_user_is_told_once(monkeypatch, capsys):
+    adapter = Adapter()
+
+    class Group:
+        def register_mem_pool(self, pool, symm):
+            return adapter.hides
+
+        def deregister_mem_pool(self, pool):
+            raise RuntimeError(f"hidden: {adapter.hides}")
+
+    def pool(paged):
+        segment = {"is_expandable": paged, "allocated_size": 512}
+        return SimpleNamespace(id=(0, 1), snapshot=lambda: [segment])
+
+    monkeypatch.setitem(sys.modules, "torch.distributed", SimpleNamespace(ProcessGroupNCCL=Group))
+    torch_nccl.guard_registration(adapter)
+    for paged, lines in [(False, 0), (True, 1), (True, 0)]:
+        assert Group().register_mem_pool(pool(paged)) is True
+        assert capsys.readouterr().err.count("as unregistered") == lines
+    with pytest.raises(UnsupportedError, match="before its first use"):
+        Group().register_mem_pool(pool(True), symm=True)
+    with pytest.raises(RuntimeError, match="hidden: True"):
+        Group().deregister_mem_pool(pool(True))
+    assert not adapter.hides

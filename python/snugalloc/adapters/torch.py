@@ -4,15 +4,13 @@ import ctypes
 import functools
 import os
 import re
-import sys
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from .. import _cuda, _recording
-from .._errors import Error, InstallError, UnsupportedError
-from . import builder, torch_recipes
+from .._errors import InstallError
+from . import builder, torch_nccl, torch_recipes
 
 _OLDEST = (2, 11)
 _INTEL = "0x8086"
@@ -32,7 +30,9 @@ def install() -> None:
         _check_version()
         _check_not_started("CUDA", torch.cuda.is_initialized())
         _check_preloads()
-        _guard_registration(_load(torch_recipes.for_cuda(_describe(), torch.version.cuda)))
+        torch_nccl.guard_registration(
+            _load(torch_recipes.for_cuda(_describe(), torch.version.cuda))
+        )
         _recording.when_recording(_mark_optimizer_steps)
     elif getattr(torch.version, "xpu", None) and _has_intel_gpu():
         _check_version()
@@ -92,30 +92,6 @@ def _check_preloads() -> None:
             "so it would pause nothing. Use its hook_mode 'torch', use snugalloc.sleep, or run "
             "without snugalloc."
         )
-
-
-def _guard_registration(adapter: ctypes.CDLL) -> None:
-    """NCCL would keep a pool's addresses registered after their pages have gone."""
-    group = getattr(sys.modules.get("torch.distributed"), "ProcessGroupNCCL", None)
-    if group is None:
-        return
-    register = group.register_mem_pool
-
-    @functools.wraps(register)
-    def register_mem_pool(self: Any, pool: Any, symm: bool = False) -> Any:
-        ready = adapter.snug_torch_prepare_to_register(
-            *map(ctypes.c_uint64, pool.id), ctypes.c_bool(symm)
-        )
-        if ready < 0:
-            raise Error("cannot make the pool keep its memory; the cause is on stderr")
-        if not ready:
-            raise UnsupportedError(
-                "on snugalloc, a MemPool for symmetric memory needs its own allocator, as in "
-                "MemPool(backend.mem_allocator), or must be registered before its first use"
-            )
-        return register(self, pool, symm)
-
-    group.register_mem_pool = register_mem_pool
 
 
 def _load(recipe: builder.Recipe) -> ctypes.CDLL:

@@ -103,13 +103,15 @@ void Importer::fetch(Import& import, const Ticket& ticket, int device) {
     for (std::size_t i = 0; i < pages.size(); ++i) {
       if (!mirror.has(pages[i])) more.wanted |= std::uint64_t{1} << i;
     }
-    if (more.wanted != 0) ask(*import.owner, more, files, import.hold);
+    if (more.wanted != 0) {
+      worker_.keep_period(recall_check);
+      ask(*import.owner, more, files, import.hold);
+    }
     for (std::size_t i = 0, file = 0; i < pages.size(); ++i) {
       if (((more.wanted >> i) & 1) != 0) {
         if (file == files.size()) fail(Cause::driver, "this process has too many open files");
         mirror.add(pages[i], files[file].get());
         spent_.add(std::move(files[file++]));
-        worker_.keep_period(recall_check);
       }
       mirror.use(pages[i]);
       import.pages.push_back(pages[i].address);

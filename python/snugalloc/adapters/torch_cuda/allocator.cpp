@@ -1,9 +1,8 @@
 #include "allocator.hpp"
 
-#include <c10/core/impl/GPUTrace.h>
-
 #include "callers.hpp"
 #include "processes.hpp"
+#include "sanitizer.hpp"
 #include "streams.hpp"
 
 namespace snug::torch_cuda {
@@ -106,9 +105,7 @@ void* Allocator::allocate_with(size_t size, const snug_malloc_options& options) 
   }
   if (c10::memoryProfilingEnabled())
     warn_on_failure([&] { tell_profiler(buffer_around(pointer), 1); });
-  if (const auto* sanitizer = c10::impl::GPUTrace::get_trace()) {
-    (*sanitizer)->trace_gpu_memory_allocation(c10::kCUDA, reinterpret_cast<uintptr_t>(pointer));
-  }
+  trace_allocation(pointer);
   return pointer;
 }
 
@@ -123,9 +120,7 @@ void Allocator::free(void* pointer) noexcept {
     const History& history = get().history_;
     const bool profiling = c10::memoryProfilingEnabled();
     const snug_pointer_info buffer = profiling ? buffer_around(pointer) : snug_pointer_info{};
-    if (const auto* sanitizer = c10::impl::GPUTrace::get_trace()) {
-      (*sanitizer)->trace_gpu_memory_deallocation(c10::kCUDA, reinterpret_cast<uintptr_t>(pointer));
-    }
+    trace_free(pointer);
     std::optional<History::Scope> scope;
     if (history.wanted()) scope.emplace(history, caching::RecordContext::ALL);
     // PyTorch's allocator never gives a stream's memory to another, and waits for the device before

@@ -94,6 +94,8 @@ class Allocator final : public caching::CUDAAllocator {
     return {};
   }
   caching::SnapshotInfo snapshot(c10::MempoolId_t pool, bool with_traces) override;
+  // Whether this thread's snapshots leave mapped pages out. NCCL registers what a snapshot shows.
+  static inline thread_local bool hides_pages = false;
 
   // ---- History ----
   bool isHistoryEnabled() override { return history_.enabled(); }

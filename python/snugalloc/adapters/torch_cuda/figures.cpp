@@ -81,6 +81,7 @@ caching::SnapshotInfo Allocator::snapshot(c10::MempoolId_t pool, bool with_trace
     size_t active = 0;
     for (caching::SegmentInfo& segment : Layout(device).segments(pools_, history_)) {
       if (pool != c10::MempoolId_t{0, 0} && segment.owner_private_pool_id != pool) continue;
+      if (hides_pages && segment.is_expandable) continue;
       active += segment.active_size;
       snapshot.segments.push_back(std::move(segment));
     }

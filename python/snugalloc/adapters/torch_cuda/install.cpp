@@ -28,3 +28,7 @@ extern "C" SNUG_API int snug_torch_prepare_to_register(uint64_t first, uint64_t 
   });
   return result;
 }
+
+extern "C" SNUG_API void snug_torch_hide_pages(bool hide) {
+  snug::torch_cuda::Allocator::hides_pages = hide;
+}

@@ -43,14 +43,6 @@ std::map<void*, snug_event> Layout::live_buffers(snug_pool pool) const {
   return live;
 }
 
-void* Layout::allocation_around(const void* pointer) const {
-  const auto found = std::ranges::find_if(held_, [&](const snug_event& event) {
-    return event.type == SNUG_EVENT_SEGMENT_ADDED &&
-           reinterpret_cast<size_t>(pointer) - start_of(event) < event.size;
-  });
-  return found != held_.end() ? found->address : nullptr;
-}
-
 std::set<snug_pool> Layout::pools() const {
   std::set<snug_pool> found;
   for (const snug_event& event : held_) found.insert(event.pool);

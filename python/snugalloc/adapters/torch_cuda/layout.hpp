@@ -15,8 +15,6 @@ class Layout {
 
   // By address.
   [[nodiscard]] std::map<void*, snug_event> live_buffers(snug_pool pool) const;
-  // The start of the driver allocation that holds a byte. Null for pages.
-  [[nodiscard]] void* allocation_around(const void* pointer) const;
   [[nodiscard]] std::set<snug_pool> pools() const;  // That hold memory.
   // A segment is a driver allocation, or a run of mapped addresses whose buffers have one stream.
   [[nodiscard]] std::vector<caching::SegmentInfo> segments(Pools& pools, History& history) const;

@@ -67,7 +67,7 @@ snug_pool Pools::pool_of(const Key& key) {
     options.release = release_to_source;
     options.context = entry.source.get();
   }
-  entry.tagged = Untagged().left_a_pool();
+  entry.tagged = Untagged().left_a_pool() || entry.tagged;
   check(snug_create_pool(device_heap(), &options, &entry.pool));
   names_.add(entry.pool, key.second, entry.source);
   return entry.pool;
@@ -89,8 +89,7 @@ std::vector<snug_pool> Pools::lenders(c10::DeviceIndex device) {
   const std::scoped_lock lock(mutex_);
   std::vector<snug_pool> found;
   for (const auto& [key, entry] : entries_) {
-    if (key.first == device && entry.lends && entry.pool != 0 &&
-        (entry.keeps() || entry.registered_late)) {
+    if (key.first == device && entry.lends && entry.pool != 0 && entry.keeps()) {
       found.push_back(entry.pool);
     }
   }
@@ -105,15 +104,9 @@ bool Pools::prepare_to_register(c10::MempoolId_t id, bool symmetric) {
   const std::scoped_lock lock(mutex_);
   for (auto& [key, entry] : entries_) {
     if (key.second != id || entry.keeps()) continue;
-    if (entry.pool == 0) {
-      entry.registered = true;
-      continue;
-    }
-    if (symmetric) return false;
-    // A pool keeps its addresses from its first capture on, even one that takes nothing.
-    check(snug_begin_capture(device_heap(), entry.pool, key.first));
-    check(snug_end_capture(device_heap(), entry.pool, key.first));
-    entry.registered_late = true;
+    if (symmetric && entry.pool != 0) return false;
+    entry.registered = true;
+    entry.unregistered = std::exchange(entry.pool, 0);
   }
   return true;
 }
@@ -135,6 +128,7 @@ void Pools::release(c10::DeviceIndex device, c10::MempoolId_t id) {
   lock.unlock();
   release(entry.mapped().pool);
   release(entry.mapped().twin);
+  release(entry.mapped().unregistered);
 }
 
 void Pools::release(snug_pool pool) {
@@ -235,8 +229,11 @@ void Pools::end_failed_captures(bool own_have_begun) {
 
 const Pools::Route* Pools::find_route(c10::DeviceIndex device, cudaStream_t stream) {
   end_failed_captures(/*own_have_begun=*/!marks_captures<caching::CUDAAllocator>);
-  for (const Route& each : routes_) {
-    if (each.key.first == device && each.filter(stream)) return &each;
+  for (Route& each : routes_) {
+    if (each.key.first != device || !each.filter(stream)) continue;
+    // It may have been registered since the route began. A capture stays where it was announced.
+    if (!each.announced) each.pool = pool_of(each.key);
+    return &each;
   }
   return nullptr;
 }

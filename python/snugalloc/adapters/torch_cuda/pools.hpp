@@ -26,8 +26,8 @@ class Pools {
   void release(c10::DeviceIndex device, c10::MempoolId_t id);
   // Gives back what the pool does not need, on every device.
   void trim(c10::MempoolId_t id);
-  // From now on the pool keeps its memory. False, and nothing changes, if it must have the same
-  // layout on all ranks and it is too late for that.
+  // From now on the pool serves requests from whole driver allocations, and keeps them. False, and
+  // nothing changes, if it must have the same layout on all ranks and it is too late for that.
   bool prepare_to_register(c10::MempoolId_t id, bool symmetric);
   int use_count(c10::DeviceIndex device, c10::MempoolId_t id);
   void forbid_splitting(c10::DeviceIndex device, c10::MempoolId_t id);
@@ -62,10 +62,10 @@ class Pools {
     int uses = 0;
     bool splits = true;
     bool lends = false;
-    bool registered = false;  // Before its first use.
-    bool registered_late = false;
+    bool registered = false;
     bool tagged = false;
     snug_pool twin = 0;
+    snug_pool unregistered = 0;  // Has what was allocated before the registration.
     std::shared_ptr<caching::CUDAAllocator> source;
     snug_pool pool = 0;  // Made on first use, when all its options are known.
 

@@ -1,9 +1,11 @@
 // Tensors that go to other processes. Pages travel by ticket. A driver allocation travels by CUDA's
 // own handle, in the form that PyTorch's allocator sends and reads.
+#include <c10/cuda/CUDAGuard.h>
+#include <dlfcn.h>
+
 #include <cstring>
 
 #include "allocator.hpp"
-#include "layout.hpp"
 
 namespace snug::torch_cuda {
 namespace {
@@ -16,11 +18,26 @@ std::string bytes_of(const Value& value) {
   return {reinterpret_cast<const char*>(&value), sizeof(value)};
 }
 
-caching::ShareableHandle share_plainly(void* pointer, c10::DeviceIndex device) {
-  void* base = Layout(device).allocation_around(pointer);
-  TORCH_CHECK(base != nullptr, "snugalloc: ", pointer, " cannot be shared between processes");
+// The start of the driver allocation that holds a byte. The runtime has no call for that.
+void* allocation_around(void* pointer) {
+  static const auto ask = reinterpret_cast<int (*)(unsigned, const int*, void**, void*)>(
+      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuPointerGetAttributes"));
+  constexpr int range_start = 11;
+  void* base = nullptr;
+  void* answer = static_cast<void*>(&base);
+  const int error = ask(1, &range_start, &answer, pointer);
+  TORCH_CHECK(error == 0, "snugalloc: cuPointerGetAttributes failed with CUDA error ", error);
+  return base;
+}
+
+caching::ShareableHandle share_plainly(void* pointer) {
+  void* base = allocation_around(pointer);
   cudaIpcMemHandle_t handle;
-  C10_CUDA_CHECK(cudaIpcGetMemHandle(&handle, base));
+  if (const cudaError_t error = cudaIpcGetMemHandle(&handle, base)) {
+    static_cast<void>(cudaGetLastError());
+    TORCH_CHECK(false, "snugalloc: ", pointer,
+                " cannot be shared between processes: ", cudaGetErrorString(error));
+  }
   return {static_cast<char*>(pointer) - static_cast<char*>(base),
           std::string(plain_prefix) + bytes_of(handle)};
 }
@@ -46,9 +63,7 @@ caching::ShareableHandle Allocator::shareIpcHandle(void* pointer) {
   TORCH_CHECK(buffer.owned != 0, "snugalloc: ", pointer, " is in no live buffer");
   snug_ticket ticket;
   const snug_status status = snug_export(device_heap(), buffer.base, &ticket);
-  if (status == SNUG_ERROR_UNSUPPORTED) {
-    return share_plainly(pointer, static_cast<c10::DeviceIndex>(buffer.device));
-  }
+  if (status == SNUG_ERROR_UNSUPPORTED) return share_plainly(pointer);
   check(status);
   return {static_cast<char*>(pointer) - static_cast<char*>(buffer.base), bytes_of(ticket)};
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <c10/core/impl/GPUTrace.h>
 #include <c10/util/env.h>
 
 #include <atomic>
@@ -8,6 +7,7 @@
 #include <unordered_set>
 
 #include "heap.hpp"
+#include "sanitizer.hpp"
 
 namespace snug::torch_cuda {
 
@@ -31,18 +31,13 @@ class Uncached {
     std::unique_lock lock(live().mutex);
     live().pointers.insert(pointer);
     lock.unlock();
-    if (const auto* sanitizer = c10::impl::GPUTrace::get_trace()) {
-      (*sanitizer)->trace_gpu_memory_allocation(c10::kCUDA, reinterpret_cast<uintptr_t>(pointer));
-    }
+    trace_allocation(pointer);
     return pointer;
   }
 
   static void free(void* pointer) noexcept {
     warn_on_failure([&] {
-      if (const auto* sanitizer = c10::impl::GPUTrace::get_trace()) {
-        (*sanitizer)
-            ->trace_gpu_memory_deallocation(c10::kCUDA, reinterpret_cast<uintptr_t>(pointer));
-      }
+      trace_free(pointer);
       std::unique_lock lock(live().mutex);
       live().pointers.erase(pointer);
       lock.unlock();

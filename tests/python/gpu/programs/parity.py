@@ -94,9 +94,16 @@ def case_25_a_pool_that_nccl_has_registered_keeps_its_memory():
         with torch.cuda.use_mem_pool(plain):
             tensor = torch.ones(MIB, device=device)
         backend.register_mem_pool(plain)
-        del tensor
+        with torch.cuda.use_mem_pool(plain), torch.cuda.stream(torch.cuda.Stream()):
+            later = torch.ones(16 * MIB, device=device)
+            dist.all_reduce(later)
+            right = right and all_equal(later, 1)
+        dist.all_reduce(tensor)
+        right = right and all_equal(tensor, 1)
+        address = later.data_ptr()
+        del tensor, later
         torch.cuda.empty_cache()
-        right = right and len(plain.snapshot()) == 1
+        right = right and address in [segment["address"] for segment in plain.snapshot()]
         backend.deregister_mem_pool(plain)
         del plain, pool
         dist.destroy_process_group()

@@ -1,0 +1,20 @@
+// What PyTorch's checker of stream order has to hear of, if it is on.
+#pragma once
+
+#include <c10/core/impl/GPUTrace.h>
+
+namespace snug::torch_cuda {
+
+inline void trace_allocation(const void* pointer) {
+  if (const auto* sanitizer = c10::impl::GPUTrace::get_trace()) {
+    (*sanitizer)->trace_gpu_memory_allocation(c10::kCUDA, reinterpret_cast<uintptr_t>(pointer));
+  }
+}
+
+inline void trace_free(const void* pointer) {
+  if (const auto* sanitizer = c10::impl::GPUTrace::get_trace()) {
+    (*sanitizer)->trace_gpu_memory_deallocation(c10::kCUDA, reinterpret_cast<uintptr_t>(pointer));
+  }
+}
+
+}  // namespace snug::torch_cuda
