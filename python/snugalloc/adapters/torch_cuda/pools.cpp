@@ -41,6 +41,18 @@ void release_to_source(void* source, void* pointer, size_t /*size*/, int device)
   call_source(device, [&] { static_cast<caching::CUDAAllocator*>(source)->raw_delete(pointer); });
 }
 
+bool has_pages(c10::DeviceIndex device) {
+  snug_heap_info info{.struct_size = sizeof(info)};
+  check(snug_get_heap_info(device_heap(), device, &info));
+  return std::string_view(info.strategy) == "paged";
+}
+
+// A pool keeps its addresses from its first capture on, even one that takes nothing.
+void keep_addresses(snug_pool pool, c10::DeviceIndex device) {
+  check(snug_begin_capture(device_heap(), pool, device));
+  check(snug_end_capture(device_heap(), pool, device));
+}
+
 }  // namespace
 
 bool Pools::inside_source() {
@@ -67,7 +79,12 @@ snug_pool Pools::pool_of(const Key& key) {
     options.release = release_to_source;
     options.context = entry.source.get();
   }
-  entry.tagged = Untagged().left_a_pool() || entry.tagged;
+  // Only the first use may give it the thread's tag.
+  if (entry.registered_late) {
+    options.tag = "";
+  } else {
+    entry.tagged = Untagged().left_a_pool();
+  }
   check(snug_create_pool(device_heap(), &options, &entry.pool));
   names_.add(entry.pool, key.second, entry.source);
   return entry.pool;
@@ -103,10 +120,17 @@ void Pools::trim(c10::MempoolId_t id) {
 bool Pools::prepare_to_register(c10::MempoolId_t id, bool symmetric) {
   const std::scoped_lock lock(mutex_);
   for (auto& [key, entry] : entries_) {
-    if (key.second != id || entry.keeps()) continue;
-    if (symmetric && entry.pool != 0) return false;
+    if (key.second != id) continue;
+    const bool late = entry.pool != 0 && !entry.keeps();
+    if (symmetric && (late || entry.registered_late)) return false;
+    if (entry.keeps()) continue;
+    if (late && has_pages(key.first)) {
+      entry.unregistered = std::exchange(entry.pool, 0);
+    } else if (late) {
+      keep_addresses(entry.pool, key.first);
+    }
     entry.registered = true;
-    entry.unregistered = std::exchange(entry.pool, 0);
+    entry.registered_late = late;
   }
   return true;
 }
@@ -167,6 +191,8 @@ void Pools::begin(c10::DeviceIndex device, c10::MempoolId_t id, Filter filter) {
   const Key key{device, id};
   Entry& entry = entries_[key];
   const snug_pool pool = pool_of(key);
+  // The graph may use any tensor of the pool, also after it is freed.
+  if (captures && entry.unregistered != 0) keep_addresses(entry.unregistered, device);
   if (captures) check(snug_begin_capture(device_heap(), pool, device));
   ++entry.uses;
   routes_.push_front(

@@ -63,9 +63,10 @@ class Pools {
     bool splits = true;
     bool lends = false;
     bool registered = false;
+    bool registered_late = false;  // After its first use.
     bool tagged = false;
     snug_pool twin = 0;
-    snug_pool unregistered = 0;  // Has what was allocated before the registration.
+    snug_pool unregistered = 0;  // Has the pages from before a late registration.
     std::shared_ptr<caching::CUDAAllocator> source;
     snug_pool pool = 0;  // Made on first use, when all its options are known.
 
