@@ -130,13 +130,14 @@ void Allocator::free(void* pointer) noexcept {
   });
 }
 
-// For MemPool(use_on_oom=True).
+// For MemPool(use_on_oom=True), and for a pool that was registered late.
 void* Allocator::borrow_or_fail(size_t size, snug_malloc_options options) {
   const std::string reason = snug_last_error();
   // What a capture takes is its graph's for good.
-  if (options.pool != 0 || is_capturing(static_cast<cudaStream_t>(options.stream)))
+  if (options.pool == 0 && is_capturing(static_cast<cudaStream_t>(options.stream)))
     out_of_memory(size, options, reason);
-  for (const snug_pool pool : pools_.lenders(static_cast<c10::DeviceIndex>(options.device))) {
+  for (const snug_pool pool :
+       pools_.lenders(static_cast<c10::DeviceIndex>(options.device), options.pool)) {
     options.pool = pool;
     void* pointer = nullptr;
     const snug_status status = snug_malloc_with(device_heap(), size, &options, &pointer);

@@ -102,15 +102,23 @@ void Pools::set_lending(c10::DeviceIndex device, c10::MempoolId_t id, bool lends
 }
 
 // The others give their cache up by themselves.
-std::vector<snug_pool> Pools::lenders(c10::DeviceIndex device) {
+std::vector<snug_pool> Pools::lenders(c10::DeviceIndex device, snug_pool borrower) {
   const std::scoped_lock lock(mutex_);
   std::vector<snug_pool> found;
   for (const auto& [key, entry] : entries_) {
-    if (key.first == device && entry.lends && entry.pool != 0 && entry.keeps()) {
-      found.push_back(entry.pool);
-    }
+    if (key.first != device || (borrower != 0 ? entry.pool != borrower : !entry.lends)) continue;
+    if (borrower == 0 && entry.pool != 0 && entry.keeps()) found.push_back(entry.pool);
+    if (entry.unregistered != 0) found.push_back(entry.unregistered);
   }
   return found;
+}
+
+// A graph may use any tensor of its pool, also after that is freed.
+void Pools::keep_unregistered(const Key& key) {
+  Entry& entry = entry_of(key);
+  if (entry.unregistered == 0 || entry.unregistered_is_kept) return;
+  keep_addresses(entry.unregistered, key.first);
+  entry.unregistered_is_kept = true;
 }
 
 void Pools::trim(c10::MempoolId_t id) {
@@ -191,8 +199,7 @@ void Pools::begin(c10::DeviceIndex device, c10::MempoolId_t id, Filter filter) {
   const Key key{device, id};
   Entry& entry = entries_[key];
   const snug_pool pool = pool_of(key);
-  // The graph may use any tensor of the pool, also after it is freed.
-  if (captures && entry.unregistered != 0) keep_addresses(entry.unregistered, device);
+  if (captures) keep_unregistered(key);
   if (captures) check(snug_begin_capture(device_heap(), pool, device));
   ++entry.uses;
   routes_.push_front(
@@ -258,7 +265,10 @@ const Pools::Route* Pools::find_route(c10::DeviceIndex device, cudaStream_t stre
   for (Route& each : routes_) {
     if (each.key.first != device || !each.filter(stream)) continue;
     // It may have been registered since the route began. A capture stays where it was announced.
-    if (!each.announced) each.pool = pool_of(each.key);
+    if (!each.announced && entry_of(each.key).unregistered != 0) {
+      each.pool = pool_of(each.key);
+      if (is_capturing(stream)) keep_unregistered(each.key);
+    }
     return &each;
   }
   return nullptr;

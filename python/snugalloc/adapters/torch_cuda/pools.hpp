@@ -50,7 +50,8 @@ class Pools {
   snug_pool route_workspace(c10::DeviceIndex device, cudaStream_t stream);
   // Those that serve ordinary requests too when memory is short.
   void set_lending(c10::DeviceIndex device, c10::MempoolId_t id, bool lends);
-  std::vector<snug_pool> lenders(c10::DeviceIndex device);
+  // A pool borrows only from what it had before a late registration.
+  std::vector<snug_pool> lenders(c10::DeviceIndex device, snug_pool borrower);
   snug_pool pool_of(c10::DeviceIndex device, c10::MempoolId_t id);
   // {0, 0} for what is not PyTorch's pool. Safe under the heap's lock.
   c10::MempoolId_t id_of(snug_pool pool) { return names_.id_of(pool); }
@@ -67,6 +68,7 @@ class Pools {
     bool tagged = false;
     snug_pool twin = 0;
     snug_pool unregistered = 0;  // Has the pages from before a late registration.
+    bool unregistered_is_kept = false;
     std::shared_ptr<caching::CUDAAllocator> source;
     snug_pool pool = 0;  // Made on first use, when all its options are known.
 
@@ -87,6 +89,7 @@ class Pools {
   Entry& entry_of(const Key& key);
   snug_pool pool_of(const Key& key);
   const Route* find_route(c10::DeviceIndex device, cudaStream_t stream);
+  void keep_unregistered(const Key& key);
   void release(snug_pool pool);
   static void withdraw(Route& route);
   void end_failed_captures(bool own_have_begun);
