@@ -108,7 +108,8 @@ std::vector<snug_pool> Pools::lenders(c10::DeviceIndex device, snug_pool borrowe
   for (const auto& [key, entry] : entries_) {
     if (key.first != device || (borrower != 0 ? entry.pool != borrower : !entry.lends)) continue;
     if (borrower == 0 && entry.pool != 0 && entry.keeps()) found.push_back(entry.pool);
-    if (entry.unregistered != 0) found.push_back(entry.unregistered);
+    // For nobody else: it may sleep, and graphs may use what is free in it.
+    if (borrower != 0 && entry.unregistered != 0) found.push_back(entry.unregistered);
   }
   return found;
 }
