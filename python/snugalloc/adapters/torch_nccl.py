@@ -53,8 +53,8 @@ def _prepare(adapter: ctypes.CDLL, pool: Any, symmetric: bool) -> None:
 def _say_that_tensors_are_left_out() -> None:
     print(
         "snugalloc: this MemPool has tensors from before its registration. NCCL treats them as "
-        "unregistered, which can be slower. Register the pool before its first use, or make it with "
-        "MemPool(backend.mem_allocator).",
+        "unregistered, which can be slower. Register the pool before its first use, or make it "
+        "with MemPool(backend.mem_allocator).",
         file=sys.stderr,
     )
 
