@@ -81,7 +81,8 @@ class Heap : public HeapWide {
   void note_turn(TimelineId timeline);
   void tell(Change change, const Block& block, const Stream& stream);
 
-  // The main strategy if it is that one, which the fast path inlines.
+  // The main strategy if it is that one, which the fast path inlines. Not `Strategy::paged`, which
+  // would bypass a quarantine.
   Paged* const paged_;
   TimelineId turn_ = StreamTable::default_timeline;  // Made the last large allocation.
   std::size_t turn_length_ = 0;

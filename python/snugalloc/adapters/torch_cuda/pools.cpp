@@ -101,15 +101,15 @@ void Pools::set_lending(c10::DeviceIndex device, c10::MempoolId_t id, bool lends
     found->second.lends = lends;
 }
 
-// The others give their cache up by themselves.
 std::vector<snug_pool> Pools::lenders(c10::DeviceIndex device, snug_pool borrower) {
   const std::scoped_lock lock(mutex_);
   std::vector<snug_pool> found;
   for (const auto& [key, entry] : entries_) {
-    if (key.first != device || (borrower != 0 ? entry.pool != borrower : !entry.lends)) continue;
-    if (borrower == 0 && entry.pool != 0 && entry.keeps()) found.push_back(entry.pool);
+    if (key.first != device || entry.pool == 0) continue;
+    // The others give their cache up by themselves.
+    if (borrower == 0 && entry.lends && entry.keeps()) found.push_back(entry.pool);
     // For nobody else: it may sleep, and graphs may use what is free in it.
-    if (borrower != 0 && entry.unregistered != 0) found.push_back(entry.unregistered);
+    if (borrower == entry.pool && entry.unregistered != 0) found.push_back(entry.unregistered);
   }
   return found;
 }
@@ -200,8 +200,10 @@ void Pools::begin(c10::DeviceIndex device, c10::MempoolId_t id, Filter filter) {
   const Key key{device, id};
   Entry& entry = entries_[key];
   const snug_pool pool = pool_of(key);
-  if (captures) keep_unregistered(key);
-  if (captures) check(snug_begin_capture(device_heap(), pool, device));
+  if (captures) {
+    keep_unregistered(key);
+    check(snug_begin_capture(device_heap(), pool, device));
+  }
   ++entry.uses;
   routes_.push_front(
       {key, pool, std::move(filter), origin, std::this_thread::get_id(), of_graph, captures});
