@@ -63,30 +63,33 @@ def train(job: str) -> dict[str, float]:
     return {"held": held / MIB, "step": seconds / BATCHES * 1e3}
 
 
-def run(allocator: str, runs: int) -> Any:
+def run(allocator: str) -> Any:
     prefix = [str(COMMAND), "run", "--"] if allocator == "snugalloc" else []
-    command = [*prefix, sys.executable, __file__, "--here", "--runs", str(runs)]
+    command = [*prefix, sys.executable, __file__, "--here"]
     return json.loads(subprocess.check_output(command, env=environment(allocator)))
 
 
-def spread(runs: list[dict[str, float]], key: str, style: str) -> str:
-    values = [each[key] for each in runs]
+def spread(runs: list[Any], job: str, key: str, style: str) -> str:
+    values = [each[job][key] for each in runs]
     return f"{median(values):{style}} ({min(values):{style}} to {max(values):{style}})"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=count, default=5, help="each from an empty cache")
+    parser.add_argument("--runs", type=count, default=5, help="the allocators take turns")
     parser.add_argument("--here", action="store_true", help="prints this process's figures as JSON")
     args = parser.parse_args()
     if args.here:
-        print(json.dumps({job: [train(job) for _ in range(args.runs)] for job in JOBS}))
+        print(json.dumps({job: train(job) for job in JOBS}))
         return
-    found = {name: run(name, args.runs) for name in ("snugalloc", "native")}
+    found: dict[str, list[Any]] = {"snugalloc": [], "native": []}
+    for turn in range(args.runs):
+        for name in list(found)[:: -1 if turn % 2 else 1]:
+            found[name].append(run(name))
     measures = {"held MiB": ("held", ".0f"), "ms a step": ("step", ".1f")}
     header = [f"{what}, {name}" for what in measures for name in found]
     rows = [
-        [job, *(spread(each[job], *how) for how in measures.values() for each in found.values())]
+        [job, *(spread(each, job, *how) for how in measures.values() for each in found.values())]
         for job in JOBS
     ]
     print_table(f"A DataLoader on {card()}", ["batch", *header], rows)
