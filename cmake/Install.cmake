@@ -2,6 +2,7 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS snugalloc EXPORT snugalloc)
+install(TARGETS snug_hooks DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/snugalloc TYPE INCLUDE)
 foreach(module snug_hip snug_sycl)
   if(TARGET ${module})

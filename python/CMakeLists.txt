@@ -35,6 +35,7 @@ install(TARGETS snug_native LIBRARY DESTINATION . ${component})
 install(TARGETS snug_cli RUNTIME DESTINATION bin ${component})
 # A wheel would turn the link into a second copy, with a heap of its own.
 install(TARGETS snugalloc LIBRARY DESTINATION lib ${component} NAMELINK_SKIP)
+install(TARGETS snug_hooks LIBRARY DESTINATION lib ${component})
 foreach(module snug_hip snug_sycl)
   if(TARGET ${module})
     install(TARGETS ${module} LIBRARY DESTINATION lib/snugalloc ${component})

@@ -62,6 +62,7 @@ add_library(snug_core STATIC
   runtime/limits.cpp
   runtime/locked_heap.cpp
   runtime/out_of_memory.cpp
+  runtime/outside_memory.cpp
   runtime/pools.cpp
   runtime/pressure_hooks.cpp
   runtime/process.cpp
@@ -122,11 +123,13 @@ set_target_properties(snug_api PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 
 target_include_directories(snug_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(snug_api PUBLIC snug_core)
 
-add_library(snugalloc SHARED $<TARGET_OBJECTS:snug_api>)
+include(hooks/hooks.cmake)
+
+add_library(snugalloc SHARED $<TARGET_OBJECTS:snug_api> $<TARGET_OBJECTS:snug_hooked_calls>)
 add_library(snugalloc::snugalloc ALIAS snugalloc)
 target_include_directories(snugalloc PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-add_dependencies(snugalloc snug_modules)
+add_dependencies(snugalloc snug_modules snug_hooks)
 target_link_libraries(snugalloc PRIVATE snug_core)
 # Never unloaded: the default allocator, and the memory it holds, last as long as the process.
 target_link_options(snugalloc PRIVATE
@@ -190,11 +193,16 @@ if(SNUG_BUILD_CLI)
     cli/replay_command.cpp
     cli/report_command.cpp
     cli/run_command.cpp
+    cli/run_hooks.cpp
+    cli/run_libraries.cpp
+    cli/run_python.cpp
     cli/trace_output.cpp)
   set_target_properties(snug_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   # It only parses and prints, and its libraries are slow to optimise.
   target_compile_options(snug_cli PRIVATE $<$<CONFIG:Release>:-O1>)
   target_link_libraries(snug_cli PRIVATE snug_trace CLI11::CLI11 nlohmann_json::nlohmann_json)
   set_target_properties(snug_cli PROPERTIES OUTPUT_NAME snugalloc)
-  add_dependencies(snug_cli snug_modules)
+  file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  target_compile_definitions(snug_cli PRIVATE SNUG_INSTALLED_LIBRARIES="${to_libraries}")
+  add_dependencies(snug_cli snugalloc)
 endif()

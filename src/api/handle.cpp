@@ -42,6 +42,10 @@ Handles& default_allocator() {
   return *made;
 }
 
+Handles* default_allocator_if_made() {
+  return made.load(std::memory_order_acquire);
+}
+
 bool is_default_allocator(const Handles& handles) {
   return &handles == made;
 }

@@ -35,6 +35,8 @@ class Handles {
 // Made on first use, again after a failure, and never destroyed: buffers are freed from static
 // destructors, when the driver may be gone.
 Handles& default_allocator();
+// Null until then.
+Handles* default_allocator_if_made();
 bool is_default_allocator(const Handles& handles);
 void configure_default_allocator(std::string_view settings);
 

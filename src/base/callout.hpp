@@ -24,6 +24,7 @@ class Callout {
   static bool within(const void* owner_or_lock) {
     return in_process.load(std::memory_order_relaxed) != 0 && search(owner_or_lock);
   }
+  static bool within_any() { return innermost != nullptr; }
 
  private:
   [[gnu::noinline]] static bool search(const void* wanted) {

@@ -66,4 +66,19 @@ void report_on_failure(const Step& step) noexcept {
   }
 }
 
+// Goes on after an error: it throws the first, and reports the rest.
+template <typename Range, typename Step>
+void for_each_despite_errors(const Range& range, const Step& step) {
+  std::exception_ptr first;
+  for (const auto& each : range) {
+    try {
+      step(each);
+    } catch (const std::exception& error) {
+      if (first) report(error);
+      if (!first) first = std::current_exception();
+    }
+  }
+  if (first) std::rethrow_exception(first);
+}
+
 }  // namespace snug

@@ -26,8 +26,14 @@ int run_fit(const TraceOptions& source, const std::optional<std::string>& strate
 int run_report(const TraceOptions& source, const std::string& output);
 int run_info(bool json);
 
+struct RunOptions {
+  bool summary = false;
+  bool all = false;
+  bool no_preload = false;
+  std::optional<std::string> record;
+};
+
 // Replaces this process with `command`, a list that ends in null, or throws.
-[[noreturn]] void run_program(char** command, bool summary,
-                              const std::optional<std::string>& record);
+[[noreturn]] void run_program(char** command, const RunOptions& options);
 
 }  // namespace snug::cli

@@ -95,13 +95,20 @@ int run(int argc, char** argv) {
   CLI::App* info = app.add_subcommand("info", "List backends, devices and settings");
   info->add_flag("--json", json, "Print one JSON object");
 
-  bool summary = false;
+  RunOptions running;
   CLI::App* program = app.add_subcommand(
-      "run", "Run a Python program on snugalloc: snugalloc run [OPTIONS] -- COMMAND...");
-  program->add_flag("--summary", summary, "Print each process's memory figures when it ends");
-  std::optional<std::string> record;
-  program->add_option("--record", record, "Record the allocations for replay; %p is the process id")
+      "run", "Run a program on snugalloc: snugalloc run [OPTIONS] -- COMMAND...");
+  program->add_flag("--summary", running.summary,
+                    "Print each process's memory figures when it ends");
+  program
+      ->add_option("--record", running.record,
+                   "Record the allocations for replay; %p is the process id")
       ->type_name("FILE");
+  CLI::Option* all = program->add_flag("--all", running.all, "Serve cudaMalloc and hipMalloc too");
+  program
+      ->add_flag("--no-preload", running.no_preload,
+                 "No driver hooks: serve only PyTorch, CuPy and Numba")
+      ->excludes(all);
   program->footer("The exit status is the command's.");
 
   const int own = count_own(argc, argv);
@@ -112,7 +119,7 @@ int run(int argc, char** argv) {
   }
   if (*program) {
     const bool separated = own < argc && argv[own] == std::string_view("--");
-    run_program(argv + own + (separated ? 1 : 0), summary, record);
+    run_program(argv + own + (separated ? 1 : 0), running);
   }
   int status = exit_done;
   if (*replay) status = run_replay(source, options, json);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "features/contexts/contexts.hpp"
 #include "features/copies/registrations.hpp"
 #include "features/debug/debugging.hpp"
 #include "features/recording/recording.hpp"
@@ -15,7 +16,7 @@ class Instance final : public Runtime {
   Instance(std::shared_ptr<Backend> opened, Settings chosen)
       : Runtime(std::move(opened), std::move(chosen)) {
     // The recording comes after all that may keep a heap from starting.
-    open({&debugging, &attachments, &graphs, &sleeping, &exporter, &recording, &importer,
+    open({&debugging, &attachments, &graphs, &contexts, &sleeping, &exporter, &recording, &importer,
           &registrations});
   }
   ~Instance() {
@@ -24,6 +25,7 @@ class Instance final : public Runtime {
 
   Attachments attachments{*this};
   Graphs graphs{*this, attachments, [this] { importer.sweep(); }};
+  Contexts contexts{*this};
   SleepingPools sleeping{*this, graphs};
   Debugging debugging{*this, sleeping};
   recording::Recording recording{*this};

@@ -103,6 +103,7 @@ void Heap::note_turn(TimelineId timeline) {
 Address Heap::hand_out(Arena& arena, Block* block, const Request& request) {
   const Stream& stream = request.stream;
   block->needs_idle = request.order != Order::stream;
+  block->hooked = false;
   block->per_thread = stream.per_thread;
   block->recyclable = stream.recyclable && !order.streams[order.timeline_of(stream)].attached;
   const Address address = live.add(arena, block, request.size, stream.id);

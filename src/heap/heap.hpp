@@ -113,7 +113,7 @@ inline Address Heap::take_fast(std::size_t size, TimelineId timeline, StreamId s
     return 0;
   }
   block->needs_idle = timeline == idle_timeline;
-  block->per_thread = block->recyclable = false;
+  block->per_thread = block->recyclable = block->hooked = false;
   turn_length_ += zone == Zone::large && timeline != idle_timeline ? 1 : 0;
   return live.add(arenas.main, block, size, stream);
 }

@@ -12,7 +12,7 @@ bool Pacer::is_far_ahead(const Arena& arena, const Need& need) {
     return arena.usage.held() + need.size > peak + std::max(excess, tuning::least_excess);
   };
   if (need.zone == Zone::small || need.timeline == idle_timeline || arena.usage.pinned() ||
-      !order_.captures.open().empty() || !exceeds_peak_by(peak / 4)) {
+      order_.captures.any() || !exceeds_peak_by(peak / 4)) {
     return false;
   }
   // Neither the plain strategies nor the quarantine wait while the device has room.

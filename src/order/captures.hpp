@@ -18,7 +18,8 @@ struct Capture {
   bool operator==(const Capture&) const = default;
 };
 
-// The graph captures that have been announced, and the streams that took part in them.
+// The graph captures that have been announced or that the hooks have seen, and the streams that
+// took part in the former.
 class Captures {
  public:
   explicit Captures(StreamTable& streams) : streams_(streams) {}
@@ -30,15 +31,23 @@ class Captures {
   }
   [[nodiscard]] const std::vector<Capture>& open() const { return open_; }
 
-  [[nodiscard]] bool announced(const Streams& device) const {
-    return std::ranges::find(open_, &device, &Capture::device) != open_.end();
+  // The devices on which the hooks see captures. Only an announced one has a pool to allocate from.
+  void set_seen(std::vector<Streams*> devices) {
+    seen_ = std::move(devices);
+    all_are_seen_ = true;
   }
-  // Also if an attached stream is capturing unannounced, which it asks the driver.
+
+  [[nodiscard]] bool any() const { return !open_.empty() || !seen_.empty(); }
+  [[nodiscard]] bool known(const Streams& device) const {
+    return std::ranges::find(open_, &device, &Capture::device) != open_.end() ||
+           std::ranges::find(seen_, &device) != seen_.end();
+  }
+  // Without the hooks, it also asks the driver whether an attached stream is capturing.
   [[nodiscard]] bool under_way(Streams& device) const {
-    return announced(device) || std::ranges::any_of(streams_.slots(), [&](const auto& slot) {
-             return slot.attached && &slot.timeline->device() == &device &&
-                    device.in_capture(slot.handle);
-           });
+    if (known(device)) return true;
+    return !all_are_seen_ && std::ranges::any_of(streams_.slots(), [&](const auto& slot) {
+      return slot.attached && &slot.timeline->device() == &device && device.in_capture(slot.handle);
+    });
   }
 
   // The timeline is not given to another stream until all its pools are forgotten.
@@ -58,6 +67,8 @@ class Captures {
  private:
   StreamTable& streams_;
   std::vector<Capture> open_;
+  std::vector<Streams*> seen_;
+  bool all_are_seen_ = false;
 };
 
 }  // namespace snug

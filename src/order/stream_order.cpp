@@ -234,6 +234,13 @@ std::size_t StreamOrder::bytes_behind_oldest_fence(TimelineId timeline) const {
          (timeline == all_work_ ? synced_bytes_ : 0);
 }
 
+void StreamOrder::end_context(const Streams& device) {
+  take_over_device_synced();
+  for (const Slot& slot : streams.slots()) {
+    if (slot.timeline && &slot.timeline->device() == &device) slot.timeline->pass_all();
+  }
+}
+
 void StreamOrder::retire_finished() {
   const auto done = [&](TimelineId timeline) {
     return timeline != all_work_ && passed_up_to(timeline) >= streams[timeline].timeline->latest();

@@ -9,8 +9,8 @@ namespace snug {
 //  - at once, if it is not, while the caller still vouches for the handle;
 //  - over the whole device, as a last resort, if no live handle was at hand when the mark was made.
 //
-// Any stream may join an announced capture at any moment, so while there is one, only a stream that
-// the caller has passed gets an event.
+// Any stream may join a capture at any moment, so while one is known, only a stream that the
+// caller has passed gets an event.
 class StreamOrder {
  public:
   // `collect` takes in the finished frees, so that their streams can be forgotten.
@@ -29,6 +29,8 @@ class StreamOrder {
   void admit(Stream& stream, const char* action);
   void attach(const Attachment& attachment);
   void retire_finished();
+  // For a device that is idle: passes all its marks, and destroys its events.
+  void end_context(const Streams& device);
 
   // The present point of a stream, for `bytes` freed there. `handle` is null if none is at hand.
   Mark mark(TimelineId timeline, StreamHandle handle, std::size_t bytes) {
@@ -100,7 +102,7 @@ class StreamOrder {
   void join(TimelineId timeline, StreamHandle handle);
   void order_after(Mark mark, Streams& device, StreamHandle handle);
   [[nodiscard]] bool may_fence_late(const Slot& slot) const {
-    return slot.attached && !captures.announced(slot.timeline->device());
+    return slot.attached && !captures.known(slot.timeline->device());
   }
   void take_over_device_synced();
 

@@ -85,6 +85,13 @@ class Timeline {
   // Unless it may block, it does nothing while an old driver is busy with the last such event.
   void fence_device(Blocking blocking);
   void poll();
+  // For a stream that is known to be idle. No event is left.
+  void pass_all() {
+    passed_ = latest_;
+    uncovered_bytes_ = 0;
+    fences_.clear();
+    spare_.clear();
+  }
 
  private:
   template <typename Record>

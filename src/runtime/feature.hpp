@@ -4,6 +4,8 @@
 #include <mutex>
 #include <optional>
 
+#include "runtime/sighting.hpp"
+
 namespace snug {
 
 class LockedHeap;
@@ -19,6 +21,8 @@ class Feature {
 
   // Under the registry's lock. If it throws, the heap does not start.
   virtual void heap_started(LockedHeap& /*heap*/) {}
+  // One on this backend, while its driver may be called.
+  virtual void sighted(const Sighting& /*sighting*/) {}
   virtual Locks locks() { return {}; }
   // Ends its thread, as Worker::stop does.
   virtual bool stop(std::optional<std::chrono::seconds> /*patience*/) { return true; }

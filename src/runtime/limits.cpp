@@ -49,6 +49,22 @@ void trim(LockedHeap& locked, std::size_t keep) {
   heap->trim(keep);
 }
 
+void trim_finished(LockedHeap& locked, std::size_t keep) {
+  HeapLock heap = lock_after_deferred_frees(locked);
+  heap->observers.tell({.change = Change::trimmed, .bytes = keep});
+  // Even on an idle stream, a new event takes a moment to pass.
+  const Deadline deadline = Deadline::clock::now() + std::chrono::milliseconds(5);
+  const Tick now = heap->order.now();
+  for (bool passed = true; passed;) {
+    heap->release(keep);
+    if (heap->arenas.kept() <= keep) break;
+    const std::shared_ptr<Event> event = heap->collector.next_wait(now, Blocking::no);
+    if (!event) break;
+    heap.without_lock([&] { passed = event->wait_until(deadline); });
+  }
+  heap->trim(keep);
+}
+
 void trim_pool(LockedHeap& locked, PoolId pool) {
   HeapLock heap(locked);
   const auto attempt = [&] {

@@ -37,7 +37,9 @@ struct CacheLimits {
 
 // Waits for the frees so far if need be, and releases memory until at most `keep` bytes are cached.
 void trim(LockedHeap& locked, std::size_t keep);
-// The same for all of one pool, which may have been released.
+// The same, but only for the frees whose work has finished, or is just about to.
+void trim_finished(LockedHeap& locked, std::size_t keep);
+// A trim of all of one pool, which may have been released.
 void trim_pool(LockedHeap& locked, PoolId pool);
 // A trim of everything, for a request that is short. Not the program's doing, so no event.
 void make_room(LockedHeap& locked);

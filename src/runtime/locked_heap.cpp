@@ -22,7 +22,8 @@ bool is_ordinary(Streams& streams, StreamHandle handle, StreamId& id) {
 
 LockedHeap::LockedHeap(Backend& backend, int index, Kind kind, const Settings& settings,
                        Services services)
-    : device_(backend.device(index)),
+    : backend_(backend),
+      device_(backend.device(index)),
       streams_(device_.streams()),
       index_(index),
       kind_(kind),

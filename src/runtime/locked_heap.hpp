@@ -65,6 +65,7 @@ class LockedHeap {
 
   // For holding the heap still across a fork.
   TurnLock& mutex() { return mutex_; }
+  [[nodiscard]] Backend& backend() const { return backend_; }
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] Memory& memory() const { return device_.memory(kind_); }
   [[nodiscard]] int index() const { return index_; }
@@ -87,6 +88,7 @@ class LockedHeap {
   // With no stream, the free is device-synchronised.
   [[gnu::noinline]] bool free_slow(void* pointer, std::optional<StreamHandle> stream);
 
+  Backend& backend_;
   Device& device_;
   Streams& streams_;
   const int index_;

@@ -1,4 +1,5 @@
 #include "base/text.hpp"
+#include "runtime/outside_memory.hpp"
 #include "runtime/reclaimer.hpp"
 
 namespace snug {
@@ -26,7 +27,7 @@ std::string advice(const HeapLock& heap, std::size_t request, const MemoryInfo& 
       return fmt::format("Pools keep {} for their graphs; delete graphs, or let them share a pool.",
                          format_size(pinned));
     }
-    if (!heap->order.captures.open().empty()) {
+    if (heap->order.captures.any()) {
       return "A graph is being captured, and memory that was freed since cannot change hands until "
              "that ends; free it beforehand.";
     }
@@ -47,6 +48,13 @@ std::string advice(const HeapLock& heap, std::size_t request, const MemoryInfo& 
       format_size(minus_or_zero(memory.total - memory.free, held)));
 }
 
+std::string outside_memory(const LockedHeap& heap) {
+  if (heap.kind() != Kind::device || !heap.backend().has_driver()) return "";
+  const std::string takers = OutsideMemory::of(heap.backend().name())
+                                 .describe(heap.index(), OutsideMemory::Figure::current);
+  return takers.empty() ? "" : fmt::format(" Outside the heap, this process has: {}.", takers);
+}
+
 }  // namespace
 
 void out_of_memory(const HeapLock& heap, const Request& request, std::string_view refusal) {
@@ -56,12 +64,12 @@ void out_of_memory(const HeapLock& heap, const Request& request, std::string_vie
   const std::size_t limit = heap->limits.hard;
   fail(Cause::out_of_memory,
        "out of memory on {}: requested {} ({} bytes); live {}, held {}, cached {}, pending {}; "
-       "limit {}; the device has {} free of {}. {}{}",
+       "limit {}; the device has {} free of {}. {}{}{}",
        heap.owner.label(), format_size(request.size), request.size,
        format_size(heap->stats.live.all.current()), format_size(heap->stats.held.all.current()),
        format_size(heap->stats.cached()), format_size(heap->stats.pending()),
        limit == unlimited ? "none" : format_size(limit), format_size(memory.free),
-       format_size(memory.total), advice(heap, request.size, memory),
+       format_size(memory.total), advice(heap, request.size, memory), outside_memory(heap.owner),
        refusal.empty() ? "" : fmt::format(" ({})", refusal));
 }
 

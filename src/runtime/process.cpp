@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <mutex>
 #include <new>
 #include <set>
@@ -17,6 +18,7 @@ struct Audience {
   std::mutex mutex;
   std::vector<ProcessListener*> listeners;
   std::set<std::string, std::less<>> drivers;
+  std::vector<Sighting> standing;
   bool exiting = false;
 };
 
@@ -59,11 +61,32 @@ void announce_exit() {
   SNUG_CHECK(pthread_atfork(announce_fork, announce_forked<false>, announce_forked<true>) == 0);
 }
 
+void keep_if_standing(std::vector<Sighting>& standing, Sighting sighting) {
+  using enum Sighting::What;
+  if (sighting.what == context_ends) return;
+  const bool ends = sighting.what == capture_ended;
+  if (ends) sighting.what = capture_begins;
+  const auto same = std::ranges::find(standing, sighting);
+  if (ends) {
+    if (same != standing.end()) standing.erase(same);
+  } else if (same == standing.end() || sighting.what == capture_begins) {
+    standing.push_back(sighting);
+  }
+}
+
 }  // namespace
+
+void announce(const Sighting& sighting) {
+  Audience& all = audience();
+  const std::scoped_lock lock(all.mutex);
+  keep_if_standing(all.standing, sighting);
+  for_each_despite_errors(all.listeners, [&](ProcessListener* each) { each->sighted(sighting); });
+}
 
 void listen(ProcessListener& listener) {
   Audience& all = audience();
   const std::scoped_lock lock(all.mutex);
+  for (const Sighting& sighting : all.standing) listener.sighted(sighting);
   all.listeners.push_back(&listener);
   if (all.exiting) listener.at_exit();
 }

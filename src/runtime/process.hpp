@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "backend/registry.hpp"
+#include "runtime/sighting.hpp"
 
 namespace snug {
 
@@ -37,6 +38,7 @@ class ProcessListener {
   virtual void after_fork(bool in_child) = 0;
   virtual void at_exit() = 0;   // May be called more than once.
   virtual void after_exit() {}  // Once the static destructors of our users have run.
+  virtual void sighted(const Sighting& /*sighting*/) {}
 
  protected:
   ~ProcessListener() = default;
@@ -44,6 +46,9 @@ class ProcessListener {
 
 void listen(ProcessListener& listener);
 void stop_listening(ProcessListener& listener);
+// Tells all listeners, even after an error, and throws the first. One that comes later is told of
+// the sightings that still hold.
+void announce(const Sighting& sighting);
 
 // Exit handlers run in reverse order. Called once a driver has started, this puts ours before the
 // driver's own.

@@ -64,16 +64,7 @@ std::vector<LockedHeap*> Registry::rivals_of(const LockedHeap& heap) const {
 }
 
 void Registry::on_every_heap(const std::function<void(const HeapLock&)>& step) const {
-  std::exception_ptr first;
-  for (const auto& heap : owned_) {
-    try {
-      step(HeapLock(*heap));
-    } catch (const std::exception& error) {
-      if (first) report(error);
-      if (!first) first = std::current_exception();
-    }
-  }
-  if (first) std::rethrow_exception(first);
+  for_each_despite_errors(owned_, [&](const auto& heap) { step(HeapLock(*heap)); });
 }
 
 void Registry::hide_all() {

@@ -129,6 +129,11 @@ void Runtime::at_exit() {
   }
 }
 
+void Runtime::sighted(const Sighting& sighting) {
+  if (sighting.backend != backend->name() || !lifecycle.may_call_driver()) return;
+  for_each_despite_errors(features_, [&](Feature* feature) { feature->sighted(sighting); });
+}
+
 void Runtime::after_exit() {
   if (settings.debug && lifecycle.phase < Phase::stuck) deferred_.drain();
   for (Feature* feature : features_) feature->after_exit();

@@ -116,6 +116,7 @@ class Runtime : private ProcessListener {
   void after_fork(bool in_child) override;
   void at_exit() override;
   void after_exit() override;
+  void sighted(const Sighting& sighting) override;
 
   PressureHooks hooks_;
   DeferredFrees deferred_;

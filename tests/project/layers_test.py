@@ -5,7 +5,7 @@ import unittest
 from pathlib import Path
 
 HEAP = ["core", "order", "pages", "placement", "heap"]
-LAYERS = ["base", "backend", *HEAP, "runtime", "features", "api", "trace", "cli"]
+LAYERS = ["base", "backend", *HEAP, "runtime", "features", "api", "hooks", "trace", "cli"]
 VENDOR_HEADER = re.compile(r"cuda|hip/|sycl/|CL/|c10/|torch/|ATen/|thrust/")
 ADAPTERS = ["include/snugalloc/cuda_mr.hpp", "include/snugalloc/thrust.hpp"]
 

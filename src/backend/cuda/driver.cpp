@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "backend/own_call.hpp"
 #include "base/error.hpp"
 
 namespace snug::cuda {
@@ -20,6 +21,7 @@ Cause cause_of(Result result) {
 void* look_up(const char* symbol, Entry entry) {
   void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) fail(Cause::unavailable, "no NVIDIA driver: {}", dlerror());
+  const OwnCall own;
   void* found = dlsym(library, symbol);
   if (found != nullptr || entry == Entry::optional) return found;
   fail(Cause::unsupported, "the NVIDIA driver lacks {}; it must support CUDA 12.0 or later",

@@ -73,6 +73,7 @@ class HipDevice final : public Device {
 
   void enable_access(int peer) override {
     const DeviceScope scope(index_);
+    const OwnCall own;
     answers(hipDeviceEnablePeerAccess(peer, 0), hipErrorPeerAccessAlreadyEnabled,
             "hipDeviceEnablePeerAccess");
   }

@@ -3,6 +3,7 @@
 
 #include <hip/hip_runtime_api.h>
 
+#include "backend/own_call.hpp"
 #include "base/error.hpp"
 
 namespace snug::hip {
@@ -22,7 +23,7 @@ inline void check(hipError_t result, const char* call) {
   fail(cause, "{} failed: {} ({})", call, hipGetErrorString(result), static_cast<int>(result));
 }
 
-#define SNUG_HIP(call, ...) ::snug::hip::check(call(__VA_ARGS__), #call)
+#define SNUG_HIP(call, ...) ::snug::hip::check((::snug::OwnCall(), call(__VA_ARGS__)), #call)
 
 // Whether the result is the answer `expected`, which HIP gives as an error. Other errors throw.
 inline bool answers(hipError_t result, hipError_t expected, const char* call) {

@@ -103,7 +103,8 @@ bool Graphs::wait_for_all_work() {
   std::vector<std::unique_ptr<Event>> events;
   {
     const std::scoped_lock lock(runtime_.heaps.mutex());
-    if (!captures_.empty() || attachments_.any_capturing()) return false;
+    if (!captures_.empty() || !seen_.empty()) return false;
+    if (!watched_ && attachments_.any_capturing()) return false;
     for (Streams* device : devices_in_use(*runtime_.backend)) {
       device->record_device(events.emplace_back(std::make_unique<Event>(*device))->handle());
     }
@@ -112,7 +113,38 @@ bool Graphs::wait_for_all_work() {
   return true;
 }
 
+std::vector<Streams*> Graphs::seen_devices() const {
+  std::vector<Streams*> devices;
+  for (const int index : seen_) {
+    // If it is not in use, the capture is in a context that the program made itself.
+    if (runtime_.backend->in_use(index))
+      devices.push_back(&runtime_.backend->device(index).streams());
+  }
+  return devices;
+}
+
+void Graphs::sighted(const Sighting& sighting) {
+  using enum Sighting::What;
+  if (sighting.what != watching && sighting.what != capture_begins &&
+      sighting.what != capture_ended)
+    return;
+  const std::scoped_lock lock(runtime_.heaps.mutex());
+  watched_ = true;
+  if (sighting.what == capture_begins) seen_.insert(sighting.device);
+  if (sighting.what == capture_ended) seen_.extract(sighting.device);
+  runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
+    if (sighting.what == capture_begins && heap.owner.index() == sighting.device) {
+      report_on_failure([&] {
+        cover_frees(heap, Blocking::no);
+        heap->collector.collect();
+      });
+    }
+    heap->order.captures.set_seen(seen_devices());
+  });
+}
+
 void Graphs::heap_started(LockedHeap& heap) {
+  if (watched_) HeapLock(heap)->order.captures.set_seen(seen_devices());
   for (const Capture& each : captures_) begin_capture_in(HeapLock(heap), each);
 }
 

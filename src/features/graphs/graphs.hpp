@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "features/streams/attachments.hpp"
 
 namespace snug {
@@ -18,12 +20,18 @@ class Graphs final : public Feature {
   [[nodiscard]] bool wait_for_all_work();
 
   void heap_started(LockedHeap& heap) override;
+  void sighted(const Sighting& sighting) override;
 
  private:
+  [[nodiscard]] std::vector<Streams*> seen_devices() const;
+
   Runtime& runtime_;
   const Attachments& attachments_;
   const std::function<void()> after_capture_;
-  std::vector<Capture> captures_;  // Under the registry's lock.
+  // Under the registry's lock.
+  std::vector<Capture> captures_;
+  std::multiset<int> seen_;  // The device of each capture that the hooks see.
+  bool watched_ = false;
 };
 
 }  // namespace snug

@@ -73,6 +73,16 @@ bool Attachments::any_capturing() const {
       all_, [](const Attachment& each) { return each.name.device->in_capture(each.handle); });
 }
 
+void Attachments::sighted(const Sighting& sighting) {
+  if (sighting.what != Sighting::What::context_ends) return;
+  const std::scoped_lock lock(runtime_.heaps.mutex());
+  for_each_despite_errors(std::vector(all_), [&](const Attachment& each) {
+    if (each.name.device == &runtime_.backend->device(sighting.device).streams()) {
+      detach_everywhere(each.handle);
+    }
+  });
+}
+
 void Attachments::heap_started(LockedHeap& heap) {
   for (const Attachment& each : all_) HeapLock(heap)->order.attach(each);
 }

@@ -20,6 +20,7 @@ class Attachments final : public Feature {
   [[nodiscard]] bool any_capturing() const;
 
   void heap_started(LockedHeap& heap) override;
+  void sighted(const Sighting& sighting) override;
 
  private:
   void detach_everywhere(StreamHandle stream);

@@ -61,7 +61,7 @@ class Plain : public Strategy {
   void discard(const std::vector<Block*>& chosen);
   // Releasing may wait for the device, which would break a capture.
   [[nodiscard]] bool may_evict() const {
-    return !shared_.usage.pinned() && shared_.order.captures.open().empty();
+    return !shared_.usage.pinned() && !shared_.order.captures.any();
   }
   [[nodiscard]] std::size_t held() const { return shared_.usage.held(); }
 

@@ -1,0 +1,49 @@
+// What `run` puts in the environment, by which it reaches a program and all its children.
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "base/settings.hpp"
+
+namespace snug::cli {
+
+namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
+
+// `program` is the file that the first word names, or empty.
+void reach_python(const Words& words, const fs::path& program, bool required);
+void preload_hooks(const fs::path& program, bool all);
+// Those of an outer `run` too.
+void leave_out_hooks();
+// Sets other libraries' variables, so that they use the heap, and use it safely.
+void steer_libraries(const Settings& settings);
+
+inline fs::path command_folder() {
+  return fs::canonical("/proc/self/exe").parent_path();
+}
+
+inline std::string from_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// On a list of folders, where an empty entry would stand for the working directory.
+inline void put_first(const char* name, const std::string& folder) {
+  const std::string rest = from_environment(name);
+  setenv(name, (rest.empty() ? folder : folder + ":" + rest).c_str(), 1);
+}
+
+inline Words split(const std::string& text, const char* separators) {
+  Words words;
+  for (std::size_t end = 0, start = 0;
+       (start = text.find_first_not_of(separators, end)) != std::string::npos;) {
+    end = text.find_first_of(separators, start);
+    words.push_back(text.substr(start, end - start));
+  }
+  return words;
+}
+
+}  // namespace snug::cli

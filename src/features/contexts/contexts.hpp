@@ -1,0 +1,54 @@
+#pragma once
+
+#include <set>
+
+#include "runtime/runtime.hpp"
+
+namespace snug {
+
+// Follows what the program does to a device's context behind the heaps' back: the peers that it
+// enables, and a reset.
+class Contexts final : public Feature {
+ public:
+  explicit Contexts(Runtime& runtime) : runtime_(runtime) {}
+
+  void sighted(const Sighting& sighting) override {
+    if (sighting.what == Sighting::What::peer_enabled) add_peer(sighting.device, sighting.peer);
+    if (sighting.what == Sighting::What::context_ends) end_context(sighting.device);
+  }
+
+  void heap_started(LockedHeap& heap) override { grant_peers(HeapLock(heap)); }
+
+ private:
+  void add_peer(int device, int peer) {
+    const std::scoped_lock lock(runtime_.heaps.mutex());
+    peers_.emplace(device, peer);
+    runtime_.heaps.on_every_heap([&](const HeapLock& heap) { grant_peers(heap); });
+  }
+
+  void grant_peers(const HeapLock& heap) const {
+    for (const auto& [device, peer] : peers_) {
+      if (heap.owner.kind() == Kind::device && heap.owner.index() == peer) {
+        heap.memory().add_peer(device);
+      }
+    }
+  }
+
+  // Plain allocations and events end with their context, so none may be left in a cache.
+  void end_context(int index) {
+    const std::scoped_lock lock(runtime_.heaps.mutex());
+    runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
+      Streams& device = runtime_.backend->device(index).streams();
+      heap->order.end_context(device);
+      if (heap.owner.index() != index) return;
+      heap->trim(0);
+      heap->order.end_context(device);  // A trim may make events.
+      heap.memory().enabled_peers.clear();
+    });
+  }
+
+  Runtime& runtime_;
+  std::set<std::pair<int, int>> peers_;  // Who may use whose memory. Under the registry's lock.
+};
+
+}  // namespace snug

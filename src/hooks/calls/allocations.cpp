@@ -1,0 +1,129 @@
+// Allocations. The heap serves those that it can serve with the driver's meaning, and the driver
+// has the last word on all others, so that its errors are its own.
+#include "hooks/calls/calls.hpp"
+#include "hooks/libraries.hpp"
+
+namespace snug::hooks {
+namespace {
+
+bool is_servable(void** pointer, std::size_t size) {
+  return pointer != nullptr && size > 0 && size <= max_bytes;
+}
+
+// `serve` gives null to leave the call to the driver. Empty if that is to be asked.
+template <typename Serve>
+std::optional<Result> try_heap(const Call& call, void** pointer, const Serve& serve) {
+  Instance* allocator = call.view.serving_allocator();
+  if (allocator == nullptr) return {};
+  int device = no_device;
+  try {
+    void* served = serve(*allocator, device);
+    if (served == nullptr) return {};
+    *pointer = served;
+    return success;
+  } catch (const Failure& failure) {
+    call.view.note_refusal(failure);
+    const bool limited = failure.cause() == Cause::out_of_memory && device != no_device &&
+                         call.view.served.heap_of(device) != nullptr &&
+                         call.view.served.heap_of(device)->limits().hard != unlimited;
+    return limited ? std::optional(call.refuse(out_of_memory)) : std::nullopt;
+  }
+}
+
+// A program may send any plain buffer to another process.
+void check_shareable(const Call& call, const LockedHeap& heap) {
+  if (call.view.vendor->shares_parts()) return;
+  if (heap.strategy().name == StrategyName::paged && heap.memory().traits().can_share) return;
+  fail(Cause::unsupported,
+       "plain allocations on {} go to the driver: they need the paged strategy, with pages that "
+       "processes can share",
+       heap.label());
+}
+
+// During a capture, the driver knows whether this thread may allocate.
+std::optional<Result> try_plain(const Call& call, const Context& context, void** pointer,
+                                std::size_t size) {
+  DriverView& view = call.view;
+  if (!view.serves_plain || !context.primary || !is_servable(pointer, size) ||
+      view.captures.any() || !view.vendor->state_of(nullptr).runs_work() || called_by_transport()) {
+    return {};
+  }
+  return try_heap(call, pointer, [&](Instance& allocator, int& device) {
+    device = context.device;
+    check_shareable(call, allocator.heaps.at(device));
+    return view.served.allocate_plain(allocator, size, device);
+  });
+}
+
+// `pool` is empty for the device's current one.
+template <typename... Arguments>
+Result allocate_ordered(const Call& call, void** pointer, std::size_t size,
+                        std::optional<void*> pool, StreamHandle stream, Arguments... rest) {
+  DriverView& view = call.view;
+  const auto is_default = [&](int device) {
+    if (device == no_device) return false;
+    return pool ? *pool != nullptr && *pool == view.pools.of(device)
+                : view.pools.is_current(device);
+  };
+  const bool runs = view.vendor->state_of(stream).runs_work();
+  if (runs && is_servable(pointer, size)) [[likely]] {
+    const auto served = try_heap(call, pointer, [&](Instance& allocator, int& device) {
+      const KnownStream known = view.streams.find(allocator, stream);
+      device = known.device;
+      return is_default(device) ? view.served.allocate(allocator, size, known) : nullptr;
+    });
+    if (served) return *served;
+  }
+  // The pool may be another device's.
+  const Result result = call.pass_on_with_room(no_device, pointer, size, rest...);
+  if (result != success || !runs || size == 0) return result;
+  if (const int device = view.vendor->context_of(stream).device; is_default(device)) {
+    call.count_outside(view.pools.of(device), device);
+  }
+  return result;
+}
+
+}  // namespace
+
+Result allocate_plain(const Call& call, void** pointer, std::size_t size) {
+  const Context context = call.view.vendor->current();
+  if (const auto served = try_plain(call, context, pointer, size)) return *served;
+  const Result result = call.pass_on_with_room(context.device, pointer, size);
+  if (result == success && size > 0) {
+    call.count_outside(OutsideMemory::Piece::allocation, to_address(*pointer), context.device,
+                       size);
+  }
+  return result;
+}
+
+Result allocate_pitched(const Call& call, void** pointer, std::size_t* pitch, std::size_t width,
+                        std::size_t height, unsigned element_size) {
+  constexpr std::size_t row_alignment = 512;
+  constexpr std::size_t longest_side = std::size_t{1} << 30;
+  const Context context = call.view.vendor->current();
+  if (pitch != nullptr && width <= longest_side && height <= longest_side &&
+      (element_size == 4 || element_size == 8 || element_size == 16)) {
+    const std::size_t row = align_up(width, row_alignment);
+    const auto served = try_plain(call, context, pointer, row * height);
+    if (served == success) *pitch = row;
+    if (served) return *served;
+  }
+  const Result result =
+      call.pass_on_with_room(context.device, pointer, pitch, width, height, element_size);
+  if (result == success && pitch != nullptr && width > 0 && height > 0) {
+    call.count_outside(OutsideMemory::Piece::allocation, to_address(*pointer), context.device,
+                       *pitch * height);
+  }
+  return result;
+}
+
+Result allocate_in_order(const Call& call, void** pointer, std::size_t size, StreamHandle given) {
+  return allocate_ordered(call, pointer, size, std::nullopt, call.stream(given), given);
+}
+
+Result allocate_from_pool(const Call& call, void** pointer, std::size_t size, void* pool,
+                          StreamHandle given) {
+  return allocate_ordered(call, pointer, size, pool, call.stream(given), pool, given);
+}
+
+}  // namespace snug::hooks

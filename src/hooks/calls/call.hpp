@@ -1,0 +1,47 @@
+#pragma once
+
+#include "hooks/driver_view.hpp"
+
+namespace snug::hooks {
+
+template <typename... Arguments>
+Result call_driver(Entry entry, Arguments... arguments) {
+  void* real = snug_hooks_table.real[index_of(entry)].load(std::memory_order_relaxed);
+  return reinterpret_cast<Result (*)(Arguments...)>(real)(arguments...);
+}
+
+// One call that the program has made of a hooked entry point.
+struct Call {
+  template <typename... Arguments>
+  Result pass_on(Arguments... arguments) const {
+    return call_driver(entry, arguments...);
+  }
+
+  // The same, and once more if the driver lacked memory that a cache could give back.
+  template <typename... Arguments>
+  Result pass_on_with_room(int device, Arguments... arguments) const {
+    const Result result = pass_on(arguments...);
+    return result == out_of_memory && makes_way(device) ? pass_on(arguments...) : result;
+  }
+  // After the driver has run out of memory on this device, or on any. True if it should try again.
+  [[nodiscard]] bool makes_way(int device) const;
+
+  // The handle that names the same stream in any call.
+  [[nodiscard]] StreamHandle stream(StreamHandle given) const {
+    return given == nullptr && per_thread ? to_pointer(2) : given;
+  }
+
+  [[nodiscard]] Result refuse(Result error) const { return view.vendor->raise(error); }
+  // Says on stderr what went wrong, which the driver's codes cannot.
+  [[nodiscard]] Result refuse(const std::exception& error) const;
+
+  // For the summary and the out-of-memory message.
+  void count_outside(OutsideMemory::Piece piece, Word key, int device, std::size_t size) const;
+  void count_outside(void* pool, int device) const;
+
+  DriverView& view;
+  Entry entry;
+  bool per_thread = false;
+};
+
+}  // namespace snug::hooks

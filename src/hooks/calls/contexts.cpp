@@ -1,0 +1,62 @@
+// Resets, and the peers that a program enables.
+#include "hooks/calls/calls.hpp"
+#include "hooks/cuda_vendor.hpp"
+
+namespace snug::hooks {
+namespace {
+
+// A reset is how programs recover from a failed kernel, so no error may stand in its way.
+void prepare_reset(DriverView& view, int device) {
+  if (device < 0 || device >= std::min(view.vendor->device_count(), max_devices)) return;
+  if (Callout::within_any())
+    fail(Cause::unsupported, "cannot reset a device in a pool's own function");
+  // If the wait fails, the device has stopped all the same.
+  report_on_failure([&] { view.vendor->take_back(view.vendor->synchronize_device(device)); });
+  report_on_failure([&] { view.captures.end_all_on(device); });
+  view.streams.remove_all_of(device);
+  if (Instance* allocator = view.usable_allocator()) {
+    report_on_failure([&] { allocator->catch_up(); });
+    report_on_failure([&] { view.served.free_for_reset(device); });
+  }
+  report_on_failure([&] { view.tell(Sighting::What::context_ends, device); });
+  view.outside.end_allocations(device);
+  view.pools.forget_peers_of(device);
+}
+
+template <typename Peer>
+Result enable_peer(const Call& call, int peer, Peer named, unsigned flags) {
+  DriverView& view = call.view;
+  const int device = view.vendor->current().device;
+  Result result = call.pass_on_with_room(no_device, named, flags);
+  if (device == no_device || peer < 0 || peer >= max_devices) return result;
+  if (result == peer_already_enabled && view.pools.hand_over_peer(device, peer)) {
+    view.vendor->take_back(std::exchange(result, success));
+  }
+  if (result == success || result == peer_already_enabled) {
+    view.tell(Sighting::What::peer_enabled, device, peer);
+  }
+  return result;
+}
+
+}  // namespace
+
+Result reset_context(const Call& call, int device) {
+  prepare_reset(call.view, device);
+  return call.pass_on(device);
+}
+
+Result reset_current_device(const Call& call) {
+  prepare_reset(call.view, call.view.vendor->current().device);
+  return call.pass_on();
+}
+
+Result enable_peer_context(const Call& call, void* peer, unsigned flags) {
+  return enable_peer(call, static_cast<CudaVendor&>(*call.view.vendor).describe(peer).device, peer,
+                     flags);
+}
+
+Result enable_peer_device(const Call& call, int peer, unsigned flags) {
+  return enable_peer(call, peer, peer, flags);
+}
+
+}  // namespace snug::hooks

@@ -1,0 +1,73 @@
+// Frees. No address of the heap's ever reaches the driver, which might take it for the start of one
+// of its own allocations.
+#include "hooks/calls/calls.hpp"
+
+namespace snug::hooks {
+namespace {
+
+// `free` runs for an address of the heap's, and tells what the call returns.
+template <typename Free, typename... Rest>
+Result free_either(const Call& call, const Free& free, void* pointer, Rest... rest) {
+  DriverView& view = call.view;
+  Instance* allocator = view.allocator();
+  LockedHeap* heap = allocator != nullptr ? allocator->book.owner_of(to_address(pointer)) : nullptr;
+  if (heap == nullptr) {
+    // First, since another thread may get the address at once.
+    view.outside.release(OutsideMemory::Piece::allocation, to_address(pointer));
+    return call.pass_on(pointer, rest...);
+  }
+  if (allocator->skips_free(pointer)) return success;
+  if (!allocator->is_reentered()) [[likely]] {
+    return free(*allocator, *heap);
+  }
+  allocator->now_or_later([&view, heap, pointer] {
+    if (view.served.free_after_all_work(*heap, pointer)) return;
+    fail(Cause::invalid_pointer, "cannot free {}: the driver was not asked for it", pointer);
+  });
+  return success;
+}
+
+}  // namespace
+
+Result free_plain(const Call& call, void* pointer) {
+  DriverView& view = call.view;
+  const auto free = [&](Instance& /*allocator*/, LockedHeap& heap) {
+    const auto buffer = ServedBuffers::find(heap, pointer);
+    if (!buffer) return call.refuse(invalid_value);
+    std::optional<Result> waited;
+    // CUDA does not wait for a stream-ordered buffer.
+    if (buffer->plain || api_of(call.entry) == Api::hip) {
+      waited = view.captures.unless_capturing(
+          buffer->device, [&] { return view.vendor->synchronize_device(buffer->device); });
+    }
+    if (waited && *waited != success) return *waited;
+    const bool freed = waited && buffer->plain ? view.served.free_idle(heap, pointer)
+                                               : view.served.free_after_all_work(heap, pointer);
+    return freed ? success : call.refuse(invalid_value);
+  };
+  return free_either(call, free, pointer);
+}
+
+Result free_in_order(const Call& call, void* pointer, StreamHandle given) {
+  DriverView& view = call.view;
+  const auto free = [&](Instance& allocator, LockedHeap& heap) {
+    StreamHandle stream = call.stream(given);
+    const StreamState state = view.vendor->state_of(stream);
+    // A graph can free only what a graph has allocated.
+    if (!state.runs_work()) return call.refuse(state.capturing ? invalid_value : state.error);
+    const KnownStream known = view.streams.find(allocator, stream);
+    if (view.served.free_fast(pointer, known)) [[likely]] {
+      return success;
+    }
+    if (known.device != no_device) {
+      return view.served.free(allocator, heap, pointer, known) ? success
+                                                               : call.refuse(invalid_value);
+    }
+    // The heap has no events in a context that the program made itself.
+    if (const Result waited = view.vendor->synchronize_stream(stream)) return waited;
+    return view.served.free_after_all_work(heap, pointer) ? success : call.refuse(invalid_value);
+  };
+  return free_either(call, free, pointer, given);
+}
+
+}  // namespace snug::hooks

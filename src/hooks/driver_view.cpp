@@ -1,0 +1,91 @@
+#include "hooks/driver_view.hpp"
+
+#include "api/handle.hpp"
+#include "base/text.hpp"
+#include "hooks/cuda_vendor.hpp"
+#include "hooks/summary.hpp"
+
+namespace snug::hooks {
+namespace {
+
+bool wants_all() {
+  const char* level = std::getenv("SNUGALLOC_HOOKS");
+  if (level == nullptr || *level == 0) return false;
+  if (level == std::string_view("all")) return true;
+  fail(Cause::invalid_argument, "SNUGALLOC_HOOKS is {}; set it to 'all', or leave it unset",
+       quote(level));
+}
+
+void say_not_serving(const std::exception& reason) {
+  std::fprintf(stderr, "snugalloc: this process's allocations go to the driver: %s\n",
+               reason.what());
+}
+
+}  // namespace
+
+// With no lock, since the call may come from under the loader's.
+DriverView* DriverView::make(Api api) {
+  static std::array<std::atomic<bool>, 2> failed{};
+  const auto index = static_cast<std::size_t>(api);
+  // A pool's own function runs under a lock that the announcement needs.
+  if (failed.at(index) || Callout::within_any()) return nullptr;
+  try {
+    std::unique_ptr<DriverView> made(new DriverView(
+        api == Api::hip ? open_hip_vendor() : std::make_unique<CudaVendor>(), wants_all()));
+    SNUG_CHECK(pthread_atfork(nullptr, nullptr, [] { forked = true; }) == 0);
+    DriverView* first = nullptr;
+    if (!views.at(index).compare_exchange_strong(first, made.get())) return first;
+    announce({Sighting::What::watching, made.release()->vendor->backend()});
+    print_summary_at_exit_if_asked(api);
+  } catch (const std::exception& error) {
+    if (!failed.at(index).exchange(true)) say_not_serving(error);
+  }
+  return views.at(index);
+}
+
+Instance* DriverView::find_allocator() {
+  Handles* handles = default_allocator_if_made();
+  if (handles == nullptr || refused_) return nullptr;
+  if (handles->runtime.backend->name() != std::string_view(vendor->backend())) return nullptr;
+  return vendor->obstacle() == nullptr ? allocator_ = &handles->runtime : nullptr;
+}
+
+void DriverView::start_allocator() {
+  if (refused_) return;
+  try {
+    const char* backend = default_allocator().runtime.backend->name();
+    if (allocator() != nullptr) return;
+    if (const char* obstacle = vendor->obstacle()) fail(Cause::unsupported, "{}", obstacle);
+    fail(Cause::unsupported, "they are {}'s, and the heap is on the {} backend", vendor->backend(),
+         backend);
+  } catch (const std::exception& error) {
+    if (!refused_.exchange(true)) say_not_serving(error);
+  }
+}
+
+void DriverView::note_refusal(const Failure& failure) {
+  const unsigned cause = 1U << static_cast<unsigned>(failure.cause());
+  if ((causes_noted_.fetch_or(cause) & cause) == 0) report(failure);
+}
+
+void DriverView::tell(Sighting::What what, int device, int peer) {
+  const auto step = [sighting = Sighting{what, vendor->backend(), device, peer}] {
+    announce(sighting);
+  };
+  allocator() != nullptr ? allocator()->now_or_later(step) : step();
+}
+
+bool DriverView::make_way(int device) {
+  Instance* instance = usable_allocator();
+  if (instance == nullptr) return false;
+  bool released = false;
+  for (LockedHeap* heap : instance->heaps.started()) {
+    if (is_pinned(heap->kind()) || (device != no_device && heap->index() != device)) continue;
+    const std::size_t held = heap->stats().held.all.current();
+    make_room(*heap);
+    released = released || heap->stats().held.all.current() < held;
+  }
+  return released;
+}
+
+}  // namespace snug::hooks

@@ -1,0 +1,39 @@
+#include "hooks/known_streams.hpp"
+
+namespace snug::hooks {
+
+void KnownStreams::add(StreamHandle stream, int device) {
+  const std::scoped_lock lock(mutex_);
+  streams_.emplace(stream, KnownStream{stream, device, std::nullopt});
+}
+
+void KnownStreams::remove(StreamHandle stream) {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = streams_.extract(stream);
+  if (entry && entry.mapped().id) ++removals_;
+}
+
+void KnownStreams::remove_all_of(int device) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(streams_, [&](const auto& each) { return each.second.device == device; });
+  ++removals_;
+}
+
+KnownStream KnownStreams::look_up(Instance& allocator, StreamHandle stream) {
+  std::unique_lock lock(mutex_);
+  const auto found = streams_.find(stream);
+  std::optional<KnownStream> known;
+  if (found != streams_.end()) known = found->second;
+  lock.unlock();
+  if (!known) {
+    const Context context = vendor_.context_of(stream);
+    return {stream, context.primary ? context.device : no_device, std::nullopt};
+  }
+  if (known->id) return *known;
+  known->id = allocator.backend->device(known->device).streams().identify(stream).id;
+  allocator.attachments.attach(known->device, stream);
+  lock.lock();
+  return streams_.at(stream) = *known;
+}
+
+}  // namespace snug::hooks

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "hooks/account.hpp"
+#include "hooks/known_streams.hpp"
+
+namespace snug::hooks {
+
+// The buffers that were asked of a driver, and came from the heap. A **plain** one is cudaMalloc's:
+// it is good on any stream. The others are stream-ordered. Thread-safe.
+class ServedBuffers {
+ public:
+  struct Buffer {
+    int device = 0;
+    bool plain = false;
+  };
+
+  // The size is above zero and at most max_bytes, and the stream is not capturing.
+  void* allocate(Instance& allocator, std::size_t size, const KnownStream& stream);
+  void* allocate_plain(Instance& allocator, std::size_t size, int device);
+
+  // Empty unless a served buffer starts there.
+  static std::optional<Buffer> find(LockedHeap& locked, void* pointer);
+
+  // These are false, and change nothing, in the same case. If one throws, the buffer is live unless
+  // the error says otherwise.
+  bool free_fast(void* pointer, const KnownStream& stream);
+  bool free(Instance& allocator, LockedHeap& locked, void* pointer, const KnownStream& stream);
+  // For a plain buffer whose device has been waited for.
+  bool free_idle(LockedHeap& locked, void* pointer);
+  // When nobody has waited, and no stream is named.
+  bool free_after_all_work(LockedHeap& locked, void* pointer);
+  // Those that the driver would lose in a reset of this idle device.
+  void free_for_reset(int device);
+
+  // Calls `step` with the locked heap and the account, if the device has served any buffer.
+  template <typename Step>
+  void with_account(int device, const Step& step) {
+    Device& state = state_of(device);
+    if (LockedHeap* locked = state.heap) step(HeapLock(*locked), state.account);
+  }
+  [[nodiscard]] LockedHeap* heap_of(int device) { return state_of(device).heap; }
+
+ private:
+  struct Device {
+    std::atomic<LockedHeap*> heap = nullptr;
+    Account account;  // Under the heap's lock.
+  };
+
+  Device& state_of(int device) { return devices_.at(static_cast<std::size_t>(device)); }
+  void* serve(Instance& allocator, std::size_t size, int device, StreamHandle stream);
+  void* adopt(const HeapLock& heap, Address address);
+  template <typename Free>
+  bool free_with(LockedHeap& locked, void* pointer, const Free& free);
+
+  std::array<Device, max_devices> devices_;
+};
+
+}  // namespace snug::hooks

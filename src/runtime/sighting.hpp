@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace snug {
+
+// Something that the hooks saw the program ask of a driver, and that every allocator on that driver
+// has to heed.
+struct Sighting {
+  enum class What : std::uint8_t {
+    watching,        // From now on, every capture is seen.
+    capture_begins,  // Told before the driver's call.
+    capture_ended,
+    peer_enabled,  // `device` may now use the memory of `peer`.
+    context_ends,  // The device is idle, and is about to lose its streams and events.
+  };
+
+  What what = What::watching;
+  std::string_view backend;  // A literal.
+  int device = 0;
+  int peer = 0;
+
+  bool operator==(const Sighting&) const = default;
+};
+
+}  // namespace snug
