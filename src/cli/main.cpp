@@ -104,11 +104,9 @@ int run(int argc, char** argv) {
       ->add_option("--record", running.record,
                    "Record the allocations for replay; %p is the process id")
       ->type_name("FILE");
-  CLI::Option* all = program->add_flag("--all", running.all, "Serve cudaMalloc and hipMalloc too");
-  program
-      ->add_flag("--no-preload", running.no_preload,
-                 "No driver hooks: serve only PyTorch, CuPy and Numba")
-      ->excludes(all);
+  program->add_flag("--all", running.all, "Serve cudaMalloc and hipMalloc too");
+  program->add_flag("--no-preload", running.no_preload,
+                    "No driver hooks: serve only PyTorch, CuPy and Numba");
   program->footer("The exit status is the command's.");
 
   const int own = count_own(argc, argv);

@@ -63,6 +63,9 @@ void run_program(char** command, const RunOptions& options) {
   if (words.empty()) {
     fail(Cause::invalid_argument, "'run' needs a command, as in: snugalloc run -- python train.py");
   }
+  if (options.all && options.no_preload) {
+    fail(Cause::invalid_argument, "--all needs the driver hooks, which --no-preload leaves out");
+  }
   const Settings settings = checked_settings();
   const fs::path program = find_program(words[0]);
   reach_python(words, program, /*required=*/options.no_preload);

@@ -58,7 +58,9 @@ void* hook_for(Entry entry) {
 
 [[gnu::constructor]] void offer_hooks() {
   if (&snug_hooks_table != nullptr && snug_hooks_table.version == table_version) {
-    snug_hooks_table.hook_for = hook_for;
+    // A second copy of libsnugalloc leaves the hooks with the first.
+    void* (*none)(Entry) = nullptr;
+    snug_hooks_table.hook_for.compare_exchange_strong(none, hook_for);
   }
 }
 

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "hooks/cuda_vendor.hpp"
 #include "hooks/summary.hpp"
+#include "runtime/stream_watcher.hpp"
 
 namespace snug::hooks {
 namespace {
@@ -36,11 +37,20 @@ DriverView* DriverView::make(Api api) {
     DriverView* first = nullptr;
     if (!views.at(index).compare_exchange_strong(first, made.get())) return first;
     announce({Sighting::What::watching, made.release()->vendor->backend()});
+    stream_watcher = watch_stream;
     print_summary_at_exit_if_asked(api);
   } catch (const std::exception& error) {
     if (!failed.at(index).exchange(true)) say_not_serving(error);
   }
   return views.at(index);
+}
+
+void DriverView::watch_stream(const AddressBook& book, StreamHandle stream) {
+  if (is_special(stream) || forked || snug_hooks_table.bypassed) return;
+  for (DriverView* view : views) {
+    Instance* allocator = view != nullptr ? view->usable_allocator() : nullptr;
+    if (allocator != nullptr && &allocator->book == &book) view->streams.attach(*allocator, stream);
+  }
 }
 
 Instance* DriverView::find_allocator() {

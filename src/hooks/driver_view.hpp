@@ -57,6 +57,7 @@ class DriverView {
       : vendor(std::move(opened)), serves_plain(all) {}
 
   static DriverView* make(Api api);
+  static void watch_stream(const AddressBook& book, StreamHandle stream);
   static bool is_usable(const Instance* allocator) {
     return allocator != nullptr && allocator->lifecycle.may_call_driver() &&
            !allocator->is_reentered();

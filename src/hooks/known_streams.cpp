@@ -19,21 +19,23 @@ void KnownStreams::remove_all_of(int device) {
   ++removals_;
 }
 
-KnownStream KnownStreams::look_up(Instance& allocator, StreamHandle stream) {
+std::optional<KnownStream> KnownStreams::attach(Instance& allocator, StreamHandle stream) {
   std::unique_lock lock(mutex_);
   const auto found = streams_.find(stream);
-  std::optional<KnownStream> known;
-  if (found != streams_.end()) known = found->second;
+  if (found == streams_.end()) return {};
+  KnownStream known = found->second;
+  if (known.id) return known;
   lock.unlock();
-  if (!known) {
-    const Context context = vendor_.context_of(stream);
-    return {stream, context.primary ? context.device : no_device, std::nullopt};
-  }
-  if (known->id) return *known;
-  known->id = allocator.backend->device(known->device).streams().identify(stream).id;
-  allocator.attachments.attach(known->device, stream);
+  known.id = allocator.backend->device(known.device).streams().identify(stream).id;
+  allocator.attachments.attach(known.device, stream);
   lock.lock();
-  return streams_.at(stream) = *known;
+  return streams_.at(stream) = known;
+}
+
+KnownStream KnownStreams::look_up(Instance& allocator, StreamHandle stream) {
+  if (const auto known = attach(allocator, stream)) return *known;
+  const Context context = vendor_.context_of(stream);
+  return {stream, context.primary ? context.device : no_device, std::nullopt};
 }
 
 }  // namespace snug::hooks

@@ -25,7 +25,8 @@ class KnownStreams {
   void remove(StreamHandle stream);
   void remove_all_of(int device);
 
-  // For a stream that is not capturing.
+  // These two are for a stream that is not capturing. The first is empty if it was not seen.
+  std::optional<KnownStream> attach(Instance& allocator, StreamHandle stream);
   KnownStream find(Instance& allocator, StreamHandle stream) {
     if (is_special(stream)) return special(stream);
     // Handles are addresses of objects, so their lowest bits tell nothing.

@@ -5,6 +5,7 @@
 #include "base/asan.hpp"
 #include "base/text.hpp"
 #include "runtime/slow_path.hpp"
+#include "runtime/stream_watcher.hpp"
 
 namespace snug {
 namespace {
@@ -126,6 +127,10 @@ void* LockedHeap::allocate_slow(std::size_t size, StreamHandle stream, std::size
   const Order on_device = stream == any_stream() ? Order::idle : Order::stream;
   const Request request{size, std::max(alignment, min_alignment), identify(streams_, stream),
                         for_host ? Order::host : on_device, placement.pool};
+  if (const StreamWatcher watcher = stream_watcher;
+      watcher != nullptr && !request.stream.capturing) {
+    watcher(services_.book, request.stream.handle);
+  }
   HeapLock heap(*this);
   if (size > largest_request_ || size > heap_.limits.hard) out_of_memory(heap, request);
   return to_pointer(serve(heap, request, placement.address));

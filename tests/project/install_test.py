@@ -55,6 +55,11 @@ class Outside(unittest.TestCase):
             self.assertEqual(f"no snugalloc/{name}.so" in listing, not built)
             self.assertNotIn(f"no {name} runtime", listing)
 
+    def test_the_installed_command_preloads_the_installed_hooks(self):
+        top = self.install()
+        maps = run(top / "bin" / "snugalloc", "run", "--", "cat", "/proc/self/maps")
+        self.assertIn(str(next(top.resolve().rglob("libsnugalloc_hooks.so"))), maps)
+
     def test_fetch_content(self):
         # A repository of the working tree, so that what is not committed yet is tested too.
         origin = self.root / "origin"

@@ -26,6 +26,18 @@ class SharedLibrary(unittest.TestCase):
         self.assertIn("libc", needed)
         self.assertEqual({n for n in needed - runtimes if not n.startswith("ld-linux")}, set())
 
+    def test_the_hook_library_needs_only_the_c_library(self):
+        listing = output("readelf", "-d", LIBRARY.with_name("libsnugalloc_hooks.so"))
+        needed = set(re.findall(r"NEEDED.*\[(lib.+?)\.so", listing))
+        self.assertEqual(needed - {"libdl"}, {"libc"})
+
+    def test_the_hook_library_exports_little_but_the_drivers_names(self):
+        names = exports_of(LIBRARY.with_name("libsnugalloc_hooks.so"))
+        self.assertCountEqual(
+            [name for name in names if not re.match("(cu|hip)[A-Z]", name)],
+            ["dlsym", "snug_hooks_step_aside", "snug_hooks_table", "__asan_default_options"],
+        )
+
 
 if __name__ == "__main__":
     unittest.main()

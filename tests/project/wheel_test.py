@@ -102,7 +102,8 @@ class Installed(unittest.TestCase):
         with zipfile.ZipFile(self.wheel) as wheel:
             names = set(wheel.namelist())
         self.assertEqual(
-            [name for name in names if "libsnugalloc" in name], ["snugalloc/lib/libsnugalloc.so.0"]
+            sorted(name for name in names if "libsnugalloc" in name),
+            ["snugalloc/lib/libsnugalloc.so.0", "snugalloc/lib/libsnugalloc_hooks.so"],
         )
         wanted = {f"snugalloc/{file}" for file in Path("include").rglob("*.h*")}
         wanted |= {

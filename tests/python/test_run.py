@@ -29,6 +29,7 @@ def test_status_and_signals_are_the_commands(box, through_python):
         ([], "", "needs a command"),
         (["--"], "", "needs a command"),
         (["--sumary", "--", "true"], "", "--sumary"),
+        (["--all", "--no-preload", "--", "true"], "", "--all needs the driver hooks"),
         (["--", "no-such-program"], "", "cannot run 'no-such-program': No such file"),
         (["--", "train.py"], "", "put 'python' before it"),
         (["--", "true"], "hard_limt:1G", "hard_limit"),
@@ -51,10 +52,12 @@ def test_the_programs_own_options_are_not_taken_for_pythons(box):
         assert box.execute(box.command, "run", sys.executable, *words, "-I").stdout == "-I\n"
 
 
-def test_a_command_with_no_package_says_so(box):
+def test_a_command_with_no_libraries_says_so(box):
     (box.folder / "bin").mkdir()
     alone = shutil.copy(box.command, box.folder / "bin")
-    assert "pip install" in box.execute(alone, "run", "--", "true", status=2).stderr
+    for options, lack in ([], "libsnugalloc_hooks.so"), (["--no-preload"], "the Python package"):
+        said = box.execute(alone, "run", *options, "--", "true", status=2).stderr
+        assert lack in said and "pip install" in said
 
 
 def test_a_program_with_no_framework_loads_next_to_nothing(box):
