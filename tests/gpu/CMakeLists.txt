@@ -22,6 +22,8 @@ snug_add_tests(snug_gpu_tests SERIAL LIBRARIES snug_core snugalloc snug_gpu_kern
   thrust_test.cu)
 add_dependencies(snug_gpu_tests snug_gpu_neighbour)
 
+add_subdirectory(hooks)
+
 # Needs the headers of HIP's NVIDIA platform as Debian 12 has them.
 if(EXISTS ${SNUG_HIP_INCLUDE_DIR}/hip/nvidia_detail/nvidia_hip_runtime_api.h AND TARGET snug_hip)
   file(STRINGS ${SNUG_HIP_INCLUDE_DIR}/hip/hip_version.h is_5 REGEX "HIP_VERSION_MAJOR 5")
