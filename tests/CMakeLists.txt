@@ -52,6 +52,7 @@ snug_add_tests(snug_api_tests LIBRARIES snugalloc SOURCES
   api/c_api_test.cpp api/cpp_api_test.cpp api/from_c.c api/kinds_test.cpp api/pools_test.cpp
   api/debug_test.cpp api/torch_test.cpp)
 
+add_subdirectory(vendors/cuda_stand_in)
 if(NOT SNUG_SANITIZE)
   add_subdirectory(gpu)
   add_subdirectory(python)
@@ -59,11 +60,13 @@ if(NOT SNUG_SANITIZE)
 endif()
 
 function(snug_add_python_test name script)
-  add_test(NAME ${name} COMMAND ${SNUG_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script}
+  add_test(NAME ${name} COMMAND ${SNUG_PYTHON} -B ${PROJECT_SOURCE_DIR}/tests/${script}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT SNUG_BUILD=${PROJECT_BINARY_DIR} SKIP_RETURN_CODE 77 ${environment})
 endfunction()
+
+add_subdirectory(hooks)
 
 if(SNUG_BUILD_CLI AND SNUG_SANITIZE)
   target_compile_options(snug_cli PRIVATE -O0)  # For the same reason.

@@ -35,18 +35,6 @@ else()
   snug_skip(HipRules "no ROCm")
 endif()
 
-# CUDA's driver and runtime over `sim`, on which tests/python/test_adapters.py runs PyTorch's adapter.
-# It has a folder of its own, where no other program looks for the real ones.
-add_library(snug_cuda_stand_in SHARED
-  cuda_stand_in/driver.cpp cuda_stand_in/probe.cpp cuda_stand_in/runtime.cpp)
-target_include_directories(snug_cuda_stand_in PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(snug_cuda_stand_in PRIVATE snug_core)
-target_compile_options(snug_cuda_stand_in PRIVATE -O0)
-# PyTorch asks for the runtime's symbols in a version that is named after the library.
-target_link_options(snug_cuda_stand_in PRIVATE LINKER:--default-symver)
-set_target_properties(snug_cuda_stand_in PROPERTIES UNITY_BUILD ON OUTPUT_NAME cudart SOVERSION 13
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/cuda_stand_in)
-
 # The module is built against the ROCm that is installed, and here compiled against ROCm 6 too.
 set(rocm6 ${sdk}/rocm6/triton/backends/amd/include)
 if(EXISTS ${rocm6})
