@@ -131,6 +131,18 @@ TEST(PlainPeers, ABufferIsNotReusedUnderAPeersWork) {
   }
 }
 
+// The driver's own plain memory needs no access for that, but mapped pages do.
+TEST(PlainPeers, AnyCopyReachesBuffersOfTwoDevices) {
+  const Stream stream = start();
+  const Buffer from = served(allocate_plain(kib));
+  use_device(2);
+  const Buffer to = served(allocate_plain(kib));
+  byte_at(from.pointer()) = std::byte{42};
+  ok(cuMemcpyAsync(to.address, from.address, kib, stream.handle));
+  EXPECT_TRUE(byte_at(to.pointer()) == std::byte{42});
+  EXPECT_TRUE(is_busy(stream));
+}
+
 // It leaves the heap with events, attached streams and a cache, none of which outlast a reset.
 void work_on_two_streams() {
   for (const Stream stream : {new_stream(), new_stream()}) {

@@ -71,11 +71,13 @@ void reset_after_work(Stream first, Stream second) {
   insist_on_free_on(next, insist_on_buffer(4 * mib, next));
 }
 
-// Nothing is live, and the whole device can be had, but for a page that the driver would not take.
+// Nothing is live, and all goes back to the driver, but for a page that it would not take.
 void expect_nothing_lost(std::string_view failed) {
+  free_on({}, use(allocate(4 * mib, {}), {}));
   EXPECT_EQ(live_bytes() + own_allocations(), 0);
   ok(cuCtxSynchronize());
-  use(allocate(device_bytes - (failed == "cuMemRelease" ? 2 * mib : 0), {}), {});
+  ok(snug_trim(heap(), 0, 0));
+  EXPECT_LE(used_bytes(0), failed == "cuMemRelease" ? 2 * mib : 0);
 }
 
 void fail_each_call_of(void (*script)(Stream, Stream)) {

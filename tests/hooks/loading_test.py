@@ -96,8 +96,7 @@ class Loading(unittest.TestCase):
         self.assertEqual(run(HOOKS, WRAPPER, WRAP_DIRECTLY="1"), ("heap driver", ""))
 
     def test_behind_a_wrapper_that_passes_it_over_nothing_is_served(self):
-        servers, _ = run(WRAPPER, HOOKS, WRAP_DIRECTLY="1", SNUGALLOC_HOOKS="all")
-        self.assertEqual(servers, "driver driver")
+        self.assert_off(run(WRAPPER, HOOKS, WRAP_DIRECTLY="1"), "replaces dlsym")
         self.assert_off(run(WRAPPER, HOOKS, WRAP_DIRECTLY="1", AS_IF_LINKED="1"), "replaces dlsym")
 
 

@@ -62,6 +62,7 @@ TEST(Ordered, AContextOfTheProgramsOwnGetsTheDriversMemory) {
   // It is the stream's context that counts.
   const Buffer buffer = served(allocate(most_of_device, primary));
   free_on(own, use(buffer, own));
+  EXPECT_FALSE(is_busy(own));  // No event of the heap's covers that context.
   use_device(0);
   EXPECT_FALSE(is_served(allocate(mib, own)));
   use(served(allocate(most_of_device, primary)), primary);

@@ -62,6 +62,51 @@ TEST(Others, TheOutOfMemoryMessageNamesThoseWhoHaveMemoryNow) {
   EXPECT_EQ(out_of_memory_message().find("Outside"), std::string::npos);
 }
 
+TEST(Others, APageIsCountedUntilItIsUnmappedAndReleased) {
+  start();
+  constexpr std::size_t size = 10 * mib;
+  const cuda::Allocation page = create_page_from(SNUG_SOLVER, size);
+  DevicePointer range = 0;
+  ok(cuMemAddressReserve(&range, size, 0, 0, 0));
+  ok(cuMemMap(range, size, 0, page, 0));
+  ok(cuMemUnmap(range, size));
+  expect_in(out_of_memory_message(), "has: 'libsolver.so' 10.00 MiB.");
+  ok(cuMemRelease(page));
+  EXPECT_EQ(out_of_memory_message().find("Outside"), std::string::npos);
+}
+
+TEST(Others, AResetEndsTheirPlainAllocationsButNotTheirPages) {
+  start();
+  allocate_from_library(SNUG_TRANSPORT, 100 * mib);
+  create_page_from(SNUG_SOLVER, 10 * mib);
+  ok(cuDevicePrimaryCtxReset_v2(0));
+  use_device(0);
+  expect_in(out_of_memory_message(), "has: 'libsolver.so' 10.00 MiB.");
+}
+
+// It runs under the heap's lock, and what it takes is the heap's.
+TEST(Others, APoolsOwnFunctionGetsTheDriversMemory) {
+  const Stream stream = start();
+  Buffer spare = served(allocate(mib, stream));
+  const snug_pool_options options{
+      .struct_size = sizeof(snug_pool_options),
+      .allocate =
+          [](void* to_free, std::size_t size, int /*device*/) {
+            ok(cuMemFree_v2(static_cast<Buffer*>(to_free)->address));
+            return allocate_plain(size).pointer();
+          },
+      .release = [](void* /*context*/, void* pointer, std::size_t /*size*/,
+                    int /*device*/) { ok(cuMemFree_v2(to_address(pointer))); },
+      .context = &spare};
+  snug_pool pool = 0;
+  ok(snug_create_pool(heap(), &options, &pool));
+  ok(snug_use_pool(heap(), pool, nullptr));
+  allocate_tensor(4 * mib, stream);
+  ok(snug_use_pool(heap(), 0, nullptr));
+  EXPECT_EQ(own_allocations(), 1);
+  EXPECT_EQ(out_of_memory_message().find("Outside"), std::string::npos);
+}
+
 TEST(Others, APoolIsCountedForItsMaker) {
   const Stream stream = start();
   const PoolProperties properties;

@@ -53,7 +53,7 @@ TEST(Pools, TheDefaultOneReportsWhatWasServedFromIt) {
   const Stream stream = start();
   allocate_plain(mib);
   allocate_tensor(mib, stream);
-  allocate(3 * mib, stream);
+  served(allocate(3 * mib, stream));
   free_on(stream, allocate(8 * mib, stream));
   EXPECT_EQ(figure(pool_used), 3 * mib);
   EXPECT_EQ(figure(pool_used_peak), 11 * mib);
@@ -87,7 +87,7 @@ TEST(Pools, MemoryStaysReservedUpToTheThresholdUntilATrim) {
 
 TEST(Pools, ATrimDoesNotWaitAndSparesWhatWorkUses) {
   const Stream stream = start();
-  const Buffer buffer = use(allocate(64 * mib, stream), stream);
+  const Buffer buffer = use(served(allocate(64 * mib, stream)), stream);
   free_on(stream, buffer);
   ok(cuMemPoolTrimTo(default_pool(), 0));
   EXPECT_TRUE(is_busy(stream));
@@ -108,7 +108,7 @@ TEST(Pools, WhatTheDriverWouldHaveReleasedCountsAsFree) {
 
 TEST(Pools, AFrameworksCacheDoesNotCountAsFree) {
   const Stream stream = start();
-  free_on(stream, allocate(mib, stream));
+  free_on(stream, served(allocate(mib, stream)));
   ok(snug_free(heap(), allocate_tensor(256 * mib, stream).pointer(), stream.handle));
   EXPECT_LE(free_bytes(), device_bytes - (255 * mib));
 }
