@@ -22,6 +22,16 @@ fs::path find_hook_library() {
        hook_library, (command_folder().parent_path() / "lib").string());
 }
 
+Words split(const std::string& text, const char* separators) {
+  Words words;
+  for (std::size_t end = 0, start = 0;
+       (start = text.find_first_not_of(separators, end)) != std::string::npos;) {
+    end = text.find_first_of(separators, start);
+    words.push_back(text.substr(start, end - start));
+  }
+  return words;
+}
+
 Words other_preloads() {
   Words libraries = split(from_environment("LD_PRELOAD"), ": ");
   std::erase_if(libraries, [](const fs::path& each) { return each.filename() == hook_library; });
@@ -60,6 +70,8 @@ void preload_hooks(const fs::path& program, bool all) {
   if (spaced) put_first("LD_LIBRARY_PATH", library.parent_path());
   libraries.emplace_back(spaced ? hook_library : library.c_str());
   set_preloads(libraries);
+  // AddressSanitizer refuses to start behind a preloaded library.
+  put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
   if (all) setenv("SNUGALLOC_HOOKS", "all", 1);
   if (gains_privileges(program)) {
     fmt::print(stderr,

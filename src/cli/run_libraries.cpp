@@ -1,9 +1,8 @@
 #include <dlfcn.h>
-#include <fmt/ranges.h>
 
-#include <algorithm>
 #include <cctype>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/run_setup.hpp"
 
@@ -37,36 +36,17 @@ void steer_jax_and_tensorflow() {
   }
 }
 
-void replace(const char* name, const std::string& value) {
-  if (const std::string old = from_environment(name); !old.empty() && old != value) {
+// NCCL would register a buffer's pages, and keep them when they have moved.
+void steer_nccl() {
+  constexpr const char* name = "NCCL_GRAPH_REGISTER";
+  if (is_off(name)) return;
+  if (is_set(name)) {
     fmt::print(stderr,
-               "snugalloc: {}={} is not safe with mapped pages, so it is now {}. To keep it, put "
+               "snugalloc: {}={} is not safe with mapped pages, so it is now '0'. To keep it, put "
                "strategy:segments in SNUGALLOC_CONF.\n",
-               name, quote(old), quote(value));
+               name, quote(from_environment(name)));
   }
-  setenv(name, value.c_str(), 1);
-}
-
-std::string without_cuda_ipc(const std::string& transports) {
-  Words kept;
-  bool found = false;
-  for (const std::string& name : split(transports, "^,")) {
-    const bool has_ipc = name == "cuda" || name == "cuda_ipc";
-    found = found || has_ipc;
-    if (const std::string safe = has_ipc ? "cuda_copy" : name; std::ranges::count(kept, safe) == 0)
-      kept.push_back(safe);
-  }
-  if (transports.starts_with('^')) return found ? transports : transports + ",cuda_ipc";
-  if (kept.empty() || std::ranges::count(kept, "all") > 0) return "^cuda_ipc";
-  return found ? fmt::format("{}", fmt::join(kept, ",")) : transports;
-}
-
-// For compiled programs, what _snugalloc_transports.py does in each Python. The reasons are there.
-void make_transports_safe() {
-  if (!is_off("NCCL_GRAPH_REGISTER")) replace("NCCL_GRAPH_REGISTER", "0");
-  if (!is_off("UCX_CUDA_COPY_REG_WHOLE_ALLOC")) replace("UCX_CUDA_COPY_REG_WHOLE_ALLOC", "off");
-  if (!is_off("OMPI_MCA_btl_smcuda_use_cuda_ipc")) replace("OMPI_MCA_btl_smcuda_use_cuda_ipc", "0");
-  replace("UCX_TLS", without_cuda_ipc(from_environment("UCX_TLS")));
+  setenv(name, "0", 1);
 }
 
 }  // namespace
@@ -77,7 +57,7 @@ void steer_libraries(const Settings& settings) {
   if (dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr) return;
   steer_jax_and_tensorflow();
   if (settings.strategy == StrategyName::automatic || settings.strategy == StrategyName::paged)
-    make_transports_safe();
+    steer_nccl();
 }
 
 }  // namespace snug::cli

@@ -30,20 +30,10 @@ inline std::string from_environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
-// On a list of folders, where an empty entry would stand for the working directory.
-inline void put_first(const char* name, const std::string& folder) {
+// On a list with colons, where an empty entry may stand for the working directory.
+inline void put_first(const char* name, const std::string& entry) {
   const std::string rest = from_environment(name);
-  setenv(name, (rest.empty() ? folder : folder + ":" + rest).c_str(), 1);
-}
-
-inline Words split(const std::string& text, const char* separators) {
-  Words words;
-  for (std::size_t end = 0, start = 0;
-       (start = text.find_first_not_of(separators, end)) != std::string::npos;) {
-    end = text.find_first_of(separators, start);
-    words.push_back(text.substr(start, end - start));
-  }
-  return words;
+  setenv(name, (rest.empty() ? entry : entry + ":" + rest).c_str(), 1);
 }
 
 }  // namespace snug::cli

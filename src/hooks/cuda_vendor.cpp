@@ -13,6 +13,10 @@ cuda::Context CudaVendor::primary_of(int device) {
   int active = 0;
   if (driver_.primary_state.unchecked(device, &flags, &active) != success || active == 0)
     return nullptr;
+  return handle_of(device);
+}
+
+cuda::Context CudaVendor::handle_of(int device) {
   std::atomic<cuda::Context>& known = primaries_.at(static_cast<std::size_t>(device));
   if (known != nullptr) return known;
   cuda::Context context = nullptr;
@@ -48,14 +52,23 @@ Context CudaVendor::context_of(StreamHandle stream) {
 
 StreamState CudaVendor::state_of(StreamHandle stream) {
   int status = cuda::capture_status_none;
-  const Result error = driver_.stream_is_capturing.unchecked(stream, &status);
+  Result error = driver_.stream_is_capturing.unchecked(stream, &status);
+  // A thread may free on a stream without having any context.
+  if (cuda::Context context = nullptr;
+      error == cuda::error_invalid_context && !is_special(stream) &&
+      driver_.stream_context.unchecked(stream, &context) == success) {
+    const cuda::ContextScope scope(context);
+    error = driver_.stream_is_capturing.unchecked(stream, &status);
+  }
   return {error, error == success && status != cuda::capture_status_none};
 }
 
 Result CudaVendor::synchronize_device(int device) {
-  cuda::Context context = primary_of(device);
-  if (context == nullptr) return success;
-  const cuda::UnsafeCallScope scope(context);
+  unsigned flags = 0;
+  int active = 0;
+  const Result result = driver_.primary_state.unchecked(device, &flags, &active);
+  if (result != success || active == 0) return result;
+  const cuda::UnsafeCallScope scope(handle_of(device));
   return driver_.context_synchronize.unchecked();
 }
 
@@ -64,17 +77,29 @@ Result CudaVendor::synchronize_stream(StreamHandle stream) {
   return driver_.stream_synchronize.unchecked(stream);
 }
 
+Result CudaVendor::synchronize_copies(int device) {
+  constexpr unsigned synchronous_copies = 0x80;
+  if (set_flags_.unchecked == nullptr) return not_supported;
+  const cuda::ContextScope scope(primary_of(device));
+  unsigned flags = 0;
+  if (const Result result = get_flags_.unchecked(&flags)) return result;
+  return set_flags_.unchecked(flags | synchronous_copies);
+}
+
 void* CudaVendor::default_pool(int device) {
+  const cuda::RelaxedCaptureScope relaxed;
   void* pool = nullptr;
   return default_pool_.unchecked(&pool, device) == success ? pool : nullptr;
 }
 
 void* CudaVendor::current_pool(int device) {
+  const cuda::RelaxedCaptureScope relaxed;
   void* pool = nullptr;
   return current_pool_.unchecked(&pool, device) == success ? pool : nullptr;
 }
 
 std::size_t CudaVendor::pool_attribute(void* pool, PoolAttribute attribute) {
+  const cuda::RelaxedCaptureScope relaxed;
   std::uint64_t value = 0;
   pool_attribute_(pool, static_cast<int>(attribute), &value);
   return value;

@@ -23,12 +23,18 @@ class CudaVendor final : public Vendor {
   Context describe(cuda::Context context);
   // Null if the device has not started.
   cuda::Context primary_of(int device);
+  // Has the copies and fills that name no stream end before they return, on all of its memory.
+  Result synchronize_copies(int device);
 
  private:
+  cuda::Context handle_of(int device);  // Of one that has started.
+
   const cuda::Driver& driver_ = cuda::driver();
   const cuda::Function<void**, int> default_pool_{"cuDeviceGetDefaultMemPool"};
   const cuda::Function<void**, int> current_pool_{"cuDeviceGetMemPool"};
   const cuda::Function<void*, int, void*> pool_attribute_{"cuMemPoolGetAttribute"};
+  const cuda::Function<unsigned*> get_flags_{"cuCtxGetFlags", cuda::Entry::optional};
+  const cuda::Function<unsigned> set_flags_{"cuCtxSetFlags", cuda::Entry::optional};
   // A device keeps its handle through a reset.
   std::array<std::atomic<cuda::Context>, max_devices> primaries_{};
 };

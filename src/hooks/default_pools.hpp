@@ -25,8 +25,9 @@ class DefaultPools {
     std::atomic<std::uint64_t>& answer = state_of(device).answer;
     std::uint64_t known = answer;
     if (known / 2 != changes) {
-      const bool current = of(device) != nullptr && vendor_.current_pool(device) == of(device);
-      answer = known = (2 * changes) + (current ? 1 : 0);
+      const void* current = of(device) != nullptr ? vendor_.current_pool(device) : nullptr;
+      if (current == nullptr) return false;
+      answer = known = (2 * changes) + (current == of(device) ? 1 : 0);
     }
     return known % 2 == 1;
   }

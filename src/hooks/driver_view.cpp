@@ -36,7 +36,9 @@ DriverView* DriverView::make(Api api) {
     SNUG_CHECK(pthread_atfork(nullptr, nullptr, [] { forked = true; }) == 0);
     DriverView* first = nullptr;
     if (!views.at(index).compare_exchange_strong(first, made.get())) return first;
-    announce({Sighting::What::watching, made.release()->vendor->backend()});
+    DriverView& view = *made.release();
+    if (!snug_hooks_table.bypassed) announce({Sighting::What::watching, view.vendor->backend()});
+
     stream_watcher = watch_stream;
     print_summary_at_exit_if_asked(api);
   } catch (const std::exception& error) {
@@ -46,10 +48,11 @@ DriverView* DriverView::make(Api api) {
 }
 
 void DriverView::watch_stream(const AddressBook& book, StreamHandle stream) {
-  if (is_special(stream) || forked || snug_hooks_table.bypassed) return;
+  if (forked) return;
   for (DriverView* view : views) {
     Instance* allocator = view != nullptr ? view->usable_allocator() : nullptr;
-    if (allocator != nullptr && &allocator->book == &book) view->streams.attach(*allocator, stream);
+    if (allocator == nullptr || &allocator->book != &book) continue;
+    if (!view->is_bypassed() && !is_special(stream)) view->streams.attach(*allocator, stream);
   }
 }
 

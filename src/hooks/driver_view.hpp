@@ -30,7 +30,7 @@ class DriverView {
   Instance* usable_allocator() { return is_usable(allocator()) ? allocator() : nullptr; }
   // The same for an allocation. It sets the allocator up, or says once why it cannot.
   Instance* serving_allocator() {
-    if (snug_hooks_table.bypassed) return nullptr;
+    if (is_bypassed()) return nullptr;
     if (allocator() == nullptr) start_allocator();
     return usable_allocator();
   }
@@ -62,6 +62,14 @@ class DriverView {
     return allocator != nullptr && allocator->lifecycle.may_call_driver() &&
            !allocator->is_reentered();
   }
+  // The first time that it is, this tells the allocators.
+  bool is_bypassed() {
+    if (!snug_hooks_table.bypassed) [[likely]] {
+      return false;
+    }
+    if (!bypass_told_.exchange(true)) tell(Sighting::What::bypassed, 0);
+    return true;
+  }
   Instance* find_allocator();
   void start_allocator();
 
@@ -69,6 +77,7 @@ class DriverView {
   static inline std::atomic<bool> forked = false;
   std::atomic<Instance*> allocator_ = nullptr;
   std::atomic<bool> refused_ = false;
+  std::atomic<bool> bypass_told_ = false;
   std::atomic<unsigned> causes_noted_ = 0;
 };
 

@@ -43,6 +43,7 @@
   X(cuMemGetAddressRange_v2, 6, get_address_range) \
   X(cuPointerGetAttribute, 6, get_pointer_attribute) \
   X(cuPointerGetAttributes, 6, get_pointer_attributes) \
+  X(cuPointerSetAttribute, 6, set_pointer_attribute) \
   X(cuIpcGetMemHandle, 6, get_ipc_handle) \
   X(cuIpcOpenMemHandle, ipc, open_ipc_handle) \
   X(cuIpcOpenMemHandle_v2, ipc, open_ipc_handle) \
@@ -61,6 +62,10 @@
   X(cuCtxCreate_v2, 6, take_memory) \
   X(cuCtxCreate_v3, 6, take_memory) \
   X(cuCtxCreate_v4, 6, take_memory) \
+  X(cuGreenCtxCreate, 6, take_memory) \
+  X(cuGreenCtxStreamCreate, 6, take_memory) \
+  X(cuMemSetAccess, 6, take_memory) \
+  X(cuFuncLoad, 6, take_memory) \
   X(cuCtxSetLimit, 6, take_memory) \
   X(cuModuleLoad, 6, take_memory) \
   X(cuModuleLoadData, 6, take_memory) \

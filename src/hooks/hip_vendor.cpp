@@ -95,7 +95,11 @@ class HipVendor final : public Vendor {
 
   std::size_t pool_attribute(void* pool, PoolAttribute attribute) override {
     std::uint64_t value = 0;
-    if (!ask(pool_attribute_, pool, static_cast<int>(attribute), &value)) {
+    int mode = 2;  // Relaxed, or the question might break a capture.
+    const bool relaxed = ask(exchange_capture_mode_, &mode);
+    const bool answered =
+        relaxed && ask(pool_attribute_, pool, static_cast<int>(attribute), &value);
+    if (!(relaxed && ask(exchange_capture_mode_, &mode)) || !answered) {
       fail(Cause::driver, "hipMemPoolGetAttribute failed");
     }
     return value;
@@ -126,6 +130,7 @@ class HipVendor final : public Vendor {
   const HipFunction<int> set_device_{"hipSetDevice"};
   const HipFunction<StreamHandle> stream_device_{"hipGetStreamDeviceId"};
   const HipFunction<StreamHandle, int*> is_capturing_{"hipStreamIsCapturing"};
+  const HipFunction<int*> exchange_capture_mode_{"hipThreadExchangeStreamCaptureMode"};
   const HipFunction<> synchronize_device_{"hipDeviceSynchronize"};
   const HipFunction<StreamHandle> synchronize_stream_{"hipStreamSynchronize"};
   const HipFunction<void**, int> default_pool_{"hipDeviceGetDefaultMemPool"};

@@ -3,6 +3,7 @@ add_library(snug_hooked_calls OBJECT
   hooks/calls/allocations.cpp
   hooks/calls/call.cpp
   hooks/calls/contexts.cpp
+  hooks/calls/copies.cpp
   hooks/calls/frees.cpp
   hooks/calls/pages.cpp
   hooks/calls/pointers.cpp

@@ -16,9 +16,10 @@ namespace snug::hooks {
 namespace {
 
 constexpr std::array go_betweens{"libsnugalloc", "libcudart", "libcuda.so", "libamdhip64"};
-constexpr std::array transports{"libnccl", "librccl",   "libnvshmem",  "nvshmem_", "librocshmem",
-                                "libuc",   "libmpi",    "libopen-pal", "mca_",     "libfabric",
-                                "libnixl", "libcufile", "libgdrapi"};
+constexpr std::array networks{"libmpi", "libopen-pal", "mca_",   "libucp",
+                              "libuct", "libucs",      "libucm", "libfabric"};
+constexpr std::array other_transports{"libnccl",     "librccl", "libnvshmem", "nvshmem_",
+                                      "librocshmem", "libnixl", "libcufile",  "libgdrapi"};
 
 bool is_among(std::string_view name, std::span<const char* const> starts) {
   return std::ranges::any_of(starts, [&](const char* start) { return name.starts_with(start); });
@@ -64,16 +65,23 @@ std::string_view caller() {
   return found;
 }
 
-bool any_transport_was_loaded() {
-  static std::atomic<bool> found = false;
+struct Transports {
+  std::atomic<bool> network = false;
+  std::atomic<bool> other = false;
+};
+
+const Transports& transports_ever_loaded() {
+  static Transports found;
   static std::atomic<unsigned long long> loads_examined = 0;
   unsigned long long loads = 0;
   any_library([&](const dl_phdr_info& first) { return (loads = first.dlpi_adds) != 0; });
-  if (loads != loads_examined) {
-    if (any_library([](const auto& each) { return is_among(name_of(each), transports); }))
-      found = true;
-    loads_examined = loads;
-  }
+  if (loads == loads_examined) return found;
+  any_library([](const dl_phdr_info& each) {
+    if (is_among(name_of(each), networks)) found.network = true;
+    if (is_among(name_of(each), other_transports)) found.other = true;
+    return false;
+  });
+  loads_examined = loads;
   return found;
 }
 
@@ -85,7 +93,14 @@ std::string calling_library() {
 }
 
 bool called_by_transport() {
-  return any_transport_was_loaded() && is_among(caller(), transports);
+  if (const Transports& loaded = transports_ever_loaded(); !loaded.network && !loaded.other)
+    return false;
+  const std::string_view name = caller();
+  return is_among(name, networks) || is_among(name, other_transports);
+}
+
+bool any_network_was_loaded() {
+  return transports_ever_loaded().network;
 }
 
 int count_loaded(std::string_view start_of_name) {

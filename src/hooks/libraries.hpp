@@ -13,6 +13,8 @@ std::string calling_library();
 // Whether that one hands memory to other processes or to network cards. Such a library must have
 // the driver's own memory, and the driver's own answers. Cheap while none is loaded.
 bool called_by_transport();
+// MPI, UCX or libfabric, which hand on the program's own buffers.
+bool any_network_was_loaded();
 
 int count_loaded(std::string_view start_of_name);
 

@@ -122,7 +122,13 @@ bool ServedBuffers::free_idle(LockedHeap& locked, void* pointer) {
 bool ServedBuffers::free_after_all_work(LockedHeap& locked, void* pointer) {
   return free_with(locked, pointer, [](const HeapLock& heap, Block* block) {
     record_other_devices(heap, block);
-    heap->free(block, {.id = any_stream_id});
+    if (heap.owner.backend().in_use(heap.owner.index())) {
+      heap->free(block, {.id = any_stream_id});
+    } else {
+      // Since its reset, the device has had no work, and it cannot make an event.
+      heap->free_on_own_stream(block);
+      heap->order.end_context(heap->order.streams.device());
+    }
     return true;
   });
 }
@@ -136,7 +142,13 @@ void ServedBuffers::free_for_reset(int device) {
       if (block.hooked && (block.needs_idle || !paged)) lost.push_back(to_pointer(block.address));
     });
   });
-  for (void* pointer : lost) free_after_all_work(*heap_of(device), pointer);
+  for (void* pointer : lost) {
+    free_with(*heap_of(device), pointer, [](const HeapLock& heap, Block* block) {
+      record_other_devices(heap, block);
+      heap->free_on_own_stream(block);
+      return true;
+    });
+  }
 }
 
 }  // namespace snug::hooks

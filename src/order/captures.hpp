@@ -32,9 +32,9 @@ class Captures {
   [[nodiscard]] const std::vector<Capture>& open() const { return open_; }
 
   // The devices on which the hooks see captures. Only an announced one has a pool to allocate from.
-  void set_seen(std::vector<Streams*> devices) {
+  void set_seen(std::vector<Streams*> devices, bool all) {
     seen_ = std::move(devices);
-    all_are_seen_ = true;
+    all_are_seen_ = all;
   }
 
   [[nodiscard]] bool any() const { return !open_.empty() || !seen_.empty(); }
@@ -42,10 +42,12 @@ class Captures {
     return std::ranges::find(open_, &device, &Capture::device) != open_.end() ||
            std::ranges::find(seen_, &device) != seen_.end();
   }
-  // Without the hooks, it also asks the driver whether an attached stream is capturing.
+  // Unless the hooks know of none, it also asks the driver whether an attached stream is capturing.
+  // That may have joined the capture of another device.
   [[nodiscard]] bool under_way(Streams& device) const {
     if (known(device)) return true;
-    return !all_are_seen_ && std::ranges::any_of(streams_.slots(), [&](const auto& slot) {
+    if (all_are_seen_ && seen_.empty()) return false;
+    return std::ranges::any_of(streams_.slots(), [&](const auto& slot) {
       return slot.attached && &slot.timeline->device() == &device && device.in_capture(slot.handle);
     });
   }

@@ -41,7 +41,7 @@ void StreamOrder::admit(Stream& stream, const char* action) {
 }
 
 void StreamOrder::attach(const Attachment& attachment) {
-  const TimelineId timeline = streams.find_or_add(attachment.name);
+  const TimelineId timeline = meet(attachment.name);
   if (attachment.recyclable) join(timeline, attachment.handle);
   streams[timeline].handle = attachment.handle;
   streams[timeline].attached = true;

@@ -131,6 +131,11 @@ void Runtime::at_exit() {
 
 void Runtime::sighted(const Sighting& sighting) {
   if (sighting.backend != backend->name() || !lifecycle.may_call_driver()) return;
+  bool concerned = true;
+  if (sighting.what == Sighting::What::context_ends) {
+    report_on_failure([&] { concerned = backend->in_use(sighting.device); });
+  }
+  if (!concerned) return;
   for_each_despite_errors(features_, [&](Feature* feature) { feature->sighted(sighting); });
 }
 

@@ -10,16 +10,18 @@ namespace snug {
 struct Sighting {
   enum class What : std::uint8_t {
     watching,        // From now on, every capture is seen.
+    bypassed,        // That holds no longer.
     capture_begins,  // Told before the driver's call.
     capture_ended,
     peer_enabled,  // `device` may now use the memory of `peer`.
-    context_ends,  // The device is idle, and is about to lose its streams and events.
+    context_ends,  // The device is about to lose its streams and events.
   };
 
   What what = What::watching;
   std::string_view backend;  // A literal.
   int device = 0;
   int peer = 0;
+  bool busy = false;  // The device could not be waited for.
 
   bool operator==(const Sighting&) const = default;
 };

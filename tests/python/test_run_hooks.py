@@ -82,20 +82,17 @@ def test_they_are_left_alone_where_the_hooks_would_not_serve_them(nvidia):
     assert steered(nvidia, SNUGALLOC_CONF="backend:hip") == {}
 
 
-@pytest.mark.parametrize(
-    "given",
-    [
-        {},
-        {"NCCL_GRAPH_REGISTER": "1", "UCX_CUDA_COPY_REG_WHOLE_ALLOC": "No"},
-        {"UCX_TLS": "all", "SNUGALLOC_CONF": "strategy:segments"},
-        *({"UCX_TLS": each} for each in ("all", "^tcp", "^cuda", "rc,cuda", "cuda_copy,cuda_ipc")),
-    ],
-)
-def test_a_compiled_programs_transports_are_set_as_a_pythons_are(nvidia, given):
-    def transports(*words):
-        done = nvidia.execute(nvidia.command, "run", *words, **given)
-        lines = done.stdout.splitlines()
-        return sorted(e for e in lines if e.startswith(("NCCL_", "UCX_", "OMPI_"))), done.stderr
+def test_a_compiled_program_keeps_its_mpi_settings_but_not_nccls(nvidia):
+    done = nvidia.execute(nvidia.command, "run", "env", NCCL_GRAPH_REGISTER="1", UCX_TLS="all")
+    assert {"NCCL_GRAPH_REGISTER=0", "UCX_TLS=all"} <= set(done.stdout.splitlines())
+    assert "NCCL_GRAPH_REGISTER='1' is not safe" in done.stderr
+    assert "NCCL_GRAPH_REGISTER" not in environment(nvidia, SNUGALLOC_CONF="strategy:segments")
 
-    through_python = ("--no-preload", sys.executable, "-c", "import os; os.system('env')")
-    assert transports("env") == transports(*through_python)
+
+def test_a_program_with_its_own_sanitizer_options_starts(box):
+    source = """
+        const char* __asan_default_options(void) { return "detect_leaks=0"; }
+        int main(void) { return 7; }
+    """
+    box.execute("cc", "-fsanitize=address", box.write("own.c", source), "-o", "own")
+    box.execute(box.command, "run", "./own", status=7)

@@ -14,7 +14,7 @@ class Contexts final : public Feature {
 
   void sighted(const Sighting& sighting) override {
     if (sighting.what == Sighting::What::peer_enabled) add_peer(sighting.device, sighting.peer);
-    if (sighting.what == Sighting::What::context_ends) end_context(sighting.device);
+    if (sighting.what == Sighting::What::context_ends) end_context(sighting.device, sighting.busy);
   }
 
   void heap_started(LockedHeap& heap) override { grant_peers(HeapLock(heap)); }
@@ -34,16 +34,24 @@ class Contexts final : public Feature {
     }
   }
 
-  // Plain allocations and events end with their context, so none may be left in a cache.
-  void end_context(int index) {
+  // Plain allocations and events end with their context, so none may be left in a cache. Pages
+  // outlast it, and must stay while work may be running.
+  void end_context(int index, bool busy) {
     const std::scoped_lock lock(runtime_.heaps.mutex());
     runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
       Streams& device = runtime_.backend->device(index).streams();
       heap->order.end_context(device);
       if (heap.owner.index() != index) return;
-      heap->trim(0);
-      heap->order.end_context(device);  // A trim may make events.
       heap.memory().enabled_peers.clear();
+      const bool paged = heap.owner.strategy().name == StrategyName::paged;
+      if (paged && busy) return;
+      report_on_failure([&] {
+        // Other devices may still be using what was freed.
+        while (const auto event = paged ? nullptr : heap->collector.next_wait(heap->order.now()))
+          event->wait();
+        heap->trim(0);
+      });
+      heap->order.end_context(device);  // A trim may make events.
     });
   }
 

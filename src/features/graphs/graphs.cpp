@@ -125,26 +125,30 @@ std::vector<Streams*> Graphs::seen_devices() const {
 
 void Graphs::sighted(const Sighting& sighting) {
   using enum Sighting::What;
-  if (sighting.what != watching && sighting.what != capture_begins &&
-      sighting.what != capture_ended)
-    return;
-  const std::scoped_lock lock(runtime_.heaps.mutex());
-  watched_ = true;
-  if (sighting.what == capture_begins) seen_.insert(sighting.device);
-  if (sighting.what == capture_ended) seen_.extract(sighting.device);
-  runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
-    if (sighting.what == capture_begins && heap.owner.index() == sighting.device) {
-      report_on_failure([&] {
-        cover_frees(heap, Blocking::no);
-        heap->collector.collect();
-      });
-    }
-    heap->order.captures.set_seen(seen_devices());
-  });
+  if (sighting.what == peer_enabled || sighting.what == context_ends) return;
+  Streams* capturing = nullptr;
+  {
+    const std::scoped_lock lock(runtime_.heaps.mutex());
+    if (sighting.what == watching || sighting.what == bypassed)
+      watched_ = sighting.what == watching;
+    if (sighting.what == capture_begins) seen_.insert(sighting.device);
+    if (sighting.what == capture_ended) seen_.extract(sighting.device);
+    runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
+      if (sighting.what == capture_begins && heap.owner.index() == sighting.device) {
+        capturing = &heap->order.streams.device();
+        report_on_failure([&] {
+          cover_frees(heap, Blocking::no);
+          heap->collector.collect();
+        });
+      }
+      heap->order.captures.set_seen(seen_devices(), watched_);
+    });
+  }
+  if (capturing != nullptr) capturing->finish_stand_ins();
 }
 
 void Graphs::heap_started(LockedHeap& heap) {
-  if (watched_) HeapLock(heap)->order.captures.set_seen(seen_devices());
+  HeapLock(heap)->order.captures.set_seen(seen_devices(), watched_);
   for (const Capture& each : captures_) begin_capture_in(HeapLock(heap), each);
 }
 

@@ -1,6 +1,7 @@
 // Allocations. The heap serves those that it can serve with the driver's meaning, and the driver
 // has the last word on all others, so that its errors are its own.
 #include "hooks/calls/calls.hpp"
+#include "hooks/calls/copies.hpp"
 #include "hooks/libraries.hpp"
 
 namespace snug::hooks {
@@ -40,17 +41,41 @@ void check_shareable(const Call& call, const LockedHeap& heap) {
        heap.label());
 }
 
+// Such a library takes the program's buffers for the driver's. It can cope with a stream-ordered
+// one on the settings that each Python under `run` gets, of which this variable is one.
+bool suits_network(bool plain) {
+  if (!any_network_was_loaded()) [[likely]] {
+    return true;
+  }
+  static const bool told = [] {
+    const char* value = std::getenv("UCX_CUDA_COPY_REG_WHOLE_ALLOC");
+    return value != nullptr && value == std::string_view("off");
+  }();
+  if (told && !plain) return true;
+  static std::atomic<bool> said = false;
+  if (!said.exchange(true)) {
+    std::fprintf(stderr,
+                 "snugalloc: this process uses MPI, UCX or libfabric, so its %sallocations go to "
+                 "the driver\n",
+                 told ? "plain " : "");
+  }
+  return false;
+}
+
 // During a capture, the driver knows whether this thread may allocate.
 std::optional<Result> try_plain(const Call& call, const Context& context, void** pointer,
                                 std::size_t size) {
   DriverView& view = call.view;
   if (!view.serves_plain || !context.primary || !is_servable(pointer, size) ||
-      view.captures.any() || !view.vendor->state_of(nullptr).runs_work() || called_by_transport()) {
+      view.captures.any() || !view.vendor->state_of(nullptr).runs_work() ||
+      !suits_network(/*plain=*/true) || called_by_transport()) {
     return {};
   }
   return try_heap(call, pointer, [&](Instance& allocator, int& device) {
     device = context.device;
     check_shareable(call, allocator.heaps.at(device));
+    if (api_of(call.entry) == Api::cuda && allocator.backend->device_count() > 1)
+      copies_may_need_peers = true;
     return view.served.allocate_plain(allocator, size, device);
   });
 }
@@ -66,7 +91,7 @@ Result allocate_ordered(const Call& call, void** pointer, std::size_t size,
                 : view.pools.is_current(device);
   };
   const bool runs = view.vendor->state_of(stream).runs_work();
-  if (runs && is_servable(pointer, size)) [[likely]] {
+  if (runs && is_servable(pointer, size) && suits_network(/*plain=*/false)) [[likely]] {
     const auto served = try_heap(call, pointer, [&](Instance& allocator, int& device) {
       const KnownStream known = view.streams.find(allocator, stream);
       device = known.device;

@@ -50,6 +50,7 @@ Result get_address_range(const Call& call, Address* start, std::size_t* size, Ad
 Result get_pointer_attribute(const Call& call, void* value, int attribute, Address address);
 Result get_pointer_attributes(const Call& call, unsigned count, const int* attributes,
                               void** values, Address address);
+Result set_pointer_attribute(const Call& call, const void* value, int attribute, Address address);
 Result get_ipc_handle(const Call& call, IpcHandle* handle, Address address);
 Result open_ipc_handle(const Call& call, Address* address, IpcHandle handle, unsigned flags);
 Result close_ipc_handle(const Call& call, Address address);

@@ -7,18 +7,25 @@ namespace {
 
 // A reset is how programs recover from a failed kernel, so no error may stand in its way.
 void prepare_reset(DriverView& view, int device) {
-  if (device < 0 || device >= std::min(view.vendor->device_count(), max_devices)) return;
+  Instance* allocator = view.usable_allocator();
+  const int count =
+      allocator != nullptr ? allocator->backend->device_count() : view.vendor->device_count();
+  if (device < 0 || device >= std::min(count, max_devices)) return;
   if (Callout::within_any())
     fail(Cause::unsupported, "cannot reset a device in a pool's own function");
-  // If the wait fails, the device has stopped all the same.
-  report_on_failure([&] { view.vendor->take_back(view.vendor->synchronize_device(device)); });
+
   report_on_failure([&] { view.captures.end_all_on(device); });
   view.streams.remove_all_of(device);
-  if (Instance* allocator = view.usable_allocator()) {
+  Result waited = unknown_error;
+  if (allocator != nullptr) {
+    report_on_failure(
+        [&] { view.vendor->take_back(waited = view.vendor->synchronize_device(device)); });
     report_on_failure([&] { allocator->catch_up(); });
     report_on_failure([&] { view.served.free_for_reset(device); });
   }
-  report_on_failure([&] { view.tell(Sighting::What::context_ends, device); });
+  report_on_failure([&] {
+    announce({Sighting::What::context_ends, view.vendor->backend(), device, 0, waited != success});
+  });
   view.outside.end_allocations(device);
   view.pools.forget_peers_of(device);
 }

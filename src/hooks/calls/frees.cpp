@@ -63,7 +63,16 @@ Result free_in_order(const Call& call, void* pointer, StreamHandle given) {
       return view.served.free(allocator, heap, pointer, known) ? success
                                                                : call.refuse(invalid_value);
     }
-    // The heap has no events in a context that the program made itself.
+    // A green context shares the primary one's events. The heap has none in any other.
+    try {
+      if (!is_special(stream)) {
+        return view.served.free(allocator, heap, pointer, {stream, heap.index()})
+                   ? success
+                   : call.refuse(invalid_value);
+      }
+    } catch (const Failure& failure) {
+      if (failure.cause() != Cause::unsupported) throw;
+    }
     if (const Result waited = view.vendor->synchronize_stream(stream)) return waited;
     return view.served.free_after_all_work(heap, pointer) ? success : call.refuse(invalid_value);
   };

@@ -10,6 +10,7 @@ namespace {
 // NOLINTNEXTLINE(performance-enum-size)
 enum PointerAttribute : int {
   its_context = 1,
+  synchronous_copies = 6,
   can_be_sent = 10,
   range_start = 11,
   range_size = 12,
@@ -107,6 +108,18 @@ Result get_pointer_attributes(const Call& call, unsigned count, const int* attri
     for (unsigned i = 0; i < count; ++i) answer(call.view, *buffer, attributes[i], values[i]);
   }
   return result;
+}
+
+// Mapped pages cannot have this one by themselves, but their whole context can.
+Result set_pointer_attribute(const Call& call, const void* value, int attribute, Address address) {
+  const Result result = call.pass_on(value, attribute, address);
+  Instance* allocator = call.view.usable_allocator();
+  if (result != not_supported || attribute != synchronous_copies || allocator == nullptr)
+    return result;
+  const auto buffer = buffer_around(call.view, *allocator, address);
+  if (!buffer || buffer->source != Source::plain) return result;
+  if (!*static_cast<const bool*>(value)) return success;
+  return static_cast<CudaVendor&>(*call.view.vendor).synchronize_copies(buffer->heap->index());
 }
 
 // The driver has no such handle for a pool's memory either.

@@ -62,7 +62,10 @@ Result end_capture(const Call& call, StreamHandle given, Word graph) {
     fail(Cause::unsupported, "cannot end a capture in a pool's own function");
   const Result result = call.pass_on(given, graph);
   if (result == success || !call.view.vendor->state_of(stream).capturing) {
-    report_on_failure([&] { call.view.captures.end(stream); });
+    report_on_failure([&] {
+      call.view.captures.end(stream);
+      if (Instance* allocator = call.view.usable_allocator()) allocator->importer.sweep();
+    });
   }
   return result;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hooks/calls/call.hpp"
+#include "hooks/calls/copies.hpp"
 
 namespace snug::hooks {
 
@@ -38,6 +39,11 @@ Result launch(Words... words) {
 template <Entry E, typename... Words>
 Result copy(Words... words) {
   note_work(Work::copy);
+  if constexpr (constexpr std::optional<Entry> peer_copy = peer_copy_for(E); peer_copy) {
+    if (copies_may_need_peers.load(std::memory_order_relaxed)) {
+      if (const auto result = copy_between_devices(*peer_copy, words...)) return *result;
+    }
+  }
   return call_driver(E, words...);
 }
 

@@ -32,10 +32,21 @@ Path library_path{};
                 own.data());
 }
 
+bool gets_lookups() {
+  const auto first = reinterpret_cast<Dlsym>(next_dlsym()(RTLD_DEFAULT, "dlsym"));
+  return first(RTLD_DEFAULT, probe_name) == &snug_hooks_table;
+}
+
+// A program that looks up all its entry points has then never reached a stub, and is still to be
+// told.
+[[gnu::destructor]] void tell_if_passed_by() {
+  if (state == State::unknown && !gets_lookups() && loaded_driver(Api::cuda) != nullptr)
+    hooks_are_ready();
+}
+
 // Null if there is none.
 const char* obstacle() {
-  const auto first = reinterpret_cast<Dlsym>(next_dlsym()(RTLD_DEFAULT, "dlsym"));
-  if (first(RTLD_DEFAULT, probe_name) != &snug_hooks_table) {
+  if (!gets_lookups()) {
     return "another library replaces dlsym, and does not pass the calls on";
   }
   if (snug_hooks_table.hook_for != nullptr) return nullptr;

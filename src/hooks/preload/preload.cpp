@@ -91,14 +91,27 @@ template <Entry E, typename... Arguments>
   return reinterpret_cast<Result (*)(Arguments...)>(target)(arguments...);
 }
 
+// The loader searches from its caller, so this must stay a call and not become a jump.
+void* behind_us(const char* name) {
+  void* volatile found = next_dlsym()(RTLD_NEXT, name);
+  return found;
+}
+
+// Whether nobody has the name but its stub. `dlerror` then says that it is missing.
+[[gnu::noinline]] bool is_only_a_stub(std::size_t entry) {
+  const char* name = names[entry].data();
+  loaded_driver(api_of(static_cast<Entry>(entry)));
+  return snug_hooks_table.real[entry] == nullptr &&
+         next_dlsym()(RTLD_DEFAULT, name) == stub_of(entry) && behind_us(name) == nullptr;
+}
+
 // Leaves `dlerror` as the plain lookup would.
 [[gnu::noinline]] void* look_up_entry(void* handle, std::size_t entry) {
   const char* name = names[entry].data();
   loaded_driver(api_of(static_cast<Entry>(entry)));
   void* real = snug_hooks_table.real[entry];
   void* found = next_dlsym()(handle, name);
-  if (found == stub_of(entry) && (real == nullptr || own_calls > 0))
-    return next_dlsym()(RTLD_NEXT, name);
+  if (found == stub_of(entry) && (real == nullptr || own_calls > 0)) return behind_us(name);
   return found != nullptr && found == real && own_calls == 0 ? stub_of(entry) : found;
 }
 
@@ -136,10 +149,12 @@ SNUG_LOOKUP_ENTRIES(SNUG_STUB)
 // The loader searches from its caller, so for other names this must end in a jump and not a call.
 // That takes an optimised build, which is why this library always is one.
 void* dlsym(void* handle, const char* name) noexcept {
-  if (handle != RTLD_NEXT && may_be_entry(name)) {
+  if (may_be_entry(name)) {
     if (std::string_view(name) == probe_name) return &snug_hooks_table;
-    if (const std::size_t entry = entry_named(name); entry < names.size())
-      return look_up_entry(handle, entry);
+    if (const std::size_t entry = entry_named(name); entry < names.size()) {
+      if (handle != RTLD_NEXT) return look_up_entry(handle, entry);
+      if (is_only_a_stub(entry)) return nullptr;
+    }
   }
   return next_dlsym()(handle, name);
 }
