@@ -35,6 +35,12 @@ class DriverView {
     return usable_allocator();
   }
 
+  // Whether a stream-ordered call may go by what the hooks know, and ask the driver nothing.
+  [[nodiscard]] bool has_fast_path() const {
+    return is_usable(allocator_.load(std::memory_order_acquire)) && !captures.any() &&
+           !snug_hooks_table.bypassed;
+  }
+
   // Tells every allocator. From a pool's own function, it leaves that to the background thread.
   void tell(Sighting::What what, int device, int peer = 0);
   // Gives back the cache of a device, or of all. False if there was none.

@@ -32,8 +32,13 @@ std::optional<KnownStream> KnownStreams::attach(Instance& allocator, StreamHandl
   return streams_.at(stream) = known;
 }
 
-KnownStream KnownStreams::look_up(Instance& allocator, StreamHandle stream) {
-  if (const auto known = attach(allocator, stream)) return *known;
+KnownStream KnownStreams::find(Instance& allocator, StreamHandle stream) {
+  if (is_special(stream)) return special(stream);
+  const std::uint64_t removals = removals_;
+  if (const auto known = attach(allocator, stream)) {
+    recent(stream) = {*known, removals, this};
+    return *known;
+  }
   const Context context = vendor_.context_of(stream);
   return {stream, context.primary ? context.device : no_device, std::nullopt};
 }

@@ -27,17 +27,15 @@ class KnownStreams {
 
   // These two are for a stream that is not capturing. The first is empty if it was not seen.
   std::optional<KnownStream> attach(Instance& allocator, StreamHandle stream);
-  KnownStream find(Instance& allocator, StreamHandle stream) {
+  KnownStream find(Instance& allocator, StreamHandle stream);
+  // The same for the fast path: the legacy stream, or an attached one that this thread has lately
+  // found. Any other has no id.
+  KnownStream find_fast(StreamHandle stream) {
     if (is_special(stream)) return special(stream);
-    // Handles are addresses of objects, so their lowest bits tell nothing.
-    thread_local std::array<Recent, 13> recent{};
-    Recent& slot = recent[to_address(stream) % recent.size()];
-    const std::uint64_t removals = removals_.load(std::memory_order_acquire);
-    if (slot.stream.handle == stream && slot.removals == removals && slot.owner == this)
-      return slot.stream;
-    const KnownStream found = look_up(allocator, stream);
-    if (found.id) slot = {found, removals, this};
-    return found;
+    const Recent& slot = recent(stream);
+    const bool valid = slot.stream.handle == stream && slot.owner == this &&
+                       slot.removals == removals_.load(std::memory_order_acquire);
+    return valid ? slot.stream : KnownStream{};
   }
 
  private:
@@ -47,13 +45,17 @@ class KnownStreams {
     const KnownStreams* owner = nullptr;
   };
 
+  static Recent& recent(StreamHandle stream) {
+    // Handles are addresses of objects, so their lowest bits tell nothing.
+    thread_local std::array<Recent, 13> slots{};
+    return slots[to_address(stream) % slots.size()];
+  }
   KnownStream special(StreamHandle stream) {
     const Context context = vendor_.current();
     const int device = context.primary ? context.device : no_device;
     if (is_per_thread(stream)) return {stream, device, std::nullopt};
     return {nullptr, device, default_stream_id};
   }
-  KnownStream look_up(Instance& allocator, StreamHandle stream);
 
   Vendor& vendor_;
   std::atomic<std::uint64_t> removals_ = 0;

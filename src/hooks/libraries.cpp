@@ -53,16 +53,20 @@ std::string_view library_at(Address address) {
 
 // It stays loaded, since it is on the stack. Empty for code that was compiled at run time.
 std::string_view caller() {
-  std::string_view found;
+  struct Search {
+    std::string_view found;
+    int frames_left = 64;  // Wrong unwinding tables can lead in a circle.
+  } search;
   _Unwind_Backtrace(
       [](_Unwind_Context* frame, void* result) {
         const std::string_view name = library_at(_Unwind_GetIP(frame));
-        if (is_among(name, go_betweens)) return _URC_NO_REASON;
-        *static_cast<std::string_view*>(result) = name;
+        auto& [found, frames_left] = *static_cast<Search*>(result);
+        if (is_among(name, go_betweens) && --frames_left > 0) return _URC_NO_REASON;
+        found = name;
         return _URC_END_OF_STACK;
       },
-      &found);
-  return found;
+      &search);
+  return search.found;
 }
 
 struct Transports {

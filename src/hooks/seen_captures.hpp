@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <map>
 #include <shared_mutex>
 #include <thread>
@@ -23,6 +22,7 @@ class SeenCaptures {
       const std::scoped_lock lock(state.waits, mutex_);
       open_.emplace(key_of(stream), device);
       ++state.captures;
+      ++count_;
     }
     announce({Sighting::What::capture_begins, backend_, device});
   }
@@ -43,9 +43,7 @@ class SeenCaptures {
     for (; count > 0; --count) end_on(device);
   }
 
-  [[nodiscard]] bool any() const {
-    return std::ranges::any_of(devices_, [](const Device& each) { return each.captures > 0; });
-  }
+  [[nodiscard]] bool any() const { return count_ > 0; }
 
   // Waiting for a device breaks its captures. So this calls `wait` only if there is none, and none
   // begins before it returns.
@@ -69,11 +67,13 @@ class SeenCaptures {
 
   void end_on(int device) {
     --devices_.at(static_cast<std::size_t>(device)).captures;
+    --count_;
     announce({Sighting::What::capture_ended, backend_, device});
   }
 
   const std::string_view backend_;
   std::array<Device, max_devices> devices_;
+  std::atomic<int> count_ = 0;
   std::mutex mutex_;
   std::multimap<Key, int> open_;
 };

@@ -28,13 +28,15 @@ void record_other_devices(const HeapLock& heap, Block* block) {
 
 }  // namespace
 
+[[gnu::flatten]] void* ServedBuffers::allocate_fast(std::size_t size, const KnownStream& stream) {
+  LockedHeap* locked = stream.id && stream.device != no_device ? heap_of(stream.device) : nullptr;
+  if (locked == nullptr || state_of(stream.device).was_reset) return nullptr;
+  const HeapLock heap(*locked);
+  const Address address = is_attached(heap, *stream.id) ? heap->allocate_fast(size, *stream.id) : 0;
+  return address != 0 ? adopt(heap, address) : nullptr;
+}
+
 void* ServedBuffers::allocate(Instance& allocator, std::size_t size, const KnownStream& stream) {
-  if (LockedHeap* locked = heap_of(stream.device); locked != nullptr && stream.id) {
-    const HeapLock heap(*locked);
-    const Address address =
-        is_attached(heap, *stream.id) ? heap->allocate_fast(size, *stream.id) : 0;
-    if (address != 0) return adopt(heap, address);
-  }
   return serve(allocator, size, stream.device, stream.handle);
 }
 
@@ -46,6 +48,7 @@ void* ServedBuffers::allocate_plain(Instance& allocator, std::size_t size, int d
 void* ServedBuffers::serve(Instance& allocator, std::size_t size, int device, StreamHandle stream) {
   LockedHeap& locked = allocator.heaps.at(device);
   state_of(device).heap = &locked;
+  state_of(device).was_reset = false;
   Pools& pools = allocator.pools();
   const PoolId pool = pools.current();
   if (pool != no_pool) pools.use(no_pool);
@@ -72,6 +75,11 @@ std::optional<ServedBuffers::Buffer> ServedBuffers::find(LockedHeap& locked, voi
   return Buffer{locked.index(), block->needs_idle};
 }
 
+std::uint64_t ServedBuffers::id_of(LockedHeap& locked, Address address) {
+  const HeapLock heap(locked);
+  return state_of(locked.index()).ids.try_emplace(address, next_id_++).first->second;
+}
+
 // `free` returns false if it has left the block live.
 template <typename Free>
 bool ServedBuffers::free_with(LockedHeap& locked, void* pointer, const Free& free) {
@@ -81,12 +89,14 @@ bool ServedBuffers::free_with(LockedHeap& locked, void* pointer, const Free& fre
   const std::size_t size = block->requested;
   const bool plain = block->needs_idle;
   if (!free(heap, block)) return false;
-  state_of(locked.index()).account.remove(size, plain);
+  Device& state = state_of(locked.index());
+  state.account.remove(size, plain);
+  if (!state.ids.empty()) state.ids.erase(to_address(pointer));
   if (heap.cache_limits().exceeded_by(*heap)) enforce_limits(heap);
   return true;
 }
 
-bool ServedBuffers::free_fast(void* pointer, const KnownStream& stream) {
+[[gnu::flatten]] bool ServedBuffers::free_fast(void* pointer, const KnownStream& stream) {
   LockedHeap* locked = stream.id && stream.device != no_device ? heap_of(stream.device) : nullptr;
   return locked != nullptr && free_with(*locked, pointer, [&](const HeapLock& heap, Block* block) {
            return is_attached(heap, *stream.id) &&
@@ -135,6 +145,7 @@ bool ServedBuffers::free_after_all_work(LockedHeap& locked, void* pointer) {
 
 // The driver's default pool outlasts a reset, and so do pages.
 void ServedBuffers::free_for_reset(int device) {
+  state_of(device).was_reset = true;
   std::vector<void*> lost;
   with_account(device, [&](const HeapLock& heap, const Account& /*account*/) {
     const bool paged = heap->arenas.main.strategy->paged() != nullptr;

@@ -16,6 +16,7 @@ class ServedBuffers {
 
   // The size is above zero and at most max_bytes, and the stream is not capturing.
   void* allocate(Instance& allocator, std::size_t size, const KnownStream& stream);
+  void* allocate_fast(std::size_t size, const KnownStream& stream);  // Null if it cannot.
   void* allocate_plain(Instance& allocator, std::size_t size, int device);
 
   // Empty unless a served buffer starts there.
@@ -32,6 +33,9 @@ class ServedBuffers {
   // Those that the driver would lose in a reset of this idle device.
   void free_for_reset(int device);
 
+  // Of the served buffer that starts there. No other buffer ever has the same, nor does the driver.
+  std::uint64_t id_of(LockedHeap& locked, Address address);
+
   // Calls `step` with the locked heap and the account, if the device has served any buffer.
   template <typename Step>
   void with_account(int device, const Step& step) {
@@ -43,7 +47,10 @@ class ServedBuffers {
  private:
   struct Device {
     std::atomic<LockedHeap*> heap = nullptr;
-    Account account;  // Under the heap's lock.
+    std::atomic<bool> was_reset = false;  // And may not have started again.
+    // Under the heap's lock.
+    Account account;
+    std::unordered_map<Address, std::uint64_t> ids;  // Those that were asked for.
   };
 
   Device& state_of(int device) { return devices_.at(static_cast<std::size_t>(device)); }
@@ -53,6 +60,7 @@ class ServedBuffers {
   bool free_with(LockedHeap& locked, void* pointer, const Free& free);
 
   std::array<Device, max_devices> devices_;
+  std::atomic<std::uint64_t> next_id_ = std::uint64_t{1} << 62;
 };
 
 }  // namespace snug::hooks

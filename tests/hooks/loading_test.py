@@ -39,7 +39,7 @@ def run(*preload, launcher=(), driver="driver_stand_in", folder=None, **variable
     environment["LD_PRELOAD"] = ":".join(map(str, preload))
     environment["LD_LIBRARY_PATH"] = str(BUILD / driver)
     done = subprocess.run(
-        [*launcher, sys.executable, "-IS", "-c", PROGRAM],
+        [*launcher, sys.executable, "-c", PROGRAM],
         env=environment | variables,
         cwd=folder,
         capture_output=True,

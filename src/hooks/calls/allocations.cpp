@@ -7,6 +7,9 @@
 namespace snug::hooks {
 namespace {
 
+// The fast path has no time to look for libraries.
+std::atomic<bool> network_refused = false;
+
 bool is_servable(void** pointer, std::size_t size) {
   return pointer != nullptr && size > 0 && size <= max_bytes;
 }
@@ -52,6 +55,7 @@ bool suits_network(bool plain) {
     return value != nullptr && value == std::string_view("off");
   }();
   if (told && !plain) return true;
+  if (!told) network_refused = true;
   static std::atomic<bool> said = false;
   if (!said.exchange(true)) {
     std::fprintf(stderr,
@@ -90,6 +94,14 @@ Result allocate_ordered(const Call& call, void** pointer, std::size_t size,
     return pool ? *pool != nullptr && *pool == view.pools.of(device)
                 : view.pools.is_current(device);
   };
+  if (view.has_fast_path() && is_servable(pointer, size) && !network_refused) [[likely]] {
+    const KnownStream known = view.streams.find_fast(stream);
+    if (void* served = is_default(known.device) ? view.served.allocate_fast(size, known) : nullptr)
+        [[likely]] {
+      *pointer = served;
+      return success;
+    }
+  }
   const bool runs = view.vendor->state_of(stream).runs_work();
   if (runs && is_servable(pointer, size) && suits_network(/*plain=*/false)) [[likely]] {
     const auto served = try_heap(call, pointer, [&](Instance& allocator, int& device) {

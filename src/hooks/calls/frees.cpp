@@ -50,15 +50,17 @@ Result free_plain(const Call& call, void* pointer) {
 
 Result free_in_order(const Call& call, void* pointer, StreamHandle given) {
   DriverView& view = call.view;
+  if (view.has_fast_path() &&
+      view.served.free_fast(pointer, view.streams.find_fast(call.stream(given)))) [[likely]] {
+    return success;
+  }
   const auto free = [&](Instance& allocator, LockedHeap& heap) {
     StreamHandle stream = call.stream(given);
     const StreamState state = view.vendor->state_of(stream);
     // A graph can free only what a graph has allocated.
     if (!state.runs_work()) return call.refuse(state.capturing ? invalid_value : state.error);
     const KnownStream known = view.streams.find(allocator, stream);
-    if (view.served.free_fast(pointer, known)) [[likely]] {
-      return success;
-    }
+
     if (known.device != no_device) {
       return view.served.free(allocator, heap, pointer, known) ? success
                                                                : call.refuse(invalid_value);

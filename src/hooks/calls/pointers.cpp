@@ -11,6 +11,7 @@ namespace {
 enum PointerAttribute : int {
   its_context = 1,
   synchronous_copies = 6,
+  its_id = 7,
   can_be_sent = 10,
   range_start = 11,
   range_size = 12,
@@ -55,7 +56,8 @@ std::optional<Described> describe(DriverView& view, Address address) {
 // Looking costs time, and CUDA's runtime asks for the context of every pointer.
 bool may_differ(const DriverView& view, int attribute) {
   return (attribute == its_context && view.serves_plain) || attribute == can_be_sent ||
-         attribute == range_start || attribute == range_size || attribute == its_pool;
+         attribute == range_start || attribute == range_size || attribute == its_pool ||
+         attribute == its_id;
 }
 
 // False if the driver's own answer stands.
@@ -68,6 +70,9 @@ bool answer(DriverView& view, const Described& buffer, int attribute, void* valu
   } else if (attribute == its_context && buffer.source == Source::plain) {
     *static_cast<void**>(value) =
         static_cast<CudaVendor&>(*view.vendor).primary_of(buffer.heap->index());
+  } else if (attribute == its_id &&
+             (buffer.source == Source::plain || buffer.source == Source::default_pool)) {
+    *static_cast<std::uint64_t*>(value) = view.served.id_of(*buffer.heap, buffer.span.address);
   } else if (attribute == its_pool && buffer.source == Source::default_pool) {
     *static_cast<void**>(value) = view.pools.of(buffer.heap->index());
   } else if (attribute == can_be_sent &&

@@ -120,7 +120,9 @@ Result trim_default_pool(const Call& call, void* pool, std::size_t keep) {
   std::optional<std::size_t> cached;
   with_figures(call.view, device, [&](const HeapLock& /*heap*/, Account& account) {
     account.trim(keep);
-    cached = minus_or_zero(keep, account.used);
+    // The driver keeps at least that much, and the heap releases whole pages.
+    cached =
+        keep > account.used ? std::min(keep - account.used, max_bytes) + tuning::largest_page : 0;
   });
   if (cached) trim_finished(*call.view.served.heap_of(device), *cached);
   return result;

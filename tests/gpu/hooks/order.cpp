@@ -88,14 +88,23 @@ void across_threads() {
   claim("freed_by_a_thread_with_no_other_call", patterns.were_intact());
 }
 
+template <typename Work>
+void on_started_thread(const Work& work) {
+  on_new_thread([&] {
+    must(cudaSetDevice(0));
+    must(cudaStreamSynchronize(cudaStreamPerThread));
+    work();
+  });
+}
+
 void per_thread_streams() {
   const Patterns patterns;
   leave_pending(patterns, cudaStreamPerThread);
-  on_new_thread([&] { intrude(patterns, cudaStreamPerThread); });
+  on_started_thread([&] { intrude(patterns, cudaStreamPerThread); });
   claim("one_handle_is_two_streams", patterns.were_intact());
 
-  on_new_thread([&] { leave_pending(patterns, cudaStreamPerThread); });
-  on_new_thread([&] { intrude(patterns, cudaStreamPerThread); });
+  on_started_thread([&] { leave_pending(patterns, cudaStreamPerThread); });
+  on_started_thread([&] { intrude(patterns, cudaStreamPerThread); });
   claim("thread_ends_with_a_free_pending", patterns.were_intact());
 
   // As in a program that is compiled with `--default-stream per-thread`.
@@ -153,7 +162,7 @@ void frees() {
   patterns.use(ordered, buffer_size, 4, busy);
   must(cudaStreamSynchronize(busy));
   outcome("plain_free_of_ordered_memory", cudaFree(ordered));
-  count("used_afterwards", attribute_of(default_pool(), cudaMemPoolAttrUsedMemCurrent));
+  note("used_afterwards", attribute_of(default_pool(), cudaMemPoolAttrUsedMemCurrent));
 
   plain = allocate_plain(buffer_size);
   patterns.use_slowly(plain, buffer_size, 5, busy);

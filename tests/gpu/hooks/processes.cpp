@@ -72,7 +72,9 @@ void forks() {
   const auto try_the_gpu = [&] {
     void* buffer = nullptr;
     outcome("late_child.allocate_plain", cudaMalloc(&buffer, mib));
-    outcome("late_child.allocate_ordered", cudaMallocAsync(&buffer, mib, stream));
+    // The driver's pool may still hand out what it has cached.
+    note("late_child.allocate_ordered", cudaMallocAsync(&buffer, mib, stream));
+    note("late_child.error_left", cudaGetLastError());
     outcome("late_child.free", cudaFree(plain));
   };
   claim("late_child_exits", in_child(try_the_gpu) == 0);
