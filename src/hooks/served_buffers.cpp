@@ -48,7 +48,7 @@ void* ServedBuffers::allocate_plain(Instance& allocator, std::size_t size, int d
 void* ServedBuffers::serve(Instance& allocator, std::size_t size, int device, StreamHandle stream) {
   LockedHeap& locked = allocator.heaps.at(device);
   state_of(device).heap = &locked;
-  state_of(device).was_reset = false;
+
   Pools& pools = allocator.pools();
   const PoolId pool = pools.current();
   if (pool != no_pool) pools.use(no_pool);
@@ -58,13 +58,16 @@ void* ServedBuffers::serve(Instance& allocator, std::size_t size, int device, St
   void* pointer = nullptr;
   undo_on_failure([&] { pointer = locked.allocate(size, stream); }, return_to_pool);
   return_to_pool();
+  state_of(device).was_reset = false;
   return adopt(HeapLock(locked), to_address(pointer));
 }
 
 void* ServedBuffers::adopt(const HeapLock& heap, Address address) {
   Block* block = heap->live.table.find(address);
   block->hooked = true;
-  state_of(heap.owner.index()).account.add(block->requested, block->needs_idle);
+  Device& state = state_of(heap.owner.index());
+  state.account.add(block->requested, block->needs_idle);
+  if (!state.ids.empty()) state.ids.erase(address);
   return to_pointer(address);
 }
 
@@ -98,7 +101,8 @@ bool ServedBuffers::free_with(LockedHeap& locked, void* pointer, const Free& fre
 
 [[gnu::flatten]] bool ServedBuffers::free_fast(void* pointer, const KnownStream& stream) {
   LockedHeap* locked = stream.id && stream.device != no_device ? heap_of(stream.device) : nullptr;
-  return locked != nullptr && free_with(*locked, pointer, [&](const HeapLock& heap, Block* block) {
+  return locked != nullptr && !state_of(stream.device).was_reset &&
+         free_with(*locked, pointer, [&](const HeapLock& heap, Block* block) {
            return is_attached(heap, *stream.id) &&
                   heap->free_fast(block->address, stream.id, stream.handle);
          });
@@ -137,7 +141,7 @@ bool ServedBuffers::free_after_all_work(LockedHeap& locked, void* pointer) {
     } else {
       // Since its reset, the device has had no work, and it cannot make an event.
       heap->free_on_own_stream(block);
-      heap->order.end_context(heap->order.streams.device());
+      heap->order.end_context(heap->order.streams.device(), /*idle=*/true);
     }
     return true;
   });

@@ -234,10 +234,10 @@ std::size_t StreamOrder::bytes_behind_oldest_fence(TimelineId timeline) const {
          (timeline == all_work_ ? synced_bytes_ : 0);
 }
 
-void StreamOrder::end_context(const Streams& device) {
+void StreamOrder::end_context(const Streams& device, bool idle) {
   take_over_device_synced();
   for (const Slot& slot : streams.slots()) {
-    if (slot.timeline && &slot.timeline->device() == &device) slot.timeline->pass_all();
+    if (slot.timeline && &slot.timeline->device() == &device) slot.timeline->drop_events(idle);
   }
 }
 

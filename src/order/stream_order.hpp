@@ -29,8 +29,8 @@ class StreamOrder {
   void admit(Stream& stream, const char* action);
   void attach(const Attachment& attachment);
   void retire_finished();
-  // For a device that is idle: passes all its marks, and destroys its events.
-  void end_context(const Streams& device);
+  // Destroys a device's events. If it is idle, all its marks have passed.
+  void end_context(const Streams& device, bool idle);
 
   // The present point of a stream, for `bytes` freed there. `handle` is null if none is at hand.
   Mark mark(TimelineId timeline, StreamHandle handle, std::size_t bytes) {

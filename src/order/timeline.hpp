@@ -85,12 +85,14 @@ class Timeline {
   // Unless it may block, it does nothing while an old driver is busy with the last such event.
   void fence_device(Blocking blocking);
   void poll();
-  // For a stream that is known to be idle. No event is left.
-  void pass_all() {
-    passed_ = latest_;
-    uncovered_bytes_ = 0;
+  // Destroys all events. Unless the stream is idle, what they covered needs new ones.
+  void drop_events(bool idle) {
+    for (const Fence& fence : fences_) uncovered_bytes_ += fence.bytes;
     fences_.clear();
     spare_.clear();
+    if (!idle) return;
+    passed_ = latest_;
+    uncovered_bytes_ = 0;
   }
 
  private:

@@ -28,6 +28,12 @@ class HeapLock : public std::unique_lock<TurnLock> {
   // A capturing stream is admitted first, and its graphs then hold the block.
   Stream user_of(Block* block, Stream stream, const char* action) const;
 
+  // After a reset of the device. The heap serves nothing until it is rid of them.
+  void lose_plain_allocations() const {
+    owner.memory_.lose_allocations();
+    if (owner.memory_.has_lost_any()) owner.largest_fast_ = 0;
+  }
+
   // Takes the lock again however `step` ends: the heap counts an event's owners under the lock, so
   // a caller that has waited for one must let go of it under the lock too.
   template <typename Step>

@@ -42,6 +42,7 @@ LockedHeap::LockedHeap(Backend& backend, int index, Kind kind, const Settings& s
   if (kind != Kind::device) heap_.devices = [&backend] { return devices_in_use(backend); };
   const std::size_t total = std::min(memory_.info().total, max_bytes);
   if (!memory_.traits().can_oversubscribe) largest_request_ = total;
+  largest_fast_ = largest_request_;
   // Elsewhere the driver refuses when memory is short, and the cache is given up then. Managed and
   // host memory are promised freely, and a cache of single buffers is of little use to other sizes.
   const bool unchecked =
@@ -73,7 +74,8 @@ ThreadCache& LockedHeap::lock_among_threads() {
 
 // The three fast functions are each compiled in one piece.
 [[gnu::flatten]] void* LockedHeap::allocate_fast(std::size_t size, StreamHandle stream) {
-  if (size != 0 && size <= largest_request_ && services_.pools.current() == no_pool) [[likely]] {
+  if (size != 0 && size <= largest_fast_.load(std::memory_order_relaxed) &&
+      services_.pools.current() == no_pool) [[likely]] {
     if (StreamId id = default_stream_id; is_ordinary(streams_, stream, id)) [[likely]] {
       const Address address = with_fast_lock([&](ThreadCache* cache) {
         const std::scoped_lock lock(std::adopt_lock, mutex_);
@@ -132,8 +134,20 @@ void* LockedHeap::allocate_slow(std::size_t size, StreamHandle stream, std::size
     watcher(services_.book, request.stream.handle);
   }
   HeapLock heap(*this);
+  if (largest_fast_ == 0) recover_from_reset(heap);
   if (size > largest_request_ || size > heap_.limits.hard) out_of_memory(heap, request);
   return to_pointer(serve(heap, request, placement.address));
+}
+
+void LockedHeap::recover_from_reset(HeapLock& heap) {
+  wait_for_frees(heap);
+  heap_.trim(0);
+  if (memory_.has_lost_any()) {
+    fail(Cause::unsupported,
+         "cannot allocate on {}: a reset of the device has destroyed its buffers; free them first",
+         label_);
+  }
+  largest_fast_ = largest_request_;
 }
 
 void LockedHeap::free(void* pointer, StreamHandle stream) {

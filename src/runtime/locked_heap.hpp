@@ -13,6 +13,7 @@
 
 namespace snug {
 
+class HeapLock;
 class Reclaimer;
 
 // What the heaps of one allocator share.
@@ -85,6 +86,7 @@ class LockedHeap {
   [[gnu::noinline]] void* allocate_slow(std::size_t size, StreamHandle stream,
                                         std::size_t alignment, bool for_host,
                                         const Placement& placement);
+  [[gnu::noinline]] void recover_from_reset(HeapLock& heap);
   // With no stream, the free is device-synchronised.
   [[gnu::noinline]] bool free_slow(void* pointer, std::optional<StreamHandle> stream);
 
@@ -99,6 +101,7 @@ class LockedHeap {
   const StrategyChoice strategy_;
   const std::unique_ptr<Poison> poison_;  // Null without the `debug` setting.
   std::size_t largest_request_ = max_bytes;
+  std::atomic<std::size_t> largest_fast_ = 0;  // The same, or zero while the fast path is closed.
   HotLines hot_lines_;
 
   TurnLock mutex_;  // Guards what follows, and `memory_`.

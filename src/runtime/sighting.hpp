@@ -13,8 +13,9 @@ struct Sighting {
     bypassed,        // That holds no longer.
     capture_begins,  // Told before the driver's call.
     capture_ended,
-    peer_enabled,  // `device` may now use the memory of `peer`.
-    context_ends,  // The device is about to lose its streams and events.
+    peer_enabled,   // `device` may now use the memory of `peer`.
+    context_ends,   // The device is about to lose its streams and events.
+    context_ended,  // It has lost them, and its plain allocations.
   };
 
   What what = What::watching;

@@ -16,8 +16,15 @@ Address TrackedMemory::allocate(std::size_t size) {
 }
 
 void TrackedMemory::release(Address address, std::size_t size) {
-  book_.remove(address, [&] { memory_.release(address, size); });
+  if (lost_.erase(address) == 0) book_.remove(address, [&] { memory_.release(address, size); });
   forget(address);
+}
+
+void TrackedMemory::lose_allocations() {
+  enabled_peers.clear();
+  for (const auto& [address, piece] : pieces_) {
+    if (piece.plain && lost_.insert(address).second) book_.remove(address, [] {});
+  }
 }
 
 Address TrackedMemory::reserve(std::size_t size) {

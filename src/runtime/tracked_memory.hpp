@@ -33,6 +33,11 @@ class TrackedMemory final : public Memory {
   void add_peer(int peer);
   std::set<int> enabled_peers;  // Those that reach plain allocations too.
 
+  // The driver has destroyed them, and may give their addresses to others. Releasing one of them
+  // then calls nobody.
+  void lose_allocations();
+  [[nodiscard]] bool has_lost_any() const { return !lost_.empty(); }
+
   [[nodiscard]] std::size_t wired() const { return wired_; }
   [[nodiscard]] std::size_t wired_limit() const { return wired_limit_; }
   // Returns the old value.
@@ -52,6 +57,7 @@ class TrackedMemory final : public Memory {
   AddressBook& book_;
   LockedHeap& owner_;
   std::map<Address, Piece> pieces_;  // The usable mappings and allocations.
+  std::set<Address> lost_;
   std::vector<int> peers_;
   std::size_t wired_ = 0;
   std::size_t wired_limit_ = 0;

@@ -45,8 +45,9 @@ else()
   snug_add_hooked_program(snug_hook_tests snug_driver_stand_in main.cpp ${sources} ${others})
   snug_add_hook_sample(solver library.c MODULE)
   snug_add_hook_sample(nccl library.c MODULE)
-  add_dependencies(snug_hook_tests snug_sample_solver snug_sample_nccl)
-  target_compile_definitions(snug_hook_tests PRIVATE
+  snug_add_hook_sample(mpi library.c MODULE)
+  add_dependencies(snug_hook_tests snug_sample_solver snug_sample_nccl snug_sample_mpi)
+  target_compile_definitions(snug_hook_tests PRIVATE SNUG_NETWORK="$<TARGET_FILE:snug_sample_mpi>"
     SNUG_SOLVER="$<TARGET_FILE:snug_sample_solver>" SNUG_TRANSPORT="$<TARGET_FILE:snug_sample_nccl>")
 endif()
 

@@ -1,4 +1,4 @@
-// Several devices, their peers, and resets.
+// Several devices, and their peers.
 #include "hooks/program.hpp"
 
 namespace snug::stand_in {
@@ -138,64 +138,13 @@ TEST(PlainPeers, AnyCopyReachesBuffersOfTwoDevices) {
   use_device(2);
   const Buffer to = served(allocate_plain(kib));
   byte_at(from.pointer()) = std::byte{42};
+  use_device(1);
+  const Stream unrelated = new_stream();
+  begin_graph(unrelated);
   ok(cuMemcpyAsync(to.address, from.address, kib, stream.handle));
+  end_graph(unrelated);
   EXPECT_TRUE(byte_at(to.pointer()) == std::byte{42});
   EXPECT_TRUE(is_busy(stream));
-}
-
-// It leaves the heap with events, attached streams and a cache, none of which outlast a reset.
-void work_on_two_streams() {
-  for (const Stream stream : {new_stream(), new_stream()}) {
-    for (const std::size_t size : small_and_large)
-      free_on(stream, use(served(allocate(size, stream)), stream));
-  }
-}
-
-void expect_to_start_afresh() {
-  start();
-  for (int round = 0; round < 2; ++round) {
-    work_on_two_streams();
-    use(allocate(mib, {}), {});
-    ok(cuMemFree_v2(allocate(mib, {}).address));
-    ok(cuDevicePrimaryCtxReset_v2(0));
-    EXPECT_FALSE(has_started(0));
-    use_device(0);
-  }
-  work_on_two_streams();
-}
-
-TEST(Reset, TheHeapStartsAfresh) {
-  expect_to_start_afresh();
-}
-
-TEST(Reset, AHeapOfSegmentsStartsAfresh) {
-  setenv("SNUGALLOC_CONF", "strategy:segments", 1);
-  expect_to_start_afresh();
-}
-
-TEST(Reset, PlainBuffersEndAndStreamOrderedOnesOutlastIt) {
-  const Stream stream = start();
-  const Buffer plain = use(allocate_plain(most_of_device), stream);
-  const Buffer ordered = use(allocate(mib, stream), stream);
-  byte_at(ordered.pointer()) = std::byte{42};
-  ok(cuDevicePrimaryCtxReset_v2(0));
-  EXPECT_LT(used_bytes(0), 64 * mib);
-  use_device(0);
-  expect(cuda::error_invalid_value, cuMemFree_v2(plain.address));
-  EXPECT_TRUE(byte_at(ordered.pointer()) == std::byte{42});
-  free_on({}, use(ordered, {}));
-  EXPECT_EQ(live_bytes(), 0);
-}
-
-// The driver refuses to wait for such a device, whose work is then still running.
-TEST(Reset, ItEndsACaptureAndUnmapsNothingUnderWork) {
-  const Stream stream = start();
-  free_on(stream, use(allocate(most_of_device, stream), stream));
-  begin_graph(new_stream());
-  ok(cuDevicePrimaryCtxReset_v2(0));
-  use_device(0);
-  EXPECT_EQ(is_served(allocate_plain(mib)), serves_plain());
-  work_on_two_streams();
 }
 
 TEST(Reset, OtherDevicesGoOn) {
@@ -212,16 +161,6 @@ TEST(Reset, OtherDevicesGoOn) {
   ok(cuStreamSynchronize(stream.handle));
   ok(cuMemFree_v2(plain.address));
   EXPECT_FALSE(has_started(1));
-}
-
-TEST(Reset, NothingIsServedUntilTheDeviceIsStartedAgain) {
-  start();
-  free_on({}, allocate(mib, {}));
-  allocate(kib, {});
-  ok(cuDevicePrimaryCtxReset_v2(0));
-  DevicePointer address = 0;
-  expect(error_context_destroyed, cuMemAllocAsync(&address, kib, nullptr));
-  expect(error_context_destroyed, cuMemAlloc_v2(&address, kib));
 }
 
 }  // namespace

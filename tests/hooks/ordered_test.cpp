@@ -180,5 +180,25 @@ TEST(Ordered, ItIsNotInThePoolThatTheThreadUses) {
   EXPECT_EQ(device_of(tensor.pointer()), -1);
 }
 
+TEST(Ordered, ShortLivedStreamsLeaveNoEventsBehind) {
+  start();
+  for (int i = 0; i < 1000; ++i) {
+    const Stream stream = new_stream();
+    free_on(stream, served(allocate(kib, stream)));
+    ok(cuStreamDestroy_v2(stream.handle));
+    ok(cuCtxSynchronize());
+  }
+  EXPECT_LT(calls_of("cuEventCreate") - calls_of("cuEventDestroy_v2"), 200);
+}
+
+TEST(Ordered, AWarmPairAsksTheDriverNothing) {
+  const Stream stream = start();
+  for (int i = 0; i < 2; ++i) free_on(stream, served(allocate(kib, stream)));
+  const auto calls = [] { return calls_of("cuStreamIsCapturing") + calls_of("cuEventRecord"); };
+  const int before = calls();
+  free_on(stream, allocate(kib, stream));
+  EXPECT_EQ(calls(), before);
+}
+
 }  // namespace
 }  // namespace snug::stand_in

@@ -174,5 +174,22 @@ TEST(Others, MakingWayBreaksNoCapture) {
   end_graph(captured);
 }
 
+TEST(Others, AProcessWithMpiKeepsTheDriversMemory) {
+  unsetenv("UCX_CUDA_COPY_REG_WHOLE_ALLOC");
+  const Stream stream = start();
+  ASSERT_NE(dlopen(SNUG_NETWORK, RTLD_NOW), nullptr);
+  expect_in(said_during([&] { EXPECT_FALSE(is_served(allocate(mib, stream))); }), "uses MPI");
+  EXPECT_FALSE(is_served(allocate_plain(mib)));
+}
+
+TEST(Others, WithSafeSettingsItsStreamOrderedAllocationsAreServed) {
+  setenv("UCX_CUDA_COPY_REG_WHOLE_ALLOC", "off", 1);
+  const Stream stream = start();
+  ASSERT_NE(dlopen(SNUG_NETWORK, RTLD_NOW), nullptr);
+  served(allocate(mib, stream));
+  const std::string said = said_during([] { EXPECT_FALSE(is_served(allocate_plain(mib))); });
+  EXPECT_EQ(said.empty(), !serves_plain());
+}
+
 }  // namespace
 }  // namespace snug::stand_in

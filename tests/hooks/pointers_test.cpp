@@ -100,5 +100,21 @@ TEST(Ipc, TheDriversOwnHandlesArriveWhole) {
   EXPECT_EQ(calls_of("cuIpcCloseMemHandle"), 1);
 }
 
+TEST(Pointers, EachBufferHasAnIdOfItsOwn) {
+  const auto id_at = [](DevicePointer address) {
+    std::uint64_t id = 0;
+    ok(cuPointerGetAttribute(&id, 7, address));
+    return id;
+  };
+  const Stream stream = start();
+  const Buffer first = served(allocate(kib, stream));
+  const std::uint64_t id = id_at(first.address);
+  EXPECT_EQ(id_at(first.address + 1000), id);
+  EXPECT_NE(id_at(allocate(kib, stream).address), id);
+  ok(snug_free(heap(), first.pointer(), stream.handle));
+  ASSERT_EQ(allocate(kib, stream).address, first.address);
+  EXPECT_NE(id_at(first.address), id);
+}
+
 }  // namespace
 }  // namespace snug::stand_in

@@ -59,13 +59,15 @@ Streams& CudaStreams::owner(StreamHandle stream) {
   int device = 0;
   driver().context_device(&device);
   // An event must be of its stream's context, and ours are all of primary contexts.
-  auto& found = static_cast<CudaStreams&>(backend_.device(device).streams());
-  if (found.context_ != context && !is_green(stream)) {
+  const auto primary = [&] {
+    return static_cast<CudaStreams*>(&backend_.device(device).streams());
+  };
+  if (!(backend_.in_use(device) && primary()->context_ == context) && !is_green(stream)) {
     fail(Cause::unsupported,
          "stream {} is not of the primary context of device {}, nor of a green one", stream,
          device);
   }
-  return found;
+  return *primary();
 }
 
 StreamHandle CudaStreams::create_stream() {

@@ -14,7 +14,8 @@ class Contexts final : public Feature {
 
   void sighted(const Sighting& sighting) override {
     if (sighting.what == Sighting::What::peer_enabled) add_peer(sighting.device, sighting.peer);
-    if (sighting.what == Sighting::What::context_ends) end_context(sighting.device, sighting.busy);
+    if (sighting.what == Sighting::What::context_ends) end_context(sighting.device, !sighting.busy);
+    if (sighting.what == Sighting::What::context_ended) note_end(sighting.device);
   }
 
   void heap_started(LockedHeap& heap) override { grant_peers(HeapLock(heap)); }
@@ -34,29 +35,33 @@ class Contexts final : public Feature {
     }
   }
 
-  // Plain allocations and events end with their context, so none may be left in a cache. Pages
-  // outlast it, and must stay while work may be running.
-  void end_context(int index, bool busy) {
+  // Events end with their context, so none may be left. The cache goes back, as the driver's does.
+  void end_context(int index, bool idle) {
     const std::scoped_lock lock(runtime_.heaps.mutex());
+    ending_.insert(index);
     runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
       Streams& device = runtime_.backend->device(index).streams();
-      heap->order.end_context(device);
-      if (heap.owner.index() != index) return;
-      heap.memory().enabled_peers.clear();
-      const bool paged = heap.owner.strategy().name == StrategyName::paged;
-      if (paged && busy) return;
-      report_on_failure([&] {
-        // Other devices may still be using what was freed.
-        while (const auto event = paged ? nullptr : heap->collector.next_wait(heap->order.now()))
-          event->wait();
-        heap->trim(0);
-      });
-      heap->order.end_context(device);  // A trim may make events.
+      heap->order.end_context(device, idle);
+      if (heap.owner.index() != index || !idle) return;
+      report_on_failure([&] { heap->trim(0); });
+      heap->order.end_context(device, idle);  // A trim may make events.
+    });
+  }
+
+  // Pages outlast it.
+  void note_end(int index) {
+    const std::scoped_lock lock(runtime_.heaps.mutex());
+    if (ending_.erase(index) == 0) return;
+    runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
+      if (heap.owner.index() == index) heap.lose_plain_allocations();
+      heap->order.end_context(runtime_.backend->device(index).streams(), /*idle=*/true);
     });
   }
 
   Runtime& runtime_;
-  std::set<std::pair<int, int>> peers_;  // Who may use whose memory. Under the registry's lock.
+  // Under the registry's lock.
+  std::set<std::pair<int, int>> peers_;  // Who may use whose memory.
+  std::set<int> ending_;
 };
 
 }  // namespace snug

@@ -125,7 +125,9 @@ std::vector<Streams*> Graphs::seen_devices() const {
 
 void Graphs::sighted(const Sighting& sighting) {
   using enum Sighting::What;
-  if (sighting.what == peer_enabled || sighting.what == context_ends) return;
+  if (sighting.what == peer_enabled || sighting.what == context_ends ||
+      sighting.what == context_ended)
+    return;
   Streams* capturing = nullptr;
   {
     const std::scoped_lock lock(runtime_.heaps.mutex());

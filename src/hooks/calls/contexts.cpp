@@ -6,13 +6,15 @@ namespace snug::hooks {
 namespace {
 
 // A reset is how programs recover from a failed kernel, so no error may stand in its way.
-void prepare_reset(DriverView& view, int device) {
+template <typename... Arguments>
+Result reset(const Call& call, int device, Arguments... arguments) {
+  DriverView& view = call.view;
+  if (Callout::within_any())
+    fail(Cause::unsupported, "cannot reset a device in a pool's own function");
   Instance* allocator = view.usable_allocator();
   const int count =
       allocator != nullptr ? allocator->backend->device_count() : view.vendor->device_count();
-  if (device < 0 || device >= std::min(count, max_devices)) return;
-  if (Callout::within_any())
-    fail(Cause::unsupported, "cannot reset a device in a pool's own function");
+  if (device < 0 || device >= std::min(count, max_devices)) return call.pass_on(arguments...);
 
   report_on_failure([&] { view.captures.end_all_on(device); });
   view.streams.remove_all_of(device);
@@ -26,8 +28,11 @@ void prepare_reset(DriverView& view, int device) {
   report_on_failure([&] {
     announce({Sighting::What::context_ends, view.vendor->backend(), device, 0, waited != success});
   });
+  if (const Result result = call.pass_on(arguments...)) return result;
+  report_on_failure([&] { view.tell(Sighting::What::context_ended, device); });
   view.outside.end_allocations(device);
   view.pools.forget_peers_of(device);
+  return success;
 }
 
 template <typename Peer>
@@ -48,13 +53,11 @@ Result enable_peer(const Call& call, int peer, Peer named, unsigned flags) {
 }  // namespace
 
 Result reset_context(const Call& call, int device) {
-  prepare_reset(call.view, device);
-  return call.pass_on(device);
+  return reset(call, device, device);
 }
 
 Result reset_current_device(const Call& call) {
-  prepare_reset(call.view, call.view.vendor->current().device);
-  return call.pass_on();
+  return reset(call, call.view.vendor->current().device);
 }
 
 Result enable_peer_context(const Call& call, void* peer, unsigned flags) {

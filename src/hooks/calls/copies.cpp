@@ -26,8 +26,12 @@ std::optional<Result> copy_between_devices(Entry peer_copy, Word to, Word from, 
     if (to_heap == from_heap) return {};
     const int target = device_with(*allocator, to_heap, to);
     const int source = device_with(*allocator, from_heap, from);
+    if (target == source || target == no_device || source == no_device) return {};
     // A graph cannot hold a peer copy.
-    if (target == source || target == no_device || source == no_device || view->captures.any())
+    const Call call{*view, peer_copy, peer_copy == Entry::cuMemcpyPeerAsync_ptsz};
+    const bool has_stream = call.per_thread || peer_copy == Entry::cuMemcpyPeerAsync;
+    if (has_stream && view->captures.any() &&
+        view->vendor->state_of(call.stream(to_pointer(stream))).capturing)
       return {};
     auto& vendor = static_cast<CudaVendor&>(*view->vendor);
     cuda::Context target_context = vendor.primary_of(target);

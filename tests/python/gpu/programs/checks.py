@@ -5,6 +5,7 @@ import gc
 import json
 import os
 import sys
+import time
 import traceback
 
 import torch
@@ -21,6 +22,7 @@ def check(function):
 
 def main():
     faulthandler.dump_traceback_later(float(os.environ.get("CHECKS_PATIENCE", 150)), exit=True)
+    start = time.monotonic()
     results = {"backend": torch.cuda.get_allocator_backend()}
     for function in _checks:
         torch.manual_seed(0)
@@ -29,7 +31,8 @@ def main():
             torch.cuda.synchronize()
         except Exception:
             results[function.__name__] = {"error": traceback.format_exc()}
-        print(function.__name__, results[function.__name__], file=sys.stderr, flush=True)
+        when = f"at {time.monotonic() - start:.1f} s"
+        print(function.__name__, results[function.__name__], when, file=sys.stderr, flush=True)
         gc.collect()
         torch.cuda.empty_cache()
     print(json.dumps(results))

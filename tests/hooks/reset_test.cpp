@@ -1,0 +1,112 @@
+// What a reset of a device takes away, and what outlasts it.
+#include "hooks/program.hpp"
+
+namespace snug::stand_in {
+namespace {
+
+// It leaves the heap with events, attached streams and a cache, none of which outlast a reset.
+void work_on_two_streams() {
+  for (const Stream stream : {new_stream(), new_stream()}) {
+    for (const std::size_t size : small_and_large)
+      free_on(stream, use(served(allocate(size, stream)), stream));
+  }
+}
+
+void expect_to_start_afresh() {
+  start();
+  for (int round = 0; round < 2; ++round) {
+    work_on_two_streams();
+    use(allocate(mib, {}), {});
+    ok(cuMemFree_v2(allocate(mib, {}).address));
+    ok(cuDevicePrimaryCtxReset_v2(0));
+    EXPECT_FALSE(has_started(0));
+    use_device(0);
+  }
+  work_on_two_streams();
+}
+
+TEST(Reset, TheHeapStartsAfresh) {
+  expect_to_start_afresh();
+}
+
+TEST(Reset, AHeapOfSegmentsStartsAfresh) {
+  setenv("SNUGALLOC_CONF", "strategy:segments", 1);
+  expect_to_start_afresh();
+}
+
+TEST(Reset, PlainBuffersEndAndStreamOrderedOnesOutlastIt) {
+  const Stream stream = start();
+  const Buffer plain = use(allocate_plain(most_of_device), stream);
+  const Buffer ordered = use(allocate(mib, stream), stream);
+  byte_at(ordered.pointer()) = std::byte{42};
+  ok(cuDevicePrimaryCtxReset_v2(0));
+  EXPECT_LT(used_bytes(0), 64 * mib);
+  use_device(0);
+  expect(cuda::error_invalid_value, cuMemFree_v2(plain.address));
+  EXPECT_TRUE(byte_at(ordered.pointer()) == std::byte{42});
+  free_on({}, use(ordered, {}));
+  EXPECT_EQ(live_bytes(), 0);
+}
+
+// The driver refuses to wait for such a device, whose work is then still running.
+TEST(Reset, ItEndsACaptureAndUnmapsNothingUnderWork) {
+  const Stream stream = start();
+  free_on(stream, use(allocate(most_of_device, stream), stream));
+  begin_graph(new_stream());
+  ok(cuDevicePrimaryCtxReset_v2(0));
+  use_device(0);
+  EXPECT_EQ(is_served(allocate_plain(mib)), serves_plain());
+  work_on_two_streams();
+}
+
+TEST(Reset, NothingIsServedUntilTheDeviceIsStartedAgain) {
+  start();
+  free_on({}, allocate(mib, {}));
+  allocate(kib, {});
+  ok(cuDevicePrimaryCtxReset_v2(0));
+  DevicePointer address = 0;
+  expect(error_context_destroyed, cuMemAllocAsync(&address, kib, nullptr));
+  expect(error_context_destroyed, cuMemAlloc_v2(&address, kib));
+}
+
+TEST(Reset, OneThatIsRefusedLeavesQueuedWorkItsMemory) {
+  const Stream stream = start();
+  const Buffer buffer = use(allocate(most_of_device, stream), stream);
+  free_on(stream, buffer);
+  fail_call("cuDevicePrimaryCtxReset_v2", error_unknown);
+  const Stream capturing = new_stream();
+  begin_graph(capturing);
+  expect(error_unknown, cuDevicePrimaryCtxReset_v2(0));
+  ok(cuStreamDestroy_v2(capturing.handle));
+  const Stream other = new_stream();
+  use(allocate(most_of_device, other), other);
+}
+
+TEST(Reset, ASegmentThatCouldNotBeFreedIsNeverFreedLater) {
+  setenv("SNUGALLOC_CONF", "strategy:segments", 1);
+  const Stream stream = start();
+  free_on(stream, allocate(32 * mib, stream));
+  fail_call("cuMemFree_v2", error_unknown);
+  expect_in(said_during([] { ok(cuDevicePrimaryCtxReset_v2(0)); }), "cuMemFree_v2");
+  use_device(0);
+  const int frees = calls_of("cuMemFree_v2");
+  ok(snug_trim(heap(), 0, 0));
+  EXPECT_EQ(calls_of("cuMemFree_v2"), frees);
+  use(served(allocate(32 * mib, {})), {});
+}
+
+TEST(Reset, TheRestOfADestroyedSegmentIsNotHandedOut) {
+  setenv("SNUGALLOC_CONF", "strategy:segments", 1);
+  start();
+  const Buffer tensor = allocate_tensor(kib, {});
+  free_on({}, allocate(kib, {}));
+  ok(cuDevicePrimaryCtxReset_v2(0));
+  use_device(0);
+  expect_in(said_during([] { use(allocate(kib, {}), {}); }), "has destroyed its buffers");
+  EXPECT_EQ(live_bytes(), kib);
+  ok(snug_free(heap(), tensor.pointer(), nullptr));
+  use(served(allocate(kib, {})), {});
+}
+
+}  // namespace
+}  // namespace snug::stand_in
