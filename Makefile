@@ -70,6 +70,8 @@ bench:
 	python3 bench/compare_training.py
 	build/bin/snugalloc run -- python3 bench/sleep.py
 	python3 bench/loader.py
+	python3 bench/compare_hooks.py
+	python3 bench/compare_jax.py
 	python3 bench/sending.py
 	build/bin/snugalloc run -- python3 bench/sending.py
 	python3 bench/recording.py

@@ -31,9 +31,8 @@ ALLOCATORS = {
     "platform": {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"},
 }
 SETTINGS = {
-    # Results that repeat, from kernels that are quick to compile: cuBLAS's, and none tuned.
-    "XLA_FLAGS": "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_enable_triton_gemm=false "
-    "--xla_gpu_autotune_level=0",
+    # Results that repeat, from kernels that are quick to compile: cuBLAS's.
+    "XLA_FLAGS": "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_enable_triton_gemm=false",
     "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     # So that CUDA and NVML mean the same GPU.
     "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
@@ -52,6 +51,8 @@ def started(job: str, allocator: str, cache: str, *options: str) -> Iterator[Wor
         command = [str(COMMAND), "run", "--", *command]
     env = {key: value for key, value in environment(allocator).items() if key[:4] != "XLA_"}
     env |= SETTINGS | ALLOCATORS[allocator] | {"JAX_COMPILATION_CACHE_DIR": cache}
+    if job != "resnet":  # Only convolutions need tuning to find a fast kernel.
+        env["XLA_FLAGS"] += " --xla_gpu_autotune_level=0"
     pipe = subprocess.PIPE
     with subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, text=True) as worker:
         try:
