@@ -83,6 +83,8 @@ class Memory {
   // The driver's plain allocation. Releasing may wait for all queued work, but need not.
   virtual Address allocate(std::size_t size) = 0;
   virtual void release(Address address, std::size_t size) = 0;
+  // In its place, for one that a reset of the device has destroyed. It calls no driver.
+  virtual void abandon(Address /*address*/, std::size_t /*size*/) {}
 
   // Virtual memory, where the traits have a granularity. No call waits for queued work.
   virtual Address reserve(std::size_t /*size*/) { no_pages(); }

@@ -37,9 +37,11 @@ void* entrance(Result (* /*hook*/)(const Call&, Arguments...)) {
 #define SNUG_TYPES_9 SNUG_TYPES_8, Word
 #define SNUG_TYPES_10 SNUG_TYPES_9, Word
 #define SNUG_TYPES_11 SNUG_TYPES_10, Word
+// NOLINTBEGIN(bugprone-macro-parentheses): `hook` names a template.
 #define SNUG_WITH_WORDS(symbol, arguments, hook) \
   case Entry::symbol:                            \
     return reinterpret_cast<void*>(&hook<Entry::symbol, SNUG_TYPES_##arguments>);
+// NOLINTEND(bugprone-macro-parentheses)
 #define SNUG_WITH_CALL(symbol, arguments, hook) \
   case Entry::symbol:                           \
     return entrance<Entry::symbol, hook>(hook);

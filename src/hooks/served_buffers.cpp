@@ -29,7 +29,8 @@ void record_other_devices(const HeapLock& heap, Block* block) {
 }  // namespace
 
 [[gnu::flatten]] void* ServedBuffers::allocate_fast(std::size_t size, const KnownStream& stream) {
-  LockedHeap* locked = stream.id && stream.device != no_device ? heap_of(stream.device) : nullptr;
+  if (!stream.id || stream.device == no_device) return nullptr;
+  LockedHeap* locked = heap_of(stream.device);
   if (locked == nullptr || state_of(stream.device).was_reset) return nullptr;
   const HeapLock heap(*locked);
   const Address address = is_attached(heap, *stream.id) ? heap->allocate_fast(size, *stream.id) : 0;

@@ -39,8 +39,7 @@ class ServedBuffers {
   // Calls `step` with the locked heap and the account, if the device has served any buffer.
   template <typename Step>
   void with_account(int device, const Step& step) {
-    Device& state = state_of(device);
-    if (LockedHeap* locked = state.heap) step(HeapLock(*locked), state.account);
+    if (LockedHeap* locked = heap_of(device)) step(HeapLock(*locked), state_of(device).account);
   }
   [[nodiscard]] LockedHeap* heap_of(int device) { return state_of(device).heap; }
 

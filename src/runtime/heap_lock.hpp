@@ -31,7 +31,9 @@ class HeapLock : public std::unique_lock<TurnLock> {
   // After a reset of the device. The heap serves nothing until it is rid of them.
   void lose_plain_allocations() const {
     owner.memory_.lose_allocations();
-    if (owner.memory_.has_lost_any()) owner.largest_fast_ = 0;
+    if (!owner.memory_.has_lost_any()) return;
+    owner.largest_fast_ = 0;
+    if (owner.poison_) owner.poison_->give_up();
   }
 
   // Takes the lock again however `step` ends: the heap counts an event's owners under the lock, so

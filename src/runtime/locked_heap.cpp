@@ -134,7 +134,7 @@ void* LockedHeap::allocate_slow(std::size_t size, StreamHandle stream, std::size
     watcher(services_.book, request.stream.handle);
   }
   HeapLock heap(*this);
-  if (largest_fast_ == 0) recover_from_reset(heap);
+  if (is_closed()) recover_from_reset(heap);
   if (size > largest_request_ || size > heap_.limits.hard) out_of_memory(heap, request);
   return to_pointer(serve(heap, request, placement.address));
 }
@@ -144,7 +144,8 @@ void LockedHeap::recover_from_reset(HeapLock& heap) {
   heap_.trim(0);
   if (memory_.has_lost_any()) {
     fail(Cause::unsupported,
-         "cannot allocate on {}: a reset of the device has destroyed its buffers; free them first",
+         "cannot allocate on {}: a reset of the device has destroyed its buffers; free them first, "
+         "and release their pools",
          label_);
   }
   largest_fast_ = largest_request_;

@@ -66,6 +66,8 @@ class LockedHeap {
 
   // For holding the heap still across a fork.
   TurnLock& mutex() { return mutex_; }
+  // By a reset that has destroyed some of its memory.
+  [[nodiscard]] bool is_closed() const { return largest_fast_ == 0; }
   [[nodiscard]] Backend& backend() const { return backend_; }
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] Memory& memory() const { return device_.memory(kind_); }

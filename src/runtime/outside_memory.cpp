@@ -95,7 +95,9 @@ std::string OutsideMemory::describe(int device, Figure figure) {
     }
   }
   std::vector<std::pair<std::string, std::size_t>> largest(bytes.begin(), bytes.end());
-  std::ranges::stable_sort(largest, std::greater{}, [](const auto& each) { return each.second; });
+  std::ranges::sort(largest, [](const auto& a, const auto& b) {
+    return std::tie(b.second, a.first) < std::tie(a.second, b.first);
+  });
   constexpr std::size_t most_named = 5;
   largest.resize(std::min(largest.size(), most_named));
   std::string text;

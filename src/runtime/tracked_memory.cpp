@@ -16,7 +16,12 @@ Address TrackedMemory::allocate(std::size_t size) {
 }
 
 void TrackedMemory::release(Address address, std::size_t size) {
-  if (lost_.erase(address) == 0) book_.remove(address, [&] { memory_.release(address, size); });
+  if (lost_.contains(address)) {
+    memory_.abandon(address, size);
+    lost_.erase(address);
+  } else {
+    book_.remove(address, [&] { memory_.release(address, size); });
+  }
   forget(address);
 }
 

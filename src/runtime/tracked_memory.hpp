@@ -34,7 +34,7 @@ class TrackedMemory final : public Memory {
   std::set<int> enabled_peers;  // Those that reach plain allocations too.
 
   // The driver has destroyed them, and may give their addresses to others. Releasing one of them
-  // then calls nobody.
+  // then calls no driver.
   void lose_allocations();
   [[nodiscard]] bool has_lost_any() const { return !lost_.empty(); }
 

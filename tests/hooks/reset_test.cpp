@@ -73,6 +73,7 @@ TEST(Reset, OneThatIsRefusedLeavesQueuedWorkItsMemory) {
   const Stream stream = start();
   const Buffer buffer = use(allocate(most_of_device, stream), stream);
   free_on(stream, buffer);
+  const Buffer kept = allocate_plain(mib);
   fail_call("cuDevicePrimaryCtxReset_v2", error_unknown);
   const Stream capturing = new_stream();
   begin_graph(capturing);
@@ -80,6 +81,20 @@ TEST(Reset, OneThatIsRefusedLeavesQueuedWorkItsMemory) {
   ok(cuStreamDestroy_v2(capturing.handle));
   const Stream other = new_stream();
   use(allocate(most_of_device, other), other);
+  ok(cuMemFree_v2(kept.address));
+}
+
+TEST(Reset, ItWaitsForAPeerThatStillUsesAFreedSegment) {
+  setenv("SNUGALLOC_CONF", "strategy:segments", 1);
+  start();
+  cuda::Context owner = use_device(0);
+  const Buffer buffer = served(allocate(32 * mib, {}));
+  use_device(1);
+  ok(cuCtxEnablePeerAccess(owner, 0));
+  const Stream peer = new_stream();
+  free_on(peer, use(buffer, peer));
+  ok(cuDevicePrimaryCtxReset_v2(0));
+  EXPECT_FALSE(is_busy(peer));
 }
 
 TEST(Reset, ASegmentThatCouldNotBeFreedIsNeverFreedLater) {
@@ -98,6 +113,9 @@ TEST(Reset, ASegmentThatCouldNotBeFreedIsNeverFreedLater) {
 TEST(Reset, TheRestOfADestroyedSegmentIsNotHandedOut) {
   setenv("SNUGALLOC_CONF", "strategy:segments", 1);
   start();
+  use_device(1);
+  allocate(kib, {});
+  use_device(0);
   const Buffer tensor = allocate_tensor(kib, {});
   free_on({}, allocate(kib, {}));
   ok(cuDevicePrimaryCtxReset_v2(0));

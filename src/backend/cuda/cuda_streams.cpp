@@ -62,7 +62,8 @@ Streams& CudaStreams::owner(StreamHandle stream) {
   const auto primary = [&] {
     return static_cast<CudaStreams*>(&backend_.device(device).streams());
   };
-  if (!(backend_.in_use(device) && primary()->context_ == context) && !is_green(stream)) {
+  const bool is_primary = backend_.in_use(device) && primary()->context_ == context;
+  if (!is_primary && !is_green(stream)) {
     fail(Cause::unsupported,
          "stream {} is not of the primary context of device {}, nor of a green one", stream,
          device);

@@ -23,6 +23,8 @@ class LockedMemory : public Memory {
     unclaim(size);
   }
 
+  void abandon(Address /*address*/, std::size_t size) override { unclaim(size); }
+
  private:
   virtual Address lock(std::size_t size) = 0;
   virtual void unlock(Span span) = 0;
@@ -32,6 +34,11 @@ class LockedMemory : public Memory {
 class PinnedMemory final : public LockedMemory {
  public:
   explicit PinnedMemory(Device& device) : device_(device) {}
+
+  void abandon(Address address, std::size_t size) override {
+    host::unreserve({address, size});
+    LockedMemory::abandon(address, size);
+  }
 
  private:
   Address lock(std::size_t size) override {

@@ -40,12 +40,20 @@ class Contexts final : public Feature {
     const std::scoped_lock lock(runtime_.heaps.mutex());
     ending_.insert(index);
     runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
-      Streams& device = runtime_.backend->device(index).streams();
+      const Streams& device = runtime_.backend->device(index).streams();
       heap->order.end_context(device, idle);
       if (heap.owner.index() != index || !idle) return;
-      report_on_failure([&] { heap->trim(0); });
+      report_on_failure([&] {
+        if (heap.owner.strategy().name != StrategyName::paged) await_other_devices(heap);
+        heap->trim(0);
+      });
       heap->order.end_context(device, idle);  // A trim may make events.
     });
+  }
+
+  // They may still be using what was freed, and the reset will destroy it.
+  static void await_other_devices(const HeapLock& heap) {
+    while (const auto event = heap->collector.next_wait(heap->order.now())) event->wait();
   }
 
   // Pages outlast it.

@@ -13,13 +13,13 @@ Result call_driver(Entry entry, Arguments... arguments) {
 // One call that the program has made of a hooked entry point.
 struct Call {
   template <typename... Arguments>
-  Result pass_on(Arguments... arguments) const {
+  [[nodiscard]] Result pass_on(Arguments... arguments) const {
     return call_driver(entry, arguments...);
   }
 
   // The same, and once more if the driver lacked memory that a cache could give back.
   template <typename... Arguments>
-  Result pass_on_with_room(int device, Arguments... arguments) const {
+  [[nodiscard]] Result pass_on_with_room(int device, Arguments... arguments) const {
     const Result result = pass_on(arguments...);
     return result == out_of_memory && makes_way(device) ? pass_on(arguments...) : result;
   }

@@ -23,12 +23,15 @@ Result reset(const Call& call, int device, Arguments... arguments) {
     report_on_failure(
         [&] { view.vendor->take_back(waited = view.vendor->synchronize_device(device)); });
     report_on_failure([&] { allocator->catch_up(); });
-    report_on_failure([&] { view.served.free_for_reset(device); });
   }
+  // Early, their pages can go back to the driver. But it may refuse to reset a busy device.
+  const auto free_buffers = [&] { view.served.free_for_reset(device); };
+  if (waited == success) report_on_failure(free_buffers);
   report_on_failure([&] {
     announce({Sighting::What::context_ends, view.vendor->backend(), device, 0, waited != success});
   });
   if (const Result result = call.pass_on(arguments...)) return result;
+  if (waited != success && allocator != nullptr) report_on_failure(free_buffers);
   report_on_failure([&] { view.tell(Sighting::What::context_ended, device); });
   view.outside.end_allocations(device);
   view.pools.forget_peers_of(device);

@@ -27,6 +27,21 @@ Result free_either(const Call& call, const Free& free, void* pointer, Rest... re
   return success;
 }
 
+// A green context shares the primary one's events. The heap has none in any other.
+Result free_in_other_context(const Call& call, Instance& allocator, LockedHeap& heap, void* pointer,
+                             StreamHandle stream) {
+  ServedBuffers& served = call.view.served;
+  const auto answer = [&](bool freed) { return freed ? success : call.refuse(invalid_value); };
+  try {
+    if (!is_special(stream))
+      return answer(served.free(allocator, heap, pointer, {stream, heap.index()}));
+  } catch (const Failure& failure) {
+    if (failure.cause() != Cause::unsupported) throw;
+  }
+  if (const Result waited = call.view.vendor->synchronize_stream(stream)) return waited;
+  return answer(served.free_after_all_work(heap, pointer));
+}
+
 }  // namespace
 
 Result free_plain(const Call& call, void* pointer) {
@@ -65,18 +80,7 @@ Result free_in_order(const Call& call, void* pointer, StreamHandle given) {
       return view.served.free(allocator, heap, pointer, known) ? success
                                                                : call.refuse(invalid_value);
     }
-    // A green context shares the primary one's events. The heap has none in any other.
-    try {
-      if (!is_special(stream)) {
-        return view.served.free(allocator, heap, pointer, {stream, heap.index()})
-                   ? success
-                   : call.refuse(invalid_value);
-      }
-    } catch (const Failure& failure) {
-      if (failure.cause() != Cause::unsupported) throw;
-    }
-    if (const Result waited = view.vendor->synchronize_stream(stream)) return waited;
-    return view.served.free_after_all_work(heap, pointer) ? success : call.refuse(invalid_value);
+    return free_in_other_context(call, allocator, heap, pointer, stream);
   };
   return free_either(call, free, pointer, given);
 }

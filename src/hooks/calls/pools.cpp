@@ -35,14 +35,16 @@ std::size_t Account::* figure_of(PoolAttribute attribute) {
   }
 }
 
-void open_to_peer(DriverView& view, int owner, int peer) {
-  view.tell(Sighting::What::peer_enabled, peer, owner);
+// So that `device` may use the memory of `peer`.
+void open_to(DriverView& view, int device, int peer) {
+  view.tell(Sighting::What::peer_enabled, device, peer);
   Instance* allocator = view.serving_allocator();
-  if (allocator == nullptr || allocator->heaps.at(owner).strategy().name == StrategyName::paged)
-    return;
-  const bool before = HeapLock(allocator->heaps.at(owner)).memory().enabled_peers.contains(peer);
-  if (enable_peer_access(*allocator, peer, owner) && !before)
-    view.pools.note_peer_enabled(peer, owner);
+  if (allocator == nullptr) return;
+  LockedHeap& heap = allocator->heaps.at(peer);
+  if (heap.strategy().name == StrategyName::paged) return;
+  const bool before = HeapLock(heap).memory().enabled_peers.contains(device);
+  if (enable_peer_access(*allocator, device, peer) && !before)
+    view.pools.note_peer_enabled(device, peer);
 }
 
 }  // namespace
@@ -108,7 +110,7 @@ Result set_pool_access(const Call& call, void* pool, const Access* list, std::si
   for (const auto& [location, flags] : std::span(list, count)) {
     if (location.type == cuda::location_device && location.id != owner &&
         location.id < max_devices && flags != 0) {
-      open_to_peer(call.view, owner, location.id);
+      open_to(call.view, location.id, owner);
     }
   }
   return result;

@@ -126,8 +126,7 @@ bool may_be_entry(const char* name) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming, misc-use-internal-linkage,
-// bugprone-reserved-identifier)
+// NOLINTBEGIN(*-identifier-naming, *-internal-linkage, *-reserved-identifier)
 #pragma GCC visibility push(default)
 extern "C" {
 
@@ -170,7 +169,7 @@ const char* __asan_default_options() {
 
 }  // extern "C"
 #pragma GCC visibility pop
-// NOLINTEND(readability-identifier-naming, misc-use-internal-linkage, bugprone-reserved-identifier)
+// NOLINTEND(*-identifier-naming, *-internal-linkage, *-reserved-identifier)
 
 namespace {
 

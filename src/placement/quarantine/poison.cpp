@@ -42,6 +42,7 @@ class Poison::Permit {
 };
 
 void Poison::apply(Span span, const MemoryTraits& traits) const {
+  if (given_up_) return;
   const Permit permit(*this, span);
   if (by_host(traits)) {
     std::memset(to_pointer(span.address), value, span.size);
@@ -53,6 +54,7 @@ void Poison::apply(Span span, const MemoryTraits& traits) const {
 }
 
 std::optional<Address> Poison::first_change(Span span, const MemoryTraits& traits) const {
+  if (given_up_) return {};
   const Permit permit(*this, span);
   std::size_t intact = 0;
   if (by_host(traits)) {

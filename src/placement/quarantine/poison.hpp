@@ -19,6 +19,9 @@ class Poison {
   void apply(Span span, const MemoryTraits& traits) const;
   [[nodiscard]] std::optional<Address> first_change(Span span, const MemoryTraits& traits) const;
 
+  // For good, once some of the memory is gone. It then touches nothing, and finds no change.
+  void give_up() { given_up_ = true; }
+
   // For messages, such as "cuda device 0".
   [[nodiscard]] const std::string& place() const { return place_; }
 
@@ -34,6 +37,7 @@ class Poison {
   const Kind kind_;
   const std::string place_;
   const bool under_asan_;
+  bool given_up_ = false;
 };
 
 }  // namespace snug
