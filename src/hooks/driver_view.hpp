@@ -27,7 +27,10 @@ class DriverView {
     return known != nullptr ? known : find_allocator();
   }
   // The same, if this thread may take its locks. One that runs a pool's own function holds one.
-  Instance* usable_allocator() { return is_usable(allocator()) ? allocator() : nullptr; }
+  Instance* usable_allocator() {
+    Instance* found = allocator();
+    return is_usable(found) ? found : nullptr;
+  }
   // The same for an allocation. It sets the allocator up, or says once why it cannot.
   Instance* serving_allocator() {
     if (is_bypassed()) return nullptr;

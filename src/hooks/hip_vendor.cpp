@@ -95,7 +95,7 @@ class HipVendor final : public Vendor {
 
   std::size_t pool_attribute(void* pool, PoolAttribute attribute) override {
     std::uint64_t value = 0;
-    int mode = 2;  // Relaxed, or the question might break a capture.
+    int mode = cuda::capture_mode_relaxed;  // Or the question might break a capture.
     const bool relaxed = ask(exchange_capture_mode_, &mode);
     const bool answered =
         relaxed && ask(pool_attribute_, pool, static_cast<int>(attribute), &value);
@@ -112,7 +112,7 @@ class HipVendor final : public Vendor {
 
   // Some of ROCm's calls take hipStreamLegacy for a pointer and follow it.
   static StreamHandle native(StreamHandle stream) {
-    return to_address(stream) == 1 ? nullptr : stream;
+    return to_address(stream) == cuda::stream_legacy ? nullptr : stream;
   }
 
   template <typename Function, typename... Arguments>

@@ -28,25 +28,21 @@ void record_other_devices(const HeapLock& heap, Block* block) {
 
 }  // namespace
 
+LockedHeap* ServedBuffers::fast_heap_of(int device) {
+  return device == no_device || state_of(device).was_reset ? nullptr : heap_of(device);
+}
+
 [[gnu::flatten]] void* ServedBuffers::allocate_fast(std::size_t size, const KnownStream& stream) {
-  if (!stream.id || stream.device == no_device) return nullptr;
-  LockedHeap* locked = heap_of(stream.device);
-  if (locked == nullptr || state_of(stream.device).was_reset) return nullptr;
+  LockedHeap* locked = fast_heap_of(stream.device);
+  if (locked == nullptr || !stream.id) return nullptr;
   const HeapLock heap(*locked);
   const Address address = is_attached(heap, *stream.id) ? heap->allocate_fast(size, *stream.id) : 0;
   return address != 0 ? adopt(heap, address) : nullptr;
 }
 
-void* ServedBuffers::allocate(Instance& allocator, std::size_t size, const KnownStream& stream) {
-  return serve(allocator, size, stream.device, stream.handle);
-}
-
-void* ServedBuffers::allocate_plain(Instance& allocator, std::size_t size, int device) {
-  return serve(allocator, size, device, any_stream());
-}
-
 // Not from the thread's pool: a library keeps such buffers for good, and the pool may sleep.
-void* ServedBuffers::serve(Instance& allocator, std::size_t size, int device, StreamHandle stream) {
+void* ServedBuffers::allocate(Instance& allocator, std::size_t size, int device,
+                              StreamHandle stream) {
   LockedHeap& locked = allocator.heaps.at(device);
   state_of(device).heap = &locked;
 
@@ -76,7 +72,7 @@ std::optional<ServedBuffers::Buffer> ServedBuffers::find(LockedHeap& locked, voi
   const HeapLock heap(locked);
   const Block* block = served_block(heap, pointer);
   if (block == nullptr) return {};
-  return Buffer{locked.index(), block->needs_idle};
+  return Buffer{.plain = block->needs_idle};
 }
 
 std::uint64_t ServedBuffers::id_of(LockedHeap& locked, Address address) {
@@ -101,8 +97,8 @@ bool ServedBuffers::free_with(LockedHeap& locked, void* pointer, const Free& fre
 }
 
 [[gnu::flatten]] bool ServedBuffers::free_fast(void* pointer, const KnownStream& stream) {
-  LockedHeap* locked = stream.id && stream.device != no_device ? heap_of(stream.device) : nullptr;
-  return locked != nullptr && !state_of(stream.device).was_reset &&
+  LockedHeap* locked = fast_heap_of(stream.device);
+  return locked != nullptr && stream.id &&
          free_with(*locked, pointer, [&](const HeapLock& heap, Block* block) {
            return is_attached(heap, *stream.id) &&
                   heap->free_fast(block->address, stream.id, stream.handle);

@@ -10,14 +10,13 @@ namespace snug::hooks {
 class ServedBuffers {
  public:
   struct Buffer {
-    int device = 0;
     bool plain = false;
   };
 
-  // The size is above zero and at most max_bytes, and the stream is not capturing.
-  void* allocate(Instance& allocator, std::size_t size, const KnownStream& stream);
+  // The size is above zero and at most max_bytes, and the stream is not capturing. For a plain
+  // buffer it is any_stream().
+  void* allocate(Instance& allocator, std::size_t size, int device, StreamHandle stream);
   void* allocate_fast(std::size_t size, const KnownStream& stream);  // Null if it cannot.
-  void* allocate_plain(Instance& allocator, std::size_t size, int device);
 
   // Empty unless a served buffer starts there.
   static std::optional<Buffer> find(LockedHeap& locked, void* pointer);
@@ -53,7 +52,7 @@ class ServedBuffers {
   };
 
   Device& state_of(int device) { return devices_.at(static_cast<std::size_t>(device)); }
-  void* serve(Instance& allocator, std::size_t size, int device, StreamHandle stream);
+  LockedHeap* fast_heap_of(int device);  // Null if calls must take the slow path.
   void* adopt(const HeapLock& heap, Address address);
   template <typename Free>
   bool free_with(LockedHeap& locked, void* pointer, const Free& free);

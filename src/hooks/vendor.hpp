@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "backend/backend.hpp"
+#include "backend/cuda/abi.hpp"
 #include "hooks/table.hpp"
 
 namespace snug::hooks {
@@ -68,11 +69,11 @@ std::unique_ptr<Vendor> open_hip_vendor();
 
 // Null, the legacy stream and the thread's default stream are of the thread's current device.
 inline bool is_special(StreamHandle stream) {
-  return to_address(stream) <= 2;
+  return to_address(stream) <= cuda::stream_per_thread;
 }
 
 inline bool is_per_thread(StreamHandle stream) {
-  return to_address(stream) == 2;
+  return to_address(stream) == cuda::stream_per_thread;
 }
 
 }  // namespace snug::hooks

@@ -80,7 +80,7 @@ std::optional<Result> try_plain(const Call& call, const Context& context, void**
     check_shareable(call, allocator.heaps.at(device));
     if (api_of(call.entry) == Api::cuda && allocator.backend->device_count() > 1)
       copies_may_need_peers = true;
-    return view.served.allocate_plain(allocator, size, device);
+    return view.served.allocate(allocator, size, device, any_stream());
   });
 }
 
@@ -107,7 +107,8 @@ Result allocate_ordered(const Call& call, void** pointer, std::size_t size,
     const auto served = try_heap(call, pointer, [&](Instance& allocator, int& device) {
       const KnownStream known = view.streams.find(allocator, stream);
       device = known.device;
-      return is_default(device) ? view.served.allocate(allocator, size, known) : nullptr;
+      return is_default(device) ? view.served.allocate(allocator, size, device, known.handle)
+                                : nullptr;
     });
     if (served) return *served;
   }

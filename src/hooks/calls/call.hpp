@@ -28,7 +28,7 @@ struct Call {
 
   // The handle that names the same stream in any call.
   [[nodiscard]] StreamHandle stream(StreamHandle given) const {
-    return given == nullptr && per_thread ? to_pointer(2) : given;
+    return given == nullptr && per_thread ? to_pointer(cuda::stream_per_thread) : given;
   }
 
   [[nodiscard]] Result refuse(Result error) const { return view.vendor->raise(error); }

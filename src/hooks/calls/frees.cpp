@@ -5,6 +5,10 @@
 namespace snug::hooks {
 namespace {
 
+Result outcome(const Call& call, bool freed) {
+  return freed ? success : call.refuse(invalid_value);
+}
+
 // `free` runs for an address of the heap's, and tells what the call returns.
 template <typename Free, typename... Rest>
 Result free_either(const Call& call, const Free& free, void* pointer, Rest... rest) {
@@ -31,15 +35,15 @@ Result free_either(const Call& call, const Free& free, void* pointer, Rest... re
 Result free_in_other_context(const Call& call, Instance& allocator, LockedHeap& heap, void* pointer,
                              StreamHandle stream) {
   ServedBuffers& served = call.view.served;
-  const auto answer = [&](bool freed) { return freed ? success : call.refuse(invalid_value); };
+
   try {
     if (!is_special(stream))
-      return answer(served.free(allocator, heap, pointer, {stream, heap.index()}));
+      return outcome(call, served.free(allocator, heap, pointer, {stream, heap.index()}));
   } catch (const Failure& failure) {
     if (failure.cause() != Cause::unsupported) throw;
   }
   if (const Result waited = call.view.vendor->synchronize_stream(stream)) return waited;
-  return answer(served.free_after_all_work(heap, pointer));
+  return outcome(call, served.free_after_all_work(heap, pointer));
 }
 
 }  // namespace
@@ -53,12 +57,12 @@ Result free_plain(const Call& call, void* pointer) {
     // CUDA does not wait for a stream-ordered buffer.
     if (buffer->plain || api_of(call.entry) == Api::hip) {
       waited = view.captures.unless_capturing(
-          buffer->device, [&] { return view.vendor->synchronize_device(buffer->device); });
+          heap.index(), [&] { return view.vendor->synchronize_device(heap.index()); });
     }
     if (waited && *waited != success) return *waited;
     const bool freed = waited && buffer->plain ? view.served.free_idle(heap, pointer)
                                                : view.served.free_after_all_work(heap, pointer);
-    return freed ? success : call.refuse(invalid_value);
+    return outcome(call, freed);
   };
   return free_either(call, free, pointer);
 }
@@ -75,10 +79,8 @@ Result free_in_order(const Call& call, void* pointer, StreamHandle given) {
     // A graph can free only what a graph has allocated.
     if (!state.runs_work()) return call.refuse(state.capturing ? invalid_value : state.error);
     const KnownStream known = view.streams.find(allocator, stream);
-
     if (known.device != no_device) {
-      return view.served.free(allocator, heap, pointer, known) ? success
-                                                               : call.refuse(invalid_value);
+      return outcome(call, view.served.free(allocator, heap, pointer, known));
     }
     return free_in_other_context(call, allocator, heap, pointer, stream);
   };

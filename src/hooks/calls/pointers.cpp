@@ -13,8 +13,8 @@ enum PointerAttribute : int {
   synchronous_copies = 6,
   its_id = 7,
   can_be_sent = 10,
-  range_start = 11,
-  range_size = 12,
+  range_start = cuda::pointer_range_start,
+  range_size = cuda::pointer_range_size,
   its_pool = 17
 };
 

@@ -92,6 +92,7 @@ Result get_pool_attribute(const Call& call, void* pool, PoolAttribute attribute,
 
 Result set_pool_attribute(const Call& call, void* pool, PoolAttribute attribute, void* value) {
   const int device = call.view.pools.known_device_of(pool);
+  // What the old threshold has released stays released.
   with_figures(call.view, device, [](const HeapLock& /*heap*/, const Account& /*account*/) {});
   const Result result = call.pass_on(pool, attribute, value);
   if (result != success) return result;
