@@ -53,7 +53,7 @@ format:
 	scripts/setup lint
 	scripts/lint --fix
 
-# Needs an NVIDIA GPU, the CUDA toolkit, and PyTorch in python3.
+# Needs an NVIDIA GPU, the CUDA toolkit, and PyTorch, JAX, Optax and pynvml in python3.
 bench:
 	scripts/setup build test python vendors bench
 	+$(call preset,dev)
