@@ -7,6 +7,7 @@ figure for the process, the context included.
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -38,6 +39,7 @@ SETTINGS = {
     "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
     "CUDA_VISIBLE_DEVICES": "0",
 }
+CACHE = "JAX_COMPILATION_CACHE_DIR"  # Set it to keep the kernels for the next time.
 SAMPLE_SECONDS = 0.003
 
 Worker = subprocess.Popen[str]
@@ -50,7 +52,7 @@ def started(job: str, allocator: str, cache: str, *options: str) -> Iterator[Wor
     if allocator == "snugalloc":
         command = [str(COMMAND), "run", "--", *command]
     env = {key: value for key, value in environment(allocator).items() if key[:4] != "XLA_"}
-    env |= SETTINGS | ALLOCATORS[allocator] | {"JAX_COMPILATION_CACHE_DIR": cache}
+    env |= SETTINGS | ALLOCATORS[allocator] | {CACHE: cache}
     if job != "resnet":  # Only convolutions need tuning to find a fast kernel.
         env["XLA_FLAGS"] += " --xla_gpu_autotune_level=0"
     pipe = subprocess.PIPE
@@ -97,7 +99,8 @@ def compare(jobs: list[str], allocators: list[str], rounds: int, steps: int) -> 
     pynvml.nvmlInit()
     device = pynvml.nvmlDeviceGetHandleByIndex(0)
     runs: dict[str, dict[str, list[Run]]] = {job: {name: [] for name in allocators} for job in jobs}
-    with tempfile.TemporaryDirectory() as cache, ExitStack() as stack:
+    with ExitStack() as stack:
+        cache = os.environ.get(CACHE) or stack.enter_context(tempfile.TemporaryDirectory())
         compilers = [
             stack.enter_context(started(job, "on_demand", cache, "--steps=1")) for job in jobs
         ]

@@ -72,6 +72,8 @@ void measure_plain() {
   check(cudaMalloc(&kept, sizes[0].bytes));
   pairs(sizes[0], ", beside a live buffer");
   check(cudaFree(kept));
+  // A free must do this much, unless it knows of all the work that the driver has been given.
+  measure("cudaDeviceSynchronize", 20, [] { check(cudaDeviceSynchronize()); });
 }
 
 // At the default threshold the driver releases its pool at each wait, so once in a batch.

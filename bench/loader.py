@@ -14,6 +14,7 @@ from common import COMMAND, card, count, environment, print_table
 
 MIB = 1 << 20
 BATCHES = 100
+LATER_BATCHES = 12  # More than the workers fetch ahead.
 # The least and the most bytes of a batch.
 JOBS = {
     "18.4 MiB": (19_267_584, 19_267_584),
@@ -26,10 +27,10 @@ JOBS = {
 class Batches:
     def __init__(self, least: int, most: int) -> None:
         dice = random.Random(1)
-        self._sizes = [dice.randint(least, most) for _ in range(BATCHES)]
+        self._sizes = [dice.randint(least, most) for _ in range(len(self))]
 
     def __len__(self) -> int:
-        return BATCHES
+        return BATCHES + LATER_BATCHES
 
     def __getitem__(self, index: int) -> Any:
         import torch
@@ -38,8 +39,15 @@ class Batches:
 
 
 def train(job: str) -> dict[str, float]:
-    """Each step computes for about 15 ms, and the host stays two steps ahead of the device."""
+    """Each step computes for about 15 ms, and the host stays two steps ahead of the device.
+
+    How many batches are in flight depends on timing, until the job stalls, as for a checkpoint, and
+    the loader fills its queue.
+    """
     import torch
+
+    def held() -> Any:
+        return torch.cuda.host_memory_stats()["allocated_bytes.peak"] / MIB
 
     torch.cuda._sleep(1)
     torch.cuda.synchronize()
@@ -48,7 +56,7 @@ def train(job: str) -> dict[str, float]:
     copies, ends = torch.cuda.Stream(), []
     loader = torch.utils.data.DataLoader(Batches(*JOBS[job]), None, num_workers=4, pin_memory=True)
     start = time.perf_counter()
-    for batch in loader:
+    for step, batch in enumerate(loader, 1):
         with torch.cuda.stream(copies):
             inputs = batch.cuda(non_blocking=True)
         torch.cuda.current_stream().wait_stream(copies)
@@ -57,10 +65,12 @@ def train(job: str) -> dict[str, float]:
         ends.append(torch.cuda.current_stream().record_event())
         if len(ends) > 2:
             ends.pop(0).synchronize()
-    torch.cuda.synchronize()
-    seconds = time.perf_counter() - start
-    held = torch.cuda.host_memory_stats()["allocated_bytes.peak"]
-    return {"held": held / MIB, "step": seconds / BATCHES * 1e3}
+        if step == BATCHES:
+            torch.cuda.synchronize()
+            figures = {"step": (time.perf_counter() - start) / BATCHES * 1e3, "held": held()}
+            torch.cuda._sleep(600_000_000)
+            torch.cuda.synchronize()
+    return figures | {"full": held()}
 
 
 def run(allocator: str) -> Any:
@@ -86,7 +96,11 @@ def main() -> None:
     for turn in range(args.runs):
         for name in list(found)[:: -1 if turn % 2 else 1]:
             found[name].append(run(name))
-    measures = {"held MiB": ("held", ".0f"), "ms a step": ("step", ".1f")}
+    measures = {
+        "held MiB": ("held", ".0f"),
+        "after a stall": ("full", ".0f"),
+        "ms a step": ("step", ".1f"),
+    }
     header = [f"{what}, {name}" for what in measures for name in found]
     rows = [
         [job, *(spread(each, job, *how) for how in measures.values() for each in found.values())]

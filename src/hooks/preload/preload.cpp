@@ -84,8 +84,9 @@ Result get_address(const char* name, void** function, Word version, Word flags, 
 // The cuda backend has the driver's own addresses, but the hip backend is linked.
 template <Entry E, typename... Arguments>
 [[gnu::always_inline]] inline Result pass_on(Arguments... arguments) {
+  constexpr bool is_hip = api_of(E) == Api::hip;
   void* target = targets[index_of(E)].load(std::memory_order_acquire);
-  if (target == nullptr || (api_of(E) == Api::hip && own_calls > 0)) [[unlikely]] {
+  if (target == nullptr || (is_hip && own_calls > 0)) [[unlikely]] {
     target = choose_target(E, __builtin_return_address(0));
   }
   return reinterpret_cast<Result (*)(Arguments...)>(target)(arguments...);
