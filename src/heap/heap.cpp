@@ -162,8 +162,17 @@ void Heap::free_device_synced(Block* block) {
 void Heap::free_unused(Block* block) {
   if (!block->needs_idle) {
     free_device_synced(block);
-    return;
+  } else {
+    free_after_other_users(block);
   }
+}
+
+void Heap::free_after_own_device(Block* block) {
+  pending.drop_streams(block, order.streams.device());
+  free_after_other_users(block);
+}
+
+void Heap::free_after_other_users(Block* block) {
   const bool idle = pending.add_unused(block, block->arena->usage);
   retire(block, {.id = block->stream}, idle ? std::optional(Mark{}) : std::nullopt);
 }

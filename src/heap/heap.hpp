@@ -53,6 +53,8 @@ class Heap : public HeapWide {
   // The same for a block that was idle when it was handed out, and that no queued work uses now but
   // that of its further users.
   void free_unused(Block* block);
+  // The same for any block, once the heap's own device has no work left. That device is not called.
+  void free_after_own_device(Block* block);
 
   // The block's free will wait for whatever the stream has queued by then.
   void record_stream(Block* block, const Stream& stream);
@@ -77,6 +79,7 @@ class Heap : public HeapWide {
   Address take_fast(std::size_t size, TimelineId timeline, StreamId stream, ThreadCache* cache);
   Need need_of(const Request& request);
   Address hand_out(Arena& arena, Block* block, const Request& request);
+  void free_after_other_users(Block* block);
   void retire(Block* block, const Stream& stream, std::optional<Mark> mark);
   void note_turn(TimelineId timeline);
   void tell(Change change, const Block& block, const Stream& stream);

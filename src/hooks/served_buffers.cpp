@@ -144,23 +144,25 @@ bool ServedBuffers::free_after_all_work(LockedHeap& locked, void* pointer) {
   });
 }
 
-// The driver's default pool outlasts a reset, and so do pages.
+// The driver's default pool outlasts a reset, and so do pages. This asks nothing of the device,
+// whose context may be gone.
 void ServedBuffers::free_for_reset(int device) {
   state_of(device).was_reset = true;
-  std::vector<void*> lost;
-  with_account(device, [&](const HeapLock& heap, const Account& /*account*/) {
+  with_account(device, [&](const HeapLock& heap, Account& account) {
     const bool paged = heap->arenas.main.strategy->paged() != nullptr;
+    std::vector<Address> lost;
     heap->live.table.for_each([&](const Block& block) {
-      if (block.hooked && (block.needs_idle || !paged)) lost.push_back(to_pointer(block.address));
+      if (block.hooked && (block.needs_idle || !paged)) lost.push_back(block.address);
+    });
+    for_each_despite_errors(lost, [&](Address address) {
+      Block* block = heap->live.table.find(address);
+      const Block was = *block;
+      record_other_devices(heap, block);
+      heap->free_after_own_device(block);
+      account.remove(was.requested, was.needs_idle);
+      state_of(device).ids.erase(address);
     });
   });
-  for (void* pointer : lost) {
-    free_with(*heap_of(device), pointer, [](const HeapLock& heap, Block* block) {
-      record_other_devices(heap, block);
-      heap->free_on_own_stream(block);
-      return true;
-    });
-  }
 }
 
 }  // namespace snug::hooks

@@ -29,7 +29,7 @@ class ServedBuffers {
   bool free_idle(LockedHeap& locked, void* pointer);
   // When nobody has waited, and no stream is named.
   bool free_after_all_work(LockedHeap& locked, void* pointer);
-  // Those that the driver would lose in a reset of this idle device.
+  // Those that the driver would lose in a reset of this device, which is idle or has been reset.
   void free_for_reset(int device);
 
   // Of the served buffer that starts there. No other buffer ever has the same, nor does the driver.

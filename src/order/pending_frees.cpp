@@ -82,6 +82,12 @@ void PendingFrees::drop_hold(HoldId id) {
   }
 }
 
+void PendingFrees::drop_streams(Block* block, const Streams& device) {
+  if (!block->shared) return;
+  std::erase_if(users_.at(block).streams,
+                [&](const StreamName& name) { return name.device == &device; });
+}
+
 void PendingFrees::stop_counting_on(const StreamName& name) {
   for (auto& [block, users] : users_) {
     std::ranges::replace(users.streams, name, StreamName::all_of(*name.device));

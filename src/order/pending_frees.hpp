@@ -57,6 +57,8 @@ class PendingFrees {
   // released.
   void hold_for_graphs(Block* block, PoolId pool);
   void drop_hold(HoldId id);
+  // The block's free will wait for no stream of that device.
+  void drop_streams(Block* block, const Streams& device);
   // For a stream whose id may pass to another.
   void stop_counting_on(const StreamName& name);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -18,8 +19,29 @@ class AddressBook {
  public:
   void add(Span span, LockedHeap& owner) {
     const std::scoped_lock lock(mutex_);
+    const auto after = lost_.lower_bound(span.address + span.size);
+    if (after != lost_.begin() && end_of(*std::prev(after)) > span.address) {
+      fail(Cause::unsupported,
+           "cannot take memory at {}: a reset of a device has destroyed buffers there, whose frees "
+           "would be taken for those of new ones; free them first",
+           to_pointer(span.address));
+    }
     entries_[span.address] = {span.size, &owner};
   }
+
+  // A reset has destroyed the memory. The driver may give its addresses to anybody, but no heap may
+  // take them until `forget_lost`.
+  void lose(Address address) {
+    const std::scoped_lock lock(mutex_);
+    lost_.insert(entries_.extract(address));
+    has_lost_any_ = true;
+  }
+  void forget_lost(Address address) {
+    const std::scoped_lock lock(mutex_);
+    lost_.erase(address);
+    has_lost_any_ = !lost_.empty();
+  }
+  [[nodiscard]] bool has_lost_any() const { return has_lost_any_; }
 
   // Forgets the addresses before the driver can give them to another heap, and remembers them again
   // if `give_back` fails. That may block, so it runs without the lock.
@@ -34,13 +56,8 @@ class AddressBook {
     });
   }
 
-  [[nodiscard]] LockedHeap* owner_of(Address address) const {
-    const std::shared_lock lock(mutex_);
-    auto it = entries_.upper_bound(address);
-    if (it == entries_.begin()) return nullptr;
-    --it;
-    return address - it->first < it->second.size ? it->second.owner : nullptr;
-  }
+  [[nodiscard]] LockedHeap* owner_of(Address address) const { return find(entries_, address); }
+  [[nodiscard]] LockedHeap* former_owner_of(Address address) const { return find(lost_, address); }
 
   // In a forked child, where the threads that were reading are gone.
   void forget_readers() { std::construct_at(&mutex_); }
@@ -51,8 +68,20 @@ class AddressBook {
     LockedHeap* owner = nullptr;
   };
 
+  using Entries = std::map<Address, Entry>;
+
+  static Address end_of(const Entries::value_type& each) { return each.first + each.second.size; }
+
+  [[nodiscard]] LockedHeap* find(const Entries& entries, Address address) const {
+    const std::shared_lock lock(mutex_);
+    auto it = entries.upper_bound(address);
+    return it != entries.begin() && address < end_of(*--it) ? it->second.owner : nullptr;
+  }
+
   mutable std::shared_mutex mutex_;
-  std::map<Address, Entry> entries_;
+  Entries entries_;
+  Entries lost_;
+  std::atomic<bool> has_lost_any_ = false;
 };
 
 }  // namespace snug

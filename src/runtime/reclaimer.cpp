@@ -1,5 +1,7 @@
 #include "runtime/reclaimer.hpp"
 
+#include "base/callout.hpp"
+
 #include "runtime/registry.hpp"
 
 namespace snug {
@@ -96,6 +98,22 @@ bool Reclaimer::run_hooks(const Demand& demand) const {
     });
   });
   return met;
+}
+
+void Reclaimer::drop_lost_caches() const {
+  if (Callout::within_any()) return;
+  const auto drop = [](Arena& arena) {
+    if (arena.may_release() && arena.strategy->paged() == nullptr)
+      arena.strategy->release(0, Release::all);
+  };
+  for (LockedHeap* each : heaps_.started()) {
+    if (!each->is_closed()) continue;
+    const HeapLock heap(*each);
+    report_on_failure([&] {
+      heap->collector.collect();
+      heap->arenas.for_each(drop);
+    });
+  }
 }
 
 }  // namespace snug

@@ -41,6 +41,10 @@ class Reclaimer {
   // For a trim or a lower limit, which cover the frees that were deferred before them.
   void finish_deferred_frees() const { deferred_.drain(); }
 
+  // Forgets the cache that a reset has destroyed, so that any heap may have its addresses. The
+  // caller holds no lock. It needs no context.
+  void drop_lost_caches() const;
+
  private:
   [[nodiscard]] bool retry(const Demand& demand) const;
   [[nodiscard]] bool trim_rivals(const Demand& demand) const;

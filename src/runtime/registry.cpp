@@ -1,7 +1,5 @@
 #include "runtime/registry.hpp"
 
-#include "base/callout.hpp"
-
 namespace snug {
 
 Registry::Registry(Backend& backend, const Settings& settings, Lifecycle& lifecycle,
@@ -44,11 +42,7 @@ LockedHeap& Registry::start(int index, Kind kind) {
 LockedHeap& Registry::of(const void* pointer) const {
   lifecycle_.refuse_if_forked();
   if (LockedHeap* found = services_.book.owner_of(to_address(pointer))) return *found;
-  // The book has no address that a reset has taken away.
-  for (LockedHeap* heap : Callout::within_any() ? std::vector<LockedHeap*>() : started()) {
-    if (heap->is_closed() && HeapLock(*heap)->live.table.find(to_address(pointer)) != nullptr)
-      return *heap;
-  }
+  if (LockedHeap* found = services_.book.former_owner_of(to_address(pointer))) return *found;
   fail(Cause::invalid_pointer,
        "{} is no live buffer of this allocator: it is foreign, or was freed already", pointer);
 }

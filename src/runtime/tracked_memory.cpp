@@ -17,6 +17,7 @@ Address TrackedMemory::allocate(std::size_t size) {
 
 void TrackedMemory::release(Address address, std::size_t size) {
   if (lost_.contains(address)) {
+    book_.forget_lost(address);
     memory_.abandon(address, size);
     lost_.erase(address);
   } else {
@@ -28,8 +29,12 @@ void TrackedMemory::release(Address address, std::size_t size) {
 void TrackedMemory::lose_allocations() {
   enabled_peers.clear();
   for (const auto& [address, piece] : pieces_) {
-    if (piece.plain && lost_.insert(address).second) book_.remove(address, [] {});
+    if (piece.plain && lost_.insert(address).second) book_.lose(address);
   }
+}
+
+bool TrackedMemory::has_allocations() const {
+  return std::ranges::any_of(pieces_, [](const auto& each) { return each.second.plain; });
 }
 
 Address TrackedMemory::reserve(std::size_t size) {

@@ -33,6 +33,7 @@ class TrackedMemory final : public Memory {
   void add_peer(int peer);
   std::set<int> enabled_peers;  // Those that reach plain allocations too.
 
+  [[nodiscard]] bool has_allocations() const;  // Plain ones.
   // The driver has destroyed them, and may give their addresses to others. Releasing one of them
   // then calls no driver.
   void lose_allocations();

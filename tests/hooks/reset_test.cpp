@@ -97,6 +97,89 @@ TEST(Reset, ItWaitsForAPeerThatStillUsesAFreedSegment) {
   EXPECT_FALSE(is_busy(peer));
 }
 
+TEST(Reset, ItWaitsForAPeerThatUsesASegmentOfAPool) {
+  start();
+  cuda::Context owner = use_device(0);
+  const snug_pool_options options{.struct_size = sizeof options, .strategy = "segments"};
+  snug_pool pool = 0;
+  ok(snug_create_pool(heap(), &options, &pool));
+  ok(snug_use_pool(heap(), pool, nullptr));
+  const Buffer buffer = allocate_tensor(32 * mib, {});
+  ok(snug_use_pool(heap(), 0, nullptr));
+  use_device(1);
+  ok(cuCtxEnablePeerAccess(owner, 0));
+  const Stream peer = new_stream();
+  ok(snug_record_stream_of(heap(), use(buffer, peer).pointer(), 1, peer.handle));
+  ok(snug_free(heap(), buffer.pointer(), nullptr));
+  ok(cuDevicePrimaryCtxReset_v2(0));
+  EXPECT_FALSE(is_busy(peer));
+}
+
+TEST(Reset, ADeviceThatWasResetEnablesItsPeersAgain) {
+  start();
+  for (int round = 1; round <= 2; ++round) {
+    use_device(1);
+    ok(snug_enable_peer_access(heap(), 1, 0));
+    EXPECT_EQ(calls_of("cuCtxEnablePeerAccess"), round);
+    ok(cuDevicePrimaryCtxReset_v2(1));
+  }
+}
+
+TEST(Reset, OneThatIsRefusedLeavesACaptureWhole) {
+  start();
+  const Buffer buffer = allocate_plain(mib);
+  begin_graph(new_stream());
+  fail_call("cuDevicePrimaryCtxReset_v2", error_unknown);
+  expect(error_unknown, cuDevicePrimaryCtxReset_v2(0));
+  if (serves_plain()) ok(cuMemFree_v2(buffer.address));
+  EXPECT_EQ(calls_of("cuCtxSynchronize"), 0);
+}
+
+class ResetAfterAFault : public testing::TestWithParam<const char*> {};
+
+TEST_P(ResetAfterAFault, EveryLostBufferIsFreed) {
+  setenv("SNUGALLOC_CONF", GetParam(), 1);
+  const bool segments = std::string_view(GetParam()).starts_with("strategy:segments");
+  const Stream stream = start();
+  for (int i = 0; i < 2; ++i) segments ? allocate(32 * mib, stream) : allocate_plain(32 * mib);
+  ok(cuStreamSynchronize(stream.handle));
+  ok(cuStreamDestroy_v2(stream.handle));
+  ok(cuMemPoolTrimTo(default_pool(), 0));
+  fail_call("cuCtxSynchronize", error_unknown);
+  EXPECT_EQ(said_during([] { ok(cuDevicePrimaryCtxReset_v2(0)); }), "");
+  use_device(1);
+  free_on({1, nullptr}, served(allocate(32 * mib, {1, nullptr})));
+  use_device(0);
+  EXPECT_EQ(live_bytes(), 0);
+  free_on({}, use(served(allocate(kib, {})), {}));
+}
+
+INSTANTIATE_TEST_SUITE_P(With, ResetAfterAFault,
+                         testing::Values("cache_limit:0", "debug:on", "strategy:segments",
+                                         "strategy:segments,release_threshold:0",
+                                         "strategy:segments,debug:on"),
+                         [](const auto& each) { return std::to_string(each.index); });
+
+// The driver gives the second heap the first one's addresses.
+TEST(Reset, TheFreeOfALostBufferCannotHitAnother) {
+  start();
+  snug_allocator* combined = nullptr;
+  snug_allocator* pinned = nullptr;
+  ok(snug_allocator_of_kind(heap(), SNUG_KIND_PINNED, SNUG_WRITE_COMBINED, &combined));
+  ok(snug_allocator_of_kind(heap(), SNUG_KIND_PINNED, 0, &pinned));
+  void* lost = nullptr;
+  ok(snug_malloc(combined, 32 * mib, 0, nullptr, &lost));
+  ok(cuDevicePrimaryCtxReset_v2(0));
+  use_device(0);
+  void* fresh = nullptr;
+  if (snug_malloc(pinned, 32 * mib, 0, nullptr, &fresh) != SNUG_OK)
+    expect_in(snug_last_error(), "free them first");
+  EXPECT_NE(fresh, lost);
+  ok(snug_free(heap(), lost, nullptr));
+  ok(cuCtxSynchronize());
+  ok(snug_malloc(pinned, 32 * mib, 0, nullptr, &fresh));
+}
+
 TEST(Reset, ASegmentThatCouldNotBeFreedIsNeverFreedLater) {
   setenv("SNUGALLOC_CONF", "strategy:segments", 1);
   const Stream stream = start();

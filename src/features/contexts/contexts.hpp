@@ -37,23 +37,25 @@ class Contexts final : public Feature {
 
   // Events end with their context, so none may be left. The cache goes back, as the driver's does.
   void end_context(int index, bool idle) {
+    if (idle) report_on_failure([&] { await_other_devices(index); });
     const std::scoped_lock lock(runtime_.heaps.mutex());
     ending_.insert(index);
     runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
       const Streams& device = runtime_.backend->device(index).streams();
       heap->order.end_context(device, idle);
       if (heap.owner.index() != index || !idle) return;
-      report_on_failure([&] {
-        if (heap.owner.strategy().name != StrategyName::paged) await_other_devices(heap);
-        heap->trim(0);
-      });
+      report_on_failure([&] { heap->trim(0); });
       heap->order.end_context(device, idle);  // A trim may make events.
     });
   }
 
   // They may still be using what was freed, and the reset will destroy it.
-  static void await_other_devices(const HeapLock& heap) {
-    while (const auto event = heap->collector.next_wait(heap->order.now())) event->wait();
+  void await_other_devices(int index) const {
+    for_each_despite_errors(runtime_.heaps.started(), [&](LockedHeap* each) {
+      if (each->index() != index) return;
+      HeapLock heap(*each);
+      if (heap.memory().has_allocations()) wait_for_frees(heap);
+    });
   }
 
   // Pages outlast it.
@@ -61,6 +63,7 @@ class Contexts final : public Feature {
     const std::scoped_lock lock(runtime_.heaps.mutex());
     if (ending_.erase(index) == 0) return;
     runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
+      heap.memory().enabled_peers.erase(index);
       if (heap.owner.index() == index) heap.lose_plain_allocations();
       heap->order.end_context(runtime_.backend->device(index).streams(), /*idle=*/true);
     });

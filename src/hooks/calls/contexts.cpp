@@ -5,6 +5,13 @@
 namespace snug::hooks {
 namespace {
 
+bool wait_for(DriverView& view, int device) {
+  const auto waited = view.captures.unless_capturing(
+      device, [&] { return view.vendor->synchronize_device(device); });
+  if (waited) view.vendor->take_back(*waited);
+  return waited == success;
+}
+
 // A reset is how programs recover from a failed kernel, so no error may stand in its way.
 template <typename... Arguments>
 Result reset(const Call& call, int device, Arguments... arguments) {
@@ -16,23 +23,22 @@ Result reset(const Call& call, int device, Arguments... arguments) {
       allocator != nullptr ? allocator->backend->device_count() : view.vendor->device_count();
   if (device < 0 || device >= std::min(count, max_devices)) return call.pass_on(arguments...);
 
-  report_on_failure([&] { view.captures.end_all_on(device); });
   view.streams.remove_all_of(device);
-  Result waited = unknown_error;
+  bool idle = false;
   if (allocator != nullptr) {
-    report_on_failure(
-        [&] { view.vendor->take_back(waited = view.vendor->synchronize_device(device)); });
+    report_on_failure([&] { idle = wait_for(view, device); });
     report_on_failure([&] { allocator->catch_up(); });
   }
-  // Early, their pages can go back to the driver. But it may refuse to reset a busy device.
+  // Early, their pages can go back to the driver. It may refuse to reset a busy device, but what
+  // makes it refuse an idle one would have made the wait fail too.
   const auto free_buffers = [&] { view.served.free_for_reset(device); };
-  if (waited == success) report_on_failure(free_buffers);
-  report_on_failure([&] {
-    announce({Sighting::What::context_ends, view.vendor->backend(), device, 0, waited != success});
-  });
+  if (idle) report_on_failure(free_buffers);
+  report_on_failure(
+      [&] { announce({Sighting::What::context_ends, view.vendor->backend(), device, 0, !idle}); });
   if (const Result result = call.pass_on(arguments...)) return result;
-  if (waited != success && allocator != nullptr) report_on_failure(free_buffers);
+  report_on_failure([&] { view.captures.end_all_on(device); });
   report_on_failure([&] { view.tell(Sighting::What::context_ended, device); });
+  if (!idle && allocator != nullptr) report_on_failure(free_buffers);
   view.outside.end_allocations(device);
   view.pools.forget_peers_of(device);
   return success;
