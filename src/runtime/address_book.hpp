@@ -29,16 +29,17 @@ class AddressBook {
     entries_[span.address] = {span.size, &owner};
   }
 
-  // A reset has destroyed the memory. The driver may give its addresses to anybody, but no heap may
-  // take them until `forget_lost`.
-  void lose(Address address) {
+  // For memory that a reset is about to destroy. The driver may then give its addresses to anybody,
+  // but no heap may take them until `forget_lost`.
+  void note_lost(Span span, LockedHeap& owner) {
     const std::scoped_lock lock(mutex_);
-    lost_.insert(entries_.extract(address));
+    lost_[span.address] = {span.size, &owner};
     has_lost_any_ = true;
   }
-  void forget_lost(Address address) {
+  void forget_lost(Address address, const LockedHeap& owner) {
     const std::scoped_lock lock(mutex_);
-    lost_.erase(address);
+    const auto found = lost_.find(address);
+    if (found != lost_.end() && found->second.owner == &owner) lost_.erase(found);
     has_lost_any_ = !lost_.empty();
   }
   [[nodiscard]] bool has_lost_any() const { return has_lost_any_; }

@@ -133,7 +133,7 @@ void* LockedHeap::allocate_slow(std::size_t size, StreamHandle stream, std::size
       watcher != nullptr && !request.stream.capturing) {
     watcher(services_.book, request.stream.handle);
   }
-  if (services_.book.has_lost_any()) services_.reclaimer.drop_lost_caches();
+  if (services_.book.has_lost_any()) services_.reclaimer.yield_lost_addresses();
   HeapLock heap(*this);
   if (is_closed()) recover_from_reset(heap);
   if (size > largest_request_ || size > heap_.limits.hard) out_of_memory(heap, request);

@@ -100,19 +100,14 @@ bool Reclaimer::run_hooks(const Demand& demand) const {
   return met;
 }
 
-void Reclaimer::drop_lost_caches() const {
+void Reclaimer::yield_lost_addresses() const {
   if (Callout::within_any()) return;
-  const auto drop = [](Arena& arena) {
-    if (arena.may_release() && arena.strategy->paged() == nullptr)
-      arena.strategy->release(0, Release::all);
-  };
   for (LockedHeap* each : heaps_.started()) {
     if (!each->is_closed()) continue;
     const HeapLock heap(*each);
-    report_on_failure([&] {
-      heap->collector.collect();
-      heap->arenas.for_each(drop);
-    });
+    std::set<Address> live;
+    heap->live.table.for_each([&](const Block& block) { live.insert(block.address); });
+    heap.memory().yield_lost_addresses(live);
   }
 }
 

@@ -41,9 +41,9 @@ class Reclaimer {
   // For a trim or a lower limit, which cover the frees that were deferred before them.
   void finish_deferred_frees() const { deferred_.drain(); }
 
-  // Forgets the cache that a reset has destroyed, so that any heap may have its addresses. The
-  // caller holds no lock. It needs no context.
-  void drop_lost_caches() const;
+  // Lets any heap take the addresses that a reset has destroyed, where no buffer is left to be
+  // freed. The caller holds no lock.
+  void yield_lost_addresses() const;
 
  private:
   [[nodiscard]] bool retry(const Demand& demand) const;

@@ -6,18 +6,16 @@ namespace snug {
 
 Address TrackedMemory::allocate(std::size_t size) {
   const Address address = memory_.allocate(size);
-  undo_on_failure(
-      [&] {
-        book_.add({address, size}, owner_);
-        try_to_wire(address, pieces_[address] = {.size = size, .plain = true});
-      },
-      [&] { release(address, size); });
+  undo_on_failure([&] { book_.add({address, size}, owner_); },
+                  [&] { memory_.release(address, size); });
+  undo_on_failure([&] { try_to_wire(address, pieces_[address] = {.size = size, .plain = true}); },
+                  [&] { release(address, size); });
   return address;
 }
 
 void TrackedMemory::release(Address address, std::size_t size) {
+  if (book_.has_lost_any()) book_.forget_lost(address, owner_);
   if (lost_.contains(address)) {
-    book_.forget_lost(address);
     memory_.abandon(address, size);
     lost_.erase(address);
   } else {
@@ -26,10 +24,25 @@ void TrackedMemory::release(Address address, std::size_t size) {
   forget(address);
 }
 
+void TrackedMemory::expect_loss() {
+  for (const auto& [address, piece] : pieces_) {
+    if (piece.plain && !lost_.contains(address)) book_.note_lost({address, piece.size}, owner_);
+  }
+}
+
 void TrackedMemory::lose_allocations() {
+  expect_loss();
   enabled_peers.clear();
   for (const auto& [address, piece] : pieces_) {
-    if (piece.plain && lost_.insert(address).second) book_.lose(address);
+    if (piece.plain && lost_.insert(address).second) book_.remove(address, [] {});
+  }
+}
+
+void TrackedMemory::yield_lost_addresses(const std::set<Address>& live) {
+  for (const Address address : lost_) {
+    const auto next = live.lower_bound(address);
+    if (next == live.end() || *next >= address + pieces_.at(address).size)
+      book_.forget_lost(address, owner_);
   }
 }
 

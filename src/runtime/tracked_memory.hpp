@@ -34,9 +34,13 @@ class TrackedMemory final : public Memory {
   std::set<int> enabled_peers;  // Those that reach plain allocations too.
 
   [[nodiscard]] bool has_allocations() const;  // Plain ones.
+  // Before a reset. No other heap may take their addresses from now on.
+  void expect_loss();
   // The driver has destroyed them, and may give their addresses to others. Releasing one of them
   // then calls no driver.
   void lose_allocations();
+  // Other heaps may take the addresses of those that hold none of these buffers.
+  void yield_lost_addresses(const std::set<Address>& live);
   [[nodiscard]] bool has_lost_any() const { return !lost_.empty(); }
 
   [[nodiscard]] std::size_t wired() const { return wired_; }

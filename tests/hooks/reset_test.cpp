@@ -48,6 +48,15 @@ TEST(Reset, PlainBuffersEndAndStreamOrderedOnesOutlastIt) {
   EXPECT_EQ(live_bytes(), 0);
 }
 
+TEST(Reset, PlainBuffersGoBackBesideAnIdleDevice) {
+  start();
+  use_device(1);
+  use_device(0);
+  allocate_plain(most_of_device);
+  ok(cuDevicePrimaryCtxReset_v2(0));
+  EXPECT_LT(used_bytes(0), 64 * mib);
+}
+
 // The driver refuses to wait for such a device, whose work is then still running.
 TEST(Reset, ItEndsACaptureAndUnmapsNothingUnderWork) {
   const Stream stream = start();
@@ -141,6 +150,8 @@ TEST_P(ResetAfterAFault, EveryLostBufferIsFreed) {
   setenv("SNUGALLOC_CONF", GetParam(), 1);
   const bool segments = std::string_view(GetParam()).starts_with("strategy:segments");
   const Stream stream = start();
+  use_device(1);
+  use_device(0);
   for (int i = 0; i < 2; ++i) segments ? allocate(32 * mib, stream) : allocate_plain(32 * mib);
   ok(cuStreamSynchronize(stream.handle));
   ok(cuStreamDestroy_v2(stream.handle));
@@ -176,7 +187,6 @@ TEST(Reset, TheFreeOfALostBufferCannotHitAnother) {
     expect_in(snug_last_error(), "free them first");
   EXPECT_NE(fresh, lost);
   ok(snug_free(heap(), lost, nullptr));
-  ok(cuCtxSynchronize());
   ok(snug_malloc(pinned, 32 * mib, 0, nullptr, &fresh));
 }
 

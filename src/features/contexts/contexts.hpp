@@ -43,7 +43,9 @@ class Contexts final : public Feature {
     runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
       const Streams& device = runtime_.backend->device(index).streams();
       heap->order.end_context(device, idle);
-      if (heap.owner.index() != index || !idle) return;
+      if (heap.owner.index() != index) return;
+      heap.memory().expect_loss();
+      if (!idle) return;
       report_on_failure([&] { heap->trim(0); });
       heap->order.end_context(device, idle);  // A trim may make events.
     });

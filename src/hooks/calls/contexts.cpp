@@ -33,6 +33,9 @@ Result reset(const Call& call, int device, Arguments... arguments) {
   // makes it refuse an idle one would have made the wait fail too.
   const auto free_buffers = [&] { view.served.free_for_reset(device); };
   if (idle) report_on_failure(free_buffers);
+  // With several devices they are pending, since a peer may be using them.
+  if (LockedHeap* heap = idle ? view.served.heap_of(device) : nullptr)
+    report_on_failure([&] { trim_finished(*heap, 0); });
   report_on_failure(
       [&] { announce({Sighting::What::context_ends, view.vendor->backend(), device, 0, !idle}); });
   if (const Result result = call.pass_on(arguments...)) return result;
