@@ -31,11 +31,8 @@ class AddressBook {
 
   // For memory that a reset is about to destroy. The driver may then give its addresses to anybody,
   // but no heap may take them until `forget_lost`.
-  void note_lost(Span span, LockedHeap& owner) {
-    const std::scoped_lock lock(mutex_);
-    lost_[span.address] = {span.size, &owner};
-    has_lost_any_ = true;
-  }
+  void lose(Address address) { move(address, entries_, lost_); }
+  void regain(Address address) { move(address, lost_, entries_); }
   void forget_lost(Address address, const LockedHeap& owner) {
     const std::scoped_lock lock(mutex_);
     const auto found = lost_.find(address);
@@ -72,6 +69,12 @@ class AddressBook {
   using Entries = std::map<Address, Entry>;
 
   static Address end_of(const Entries::value_type& each) { return each.first + each.second.size; }
+
+  void move(Address address, Entries& from, Entries& to) {
+    const std::scoped_lock lock(mutex_);
+    to.insert(from.extract(address));
+    has_lost_any_ = !lost_.empty();
+  }
 
   [[nodiscard]] LockedHeap* find(const Entries& entries, Address address) const {
     const std::shared_lock lock(mutex_);

@@ -63,7 +63,7 @@ void announce_exit() {
 
 void keep_if_standing(std::vector<Sighting>& standing, Sighting sighting) {
   using enum Sighting::What;
-  if (sighting.what == context_ends || sighting.what == context_ended) return;
+  if (sighting.is_of_a_reset()) return;
   const bool ends = sighting.what == capture_ended;
   if (ends) sighting.what = capture_begins;
   const auto same = std::ranges::find(standing, sighting);

@@ -105,9 +105,11 @@ void Reclaimer::yield_lost_addresses() const {
   for (LockedHeap* each : heaps_.started()) {
     if (!each->is_closed()) continue;
     const HeapLock heap(*each);
-    std::set<Address> live;
-    heap->live.table.for_each([&](const Block& block) { live.insert(block.address); });
-    heap.memory().yield_lost_addresses(live);
+    std::size_t lost = 0;
+    heap->arenas.for_each([&](Arena& arena) {
+      if (arena.strategy->paged() == nullptr) lost += arena.usage.allocated;
+    });
+    if (lost == 0) heap.memory().yield_lost_addresses();
   }
 }
 

@@ -41,7 +41,7 @@ class Reclaimer {
   // For a trim or a lower limit, which cover the frees that were deferred before them.
   void finish_deferred_frees() const { deferred_.drain(); }
 
-  // Lets any heap take the addresses that a reset has destroyed, where no buffer is left to be
+  // Lets any heap take the addresses that a reset has destroyed, once the buffers there are
   // freed. The caller holds no lock.
   void yield_lost_addresses() const;
 

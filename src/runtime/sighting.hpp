@@ -16,6 +16,7 @@ struct Sighting {
     peer_enabled,   // `device` may now use the memory of `peer`.
     context_ends,   // The device is about to lose its streams and events.
     context_ended,  // It has lost them, and its plain allocations.
+    context_kept,   // The driver has refused the reset.
   };
 
   What what = What::watching;
@@ -24,6 +25,9 @@ struct Sighting {
   int peer = 0;
   bool busy = false;  // The device could not be waited for.
 
+  [[nodiscard]] bool is_of_a_reset() const {
+    return what == What::context_ends || what == What::context_ended || what == What::context_kept;
+  }
   bool operator==(const Sighting&) const = default;
 };
 

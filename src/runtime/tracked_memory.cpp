@@ -14,8 +14,8 @@ Address TrackedMemory::allocate(std::size_t size) {
 }
 
 void TrackedMemory::release(Address address, std::size_t size) {
-  if (book_.has_lost_any()) book_.forget_lost(address, owner_);
   if (lost_.contains(address)) {
+    book_.forget_lost(address, owner_);
     memory_.abandon(address, size);
     lost_.erase(address);
   } else {
@@ -24,26 +24,26 @@ void TrackedMemory::release(Address address, std::size_t size) {
   forget(address);
 }
 
-void TrackedMemory::expect_loss() {
+void TrackedMemory::begin_reset() {
   for (const auto& [address, piece] : pieces_) {
-    if (piece.plain && !lost_.contains(address)) book_.note_lost({address, piece.size}, owner_);
+    if (piece.plain && lost_.try_emplace(address, Loss::expected).second) book_.lose(address);
   }
 }
 
-void TrackedMemory::lose_allocations() {
-  expect_loss();
-  enabled_peers.clear();
-  for (const auto& [address, piece] : pieces_) {
-    if (piece.plain && lost_.insert(address).second) book_.remove(address, [] {});
+void TrackedMemory::end_reset(bool happened) {
+  if (happened) {
+    enabled_peers.clear();
+    for (auto& [address, loss] : lost_) loss = Loss::certain;
+    return;
   }
+  std::erase_if(lost_, [&](const auto& each) {
+    if (each.second == Loss::expected) book_.regain(each.first);
+    return each.second == Loss::expected;
+  });
 }
 
-void TrackedMemory::yield_lost_addresses(const std::set<Address>& live) {
-  for (const Address address : lost_) {
-    const auto next = live.lower_bound(address);
-    if (next == live.end() || *next >= address + pieces_.at(address).size)
-      book_.forget_lost(address, owner_);
-  }
+void TrackedMemory::yield_lost_addresses() {
+  for (const auto& [address, loss] : lost_) book_.forget_lost(address, owner_);
 }
 
 bool TrackedMemory::has_allocations() const {

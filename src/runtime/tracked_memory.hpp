@@ -34,13 +34,12 @@ class TrackedMemory final : public Memory {
   std::set<int> enabled_peers;  // Those that reach plain allocations too.
 
   [[nodiscard]] bool has_allocations() const;  // Plain ones.
-  // Before a reset. No other heap may take their addresses from now on.
-  void expect_loss();
-  // The driver has destroyed them, and may give their addresses to others. Releasing one of them
-  // then calls no driver.
-  void lose_allocations();
-  // Other heaps may take the addresses of those that hold none of these buffers.
-  void yield_lost_addresses(const std::set<Address>& live);
+  // A reset destroys them, and the driver may give their addresses to others at once. So they count
+  // as lost from before the call, unless it is refused. Releasing a lost one calls no driver.
+  void begin_reset();
+  void end_reset(bool happened);
+  // Other heaps may take their addresses from now on.
+  void yield_lost_addresses();
   [[nodiscard]] bool has_lost_any() const { return !lost_.empty(); }
 
   [[nodiscard]] std::size_t wired() const { return wired_; }
@@ -49,6 +48,7 @@ class TrackedMemory final : public Memory {
   std::size_t set_wired_limit(std::size_t limit);
 
  private:
+  enum class Loss : std::uint8_t { expected, certain };
   struct Piece {
     std::size_t size = 0;
     bool plain = false;
@@ -62,7 +62,7 @@ class TrackedMemory final : public Memory {
   AddressBook& book_;
   LockedHeap& owner_;
   std::map<Address, Piece> pieces_;  // The usable mappings and allocations.
-  std::set<Address> lost_;
+  std::map<Address, Loss> lost_;
   std::vector<int> peers_;
   std::size_t wired_ = 0;
   std::size_t wired_limit_ = 0;

@@ -144,6 +144,21 @@ TEST(Reset, OneThatIsRefusedLeavesACaptureWhole) {
   EXPECT_EQ(calls_of("cuCtxSynchronize"), 0);
 }
 
+TEST(Reset, OneThatIsRefusedLosesNoSegment) {
+  setenv("SNUGALLOC_CONF", "strategy:segments", 1);
+  start();
+  const Buffer buffer = served(allocate(32 * mib, {}));
+  const Stream capturing = new_stream();
+  begin_graph(capturing);
+  fail_call("cuDevicePrimaryCtxReset_v2", error_unknown);
+  expect(error_unknown, cuDevicePrimaryCtxReset_v2(0));
+  ok(cuStreamDestroy_v2(capturing.handle));
+  free_on({}, use(buffer, {}));
+  EXPECT_EQ(live_bytes(), 0);
+  ok(snug_trim(heap(), 0, 0));
+  EXPECT_EQ(used_bytes(0), 0);
+}
+
 class ResetAfterAFault : public testing::TestWithParam<const char*> {};
 
 TEST_P(ResetAfterAFault, EveryLostBufferIsFreed) {

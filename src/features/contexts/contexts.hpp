@@ -16,6 +16,7 @@ class Contexts final : public Feature {
     if (sighting.what == Sighting::What::peer_enabled) add_peer(sighting.device, sighting.peer);
     if (sighting.what == Sighting::What::context_ends) end_context(sighting.device, !sighting.busy);
     if (sighting.what == Sighting::What::context_ended) note_end(sighting.device);
+    if (sighting.what == Sighting::What::context_kept) note_refusal(sighting.device);
   }
 
   void heap_started(LockedHeap& heap) override { grant_peers(HeapLock(heap)); }
@@ -44,10 +45,11 @@ class Contexts final : public Feature {
       const Streams& device = runtime_.backend->device(index).streams();
       heap->order.end_context(device, idle);
       if (heap.owner.index() != index) return;
-      heap.memory().expect_loss();
-      if (!idle) return;
-      report_on_failure([&] { heap->trim(0); });
-      heap->order.end_context(device, idle);  // A trim may make events.
+      if (idle) {
+        report_on_failure([&] { heap->trim(0); });
+        heap->order.end_context(device, idle);  // A trim may make events.
+      }
+      heap.memory().begin_reset();
     });
   }
 
@@ -68,6 +70,14 @@ class Contexts final : public Feature {
       heap.memory().enabled_peers.erase(index);
       if (heap.owner.index() == index) heap.lose_plain_allocations();
       heap->order.end_context(runtime_.backend->device(index).streams(), /*idle=*/true);
+    });
+  }
+
+  void note_refusal(int index) {
+    const std::scoped_lock lock(runtime_.heaps.mutex());
+    ending_.erase(index);
+    runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
+      if (heap.owner.index() == index) heap.memory().end_reset(/*happened=*/false);
     });
   }
 

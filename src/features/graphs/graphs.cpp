@@ -125,9 +125,7 @@ std::vector<Streams*> Graphs::seen_devices() const {
 
 void Graphs::sighted(const Sighting& sighting) {
   using enum Sighting::What;
-  if (sighting.what == peer_enabled || sighting.what == context_ends ||
-      sighting.what == context_ended)
-    return;
+  if (sighting.what == peer_enabled || sighting.is_of_a_reset()) return;
   Streams* capturing = nullptr;
   {
     const std::scoped_lock lock(runtime_.heaps.mutex());

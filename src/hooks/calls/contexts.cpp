@@ -38,7 +38,10 @@ Result reset(const Call& call, int device, Arguments... arguments) {
     report_on_failure([&] { trim_finished(*heap, 0); });
   report_on_failure(
       [&] { announce({Sighting::What::context_ends, view.vendor->backend(), device, 0, !idle}); });
-  if (const Result result = call.pass_on(arguments...)) return result;
+  if (const Result result = call.pass_on(arguments...)) {
+    report_on_failure([&] { view.tell(Sighting::What::context_kept, device); });
+    return result;
+  }
   report_on_failure([&] { view.captures.end_all_on(device); });
   report_on_failure([&] { view.tell(Sighting::What::context_ended, device); });
   if (!idle && allocator != nullptr) report_on_failure(free_buffers);
