@@ -30,7 +30,7 @@ class HeapLock : public std::unique_lock<TurnLock> {
 
   // After a reset of the device. The heap serves nothing until it is rid of them.
   void lose_plain_allocations() const {
-    owner.memory_.end_reset(/*happened=*/true);
+    report_on_failure([&] { owner.memory_.end_reset(/*happened=*/true); });
     if (!owner.memory_.has_lost_any()) return;
     owner.largest_fast_ = 0;
     if (owner.poison_) owner.poison_->give_up();

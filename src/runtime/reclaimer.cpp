@@ -107,7 +107,8 @@ void Reclaimer::yield_lost_addresses() const {
     const HeapLock heap(*each);
     std::size_t lost = 0;
     heap->arenas.for_each([&](Arena& arena) {
-      if (arena.strategy->paged() == nullptr) lost += arena.usage.allocated;
+      if (arena.strategy->paged() == nullptr && !arena.plan.own_memory)
+        lost += arena.usage.allocated;
     });
     if (lost == 0) heap.memory().yield_lost_addresses();
   }

@@ -14,7 +14,11 @@ Address TrackedMemory::allocate(std::size_t size) {
 }
 
 void TrackedMemory::release(Address address, std::size_t size) {
-  if (lost_.contains(address)) {
+  if (const auto lost = lost_.find(address); lost != lost_.end()) {
+    if (lost->second == Loss::expected) {
+      released_in_reset_.push_back({address, size});
+      return;
+    }
     book_.forget_lost(address, owner_);
     memory_.abandon(address, size);
     lost_.erase(address);
@@ -34,12 +38,14 @@ void TrackedMemory::end_reset(bool happened) {
   if (happened) {
     enabled_peers.clear();
     for (auto& [address, loss] : lost_) loss = Loss::certain;
-    return;
+  } else {
+    std::erase_if(lost_, [&](const auto& each) {
+      if (each.second == Loss::expected) book_.regain(each.first);
+      return each.second == Loss::expected;
+    });
   }
-  std::erase_if(lost_, [&](const auto& each) {
-    if (each.second == Loss::expected) book_.regain(each.first);
-    return each.second == Loss::expected;
-  });
+  for_each_despite_errors(std::exchange(released_in_reset_, {}),
+                          [&](Span span) { release(span.address, span.size); });
 }
 
 void TrackedMemory::yield_lost_addresses() {

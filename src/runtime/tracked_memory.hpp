@@ -63,6 +63,7 @@ class TrackedMemory final : public Memory {
   LockedHeap& owner_;
   std::map<Address, Piece> pieces_;  // The usable mappings and allocations.
   std::map<Address, Loss> lost_;
+  std::vector<Span> released_in_reset_;  // Its outcome tells whether the driver still has them.
   std::vector<int> peers_;
   std::size_t wired_ = 0;
   std::size_t wired_limit_ = 0;
