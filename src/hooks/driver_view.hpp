@@ -59,6 +59,8 @@ class DriverView {
   DefaultPools pools{*vendor};
   ServedBuffers served;
   Imports imports;
+  // The heaps follow one reset of a device at a time. Taken before any other lock.
+  std::array<std::mutex, max_devices> resetting;
   OutsideMemory& outside = OutsideMemory::of(vendor->backend());
 
  private:

@@ -54,8 +54,22 @@ class AddressBook {
     });
   }
 
-  [[nodiscard]] LockedHeap* owner_of(Address address) const { return find(entries_, address); }
-  [[nodiscard]] LockedHeap* former_owner_of(Address address) const { return find(lost_, address); }
+  [[nodiscard]] LockedHeap* owner_of(Address address) const {
+    const std::shared_lock lock(mutex_);
+    return find(entries_, address);
+  }
+
+  struct Claim {
+    LockedHeap* heap = nullptr;
+    bool lost = false;
+  };
+  // The owner or else the former one, in one look, since a reset may begin or be refused meanwhile.
+  [[nodiscard]] Claim claim_on(Address address) const {
+    const std::shared_lock lock(mutex_);
+    if (LockedHeap* owner = find(entries_, address)) return {.heap = owner};
+    LockedHeap* former = find(lost_, address);
+    return {.heap = former, .lost = former != nullptr};
+  }
 
   // In a forked child, where the threads that were reading are gone.
   void forget_readers() { std::construct_at(&mutex_); }
@@ -76,8 +90,7 @@ class AddressBook {
     has_lost_any_ = !lost_.empty();
   }
 
-  [[nodiscard]] LockedHeap* find(const Entries& entries, Address address) const {
-    const std::shared_lock lock(mutex_);
+  static LockedHeap* find(const Entries& entries, Address address) {
     auto it = entries.upper_bound(address);
     return it != entries.begin() && address < end_of(*--it) ? it->second.owner : nullptr;
   }

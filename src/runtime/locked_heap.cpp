@@ -143,6 +143,7 @@ void* LockedHeap::allocate_slow(std::size_t size, StreamHandle stream, std::size
 void LockedHeap::recover_from_reset(HeapLock& heap) {
   wait_for_frees(heap);
   heap_.trim(0);
+  memory_.finish_releases();
   if (memory_.has_lost_any()) {
     fail(Cause::unsupported,
          "cannot allocate on {}: a reset of the device has destroyed its buffers; free them first, "

@@ -41,8 +41,7 @@ LockedHeap& Registry::start(int index, Kind kind) {
 
 LockedHeap& Registry::of(const void* pointer) const {
   lifecycle_.refuse_if_forked();
-  if (LockedHeap* found = services_.book.owner_of(to_address(pointer))) return *found;
-  if (LockedHeap* found = services_.book.former_owner_of(to_address(pointer))) return *found;
+  if (LockedHeap* found = services_.book.claim_on(to_address(pointer)).heap) return *found;
   fail(Cause::invalid_pointer,
        "{} is no live buffer of this allocator: it is foreign, or was freed already", pointer);
 }

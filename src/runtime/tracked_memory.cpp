@@ -44,8 +44,14 @@ void TrackedMemory::end_reset(bool happened) {
       return each.second == Loss::expected;
     });
   }
-  for_each_despite_errors(std::exchange(released_in_reset_, {}),
-                          [&](Span span) { release(span.address, span.size); });
+  finish_releases();
+}
+
+void TrackedMemory::finish_releases() {
+  for_each_despite_errors(std::exchange(released_in_reset_, {}), [&](Span span) {
+    undo_on_failure([&] { release(span.address, span.size); },
+                    [&] { released_in_reset_.push_back(span); });
+  });
 }
 
 void TrackedMemory::yield_lost_addresses() {

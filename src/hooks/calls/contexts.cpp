@@ -23,6 +23,7 @@ Result reset(const Call& call, int device, Arguments... arguments) {
       allocator != nullptr ? allocator->backend->device_count() : view.vendor->device_count();
   if (device < 0 || device >= std::min(count, max_devices)) return call.pass_on(arguments...);
 
+  const std::scoped_lock lock(view.resetting.at(static_cast<std::size_t>(device)));
   view.streams.remove_all_of(device);
   bool idle = false;
   if (allocator != nullptr) {

@@ -9,12 +9,20 @@ Result outcome(const Call& call, bool freed) {
   return freed ? success : call.refuse(invalid_value);
 }
 
+// A reset that is under way may yet be refused, so a served buffer at a lost address is still the
+// heap's. Anything else there is memory that the driver has given out since.
+LockedHeap* owner_of(DriverView& view, const Instance& allocator, void* pointer) {
+  const auto [heap, lost] = allocator.book.claim_on(to_address(pointer));
+  if (!lost) return heap;
+  return view.usable_allocator() != nullptr && ServedBuffers::find(*heap, pointer) ? heap : nullptr;
+}
+
 // `free` runs for an address of the heap's, and tells what the call returns.
 template <typename Free, typename... Rest>
 Result free_either(const Call& call, const Free& free, void* pointer, Rest... rest) {
   DriverView& view = call.view;
   Instance* allocator = view.allocator();
-  LockedHeap* heap = allocator != nullptr ? allocator->book.owner_of(to_address(pointer)) : nullptr;
+  LockedHeap* heap = allocator != nullptr ? owner_of(view, *allocator, pointer) : nullptr;
   if (heap == nullptr) {
     // First, since another thread may get the address at once.
     view.outside.release(OutsideMemory::Piece::allocation, to_address(pointer));
