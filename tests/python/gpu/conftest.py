@@ -5,7 +5,9 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -42,9 +44,11 @@ def run_script(_needs_a_gpu, package, tmp_path_factory):
     `on` is "snugalloc" (under `snugalloc run`), "native" or "expandable". In each case the source
     can import snugalloc.
     """
+    # Threads call `run` side by side, and pytest's factory is not thread-safe.
+    folder = tmp_path_factory.mktemp("scripts")
 
     def run(source, *, on="snugalloc", env=None, timeout=180):
-        script = tmp_path_factory.mktemp("script") / "main.py"
+        script = Path(tempfile.mkdtemp(dir=folder)) / "main.py"
         script.write_text(textwrap.dedent(source))
         prefix, settings = {
             "snugalloc": ([package / "bin" / "snugalloc", "run", "--"], {}),
