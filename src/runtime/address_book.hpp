@@ -91,8 +91,10 @@ class AddressBook {
   }
 
   static LockedHeap* find(const Entries& entries, Address address) {
-    auto it = entries.upper_bound(address);
-    return it != entries.begin() && address < end_of(*--it) ? it->second.owner : nullptr;
+    const auto after = entries.upper_bound(address);
+    if (after == entries.begin()) return nullptr;
+    const auto& before = *std::prev(after);
+    return address < end_of(before) ? before.second.owner : nullptr;
   }
 
   mutable std::shared_mutex mutex_;
