@@ -82,16 +82,22 @@ std::uint64_t ServedBuffers::id_of(LockedHeap& locked, Address address) {
 
 // `free` returns false if it has left the block live.
 template <typename Free>
-bool ServedBuffers::free_with(LockedHeap& locked, void* pointer, const Free& free) {
-  HeapLock heap(locked);
-  Block* block = served_block(heap, pointer);
-  if (block == nullptr) return false;
+bool ServedBuffers::free_block(const HeapLock& heap, Block* block, const Free& free) {
+  const Address address = block->address;
   const std::size_t size = block->requested;
   const bool plain = block->needs_idle;
   if (!free(heap, block)) return false;
-  Device& state = state_of(locked.index());
+  Device& state = state_of(heap.owner.index());
   state.account.remove(size, plain);
-  if (!state.ids.empty()) state.ids.erase(to_address(pointer));
+  if (!state.ids.empty()) state.ids.erase(address);
+  return true;
+}
+
+template <typename Free>
+bool ServedBuffers::free_with(LockedHeap& locked, void* pointer, const Free& free) {
+  HeapLock heap(locked);
+  Block* block = served_block(heap, pointer);
+  if (block == nullptr || !free_block(heap, block, free)) return false;
   if (heap.cache_limits().exceeded_by(*heap)) enforce_limits(heap);
   return true;
 }
@@ -148,20 +154,19 @@ bool ServedBuffers::free_after_all_work(LockedHeap& locked, void* pointer) {
 // whose context may be gone.
 void ServedBuffers::free_for_reset(int device) {
   state_of(device).was_reset = true;
-  with_account(device, [&](const HeapLock& heap, Account& account) {
+  const auto free = [](const HeapLock& heap, Block* block) {
+    record_other_devices(heap, block);
+    heap->free_after_own_device(block);
+    return true;
+  };
+  with_account(device, [&](const HeapLock& heap, const Account& /*account*/) {
     const bool paged = heap->arenas.main.strategy->paged() != nullptr;
     std::vector<Address> lost;
     heap->live.table.for_each([&](const Block& block) {
       if (block.hooked && (block.needs_idle || !paged)) lost.push_back(block.address);
     });
-    for_each_despite_errors(lost, [&](Address address) {
-      Block* block = heap->live.table.find(address);
-      const Block was = *block;
-      record_other_devices(heap, block);
-      heap->free_after_own_device(block);
-      account.remove(was.requested, was.needs_idle);
-      state_of(device).ids.erase(address);
-    });
+    for_each_despite_errors(
+        lost, [&](Address address) { free_block(heap, heap->live.table.find(address), free); });
   });
 }
 

@@ -55,6 +55,8 @@ class ServedBuffers {
   LockedHeap* fast_heap_of(int device);  // Null if calls must take the slow path.
   void* adopt(const HeapLock& heap, Address address);
   template <typename Free>
+  bool free_block(const HeapLock& heap, Block* block, const Free& free);
+  template <typename Free>
   bool free_with(LockedHeap& locked, void* pointer, const Free& free);
 
   std::array<Device, max_devices> devices_;
