@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 #include <memory>
@@ -14,9 +15,12 @@ namespace snug {
 class LockedHeap;
 
 // Which heap has which addresses, so that a pointer alone finds its heap without taking the lock of
-// any other. Only a heap that holds its own lock writes here.
+// any other. Only a heap that holds its own lock adds, moves or removes its entries.
 class AddressBook {
  public:
+  // What resets have done to an entry's memory, as far as is known. Each implies those before it.
+  enum class Fate : std::uint8_t { whole, destroyed, reused };
+
   void add(Span span, LockedHeap& owner) {
     const std::scoped_lock lock(mutex_);
     const auto after = lost_.lower_bound(span.address + span.size);
@@ -33,6 +37,11 @@ class AddressBook {
   // but no heap may take them until `forget_lost`.
   void lose(Address address) { move(address, entries_, lost_); }
   void regain(Address address) { move(address, lost_, entries_); }
+  // Of the memory around this address, if it was lost.
+  void note_fate(Address address, Fate fate) {
+    const std::scoped_lock lock(mutex_);
+    if (Entry* entry = find(lost_, address)) entry->fate = std::max(entry->fate, fate);
+  }
   void forget_lost(Address address, const LockedHeap& owner) {
     const std::scoped_lock lock(mutex_);
     const auto found = lost_.find(address);
@@ -56,19 +65,20 @@ class AddressBook {
 
   [[nodiscard]] LockedHeap* owner_of(Address address) const {
     const std::shared_lock lock(mutex_);
-    return find(entries_, address);
+    const Entry* entry = find(entries_, address);
+    return entry != nullptr ? entry->owner : nullptr;
   }
 
   struct Claim {
     LockedHeap* heap = nullptr;
-    bool lost = false;
+    Fate fate = Fate::whole;
   };
   // The owner or else the former one, in one look, since a reset may begin or be refused meanwhile.
   [[nodiscard]] Claim claim_on(Address address) const {
     const std::shared_lock lock(mutex_);
-    if (LockedHeap* owner = find(entries_, address)) return {.heap = owner};
-    LockedHeap* former = find(lost_, address);
-    return {.heap = former, .lost = former != nullptr};
+    const Entry* entry = find(entries_, address);
+    if (entry == nullptr) entry = find(lost_, address);
+    return entry != nullptr ? Claim{entry->owner, entry->fate} : Claim{};
   }
 
   // In a forked child, where the threads that were reading are gone.
@@ -78,6 +88,7 @@ class AddressBook {
   struct Entry {
     std::size_t size = 0;
     LockedHeap* owner = nullptr;
+    Fate fate = Fate::whole;
   };
 
   using Entries = std::map<Address, Entry>;
@@ -90,11 +101,12 @@ class AddressBook {
     has_lost_any_ = !lost_.empty();
   }
 
-  static LockedHeap* find(const Entries& entries, Address address) {
+  template <typename Map>
+  static auto find(Map& entries, Address address) -> decltype(&entries.begin()->second) {
     const auto after = entries.upper_bound(address);
     if (after == entries.begin()) return nullptr;
-    const auto& before = *std::prev(after);
-    return address < end_of(before) ? before.second.owner : nullptr;
+    auto& before = *std::prev(after);
+    return address < end_of(before) ? &before.second : nullptr;
   }
 
   mutable std::shared_mutex mutex_;

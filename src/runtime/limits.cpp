@@ -47,6 +47,7 @@ void trim(LockedHeap& locked, std::size_t keep) {
   heap->observers.tell({.change = Change::trimmed, .bytes = keep});
   shrink(heap, keep);
   heap->trim(keep);
+  heap.memory().finish_releases();
 }
 
 void trim_finished(LockedHeap& locked, std::size_t keep) {
@@ -81,6 +82,7 @@ void make_room(LockedHeap& locked) {
   HeapLock heap = lock_after_deferred_frees(locked);
   shrink(heap, 0);
   heap->trim(0);
+  heap.memory().finish_releases();
 }
 
 void reclaim_if_unused(LockedHeap& locked, std::chrono::steady_clock::time_point now,

@@ -32,7 +32,11 @@ void Runtime::close() {
   for (Feature* feature : features_) feature->stop({});
   deferred_.drain();
   for (Feature* feature : features_) feature->close();
-  for (const auto& heap : heaps.all()) HeapLock(*heap)->close();
+  for (const auto& each : heaps.all()) {
+    const HeapLock heap(*each);
+    heap->close();
+    heap.memory().finish_releases();
+  }
 }
 
 void Runtime::free_deferred(void* pointer, bool handed_over) {

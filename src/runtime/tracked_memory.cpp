@@ -37,7 +37,10 @@ void TrackedMemory::begin_reset() {
 void TrackedMemory::end_reset(bool happened) {
   if (happened) {
     enabled_peers.clear();
-    for (auto& [address, loss] : lost_) loss = Loss::certain;
+    for (auto& [address, loss] : lost_) {
+      if (std::exchange(loss, Loss::certain) == Loss::expected)
+        book_.note_fate(address, AddressBook::Fate::destroyed);
+    }
   } else {
     std::erase_if(lost_, [&](const auto& each) {
       if (each.second == Loss::expected) book_.regain(each.first);

@@ -28,8 +28,8 @@ TEST_F(TrimDuringReset, TheMemoryGoesBackOnceTheResetIsRefused) {
 TEST_F(TrimDuringReset, AReleaseThatFailsIsNotForgotten) {
   rig.machine->inject(sim::Call::release, 0);
   EXPECT_TRUE(fails(Cause::driver, "injected", [] { tell(Sighting::What::context_kept); }));
-  tell(Sighting::What::context_ends);
-  tell(Sighting::What::context_kept);
+  EXPECT_EQ(rig.outstanding().page_bytes, 32 * mib);
+  trim(rig.allocator, 0);
   EXPECT_EQ(rig.outstanding().page_bytes, 0);
 }
 

@@ -84,6 +84,15 @@ std::optional<Result> try_plain(const Call& call, const Context& context, void**
   });
 }
 
+// If the driver gives out an address that a heap has lost, a reset that is still under way has
+// happened, and the free of this buffer is the driver's.
+void note_drivers_buffer(const Call& call, void* pointer, int device, std::size_t size) {
+  Instance* allocator = call.view.allocator();
+  if (allocator != nullptr && allocator->book.has_lost_any())
+    allocator->book.note_fate(to_address(pointer), AddressBook::Fate::reused);
+  call.count_outside(OutsideMemory::Piece::allocation, to_address(pointer), device, size);
+}
+
 // `pool` is empty for the device's current one.
 template <typename... Arguments>
 Result allocate_ordered(const Call& call, void** pointer, std::size_t size,
@@ -127,10 +136,7 @@ Result allocate_plain(const Call& call, void** pointer, std::size_t size) {
   const Context context = call.view.vendor->current();
   if (const auto served = try_plain(call, context, pointer, size)) return *served;
   const Result result = call.pass_on_with_room(context.device, pointer, size);
-  if (result == success && size > 0) {
-    call.count_outside(OutsideMemory::Piece::allocation, to_address(*pointer), context.device,
-                       size);
-  }
+  if (result == success && size > 0) note_drivers_buffer(call, *pointer, context.device, size);
   return result;
 }
 
@@ -149,8 +155,7 @@ Result allocate_pitched(const Call& call, void** pointer, std::size_t* pitch, st
   const Result result =
       call.pass_on_with_room(context.device, pointer, pitch, width, height, element_size);
   if (result == success && pitch != nullptr && width > 0 && height > 0) {
-    call.count_outside(OutsideMemory::Piece::allocation, to_address(*pointer), context.device,
-                       *pitch * height);
+    note_drivers_buffer(call, *pointer, context.device, *pitch * height);
   }
   return result;
 }

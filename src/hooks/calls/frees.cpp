@@ -9,12 +9,13 @@ Result outcome(const Call& call, bool freed) {
   return freed ? success : call.refuse(invalid_value);
 }
 
-// A reset that is under way may yet be refused, so a served buffer at a lost address is still the
-// heap's. Anything else there is memory that the driver has given out since.
+// A reset that is under way may yet be refused, so an address stays the heap's until its memory is
+// known to be destroyed. After that, only a served buffer there is, until the driver reuses it.
 LockedHeap* owner_of(DriverView& view, const Instance& allocator, void* pointer) {
-  const auto [heap, lost] = allocator.book.claim_on(to_address(pointer));
-  if (!lost) return heap;
-  return view.usable_allocator() != nullptr && ServedBuffers::find(*heap, pointer) ? heap : nullptr;
+  const auto [heap, fate] = allocator.book.claim_on(to_address(pointer));
+  if (fate == AddressBook::Fate::whole) return heap;
+  if (fate == AddressBook::Fate::reused || view.usable_allocator() == nullptr) return nullptr;
+  return ServedBuffers::find(*heap, pointer) ? heap : nullptr;
 }
 
 // `free` runs for an address of the heap's, and tells what the call returns.
