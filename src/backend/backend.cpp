@@ -37,7 +37,9 @@ void Transfers::copy_box(const Box& box, StreamHandle stream) {
 std::vector<Streams*> devices_in_use(Backend& backend) {
   std::vector<Streams*> devices;
   for (int index = 0; index < backend.device_count(); ++index) {
-    if (backend.in_use(index)) devices.push_back(&backend.device(index).streams());
+    if (!backend.in_use(index)) continue;
+    Streams& device = backend.device(index).streams();
+    if (device.reset_under_way() != Streams::Reset::of_idle_device) devices.push_back(&device);
   }
   return devices;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <optional>
 #include <string>
@@ -157,6 +158,20 @@ class Streams {
   // host waits instead.
   virtual void order_after(StreamHandle stream, EventHandle event);
   virtual void synchronize(StreamHandle stream) = 0;
+
+  // The program may reset the device while its other threads use other devices. The reset ends all
+  // events, so none may be made or recorded meanwhile. An idle device gets no work until it is
+  // over.
+  enum class Reset : std::uint8_t { none, of_idle_device, of_busy_device };
+  void begin_reset(bool idle) { reset_ = idle ? Reset::of_idle_device : Reset::of_busy_device; }
+  void lose_events() { ++resets_; }
+  void end_reset() { reset_ = Reset::none; }
+  [[nodiscard]] Reset reset_under_way() const { return reset_; }
+  [[nodiscard]] unsigned resets() const { return resets_; }
+
+ private:
+  std::atomic<Reset> reset_ = Reset::none;
+  std::atomic<unsigned> resets_ = 0;
 };
 
 enum class Advice : std::uint8_t {
@@ -232,6 +247,7 @@ class Backend {
   [[nodiscard]] virtual bool streams_have_copies() const { return false; }
 };
 
+// Those that may have work queued.
 std::vector<Streams*> devices_in_use(Backend& backend);
 
 }  // namespace snug

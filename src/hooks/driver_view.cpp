@@ -95,8 +95,7 @@ bool DriverView::make_way(int device) {
   for (LockedHeap* heap : instance->heaps.started()) {
     if (is_pinned(heap->kind()) || (device != no_device && heap->index() != device)) continue;
     const std::size_t held = heap->stats().held.all.current();
-    make_room(*heap);
-    released = released || heap->stats().held.all.current() < held;
+    released = make_room(*heap) || released || heap->stats().held.all.current() < held;
   }
   return released;
 }

@@ -153,7 +153,7 @@ bool ServedBuffers::free_after_all_work(LockedHeap& locked, void* pointer) {
 // The driver's default pool outlasts a reset, and so do pages. This asks nothing of the device,
 // whose context may be gone.
 void ServedBuffers::free_for_reset(int device) {
-  state_of(device).was_reset = true;
+  expect_reset(device);
   const auto free = [](const HeapLock& heap, Block* block) {
     record_other_devices(heap, block);
     heap->free_after_own_device(block);

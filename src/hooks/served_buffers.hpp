@@ -29,6 +29,8 @@ class ServedBuffers {
   bool free_idle(LockedHeap& locked, void* pointer);
   // When nobody has waited, and no stream is named.
   bool free_after_all_work(LockedHeap& locked, void* pointer);
+  // Calls take the slow path until that has served a buffer again.
+  void expect_reset(int device) { state_of(device).was_reset = true; }
   // Those that the driver would lose in a reset of this device, which is idle or has been reset.
   void free_for_reset(int device);
 

@@ -38,9 +38,11 @@ class Captures {
   }
 
   [[nodiscard]] bool any() const { return !open_.empty() || !seen_.empty(); }
+  // A reset forbids events as a capture does, and so counts as one.
   [[nodiscard]] bool known(const Streams& device) const {
     return std::ranges::find(open_, &device, &Capture::device) != open_.end() ||
-           std::ranges::find(seen_, &device) != seen_.end();
+           std::ranges::find(seen_, &device) != seen_.end() ||
+           device.reset_under_way() != Streams::Reset::none;
   }
   // Unless the hooks know of none, it also asks the driver whether an attached stream is capturing.
   // That may have joined the capture of another device.

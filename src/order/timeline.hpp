@@ -15,7 +15,7 @@ class Event {
  public:
   explicit Event(Streams& device) : device_(device), handle_(device.create_event()) {}
   ~Event() {
-    report_on_failure([&] { device_.destroy_event(handle_); });
+    if (resets_ == device_.resets()) report_on_failure([&] { device_.destroy_event(handle_); });
   }
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
@@ -33,6 +33,7 @@ class Event {
 
  private:
   Streams& device_;
+  const unsigned resets_ = device_.resets();
   EventHandle handle_;
 };
 

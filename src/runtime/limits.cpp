@@ -64,6 +64,7 @@ void trim_finished(LockedHeap& locked, std::size_t keep) {
     heap.without_lock([&] { passed = event->wait_until(deadline); });
   }
   heap->trim(keep);
+  heap.memory().finish_releases();
 }
 
 void trim_pool(LockedHeap& locked, PoolId pool) {
@@ -78,11 +79,13 @@ void trim_pool(LockedHeap& locked, PoolId pool) {
   if (!attempt()) reclaim(heap, Stage::own_frees, 0, attempt);
 }
 
-void make_room(LockedHeap& locked) {
+bool make_room(LockedHeap& locked) {
   HeapLock heap = lock_after_deferred_frees(locked);
   shrink(heap, 0);
   heap->trim(0);
-  heap.memory().finish_releases();
+  bool released = false;
+  report_on_failure([&] { released = heap.memory().finish_releases(); });
+  return released;
 }
 
 void reclaim_if_unused(LockedHeap& locked, std::chrono::steady_clock::time_point now,

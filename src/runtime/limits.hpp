@@ -41,8 +41,9 @@ void trim(LockedHeap& locked, std::size_t keep);
 void trim_finished(LockedHeap& locked, std::size_t keep);
 // A trim of all of one pool, which may have been released.
 void trim_pool(LockedHeap& locked, PoolId pool);
-// A trim of everything, for a request that is short. Not the program's doing, so no event.
-void make_room(LockedHeap& locked);
+// A trim of everything, for a request that is short. Not the program's doing, so no event. True if
+// it also gave back memory that the statistics no longer counted.
+bool make_room(LockedHeap& locked);
 // Releases what is idle, if every call of this since `now - period` found the heap untouched.
 void reclaim_if_unused(LockedHeap& locked, std::chrono::steady_clock::time_point now,
                        std::chrono::steady_clock::duration period);

@@ -69,6 +69,7 @@ bool Reclaimer::meet(const Demand& demand, Stage last) const {
 // Whatever ran without the lock may have freed something, at once or deferred.
 bool Reclaimer::retry(const Demand& demand) const {
   demand.heap.without_lock([&] { deferred_.drain(); });
+  report_on_failure([&] { demand.heap.memory().finish_releases(); });
   return demand.attempt() || await_frees(demand);
 }
 

@@ -50,11 +50,13 @@ void TrackedMemory::end_reset(bool happened) {
   finish_releases();
 }
 
-void TrackedMemory::finish_releases() {
+bool TrackedMemory::finish_releases() {
+  const std::size_t waiting = released_in_reset_.size();
   for_each_despite_errors(std::exchange(released_in_reset_, {}), [&](Span span) {
     undo_on_failure([&] { release(span.address, span.size); },
                     [&] { released_in_reset_.push_back(span); });
   });
+  return released_in_reset_.size() < waiting;
 }
 
 void TrackedMemory::yield_lost_addresses() {

@@ -38,8 +38,9 @@ class TrackedMemory final : public Memory {
   // as lost from before the call, unless it is refused. Releasing a lost one calls no driver.
   void begin_reset();
   void end_reset(bool happened);
-  // Those that waited for a reset's outcome. One that fails is kept for the next call.
-  void finish_releases();
+  // Those that waited for a reset's outcome. One that fails is kept for the next call. True if any
+  // is done.
+  bool finish_releases();
   // Other heaps may take their addresses from now on.
   void yield_lost_addresses();
   [[nodiscard]] bool has_lost_any() const { return !lost_.empty(); }

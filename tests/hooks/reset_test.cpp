@@ -205,6 +205,18 @@ TEST(Reset, TheFreeOfALostBufferCannotHitAnother) {
   ok(snug_malloc(pinned, 32 * mib, 0, nullptr, &fresh));
 }
 
+// The hooks do not see every kind of allocation, so such a free may be the driver's.
+TEST(Reset, AFreeAtADestroyedAddressGoesToTheDriver) {
+  setenv("SNUGALLOC_CONF", "strategy:segments", 1);
+  start();
+  const Buffer tensor = allocate_tensor(32 * mib, {});
+  ok(cuDevicePrimaryCtxReset_v2(0));
+  use_device(0);
+  const int frees = calls_of("cuMemFree_v2");
+  expect(cuda::error_invalid_value, cuMemFree_v2(tensor.address));
+  EXPECT_EQ(calls_of("cuMemFree_v2"), frees + 1);
+}
+
 TEST(Reset, ASegmentThatCouldNotBeFreedIsNeverFreedLater) {
   setenv("SNUGALLOC_CONF", "strategy:segments", 1);
   const Stream stream = start();

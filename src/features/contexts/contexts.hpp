@@ -41,15 +41,17 @@ class Contexts final : public Feature {
     if (idle) report_on_failure([&] { await_other_devices(index); });
     const std::scoped_lock lock(runtime_.heaps.mutex());
     ending_.insert(index);
+    Streams& device = runtime_.backend->device(index).streams();
+    // First, since a trim may make events.
     runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
-      const Streams& device = runtime_.backend->device(index).streams();
+      if (!idle || heap.owner.index() != index) return;
       heap->order.end_context(device, idle);
-      if (heap.owner.index() != index) return;
-      if (idle) {
-        report_on_failure([&] { heap->trim(0); });
-        heap->order.end_context(device, idle);  // A trim may make events.
-      }
-      heap.memory().begin_reset();
+      report_on_failure([&] { heap->trim(0); });
+    });
+    device.begin_reset(idle);
+    runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
+      heap->order.end_context(device, idle);
+      if (heap.owner.index() == index) heap.memory().begin_reset();
     });
   }
 
@@ -62,23 +64,30 @@ class Contexts final : public Feature {
     });
   }
 
-  // Pages outlast it.
+  // Pages outlast it. Events that other threads have made meanwhile do not.
   void note_end(int index) {
     const std::scoped_lock lock(runtime_.heaps.mutex());
     if (ending_.erase(index) == 0) return;
-    runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
+    Streams& device = runtime_.backend->device(index).streams();
+    device.lose_events();
+    finish_reset(device, [&](const HeapLock& heap) {
       heap.memory().enabled_peers.erase(index);
       if (heap.owner.index() == index) heap.lose_plain_allocations();
-      heap->order.end_context(runtime_.backend->device(index).streams(), /*idle=*/true);
+      heap->order.end_context(device, /*idle=*/true);
     });
   }
 
   void note_refusal(int index) {
     const std::scoped_lock lock(runtime_.heaps.mutex());
-    ending_.erase(index);
-    runtime_.heaps.on_every_heap([&](const HeapLock& heap) {
+    if (ending_.erase(index) == 0) return;
+    finish_reset(runtime_.backend->device(index).streams(), [&](const HeapLock& heap) {
       if (heap.owner.index() == index) heap.memory().end_reset(/*happened=*/false);
     });
+  }
+
+  void finish_reset(Streams& device, const std::function<void(const HeapLock&)>& step) const {
+    report_on_failure([&] { runtime_.heaps.on_every_heap(step); });
+    device.end_reset();
   }
 
   Runtime& runtime_;

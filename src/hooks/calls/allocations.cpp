@@ -86,10 +86,14 @@ std::optional<Result> try_plain(const Call& call, const Context& context, void**
 
 // If the driver gives out an address that a heap has lost, a reset that is still under way has
 // happened, and the free of this buffer is the driver's.
-void note_drivers_buffer(const Call& call, void* pointer, int device, std::size_t size) {
+void note_reuse(const Call& call, void* pointer) {
   Instance* allocator = call.view.allocator();
   if (allocator != nullptr && allocator->book.has_lost_any())
     allocator->book.note_fate(to_address(pointer), AddressBook::Fate::reused);
+}
+
+void note_plain_buffer(const Call& call, void* pointer, int device, std::size_t size) {
+  note_reuse(call, pointer);
   call.count_outside(OutsideMemory::Piece::allocation, to_address(pointer), device, size);
 }
 
@@ -123,7 +127,9 @@ Result allocate_ordered(const Call& call, void** pointer, std::size_t size,
   }
   // The pool may be another device's.
   const Result result = call.pass_on_with_room(no_device, pointer, size, rest...);
-  if (result != success || !runs || size == 0) return result;
+  if (result != success || size == 0) return result;
+  note_reuse(call, *pointer);
+  if (!runs) return result;
   if (const int device = view.vendor->context_of(stream).device; is_default(device)) {
     call.count_outside(view.pools.of(device), device);
   }
@@ -136,7 +142,7 @@ Result allocate_plain(const Call& call, void** pointer, std::size_t size) {
   const Context context = call.view.vendor->current();
   if (const auto served = try_plain(call, context, pointer, size)) return *served;
   const Result result = call.pass_on_with_room(context.device, pointer, size);
-  if (result == success && size > 0) note_drivers_buffer(call, *pointer, context.device, size);
+  if (result == success && size > 0) note_plain_buffer(call, *pointer, context.device, size);
   return result;
 }
 
@@ -155,7 +161,7 @@ Result allocate_pitched(const Call& call, void** pointer, std::size_t* pitch, st
   const Result result =
       call.pass_on_with_room(context.device, pointer, pitch, width, height, element_size);
   if (result == success && pitch != nullptr && width > 0 && height > 0) {
-    note_drivers_buffer(call, *pointer, context.device, *pitch * height);
+    note_plain_buffer(call, *pointer, context.device, *pitch * height);
   }
   return result;
 }

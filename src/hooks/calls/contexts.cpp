@@ -25,6 +25,7 @@ Result reset(const Call& call, int device, Arguments... arguments) {
 
   const std::scoped_lock lock(view.resetting.at(static_cast<std::size_t>(device)));
   view.streams.remove_all_of(device);
+  view.served.expect_reset(device);
   bool idle = false;
   if (allocator != nullptr) {
     report_on_failure([&] { idle = wait_for(view, device); });
@@ -45,7 +46,11 @@ Result reset(const Call& call, int device, Arguments... arguments) {
   }
   report_on_failure([&] { view.captures.end_all_on(device); });
   report_on_failure([&] { view.tell(Sighting::What::context_ended, device); });
-  if (!idle && allocator != nullptr) report_on_failure(free_buffers);
+  if (allocator != nullptr) {
+    // A free that was put off meanwhile must not find a later buffer at its address.
+    report_on_failure([&] { allocator->catch_up(); });
+    if (!idle) report_on_failure(free_buffers);
+  }
   view.outside.end_allocations(device);
   view.pools.forget_peers_of(device);
   return success;

@@ -8,6 +8,47 @@
 namespace snug::stand_in {
 namespace {
 
+// Another thread takes the step, and ends, before the caller goes on.
+std::function<void()> on_another_thread(std::function<void()> step) {
+  return [step = std::move(step)] {
+    const std::jthread other([&] {
+      use_device(0);
+      step();
+    });
+  };
+}
+
+// Its own function frees the buffer, and so must put that off.
+snug_pool pool_that_frees(Buffer& buffer) {
+  const snug_pool_options options{
+      .struct_size = sizeof(snug_pool_options),
+      .allocate = [](void* to_free, std::size_t /*size*/, int /*device*/) -> void* {
+        alignas(4 * kib) static std::array<std::byte, 2 * mib> memory;
+        ok(cuMemFree_v2(static_cast<Buffer*>(to_free)->address));
+        return memory.data();
+      },
+      .release = [](void* /*context*/, void* /*pointer*/, std::size_t /*size*/, int /*device*/) {},
+      .context = &buffer};
+  snug_pool pool = 0;
+  ok(snug_create_pool(heap(), &options, &pool));
+  return pool;
+}
+
+// On the device that is not being reset.
+void allocate_in(snug_pool pool) {
+  use_device(1);
+  ok(snug_use_pool(heap(), pool, nullptr));
+  allocate_tensor(kib, {.device = 1});
+}
+
+// A heap of segments serves none, and says so.
+Buffer allocate_from_driver(std::size_t size) {
+  Buffer buffer;
+  said_during([&] { buffer = allocate_plain(size); });
+  EXPECT_FALSE(is_served(buffer));
+  return buffer;
+}
+
 // The driver would take the address of a segment's first buffer for that of the whole segment.
 struct DuringARefusedReset : testing::Test {
   void SetUp() override {
@@ -23,12 +64,7 @@ struct DuringARefusedReset : testing::Test {
   }
 
   static void reset_beside(const std::function<void()>& step) {
-    before_each_reset([&] {
-      const std::jthread other([&] {
-        use_device(0);
-        step();
-      });
-    });
+    before_each_reset(on_another_thread(step));
     fail_call("cuDevicePrimaryCtxReset_v2", error_unknown);
     expect(error_unknown, cuDevicePrimaryCtxReset_v2(0));
   }
@@ -51,22 +87,8 @@ TEST_F(DuringARefusedReset, AFreeStaysWithTheHeap) {
 }
 
 TEST_F(DuringARefusedReset, AFreeInAPoolsOwnFunctionStaysWithTheHeap) {
-  const snug_pool_options options{
-      .struct_size = sizeof(snug_pool_options),
-      .allocate = [](void* to_free, std::size_t /*size*/, int /*device*/) -> void* {
-        alignas(4 * kib) static std::array<std::byte, 2 * mib> memory;
-        ok(cuMemFree_v2(static_cast<Buffer*>(to_free)->address));
-        return memory.data();
-      },
-      .release = [](void* /*context*/, void* /*pointer*/, std::size_t /*size*/, int /*device*/) {},
-      .context = &first};
-  snug_pool pool = 0;
-  ok(snug_create_pool(heap(), &options, &pool));
-  reset_busy_device_beside([&] {
-    use_device(1);
-    ok(snug_use_pool(heap(), pool, nullptr));
-    allocate_tensor(kib, {.device = 1});
-  });
+  const snug_pool pool = pool_that_frees(first);
+  reset_busy_device_beside([&] { allocate_in(pool); });
   ok(snug_trim(heap(), 0, 0));
   EXPECT_EQ(live_bytes(), kib);
 }
@@ -76,23 +98,116 @@ TEST_F(DuringARefusedReset, AFreeOfWhatTheResetHasFreedIsAnError) {
   EXPECT_EQ(live_bytes(), kib);
 }
 
-TEST(DuringAReset, WhatTheDriverHasGivenOutSinceGoesBackToIt) {
-  setenv("SNUGALLOC_CONF", "strategy:segments", 1);
-  start();
-  const Buffer lost = served(allocate(32 * mib, {}));
-  begin_graph(new_stream());
-  after_each_reset([&] {
-    const std::jthread other([&] {
-      use_device(0);
-      const Buffer fresh = allocate_plain(32 * mib);
+// The driver has reset the device, and the heap has not yet heard of it.
+struct JustAfterAReset : testing::Test {
+  void SetUp() override {
+    setenv("SNUGALLOC_CONF", "strategy:segments", 1);
+    start();
+    lost = served(allocate(32 * mib, {}));
+    // Having failed to wait, the reset leaves the buffer live.
+    fail_call("cuCtxSynchronize", error_unknown);
+  }
+
+  void expect_driver_to_get_back(const std::function<Buffer()>& allocate_one) const {
+    after_each_reset(on_another_thread([&] {
+      const Buffer fresh = allocate_one();
       EXPECT_EQ(fresh.address, lost.address);
-      ok(cuMemFree_v2(fresh.address));
-    });
+      free_on({}, fresh);
+    }));
+    ok(cuDevicePrimaryCtxReset_v2(0));
+    EXPECT_EQ(own_allocations(), 0);
+    EXPECT_EQ(live_bytes(), 0);
+  }
+
+  Buffer lost;
+};
+
+TEST_F(JustAfterAReset, APlainBufferAtALostAddressIsTheDrivers) {
+  expect_driver_to_get_back([] { return allocate_from_driver(32 * mib); });
+}
+
+TEST_F(JustAfterAReset, APoolsBufferAtALostAddressIsTheDrivers) {
+  expect_driver_to_get_back([] {
+    Buffer buffer{.size = 32 * mib};
+    ok(cuMemAllocFromPoolAsync(&buffer.address, buffer.size, new_pool(), nullptr));
+    return buffer;
   });
+}
+
+// Its release is put off until the driver has refused, and then fails.
+struct AfterARefusedReset : testing::Test {
+  void SetUp() override {
+    setenv("SNUGALLOC_CONF", "strategy:segments", 1);
+    start();
+    free_on({}, served(allocate(kib, {})));
+    const Buffer tensor = allocate_tensor(most_of_device, {});
+    before_each_reset(on_another_thread([&] {
+      ok(snug_free(heap(), tensor.pointer(), nullptr));
+      ok(snug_trim(heap(), 0, 0));
+    }));
+    after_each_reset([] { fail_call("cuMemFree_v2", error_unknown); });
+    fail_call("cuDevicePrimaryCtxReset_v2", error_unknown);
+    expect_in(said_during([] { expect(error_unknown, cuDevicePrimaryCtxReset_v2(0)); }),
+              "cuMemFree_v2");
+    ASSERT_GE(used_bytes(0), most_of_device);
+  }
+};
+
+TEST_F(AfterARefusedReset, APoolsTrimReleasesWhatCouldNotBe) {
+  ok(cuMemPoolTrimTo(default_pool(), 0));
+  EXPECT_LT(used_bytes(0), most_of_device);
+}
+
+TEST_F(AfterARefusedReset, TheHeapGetsThatMemory) {
+  use(allocate_tensor(most_of_device, {}), {});
+}
+
+TEST_F(AfterARefusedReset, AnotherLibraryGetsThatMemory) {
+  use(allocate_from_driver(most_of_device), {});
+}
+
+TEST(DuringAReset, AFreeLeavesNoEventThatTheResetHasDestroyed) {
+  start();
+  const Buffer buffer = served(allocate(32 * mib, {}));
+  before_each_reset(on_another_thread([&] { ok(cuMemFree_v2(buffer.address)); }));
   ok(cuDevicePrimaryCtxReset_v2(0));
-  EXPECT_EQ(own_allocations(), 0);
+  use_device(0);
+  use(served(allocate(32 * mib, {})), {});
+  EXPECT_EQ(live_bytes(), 32 * mib);
+}
+
+TEST(DuringAReset, AFreeThatIsPutOffIsDoneBeforeItReturns) {
+  start();
+  Buffer buffer = served(allocate(32 * mib, {}));
+  const snug_pool pool = pool_that_frees(buffer);
+  before_each_reset(on_another_thread([&] { allocate_in(pool); }));
+  ok(cuDevicePrimaryCtxReset_v2(0));
   EXPECT_EQ(live_bytes(), 0);
 }
+
+// Its free must outwait every device, but the one that is being reset can have no event.
+struct BesideAReset : testing::TestWithParam<bool> {};
+
+TEST_P(BesideAReset, AThreadOfAnotherDeviceGoesOn) {
+  start();
+  free_on({}, allocate(kib, {}));
+  use_device(1);
+  const Buffer buffer = served(allocate(32 * mib, {.device = 1}));
+  use_device(0);
+  const auto trim = [] { ok(snug_trim(heap(), 1, 0)); };
+  before_each_reset(on_another_thread([&] {
+    use_device(1);
+    ok(cuMemFree_v2(buffer.address));
+    free_on({.device = 1}, served(allocate(most_of_device, {.device = 1})));
+  }));
+  after_each_reset([&] { const std::jthread other(trim); });
+  if (const bool busy = GetParam(); busy) fail_call("cuCtxSynchronize", error_unknown);
+  ok(cuDevicePrimaryCtxReset_v2(0));
+  trim();
+  EXPECT_LT(used_bytes(1), 32 * mib);
+}
+
+INSTANTIATE_TEST_SUITE_P(IdleOrBusy, BesideAReset, testing::Bool());
 
 TEST(DuringAReset, AnotherOfTheSameDeviceWaitsItsTurn) {
   start();
