@@ -168,8 +168,13 @@ class Streams {
   void end_reset() { reset_ = Reset::none; }
   [[nodiscard]] Reset reset_under_way() const { return reset_; }
   [[nodiscard]] unsigned resets() const { return resets_; }
+  // It has no work and can make no event: it is idle and being reset, or has not been started
+  // since.
+  bool is_stopped() { return reset_ == Reset::of_idle_device || (resets_ > 0 && !has_context()); }
 
  private:
+  virtual bool has_context() { return true; }
+
   std::atomic<Reset> reset_ = Reset::none;
   std::atomic<unsigned> resets_ = 0;
 };

@@ -51,6 +51,9 @@ void StreamOrder::attach(const Attachment& attachment) {
 Mark StreamOrder::mark_remote(StreamName name, std::size_t bytes) {
   const TimelineId timeline = streams.find_or_add(name);
   mark(timeline, nullptr, bytes);
+  if (Streams& device = streams[timeline].timeline->device(); device.is_stopped()) {
+    end_context(device, /*idle=*/true);
+  }
   // Somebody is sure to ask, and a later event would also wait for work queued after the free.
   fence_if_attached(timeline);
   return {clock_, timeline};

@@ -16,7 +16,7 @@ constexpr std::size_t bytes_per_fence = 512 * mib;
 // The first event is made now, so that a free does not need memory when there is none.
 Timeline::Timeline(StreamId id, Streams& device, Counts& counts)
     : id_(id), device_(device), counts_(counts) {
-  if (device.reset_under_way() == Streams::Reset::none) has_spare(false);
+  if (device.reset_under_way() == Streams::Reset::none && !device.is_stopped()) has_spare(false);
 }
 
 bool Timeline::has_spare(bool needed) {

@@ -205,6 +205,35 @@ TEST(Reset, TheFreeOfALostBufferCannotHitAnother) {
   ok(snug_malloc(pinned, 32 * mib, 0, nullptr, &fresh));
 }
 
+// A buffer of device 1 that the default stream of device 0 may use.
+Buffer recorded_on_first_device() {
+  start();
+  free_on({}, allocate(kib, {}));
+  use_device(1);
+  const Buffer buffer = allocate_tensor(most_of_device, {.device = 1});
+  ok(snug_record_stream_of(heap(), buffer.pointer(), 0, nullptr));
+  return buffer;
+}
+
+TEST(Reset, AFreeDoesNotWaitForADeviceThatHasNotBeenStartedSince) {
+  const Buffer buffer = recorded_on_first_device();
+  ok(cuDevicePrimaryCtxReset_v2(0));
+  ok(snug_free(heap(), buffer.pointer(), nullptr));
+  use(allocate_tensor(most_of_device, {.device = 1}), {.device = 1});
+}
+
+TEST(Reset, AFreeStillWaitsForADeviceThatHasBeenStartedAgain) {
+  const Buffer buffer = recorded_on_first_device();
+  ok(cuDevicePrimaryCtxReset_v2(0));
+  cuda::Context owner = use_device(1);
+  use_device(0);
+  ok(cuCtxEnablePeerAccess(owner, 0));
+  ok(snug_free(heap(), use(buffer, {}).pointer(), nullptr));
+  ASSERT_TRUE(is_busy({}));
+  allocate_tensor(most_of_device, {.device = 1});
+  EXPECT_FALSE(is_busy({}));
+}
+
 // The hooks do not see every kind of allocation, so such a free may be the driver's.
 TEST(Reset, AFreeAtADestroyedAddressGoesToTheDriver) {
   setenv("SNUGALLOC_CONF", "strategy:segments", 1);

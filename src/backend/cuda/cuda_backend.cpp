@@ -52,7 +52,7 @@ class CudaDevice final : public Device {
         registered_(*this),
         pinned_(context_.get(), 0),
         write_combined_(context_.get(), host_write_combined),
-        streams_(backend, context_.get()),
+        streams_(backend, index, context_.get()),
         transfers_(context_.device(), context_.get()) {}
 
   [[nodiscard]] std::string name() const override {

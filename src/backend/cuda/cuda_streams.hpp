@@ -9,7 +9,8 @@ namespace snug::cuda {
 // Streams and events of one device's primary context.
 class CudaStreams final : public Streams {
  public:
-  CudaStreams(Backend& backend, Context context) : backend_(backend), context_(context) {}
+  CudaStreams(Backend& backend, int index, Context context)
+      : backend_(backend), index_(index), context_(context) {}
 
   StreamIdentity identify(StreamHandle stream) override;
   Streams& owner(StreamHandle stream) override;
@@ -29,9 +30,11 @@ class CudaStreams final : public Streams {
   void synchronize(StreamHandle stream) override;
 
  private:
+  bool has_context() override { return backend_.in_use(index_); }
   void synchronize_device();
 
   Backend& backend_;
+  int index_;
   Context context_;
   DeviceWaits waits_{[this] { synchronize_device(); }};  // Before CUDA 12.5.
 };

@@ -106,6 +106,7 @@ bool Graphs::wait_for_all_work() {
     if (!captures_.empty() || !seen_.empty()) return false;
     if (!watched_ && attachments_.any_capturing()) return false;
     for (Streams* device : devices_in_use(*runtime_.backend)) {
+      if (device->reset_under_way() != Streams::Reset::none) return false;
       device->record_device(events.emplace_back(std::make_unique<Event>(*device))->handle());
     }
   }

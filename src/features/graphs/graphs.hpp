@@ -16,7 +16,8 @@ class Graphs final : public Feature {
   void begin_capture(PoolId pool, int index);
   void end_capture(PoolId pool, int index);
   void release_pool(PoolId pool);
-  // Waits for what is queued on every device in use. False, at once, if that would break a capture.
+  // Waits for what is queued on every device in use. False, at once, if that would break a capture
+  // or cross a reset.
   [[nodiscard]] bool wait_for_all_work();
 
   void heap_started(LockedHeap& heap) override;

@@ -39,7 +39,9 @@ void SleepingPools::sleep(std::string_view tag, bool keep_contents) {
         for (LockedHeap* heap : runtime_.heaps.started()) close_arenas(*heap, tag);
         if (arenas_.size() == first) return;
         if (!graphs_.wait_for_all_work()) {
-          fail(Cause::unsupported, "{} cannot sleep while a graph is being captured", quote(tag));
+          fail(Cause::unsupported,
+               "{} cannot sleep while a graph is being captured or a device is being reset",
+               quote(tag));
         }
         // All that may run short comes before the first page goes.
         for (SleepingArena& arena : std::span(arenas_).subspan(first)) {

@@ -209,6 +209,35 @@ TEST_P(BesideAReset, AThreadOfAnotherDeviceGoesOn) {
 
 INSTANTIATE_TEST_SUITE_P(IdleOrBusy, BesideAReset, testing::Bool());
 
+TEST(DuringAReset, AnIdleDeviceKeepsNoBufferOfAnother) {
+  start();
+  free_on({}, allocate(kib, {}));
+  use_device(1);
+  const Buffer buffer = allocate_tensor(most_of_device, {.device = 1});
+  ok(snug_record_stream_of(heap(), buffer.pointer(), 0, nullptr));
+  before_each_reset(on_another_thread([&] {
+    use_device(1);
+    ok(snug_free(heap(), buffer.pointer(), nullptr));
+    use(allocate_tensor(most_of_device, {.device = 1}), {.device = 1});
+  }));
+  ok(cuDevicePrimaryCtxReset_v2(0));
+}
+
+TEST(DuringAReset, NoPoolSleepsUnderTheWorkOfABusyDevice) {
+  start();
+  free_on({}, allocate(kib, {}));
+  use_device(1);
+  const snug_pool_options options{.struct_size = sizeof(snug_pool_options), .tag = "weights"};
+  snug_pool pool = 0;
+  ok(snug_create_pool(heap(), &options, &pool));
+  allocate_in(pool);
+  const auto sleep = [] { return snug_sleep(heap(), "weights", SNUG_DROP_CONTENTS); };
+  before_each_reset(on_another_thread([&] { EXPECT_EQ(sleep(), SNUG_ERROR_UNSUPPORTED); }));
+  fail_call("cuCtxSynchronize", error_unknown);
+  ok(cuDevicePrimaryCtxReset_v2(0));
+  ok(sleep());
+}
+
 TEST(DuringAReset, AnotherOfTheSameDeviceWaitsItsTurn) {
   start();
   free_on({}, allocate(kib, {}));
