@@ -147,7 +147,7 @@ bool PendingFrees::keep_if_waiting(Free free) {
   return waits;
 }
 
-// What a free on `stream` does not cover. None of it has passed.
+// What a free on `stream` does not cover.
 std::vector<Mark> PendingFrees::marks_of_other_users(const Block& block, const Stream& stream) {
   std::vector<Mark> marks;
   const auto wait_for_stream = [&](const StreamName& name) {

@@ -46,7 +46,9 @@ class Registrations final : public Feature {
   void close() override {
     // Any stream may be using registered memory.
     if (!entries_.empty() && !graphs_.wait_for_all_work()) {
-      fail(Cause::unsupported, "cannot unregister memory while a stream is capturing a graph");
+      fail(Cause::unsupported,
+           "cannot unregister memory while a stream is capturing a graph or a device is being "
+           "reset");
     }
     while (!entries_.empty()) remove(entries_.begin()->first);
   }

@@ -221,7 +221,9 @@ void Importer::close() {
   sweep();
   const std::scoped_lock lock(mutex_);
   if (!closed_.empty()) {
-    fail(Cause::unsupported, "cannot close imported buffers while a stream is capturing a graph");
+    fail(Cause::unsupported,
+         "cannot close imported buffers while a stream is capturing a graph or a device is being "
+         "reset");
   }
   give_back(Mirror::Time::max());
   leases_.clear();

@@ -139,14 +139,17 @@ struct AfterARefusedReset : testing::Test {
   void SetUp() override {
     setenv("SNUGALLOC_CONF", "strategy:segments", 1);
     start();
-    free_on({}, served(allocate(kib, {})));
-    const Buffer tensor = allocate_tensor(most_of_device, {});
-    before_each_reset(on_another_thread([&] {
-      ok(snug_free(heap(), tensor.pointer(), nullptr));
+    free_on({}, served(allocate(most_of_device, {})));
+    // The heap learns that the segment is idle, and keeps it.
+    ok(cuCtxSynchronize());
+    ok(snug_trim(heap(), 0, most_of_device));
+    // Having failed to wait, the reset leaves the cache.
+    fail_call("cuCtxSynchronize", error_unknown);
+    before_each_reset(on_another_thread([] {
       ok(snug_trim(heap(), 0, 0));
+      fail_call("cuDevicePrimaryCtxReset_v2", error_unknown);
     }));
     after_each_reset([] { fail_call("cuMemFree_v2", error_unknown); });
-    fail_call("cuDevicePrimaryCtxReset_v2", error_unknown);
     expect_in(said_during([] { expect(error_unknown, cuDevicePrimaryCtxReset_v2(0)); }),
               "cuMemFree_v2");
     ASSERT_GE(used_bytes(0), most_of_device);
