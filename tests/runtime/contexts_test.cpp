@@ -6,10 +6,11 @@ namespace {
 // Another thread trims while the driver is deciding.
 struct TrimDuringReset : testing::Test {
   void SetUp() override {
-    void* buffer = rig.allocate(32 * mib);
-    tell(Sighting::What::context_ends);
-    rig.free(buffer);
+    rig.free(rig.allocate(32 * mib));
+    // The heap learns that the segment is idle. The reset of a busy device leaves it cached.
     rig.streams.synchronize(nullptr);
+    trim(rig.allocator, 32 * mib);
+    announce({.what = Sighting::What::context_ends, .backend = "sim", .busy = true});
     trim(rig.allocator, 0);
   }
 

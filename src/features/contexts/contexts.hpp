@@ -86,7 +86,7 @@ class Contexts final : public Feature {
   }
 
   void finish_reset(Streams& device, const std::function<void(const HeapLock&)>& step) const {
-    report_on_failure([&] { runtime_.heaps.on_every_heap(step); });
+    undo_on_failure([&] { runtime_.heaps.on_every_heap(step); }, [&] { device.end_reset(); });
     device.end_reset();
   }
 
