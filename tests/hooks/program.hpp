@@ -89,6 +89,16 @@ inline void* new_pool() {
   return pool;
 }
 
+// A buffer of device 1 that the default stream of device 0 may use.
+inline Buffer recorded_on_first_device() {
+  start();
+  free_on({}, allocate(kib, {}));
+  use_device(1);
+  const Buffer buffer = allocate_tensor(most_of_device, {.device = 1});
+  ok(snug_record_stream_of(heap(), buffer.pointer(), 0, nullptr));
+  return buffer;
+}
+
 inline std::size_t free_bytes() {
   std::size_t bytes = 0;
   std::size_t total = 0;

@@ -205,16 +205,6 @@ TEST(Reset, TheFreeOfALostBufferCannotHitAnother) {
   ok(snug_malloc(pinned, 32 * mib, 0, nullptr, &fresh));
 }
 
-// A buffer of device 1 that the default stream of device 0 may use.
-Buffer recorded_on_first_device() {
-  start();
-  free_on({}, allocate(kib, {}));
-  use_device(1);
-  const Buffer buffer = allocate_tensor(most_of_device, {.device = 1});
-  ok(snug_record_stream_of(heap(), buffer.pointer(), 0, nullptr));
-  return buffer;
-}
-
 TEST(Reset, AFreeDoesNotWaitForADeviceThatHasNotBeenStartedSince) {
   const Buffer buffer = recorded_on_first_device();
   ok(cuDevicePrimaryCtxReset_v2(0));

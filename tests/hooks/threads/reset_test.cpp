@@ -213,11 +213,7 @@ TEST_P(BesideAReset, AThreadOfAnotherDeviceGoesOn) {
 INSTANTIATE_TEST_SUITE_P(IdleOrBusy, BesideAReset, testing::Bool());
 
 TEST(DuringAReset, AnIdleDeviceKeepsNoBufferOfAnother) {
-  start();
-  free_on({}, allocate(kib, {}));
-  use_device(1);
-  const Buffer buffer = allocate_tensor(most_of_device, {.device = 1});
-  ok(snug_record_stream_of(heap(), buffer.pointer(), 0, nullptr));
+  const Buffer buffer = recorded_on_first_device();
   before_each_reset(on_another_thread([&] {
     use_device(1);
     ok(snug_free(heap(), buffer.pointer(), nullptr));
