@@ -1,0 +1,145 @@
+"""The processes of bench/spilling.py, and its hold on the card's memory."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from ctypes import CDLL, byref, c_int, c_size_t, c_uint64, c_void_p
+from statistics import median
+from typing import Any
+
+from common import BENCH, environment
+
+PAGE = 2 << 20
+SECONDS_TO_START = 240  # The first start compiles PyTorch's adapter.
+
+
+class Card:
+    """In this process, since the hooks would serve a worker's own ballast from its heap."""
+
+    def __init__(self) -> None:
+        self.driver = CDLL("libcuda.so.1")
+        device, context = c_int(), c_void_p()
+        self.call("cuInit", 0)
+        self.call("cuDeviceGet", byref(device), 0)
+        self.call("cuDevicePrimaryCtxRetain", byref(context), device)
+        self.call("cuCtxSetCurrent", context)
+        self.pinned, self.pinned_size = c_void_p(), 0
+
+    def call(self, name: str, *arguments: object) -> None:
+        if error := getattr(self.driver, name)(*arguments):
+            raise RuntimeError(f"{name} failed with {error}")
+
+    def free(self) -> int:
+        free, total = c_size_t(), c_size_t()
+        self.call("cuMemGetInfo_v2", byref(free), byref(total))
+        return free.value
+
+    @contextmanager
+    def allocated(self, size: int) -> Iterator[c_uint64]:
+        address = c_uint64()
+        self.call("cuMemAlloc_v2", byref(address), c_size_t(size + -size % PAGE))
+        try:
+            yield address
+        finally:
+            self.call("cuMemFree_v2", address)
+
+    @contextmanager
+    def filled_but_for(self, size: int) -> Iterator[int]:
+        """Gives the bytes that are then free."""
+        if self.free() <= size:
+            raise RuntimeError(f"the card has less than {size >> 20} MiB free")
+        with self.allocated(self.free() - size):
+            yield self.free()
+
+    def pin(self, size: int) -> None:
+        if size <= self.pinned_size:
+            return
+        if self.pinned_size:
+            self.pinned_size = 0
+            self.call("cuMemFreeHost", self.pinned)
+        self.call("cuMemHostAlloc", byref(self.pinned), c_size_t(size), 0)
+        self.pinned_size = size
+
+    def copy_ms(self, size: int) -> float:
+        """The time of one copy from pinned memory to the device: the median of three."""
+        self.pin(size)
+        times = []
+        with self.allocated(size) as target:
+            for _ in range(3):
+                began = time.perf_counter()
+                self.call("cuMemcpyHtoD_v2", target, self.pinned, c_size_t(size))
+                self.call("cuCtxSynchronize")
+                times.append((time.perf_counter() - began) * 1e3)
+        return median(times)
+
+
+class Worker:
+    """A process that runs jobs. If it dies or hangs, its answer is an error."""
+
+    def __init__(self, prefix: list[str]) -> None:
+        self.prefix = prefix
+        self.process: subprocess.Popen[bytes] | None = None
+        self.ready = self.broken = False
+        self.warm: set[str] = set()  # The jobs whose kernels it has loaded.
+
+    def launch(self) -> None:
+        """Starts the process if there is none, without waiting for it."""
+        if self.process or self.broken:
+            return
+        self.process = subprocess.Popen(
+            [*self.prefix, sys.executable, str(BENCH / "workloads" / "spilling_worker.py")],
+            env=environment("default"),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+        )
+
+    def await_launch(self) -> None:
+        if self.process and not self.ready:
+            allocator = self.answer(SECONDS_TO_START).get("allocator")
+            self.ready = allocator == ("snugalloc" if self.prefix else "native")
+            if not self.ready:
+                print(f"The worker under {self.prefix} has allocator {allocator}", file=sys.stderr)
+                self.broken = True
+                self.kill()
+
+    def send(self, do: str, **arguments: object) -> None:
+        if self.process and self.process.stdin:
+            with suppress(BrokenPipeError):
+                self.process.stdin.write(json.dumps({"do": do, **arguments}).encode() + b"\n")
+
+    def answer(self, seconds: float) -> dict[str, Any]:
+        if not self.process or not self.process.stdout:
+            return {"error": "no worker"}
+        line = b""
+        while not line.endswith(b"\n"):
+            if not select.select([self.process.stdout], [], [], seconds)[0]:
+                self.process.send_signal(signal.SIGUSR1)  # It prints its stacks.
+                time.sleep(0.2)
+                self.kill()
+                return {"error": f"no answer in {seconds:g} s"}
+            if not (more := os.read(self.process.stdout.fileno(), 1 << 16)):
+                self.kill()
+                return {"error": "the worker died"}
+            line += more
+        return dict(json.loads(line))
+
+    def close(self) -> None:
+        """Lets the process end by itself, which finishes its recording."""
+        if self.process and self.process.stdin:
+            self.process.stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(10)
+
+    def kill(self) -> None:
+        if self.process:
+            self.process.kill()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(20)
+        self.process, self.ready, self.warm = None, False, set()
