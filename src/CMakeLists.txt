@@ -9,6 +9,7 @@ add_library(snug_base STATIC
   base/text.cpp
   base/turn_lock.cpp
   backend/backend.cpp
+  backend/host/capacity.cpp
   backend/host/system.cpp)
 set_target_properties(snug_base PROPERTIES UNITY_BUILD ON)
 target_include_directories(snug_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -31,8 +32,10 @@ add_library(snug_core STATIC
   order/stream_order.cpp
   order/stream_table.cpp
   order/timeline.cpp
+  pages/host_pages.cpp
   pages/mover.cpp
   pages/page_store.cpp
+  pages/relocator.cpp
   placement/budget.cpp
   placement/paged/aliases.cpp
   placement/paged/audit.cpp
@@ -89,6 +92,12 @@ add_library(snug_core STATIC
   features/sharing/mirror.cpp
   features/sleep/sleeping_arena.cpp
   features/sleep/sleeping_pools.cpp
+  features/spilling/plan.cpp
+  features/spilling/spiller.cpp
+  features/spilling/spilling.cpp
+  features/spilling/standstill.cpp
+  features/spilling/survey.cpp
+  features/spilling/uses.cpp
   features/streams/attachments.cpp)
 target_link_libraries(snug_core PUBLIC snug_base)
 # Most of each file's build time would go to its headers, so a layer is one unit.
@@ -115,6 +124,7 @@ add_library(snug_api OBJECT
   api/pools.cpp
   api/recording.cpp
   api/sharing.cpp
+  api/spilling.cpp
   api/statistics.cpp
   api/status.cpp
   api/torch.cpp

@@ -177,6 +177,9 @@ SNUG_API snug_status snug_synchronize(snug_allocator* allocator, int device, snu
 /* The pool gives no memory back before it is released, as for memory registered with a network
  * card. It cannot sleep. A pool that a graph was captured into gives memory back only in sleep. */
 #define SNUG_KEEP_PAGES 32U
+/* With the spill setting, the pool's memory never goes to the host, or goes before any other. */
+#define SNUG_STAY_ON_DEVICE 128U
+#define SNUG_SPILL_FIRST 256U
 
 /* Zero the struct and set `struct_size` to its size. Zero is the default of every other field. */
 typedef struct snug_pool_options {
@@ -235,6 +238,16 @@ typedef struct snug_tag_info {
 /* Sums over the pools with this tag, on all devices. */
 SNUG_API snug_status snug_get_tag_info(snug_allocator* allocator, const char* tag,
                                        snug_tag_info* info);
+
+/* ---- Spilling: see docs/spilling.md ---- */
+
+/* Brings the buffers that these pointers lie in to the device, in this order and as far as they
+ * fit, and sends others to the host for them. Any room that is left goes to other spilled buffers.
+ * No other thread may queue work on the allocator's memory meanwhile, except through this API or
+ * the driver hooks. It waits for queued work, and fails as unsupported if that takes over 3 seconds
+ * or a graph is being captured. With nothing to move it returns at once. */
+SNUG_API snug_status snug_make_resident(snug_allocator* allocator, int device,
+                                        const void* const* pointers, size_t count);
 
 /* ---- Sharing between processes: see docs/sharing.md ---- */
 
@@ -445,6 +458,11 @@ typedef struct snug_stats {
   snug_tally all_tally;
   snug_tally small_tally;
   snug_tally large_tally;
+  snug_counter spilled; /* Host memory that backs device addresses. It is not among `held`. */
+  uint64_t moves;       /* Batches of pages that went between the device and the host. */
+  uint64_t moved_in_bytes;
+  uint64_t moved_out_bytes;
+  uint64_t moves_timed_out; /* Given up, since queued work did not finish in time. */
 } snug_stats;
 
 SNUG_API snug_status snug_get_stats(snug_allocator* allocator, int device, snug_stats* stats);
@@ -452,7 +470,7 @@ SNUG_API snug_status snug_get_stats(snug_allocator* allocator, int device, snug_
 /* Sets each peak to its current value. */
 SNUG_API snug_status snug_reset_peaks(snug_allocator* allocator, int device);
 
-/* Sets `added`, `removed` and the five counts to zero. */
+/* Sets `added`, `removed` and the counts to zero. */
 SNUG_API snug_status snug_reset_totals(snug_allocator* allocator, int device);
 
 /* ---- Events ---- */

@@ -16,6 +16,14 @@ Source source_of(const snug_pool_options& options) {
           std::bind_front(options.release, options.context)};
 }
 
+Spill spill_of(std::uint64_t flags) {
+  if ((flags & SNUG_SPILL_FIRST) == 0) {
+    return (flags & SNUG_STAY_ON_DEVICE) != 0 ? Spill::never : Spill::as_needed;
+  }
+  if (flags == SNUG_SPILL_FIRST) return Spill::first;
+  fail(Cause::invalid_argument, "a pool cannot both spill first and stay on the device");
+}
+
 }  // namespace
 
 snug_status snug_create_pool(snug_allocator* allocator, const snug_pool_options* options,
@@ -25,12 +33,13 @@ snug_status snug_create_pool(snug_allocator* allocator, const snug_pool_options*
     Pools& pools = runtime_of(allocator).pools();
     const snug_pool_options chosen =
         options != nullptr ? sized_pool_options.read(*options) : snug_pool_options{};
-    check_flags(chosen.flags, SNUG_KEEP_PAGES, "a pool");
+    check_flags(chosen.flags, SNUG_KEEP_PAGES | SNUG_STAY_ON_DEVICE | SNUG_SPILL_FIRST, "a pool");
     created = pools.add(
         {.tag = chosen.tag != nullptr ? chosen.tag : pools.current_tag(),
          .strategy = parse_strategy(chosen.strategy != nullptr ? chosen.strategy : "auto"),
-         .pin = chosen.flags != 0 ? Pin::pages : Pin::none,
-         .source = source_of(chosen)});
+         .pin = (chosen.flags & SNUG_KEEP_PAGES) != 0 ? Pin::pages : Pin::none,
+         .source = source_of(chosen),
+         .spill = spill_of(chosen.flags)});
   });
 }
 

@@ -6,10 +6,13 @@ using namespace snug;
 
 namespace {
 
+snug_counter counter_of(const Counter& counter) {
+  return {counter.current(), counter.peak(), counter.added(), counter.removed()};
+}
+
 // Of all requests, or of one zone's.
 snug_counter counter_of(const ZonedCounter& zoned, std::optional<Zone> zone) {
-  const Counter& counter = zone ? zoned.by_zone[*zone] : zoned.all;
-  return {counter.current(), counter.peak(), counter.added(), counter.removed()};
+  return counter_of(zone ? zoned.by_zone[*zone] : zoned.all);
 }
 
 snug_usage usage_of(const Stats& stats, std::optional<Zone> zone) {
@@ -36,6 +39,11 @@ snug_stats to_public(const Stats& stats) {
       .all_tally = tally_of(stats, {}),
       .small_tally = tally_of(stats, Zone::small),
       .large_tally = tally_of(stats, Zone::large),
+      .spilled = counter_of(stats.spilled),
+      .moves = stats.counts.moves,
+      .moved_in_bytes = stats.counts.moved_in,
+      .moved_out_bytes = stats.counts.moved_out,
+      .moves_timed_out = stats.counts.moves_timed_out,
   };
 }
 

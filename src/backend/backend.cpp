@@ -10,6 +10,10 @@ void Memory::no_pages() {
   fail(Cause::unsupported, "this kind of memory has no virtual memory calls");
 }
 
+PageHandle Memory::create_host_page(std::size_t /*size*/) {
+  fail(Cause::unsupported, "this backend cannot map host memory at device addresses");
+}
+
 int Memory::export_page(PageHandle /*page*/) {
   fail(Cause::unsupported, "this backend cannot share memory between processes");
 }

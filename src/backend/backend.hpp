@@ -58,6 +58,7 @@ struct MemoryTraits {
   bool host_accessible = false;
   bool can_share = false;          // Pages may be exported and imported.
   bool can_oversubscribe = false;  // More than the total may be allocated.
+  std::size_t mapping_margin = 0;  // Free memory that the driver needs to map host pages.
   const char* caveat = nullptr;    // Why virtual memory is missing, or not trusted by default.
 };
 
@@ -100,6 +101,12 @@ class Memory {
   virtual void unmap(Address /*address*/, std::size_t /*size*/) { no_pages(); }
   // Opens one mapping to a peer. Device::enable_access covers only plain allocations.
   virtual void grant(Address /*address*/, std::size_t /*size*/, int /*peer*/) { no_pages(); }
+
+  // A page of locked host memory, which is mapped like any other. Kernels reach it over the link.
+  virtual PageHandle create_host_page(std::size_t size);
+  virtual void release_host_page(PageHandle /*page*/, std::size_t /*size*/) { no_pages(); }
+  // The host memory that such pages draw on.
+  virtual std::size_t host_total() { return 0; }
 
   // A file descriptor for another process, which the caller closes. The page that is imported from
   // it lasts until it is released there, whatever becomes of the first.
@@ -158,6 +165,8 @@ class Streams {
   // host waits instead.
   virtual void order_after(StreamHandle stream, EventHandle event);
   virtual void synchronize(StreamHandle stream) = 0;
+  // The clock by which the device's work takes time.
+  virtual std::chrono::nanoseconds clock() { return Deadline::clock::now().time_since_epoch(); }
 
   // The program may reset the device while its other threads use other devices. The reset ends all
   // events, so none may be made or recorded meanwhile. An idle device gets no work until it is
@@ -248,6 +257,8 @@ class Backend {
   virtual std::optional<Origin> origin_of(Address address) = 0;
   // A driver may not be called in a forked child, or after `main` has returned.
   [[nodiscard]] virtual bool has_driver() const { return true; }
+  // Whether its devices may be able to map host pages.
+  [[nodiscard]] virtual bool has_host_pages() const { return false; }
   // Whether one stream may be known by several handles, as a SYCL queue is by each of its copies.
   [[nodiscard]] virtual bool streams_have_copies() const { return false; }
 };

@@ -45,6 +45,22 @@ void read_debug(Settings& settings, std::string_view value) {
   fail(Cause::invalid_argument, "{} is neither 'on' nor 'off'", quote(value));
 }
 
+void read_spill(Settings& settings, std::string_view value) {
+  settings.spill.reset();
+  if (equal_ignoring_case(value, "off")) return;
+  try {
+    settings.spill = equal_ignoring_case(value, "auto") ? automatic_spill : Amount::parse(value);
+  } catch (const Failure& failure) {
+    fail(failure.cause(), "{}; or write 'auto' or 'off'", failure.what());
+  }
+  if (settings.spill == Amount(0)) settings.spill.reset();
+}
+
+std::string show_spill(const Settings& settings) {
+  if (!settings.spill) return "off";
+  return settings.spill == automatic_spill ? "auto" : settings.spill->text();
+}
+
 constexpr std::array keys{
     Key{"backend", [](Settings& s, std::string_view value) { s.backend = lowercase(value); },
         [](const Settings& s) { return s.backend; }},
@@ -63,6 +79,7 @@ constexpr std::array keys{
     Key{"record", read_record,
         [](const Settings& s) { return s.record.empty() ? "off" : s.record; }},
     Key{"debug", read_debug, [](const Settings& s) { return std::string(s.debug ? "on" : "off"); }},
+    Key{"spill", read_spill, show_spill},
 };
 
 void read_item(Settings& settings, std::string_view item) {

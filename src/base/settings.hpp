@@ -27,6 +27,7 @@ class Amount {
     return bytes_ + static_cast<std::size_t>(share_ * static_cast<double>(total));
   }
   [[nodiscard]] std::string text() const;
+  bool operator==(const Amount&) const = default;
 
  private:
   std::size_t bytes_;
@@ -37,6 +38,9 @@ enum class StrategyName : std::uint8_t { automatic, paged, segments, buffers };
 
 StrategyName parse_strategy(std::string_view text);
 const char* name_of(StrategyName strategy);
+
+// What `spill:auto` stands for, of the host's memory.
+inline constexpr Amount automatic_spill = Amount::share(0.75);
 
 // Limits apply to each heap on its own. docs/settings.md says what each means.
 struct Settings {
@@ -51,6 +55,7 @@ struct Settings {
   std::chrono::milliseconds idle_reclaim{0};  // Zero is never.
   std::string record;                         // Where to. Empty for nowhere.
   bool debug = false;
+  std::optional<Amount> spill;  // Empty for off.
 };
 
 // Reads "key:value,key:value" over the settings given.

@@ -29,6 +29,7 @@ int run_info(bool json);
 struct RunOptions {
   bool summary = false;
   bool all = false;
+  bool spill = false;
   bool no_preload = false;
   std::optional<std::string> record;
 };

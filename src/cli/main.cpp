@@ -105,6 +105,8 @@ int run(int argc, char** argv) {
                    "Record the allocations for replay; %p is the process id")
       ->type_name("FILE");
   program->add_flag("--all", running.all, "Serve cudaMalloc and hipMalloc too");
+  program->add_flag("--spill", running.spill,
+                    "Use host memory, slowly, for what does not fit the device; implies --all");
   program->add_flag("--no-preload", running.no_preload,
                     "No driver hooks: serve only PyTorch, CuPy and Numba");
   program->footer("The exit status is the command's.");

@@ -28,6 +28,24 @@ Settings checked_settings() {
   return settings;
 }
 
+void add_setting(const std::string& setting) {
+  const std::string others = from_environment("SNUGALLOC_CONF");
+  setenv("SNUGALLOC_CONF", (others + (others.empty() ? "" : ",") + setting).c_str(), 1);
+}
+
+// A limit that the settings give stands.
+void turn_on_spilling(const Settings& settings) {
+  if (settings.backend != "auto" && settings.backend != "cuda" && settings.backend != "sim") {
+    fail(Cause::unsupported, "--spill needs the cuda backend, and SNUGALLOC_CONF chooses {}",
+         settings.backend);
+  }
+  if (settings.strategy != StrategyName::automatic && settings.strategy != StrategyName::paged) {
+    fail(Cause::unsupported, "--spill needs the paged strategy, and SNUGALLOC_CONF chooses {}",
+         name_of(settings.strategy));
+  }
+  if (!settings.spill) add_setting("spill:auto");
+}
+
 // The setting reaches every process of the run. None of them replaces a recording, so the last
 // run's has to go now.
 void prepare_recording(const std::string& file, bool will_run) {
@@ -38,9 +56,7 @@ void prepare_recording(const std::string& file, bool will_run) {
   const std::string path = recording::path_of(pattern);
   recording::check_path(path);
   if (will_run) recording::remove_earlier(path);
-  const std::string others = from_environment("SNUGALLOC_CONF");
-  const std::string all = fmt::format("{}{}record:{}", others, others.empty() ? "" : ",", pattern);
-  setenv("SNUGALLOC_CONF", all.c_str(), 1);
+  add_setting("record:" + pattern);
 }
 
 // As execvp would. Empty if there is none.
@@ -63,16 +79,18 @@ void run_program(char** command, const RunOptions& options) {
   if (words.empty()) {
     fail(Cause::invalid_argument, "'run' needs a command, as in: snugalloc run -- python train.py");
   }
-  if (options.all && options.no_preload) {
-    fail(Cause::invalid_argument, "--all needs the driver hooks, which --no-preload leaves out");
+  if ((options.all || options.spill) && options.no_preload) {
+    fail(Cause::invalid_argument, "{} needs the driver hooks, which --no-preload leaves out",
+         options.all ? "--all" : "--spill");
   }
   const Settings settings = checked_settings();
+  if (options.spill) turn_on_spilling(settings);
   const fs::path program = find_program(words[0]);
   reach_python(words, program, /*required=*/options.no_preload);
   if (options.no_preload) {
     leave_out_hooks();
   } else {
-    preload_hooks(program, options.all);
+    preload_hooks(program, options.all || options.spill);
     steer_libraries(settings);
   }
   if (options.record) prepare_recording(*options.record, !program.empty());

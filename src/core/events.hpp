@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/span.hpp"
+#include "core/launch.hpp"
 #include "core/request.hpp"
 
 namespace snug {
@@ -21,6 +22,10 @@ enum class Change : std::uint8_t {
 
   used,     // A further stream uses the block.
   held,     // `bytes` is the heap's new total.
+  spilled,  // `bytes` is the heap's new total.
+  moved,    // One batch has copied `bytes` to the device, and `bytes_out` to the host.
+  touched,  // The next launch names the block.
+  launched,
   trimmed,  // The program has asked to keep at most `bytes` cached.
   refused,  // The request fails, with `bytes` free on the device.
   pool_opened,
@@ -40,6 +45,8 @@ struct HeapEvent {
   const Block* block = nullptr;  // For a buffer.
   Request request;               // Of `freed` and `used`, only the stream.
   std::size_t bytes = 0;
+  std::size_t bytes_out = 0;
+  const Launch* launch = nullptr;
 };
 
 // Runs in the middle of a change to the heap, so it may neither throw nor change the heap.

@@ -64,6 +64,10 @@ struct Counts {
   std::uint64_t driver_calls = 0;  // On addresses and pages.
   std::uint64_t event_calls = 0;
   std::uint64_t loans = 0;
+  std::uint64_t moves = 0;     // Batches of pages, between the device and the host.
+  std::uint64_t moved_in = 0;  // Bytes copied.
+  std::uint64_t moved_out = 0;
+  std::uint64_t moves_timed_out = 0;
 };
 
 struct Stats {
@@ -71,6 +75,7 @@ struct Stats {
   ZonedCounter allocated;  // Live, rounded up to whole blocks.
   ZonedCounter active;     // Allocated and pending.
   ZonedCounter held;
+  Counter spilled;       // Host memory that backs device addresses. It is not among `held`.
   ZonedCounter buffers;  // How many are live.
   ZonedCounter pieces;   // How many pages or driver allocations are held.
   Counts counts;
@@ -78,9 +83,10 @@ struct Stats {
   [[nodiscard]] std::size_t pending() const {
     return active.all.current() - allocated.all.current();
   }
-  [[nodiscard]] std::size_t cached() const { return held.all.current() - active.all.current(); }
+  [[nodiscard]] std::size_t backed() const { return held.all.current() + spilled.current(); }
+  [[nodiscard]] std::size_t cached() const { return backed() - active.all.current(); }
   // Cached and pending.
-  [[nodiscard]] std::size_t kept() const { return held.all.current() - allocated.all.current(); }
+  [[nodiscard]] std::size_t kept() const { return backed() - allocated.all.current(); }
 
   void reset_peaks() { for_each_counter(&Counter::reset_peak); }
   void reset_totals() {
@@ -90,6 +96,7 @@ struct Stats {
 
  private:
   void for_each_counter(void (Counter::*apply)()) {
+    (spilled.*apply)();
     for (ZonedCounter* counter : {&live, &allocated, &active, &held, &buffers, &pieces}) {
       (counter->all.*apply)();
       for (const Zone zone : zones) (counter->by_zone[zone].*apply)();

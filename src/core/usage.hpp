@@ -11,10 +11,36 @@ struct Bounds {
   std::size_t hard = unlimited;  // Never below what is held.
 };
 
+class HostPages;
+
+// Whether host pages may back what does not fit the device.
+struct Overflow {
+  enum class Mode : std::uint8_t {
+    closed,
+    one_request,  // As the last step before it fails.
+    open,         // Pages move to where they are used, so growth need not wait for a shortage.
+  };
+
+  Mode mode = Mode::closed;
+  std::size_t limit = 0;
+  std::size_t margin = 0;      // Of free device memory, which the heap leaves alone.
+  HostPages* pages = nullptr;  // Null unless spilling is on.
+};
+
+// When an arena's pages go to the host.
+enum class Spill : std::uint8_t { as_needed, first, never };
+
 // What a heap has once for all its arenas.
 struct HeapWide {
+  // What it may still take of a device that has this much free.
+  [[nodiscard]] std::size_t device_room(std::size_t free) const {
+    return std::min(minus_or_zero(free, overflow.margin),
+                    minus_or_zero(limits.hard, stats.held.all.current()));
+  }
+
   Stats stats;
   Bounds limits;
+  Overflow overflow;
   Observers observers;
   // Those that the driver waits for when it takes back a plain allocation.
   std::function<std::vector<Streams*>()> devices;
@@ -46,6 +72,20 @@ class Usage {
     heap_.observers.tell({.change = Change::held, .bytes = heap_.stats.held.all.current()});
   }
 
+  void add_spilled(std::size_t bytes) {
+    held_ += bytes;
+    spilled_ += bytes;
+    heap_.stats.spilled.add(bytes);
+    heap_.observers.tell({.change = Change::spilled, .bytes = heap_.stats.spilled.current()});
+  }
+
+  void remove_spilled(std::size_t bytes) {
+    held_ -= bytes;
+    spilled_ -= bytes;
+    heap_.stats.spilled.remove(bytes);
+    heap_.observers.tell({.change = Change::spilled, .bytes = heap_.stats.spilled.current()});
+  }
+
   void tell(Change change, Span span = {}, Zone zone = Zone::large) const {
     heap_.observers.tell({change, span, zone, pool_});
   }
@@ -53,14 +93,30 @@ class Usage {
   [[nodiscard]] PoolId pool() const { return pool_; }
   [[nodiscard]] std::vector<Streams*> devices() const { return heap_.devices(); }
   [[nodiscard]] Counts& counts() const { return heap_.stats.counts; }
-  [[nodiscard]] std::size_t held() const { return held_; }
+  [[nodiscard]] std::size_t held() const { return held_; }  // Its host pages too.
+  [[nodiscard]] std::size_t spilled() const { return spilled_; }
+  [[nodiscard]] const Overflow& overflow() const { return heap_.overflow; }
+  [[nodiscard]] Overflow::Mode overflow_mode() const {
+    return spill == Spill::never ? Overflow::Mode::closed : heap_.overflow.mode;
+  }
+  // By how much it may grow in host pages just now.
+  [[nodiscard]] std::size_t host_room() const {
+    if (overflow_mode() == Overflow::Mode::closed) return 0;
+    return minus_or_zero(heap_.overflow.limit, heap_.stats.spilled.current());
+  }
+  // The same on a device that has this much free.
+  [[nodiscard]] std::size_t device_room(std::size_t free) const { return heap_.device_room(free); }
   [[nodiscard]] std::size_t cached() const { return minus_or_zero(held_, active); }
   [[nodiscard]] bool pinned() const { return pin != Pin::none; }
 
   // What the heap's limits leave for this arena.
   [[nodiscard]] Bounds limits() const {
-    const std::size_t others = heap_.stats.held.all.current() - held_;
-    return {minus_or_zero(heap_.limits.soft, others), minus_or_zero(heap_.limits.hard, others)};
+    const std::size_t others = heap_.stats.held.all.current() - (held_ - spilled_);
+    const auto share_of = [&](std::size_t limit) {
+      const std::size_t own = minus_or_zero(limit, others);
+      return own + std::min(spilled_ + host_room(), unlimited - own);
+    };
+    return {share_of(heap_.limits.soft), share_of(heap_.limits.hard)};
   }
 
   std::size_t allocated = 0;
@@ -68,11 +124,13 @@ class Usage {
   std::size_t awaited = 0;  // Pending, with no hold: events will free it.
   std::size_t peak = 0;  // Of allocated bytes since memory was last given back. It steers growth.
   Pin pin = Pin::none;
+  Spill spill = Spill::never;
 
  private:
   const PoolId pool_;
   HeapWide& heap_;
   std::size_t held_ = 0;
+  std::size_t spilled_ = 0;
 };
 
 }  // namespace snug

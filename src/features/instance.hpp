@@ -6,6 +6,7 @@
 #include "features/recording/recording.hpp"
 #include "features/sharing/exporter.hpp"
 #include "features/sharing/importer.hpp"
+#include "features/spilling/spilling.hpp"
 
 namespace snug {
 
@@ -16,8 +17,8 @@ class Instance final : public Runtime {
   Instance(std::shared_ptr<Backend> opened, Settings chosen)
       : Runtime(std::move(opened), std::move(chosen)) {
     // The recording comes after all that may keep a heap from starting.
-    open({&debugging, &attachments, &graphs, &contexts, &sleeping, &exporter, &recording, &importer,
-          &registrations});
+    open({&debugging, &attachments, &graphs, &contexts, &sleeping, &exporter, &spilling, &recording,
+          &importer, &registrations});
   }
   ~Instance() {
     report_on_failure([&] { close(); });
@@ -29,6 +30,7 @@ class Instance final : public Runtime {
   SleepingPools sleeping{*this, graphs};
   Debugging debugging{*this, sleeping};
   recording::Recording recording{*this};
+  spilling::Spilling spilling{*this, graphs, [this] { return recording.is_on(); }};
   Registrations registrations{graphs};
   sharing::Importer importer{*this, graphs};
   sharing::Exporter exporter{*this};

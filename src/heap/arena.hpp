@@ -10,6 +10,7 @@ struct ArenaPlan {
   StrategyName strategy = StrategyName::paged;
   Pin pin = Pin::none;                 // To begin with.
   std::shared_ptr<Memory> own_memory;  // Null for the heap's.
+  Spill spill = Spill::as_needed;
 };
 
 // A released arena serves no new request, and goes once it is empty. The buffers of one that is
@@ -22,6 +23,7 @@ struct Arena {
   Arena(ArenaPlan chosen, HeapWide& heap, Memory& memory, const StreamOrder& order)
       : plan(std::move(chosen)), usage(plan.pool, heap), budget(memory, order, usage) {
     usage.pin = plan.pin;
+    if (plan.strategy == StrategyName::paged && plan.pin != Pin::pages) usage.spill = plan.spill;
   }
 
   [[nodiscard]] bool asleep() const { return state >= ArenaState::asleep; }

@@ -1,6 +1,7 @@
 #include "heap/arenas.hpp"
 
 #include "base/text.hpp"
+#include "placement/paged/paged.hpp"
 #include "placement/quarantine/quarantine.hpp"
 
 namespace snug {
@@ -84,6 +85,15 @@ void Arenas::release_bytes(std::size_t wanted, Release how, const Arena* spared)
     arena.strategy->release(minus_or_zero(usage.cached(), wanted), how);
     if (usage.held() < before) usage.peak = std::min(usage.peak, usage.held());
     wanted = minus_or_zero(wanted, before - usage.held());
+  });
+}
+
+void Arenas::release_spilled() {
+  for_each([](Arena& arena) {
+    Usage& usage = arena.usage;
+    if (usage.spilled() == 0 || !arena.may_release()) return;
+    arena.strategy->paged()->release_spilled();
+    usage.peak = std::min(usage.peak, usage.held());
   });
 }
 

@@ -35,6 +35,8 @@ class Arenas {
   void release(std::size_t keep, Release how);
   // Releases `wanted` bytes if it can, though none of `spared`.
   void release_bytes(std::size_t wanted, Release how, const Arena* spared);
+  // Releases the idle pages that lie on the host.
+  void release_spilled();
   // Releases what is idle in one pool, and removes it if it was released and is empty.
   void release_all_of(PoolId pool);
   // Releases what is idle in released pools, and removes those that are empty.

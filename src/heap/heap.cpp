@@ -32,6 +32,7 @@ void Heap::close() {
     fail(Cause::unsupported, "cannot give memory back while a stream is capturing a graph");
   }
   arenas.close();
+  if (host_pages) host_pages->release_spares();
 }
 
 Address Heap::allocate(const Request& request, std::string& refusal,
@@ -108,6 +109,7 @@ Address Heap::hand_out(Arena& arena, Block* block, const Request& request) {
   block->recyclable = stream.recyclable && !order.streams[order.timeline_of(stream)].attached;
   const Address address = live.add(arena, block, request.size, stream.id);
   if (observers.any()) observers.tell(arena.event(Change::allocated, *block, request));
+  if (after_allocation) after_allocation(block);
   return address;
 }
 

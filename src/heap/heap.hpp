@@ -3,6 +3,7 @@
 #include "heap/lockstep.hpp"
 #include "heap/supplier.hpp"
 #include "heap/thread_caches.hpp"
+#include "pages/host_pages.hpp"
 #include "placement/paged/paged.hpp"
 
 namespace snug {
@@ -65,6 +66,9 @@ class Heap : public HeapWide {
   // The same, and gives back unused addresses, events and stream records too.
   void trim(std::size_t keep);
 
+  std::optional<HostPages> host_pages;  // What `overflow` points to.
+  // Sees each new buffer that does not come by the fast path. It must not throw.
+  std::function<void(Block*)> after_allocation;
   StreamOrder order;
   PendingFrees pending{order};
   LiveBlocks live{stats};

@@ -25,7 +25,8 @@ Audit verify_arena(const Arena& arena, const std::vector<const Block*>& blocks,
   }
   const Audit audit = arena.strategy->verify();
   SNUG_CHECK(audit.active == found.active && audit.loans == found.loans);
-  SNUG_CHECK(audit.active == arena.usage.active && sum_of(audit.held) == arena.usage.held());
+  SNUG_CHECK(audit.active == arena.usage.active && audit.spilled == arena.usage.spilled());
+  SNUG_CHECK(sum_of(audit.held) + audit.spilled == arena.usage.held());
   SNUG_CHECK(allocated == arena.usage.allocated);
   std::size_t awaited = 0;
   for (const PendingFrees::Free& free : pending.frees()) {
@@ -82,8 +83,10 @@ void verify(Heap& heap) {
 
   PerZone<std::size_t> held;
   PerZone<std::size_t> pieces;
+  std::size_t spilled = 0;
   heap.arenas.for_each([&](const Arena& arena) {
     const Audit audit = verify_arena(arena, blocks, heap.pending);
+    spilled += audit.spilled;
     for (const Zone zone : zones) {
       held[zone] += audit.held[zone];
       pieces[zone] += audit.pieces[zone];
@@ -91,6 +94,7 @@ void verify(Heap& heap) {
   });
   verify_counter(stats.held, held);
   verify_counter(stats.pieces, pieces);
+  SNUG_CHECK(spilled == stats.spilled.current() && spilled <= heap.overflow.limit);
   SNUG_CHECK(sum_of(held) <= heap.limits.hard);
 }
 

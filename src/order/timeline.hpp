@@ -21,6 +21,10 @@ class Event {
   Event& operator=(const Event&) = delete;
 
   [[nodiscard]] EventHandle handle() const { return handle_; }
+  // One that a reset has ended counts as passed.
+  [[nodiscard]] bool has_passed() const {
+    return resets_ != device_.resets() || device_.query(handle_);
+  }
   void wait() const { device_.wait(handle_); }
   // Holds back a stream of any device until this has passed.
   void hold_back(Streams& device, StreamHandle stream) const {

@@ -5,6 +5,8 @@
 
 #include "base/check.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
+#include "pages/host_pages.hpp"
 
 namespace snug {
 
@@ -16,12 +18,14 @@ void PageStore::add(std::span<const Span> spans, Zone zone,
   undo_on_failure(
       [&] {
         // Every page first: that is the call most likely to fail, and the cheapest to undo.
+        std::size_t room = device_room();
         for (const Span& span : spans) {
-          loose_.push_back({span, get ? get() : memory_->create_page(span.size), zone});
-          usage_.add_held(zone, span.size);
+          Page page{span, get ? get() : PageHandle{}, zone};
+          get ? count(page) : provide(page, room);
+          loose_.push_back(std::move(page));
         }
         for (Page& page : loose_) {
-          show(page, page.address, page.mapped);
+          show(page);
           added.emplace(page.address, page);
         }
       },
@@ -29,6 +33,34 @@ void PageStore::add(std::span<const Span> spans, Zone zone,
   for (const Page& page : loose_) usage_.tell(Change::mapped, page, zone);
   pages_.merge(added);
   loose_.clear();
+}
+
+// Without spilling, the budget and the driver have the say.
+std::size_t PageStore::device_room() {
+  return usage_.overflow().pages == nullptr ? unlimited : usage_.device_room(memory_->info().free);
+}
+
+// On the device if it can be.
+void PageStore::provide(Page& page, std::size_t& room) {
+  const bool may_spill = usage_.overflow_mode() != Overflow::Mode::closed;
+  std::optional<PageHandle> on_device;
+  try {
+    if (page.size <= room) on_device = memory_->create_page(page.size);
+  } catch (const Failure& failure) {
+    if (failure.cause() != Cause::out_of_memory || !may_spill) throw;
+  }
+  if (!on_device && !may_spill) {
+    fail(Cause::out_of_memory, "the device has no room for a page of {}", format_size(page.size));
+  }
+  page.handle = on_device ? *on_device : usage_.overflow().pages->take(page.size);
+  page.location = on_device ? Location::device : Location::host;
+  if (on_device) room -= page.size;
+  count(page);
+}
+
+void PageStore::count(const Page& page) {
+  page.location == Location::host ? usage_.add_spilled(page.size)
+                                  : usage_.add_held(page.zone, page.size);
 }
 
 void PageStore::discard(Address home) {
@@ -47,14 +79,23 @@ void PageStore::clear() {
 
 void PageStore::add_view(Address home, Address address) {
   Page& page = pages_.at(home);
-  show(page, address, page.views.emplace_back(Page::View{address}).mapped);
+  page.views.emplace_back(Page::View{address})
+      .mapping.show(memory_, {address, page.size}, page.handle);
+}
+
+void PageStore::wake_view(Address home, Address address) {
+  Page& page = pages_.at(home);
+  Page::View& view = *std::ranges::find(page.views, address, &Page::View::address);
+  if (!planted("loan_in_a_dormant_view"))
+    view.mapping.show(memory_, {address, page.size}, page.handle);
+  view.dormant = false;
 }
 
 void PageStore::remove_view(Address home, Address address) {
   Page& page = pages_.at(home);
   const auto view = std::ranges::find(page.views, address, &Page::View::address);
   if (view == page.views.end()) return;
-  hide(page, address, view->mapped);
+  view->mapping.hide(memory_, {address, page.size});
   page.views.erase(view);
 }
 
@@ -69,36 +110,68 @@ const Page& PageStore::pin(Address home) {
 void PageStore::refill(Address home) {
   Page& page = pages_.at(home);
   if (page.location == Location::nowhere) {
-    page.handle = memory_->create_page(page.size);
-    page.location = Location::device;
-    usage_.add_held(page.zone, page.size);
+    std::size_t room = device_room();
+    provide(page, room);
   }
-  show(page, home, page.mapped);
-  if (planted("wake_forgets_the_aliases")) return;
-  for (Page::View& view : page.views) show(page, view.address, view.mapped);
+  page.mapping.show(memory_, page, page.handle);
+  if (!planted("wake_forgets_the_aliases")) show(page);
 }
 
-void PageStore::show(const Page& page, Address address, bool& mapped) {
-  if (!mapped) memory_->map(address, page.size, page.handle);
-  mapped = true;
-  memory_->set_access(address, page.size);
+void PageStore::replace(Span run, Location location, std::optional<PageHandle>& fresh,
+                        const std::function<bool(Address)>& needed) {
+  mend();
+  const auto first = pages_.find(run.address);
+  const auto end = pages_.lower_bound(run.end());
+  reserve_discards(static_cast<std::size_t>(std::distance(first, end)));
+  torn_ = run;
+  has_moved_ = true;
+  for (auto it = first; it != end; ++it) hide(it->second);
+
+  Page moved{run, *std::exchange(fresh, {}), first->second.zone, location};
+  moved.views.swap(first->second.views);
+  for (Page::View& view : moved.views) view.dormant = !needed(view.address);
+  for (auto it = first; it != end; ++it) loose_.push_back(std::move(it->second));
+  pages_.erase(std::next(first), end);
+  count(first->second = std::move(moved));
+  // The old memory goes first, since mapping takes some.
+  sweep();
+  mend();
 }
 
-void PageStore::hide(const Page& page, Address address, bool& mapped) {
-  if (mapped) memory_->unmap(address, page.size);
-  mapped = false;
+void PageStore::mend() {
+  // A page may have been released since.
+  for (auto it = pages_.lower_bound(torn_.address); it != pages_.end() && it->first < torn_.end();
+       ++it) {
+    if (it->second.location != Location::nowhere) show(it->second);
+  }
+  torn_ = {};
+}
+
+void PageStore::show(Page& page) {
+  page.mapping.show(memory_, page, page.handle);
+  for (Page::View& view : page.views) {
+    if (!view.dormant) view.mapping.show(memory_, {view.address, page.size}, page.handle);
+  }
+}
+
+void PageStore::hide(Page& page) {
+  if (!planted("page_released_under_an_alias")) {
+    for (Page::View& view : page.views) view.mapping.hide(memory_, {view.address, page.size});
+  }
+  page.mapping.hide(memory_, page);
 }
 
 void PageStore::give_back(Page& page) {
-  if (!planted("page_released_under_an_alias")) {
-    for (Page::View& view : page.views) hide(page, view.address, view.mapped);
+  hide(page);
+  if (page.location == Location::host) {
+    usage_.overflow().pages->give(page.handle);
+    usage_.remove_spilled(page.size);
+  } else if (page.location == Location::device) {
+    memory_->release_page(page.handle, page.size);
+    usage_.remove_held(planted("page_leaves_the_wrong_zone") ? Zone::large : page.zone, page.size);
   }
-  hide(page, page.address, page.mapped);
-  if (page.location == Location::nowhere) return;
-  memory_->release_page(page.handle, page.size);
   page.location = Location::nowhere;
   page.serial = 0;
-  usage_.remove_held(planted("page_leaves_the_wrong_zone") ? Zone::large : page.zone, page.size);
 }
 
 }  // namespace snug

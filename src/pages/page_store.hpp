@@ -5,27 +5,30 @@
 
 #include "core/counted_memory.hpp"
 #include "core/usage.hpp"
+#include "pages/mapping.hpp"
 
 namespace snug {
 
 // Where a page's memory lies. A page of a sleeping arena is only a place.
-enum class Location : std::uint8_t { device, nowhere };
+enum class Location : std::uint8_t { device, host, nowhere };
 
 // The span is the page's home address.
 struct Page : Span {
   // A further address that shows the page.
   struct View {
     Address address = 0;
-    bool mapped = false;
+    PageMapping mapping;
+    bool dormant = false;  // A move has left it unmapped, since no buffer lay there.
   };
 
   PageHandle handle{};
   Zone zone = Zone::large;
   Location location = Location::device;
-  bool mapped = false;
+  PageMapping mapping;
   std::vector<View> views;
   std::size_t pins = 0;      // By other processes, which have mapped it too.
   std::uint64_t serial = 0;  // Of its memory, from its first export on. Zero before.
+  bool exposed = false;      // A library has asked the driver for its memory, so it never moves.
 };
 
 // The pages of one arena, and the only code that maps and unmaps. Its counts stay exact whichever
@@ -49,9 +52,14 @@ class PageStore {
   void add_view(Address home, Address address);
   void remove_view(Address home, Address address);
 
+  // Before a buffer uses a view.
+  void wake_view(Address home, Address address);
+  [[nodiscard]] bool may_have_dormant_views() const { return has_moved_; }
+
   // Gives the page a serial, unless it has one.
   const Page& pin(Address home);
   void unpin(Address home) { --pages_.at(home).pins; }
+  void expose(Address home) { pages_.at(home).exposed = true; }
 
   // Gives back a page's memory but keeps its place and its views, and puts new memory there. After
   // a failure, either may be called again.
@@ -61,6 +69,15 @@ class PageStore {
   void join(Address lower, Address upper) {
     pages_.at(lower).size += pages_.extract(upper).mapped().size;
   }
+
+  // Puts other memory under a run of pages, which become one; only a single page may have views.
+  // `fresh` is emptied once the store has taken it over. The views that are not `needed` become
+  // dormant. Old and new memory never show at once, and after a failure some addresses may show
+  // neither until `mend` has succeeded.
+  void replace(Span run, Location location, std::optional<PageHandle>& fresh,
+               const std::function<bool(Address view)>& needed);
+  [[nodiscard]] bool is_torn() const { return torn_.size > 0; }
+  void mend();
 
   // The page that holds an address, which must be backed.
   [[nodiscard]] const Page& at(Address address) const {
@@ -79,14 +96,19 @@ class PageStore {
   [[nodiscard]] const std::vector<Page>& discarded() const { return loose_; }
 
  private:
-  void show(const Page& page, Address address, bool& mapped);
-  void hide(const Page& page, Address address, bool& mapped);
+  std::size_t device_room();
+  void provide(Page& page, std::size_t& room);
+  void count(const Page& page);
+  void show(Page& page);
+  void hide(Page& page);
   void give_back(Page& page);
 
   CountedMemory memory_;
   Usage& usage_;
   std::map<Address, Page> pages_;
   std::vector<Page> loose_;  // On their way in or out.
+  Span torn_;
+  bool has_moved_ = false;
 };
 
 }  // namespace snug

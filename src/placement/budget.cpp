@@ -30,15 +30,21 @@ std::size_t Budget::capacity(std::size_t growth) {
   // Others may have made room since.
   const bool doubted =
       size > capacity_ && order_.now() - asked_at_ >= tuning::frees_until_asked_again;
-  return changed || doubted ? ask_capacity(growth) : std::min(capacity_, usage_.limits().hard);
+  return changed || doubted ? ask_capacity(growth) : known_capacity();
 }
 
 std::size_t Budget::ask_capacity(std::size_t growth) {
-  capacity_ = usage_.held() + memory_->info().free;
+  capacity_ = usage_.held() + minus_or_zero(memory_->info().free, usage_.overflow().margin);
   held_ = usage_.held();
   size_ = held_ + growth;
   asked_at_ = order_.now();
-  return std::min(capacity_, usage_.limits().hard);
+  return known_capacity();
+}
+
+std::size_t Budget::known_capacity() const {
+  const std::size_t most =
+      usage_.host_room() > 0 ? std::max(capacity_, usage_.held()) + usage_.host_room() : capacity_;
+  return std::min(most, usage_.limits().hard);
 }
 
 }  // namespace snug

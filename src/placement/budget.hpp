@@ -43,6 +43,7 @@ class Budget {
 
  private:
   std::size_t ask_capacity(std::size_t growth);
+  [[nodiscard]] std::size_t known_capacity() const;
 
   CountedMemory memory_;
   const StreamOrder& order_;

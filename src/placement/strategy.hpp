@@ -27,6 +27,7 @@ class Paged;
 struct Audit {
   std::size_t active = 0;
   std::size_t loans = 0;
+  std::size_t spilled = 0;
   PerZone<std::size_t> held;
   PerZone<std::size_t> pieces;
 

@@ -16,6 +16,11 @@ class HeapLock : public std::unique_lock<TurnLock> {
     unique_lock::lock();
     owner.heap_.drain_thread_caches();
   }
+  bool try_lock() {
+    if (!unique_lock::try_lock()) return false;
+    owner.heap_.drain_thread_caches();
+    return true;
+  }
 
   Heap& operator*() const { return owner.heap_; }
   Heap* operator->() const { return &owner.heap_; }

@@ -13,9 +13,9 @@ HeapLock lock_after_deferred_frees(LockedHeap& locked) {
   return HeapLock(locked);
 }
 
-// What no trim can give back.
+// What no trim can give back of the device's memory, if no cache lies on the host.
 std::size_t needed(const Heap& heap) {
-  return heap.stats.held.all.current() - heap.arenas.kept();
+  return minus_or_zero(heap.stats.held.all.current(), heap.arenas.kept());
 }
 
 void shrink(HeapLock& heap, std::size_t keep) {
@@ -24,6 +24,15 @@ void shrink(HeapLock& heap, std::size_t keep) {
     return heap->arenas.kept() <= keep;
   };
   if (!attempt()) reclaim(heap, Stage::own_frees, 0, attempt);
+}
+
+void finish_trim(const HeapLock& heap, std::size_t keep) {
+  heap->trim(keep);
+  heap.memory().finish_releases();
+  // While pages move, the next step needs its spares, however often the program trims.
+  if (heap->host_pages && keep == 0 && heap->overflow.mode != Overflow::Mode::open) {
+    heap->host_pages->release_spares();
+  }
 }
 
 }  // namespace
@@ -46,8 +55,7 @@ void trim(LockedHeap& locked, std::size_t keep) {
   HeapLock heap = lock_after_deferred_frees(locked);
   heap->observers.tell({.change = Change::trimmed, .bytes = keep});
   shrink(heap, keep);
-  heap->trim(keep);
-  heap.memory().finish_releases();
+  finish_trim(heap, keep);
 }
 
 void trim_finished(LockedHeap& locked, std::size_t keep) {
@@ -63,8 +71,7 @@ void trim_finished(LockedHeap& locked, std::size_t keep) {
     if (!event) break;
     heap.without_lock([&] { passed = event->wait_until(deadline); });
   }
-  heap->trim(keep);
-  heap.memory().finish_releases();
+  finish_trim(heap, keep);
 }
 
 void trim_pool(LockedHeap& locked, PoolId pool) {
@@ -110,7 +117,7 @@ std::size_t set_hard_limit(LockedHeap& locked, std::size_t limit) {
     }
     return stats.held.all.current() <= limit;
   };
-  if (stats.allocated.all.current() > limit ||
+  if (minus_or_zero(stats.allocated.all.current(), stats.spilled.current()) > limit ||
       !(fits() || reclaim(heap, Stage::own_frees, 0, fits))) {
     fail(Cause::invalid_argument,
          "cannot set the hard limit of {} to {}: live buffers need more ({} live, {} held)",

@@ -136,7 +136,10 @@ void* LockedHeap::allocate_slow(std::size_t size, StreamHandle stream, std::size
   if (services_.book.has_lost_any()) services_.reclaimer.yield_lost_addresses();
   HeapLock heap(*this);
   if (is_closed()) recover_from_reset(heap);
-  if (size > largest_request_ || size > heap_.limits.hard) out_of_memory(heap, request);
+  if (minus_or_zero(size, heap_.overflow.limit) > std::min(largest_request_, heap_.limits.hard) ||
+      size > max_bytes) {
+    out_of_memory(heap, request);
+  }
   return to_pointer(serve(heap, request, placement.address));
 }
 

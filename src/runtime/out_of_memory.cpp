@@ -48,6 +48,33 @@ std::string advice(const HeapLock& heap, std::size_t request, const MemoryInfo& 
       format_size(minus_or_zero(memory.total - memory.free, held)));
 }
 
+// Of a heap that may spill.
+std::string advice_on_spilling(const HeapLock& heap, const Request& request,
+                               const MemoryInfo& memory) {
+  const Arena* pool = request.pool != no_pool ? heap->arenas.find(request.pool) : nullptr;
+  if (pool != nullptr && pool->usage.spill == Spill::never) {
+    return fmt::format("Pool {} stays on the device, and no more room could be made there.",
+                       request.pool);
+  }
+  const std::size_t spilled = heap->stats.spilled.current();
+  const std::size_t lack = minus_or_zero(request.size, heap->device_room(memory.free));
+  return fmt::format("Of the {} that may spill to the host, {} has. {}",
+                     format_size(heap->overflow.limit), format_size(spilled),
+                     spilled + lack > heap->overflow.limit
+                         ? "Raise the spill setting, or ask for less, as with a smaller batch."
+                         : "Free memory on the host or the device, or ask for less.");
+}
+
+const char* offer_of_spilling(const LockedHeap& heap) {
+  if (heap.kind() != Kind::device || !heap.backend().has_host_pages() ||
+      heap.strategy().name != StrategyName::paged) {
+    return "";
+  }
+  return " With 'snugalloc run --spill', what does not fit goes to the host, and the job slows "
+         "down "
+         "instead.";
+}
+
 std::string outside_memory(const LockedHeap& heap) {
   if (heap.kind() != Kind::device || !heap.backend().has_driver()) return "";
   const std::string takers = OutsideMemory::of(heap.backend().name())
@@ -69,8 +96,10 @@ void out_of_memory(const HeapLock& heap, const Request& request, std::string_vie
        format_size(heap->stats.live.all.current()), format_size(heap->stats.held.all.current()),
        format_size(heap->stats.cached()), format_size(heap->stats.pending()),
        limit == unlimited ? "none" : format_size(limit), format_size(memory.free),
-       format_size(memory.total), advice(heap, request.size, memory), outside_memory(heap.owner),
-       refusal.empty() ? "" : fmt::format(" ({})", refusal));
+       format_size(memory.total),
+       heap->host_pages ? advice_on_spilling(heap, request, memory)
+                        : advice(heap, request.size, memory) + offer_of_spilling(heap.owner),
+       outside_memory(heap.owner), refusal.empty() ? "" : fmt::format(" ({})", refusal));
 }
 
 }  // namespace snug

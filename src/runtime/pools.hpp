@@ -20,6 +20,7 @@ struct Pool {
   StrategyName strategy = StrategyName::automatic;  // Then the heap's.
   Pin pin = Pin::none;
   Source source;
+  Spill spill = Spill::as_needed;
 };
 
 // Never zero, and never the same twice.

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "backend/registry.hpp"
+#include "base/lock_by.hpp"
 #include "runtime/sighting.hpp"
 
 namespace snug {
@@ -58,11 +59,7 @@ void exit_before(std::string_view driver);
 // waiting, or by the very thread whose signal handler called `exit`.
 template <typename Mutex>
 bool comes_free(Mutex& mutex) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
-  while (!mutex.try_lock()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::microseconds(100));
-  }
+  if (!lock_by(mutex, std::chrono::steady_clock::now() + std::chrono::seconds(5))) return false;
   mutex.unlock();
   return true;
 }

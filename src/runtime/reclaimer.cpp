@@ -44,8 +44,11 @@ bool await_frees_with_lock(const Demand& demand) {
 std::size_t lack_on_device(const Demand& demand) {
   const HeapLock& heap = demand.heap;
   const std::size_t size = demand.size;
-  if (heap->stats.allocated.all.current() + size > heap->limits.hard) return 0;
-  const std::size_t free = heap.memory().info().free;
+  const Stats& stats = heap->stats;
+  if (minus_or_zero(stats.allocated.all.current(), stats.spilled.current()) + size >
+      heap->limits.hard)
+    return 0;
+  const std::size_t free = minus_or_zero(heap.memory().info().free, heap->overflow.margin);
   if ((demand.refusal == nullptr || demand.refusal->empty()) && size <= free) return 0;
   return std::max<std::size_t>(minus_or_zero(size, heap->arenas.kept() + free), 1);
 }

@@ -15,6 +15,7 @@ enum class Stage : std::uint8_t {
   rivals,          // Trim the other heaps that draw on the same memory.
   hooks,           // Ask the program.
   last_round,      // Wait once more, and keep other threads from taking what comes free.
+  spill,           // Use host pages.
 };
 
 // Something that lacks memory in a heap: an allocation, a wake, or a trim.
@@ -23,6 +24,7 @@ struct Demand {
   std::size_t size = 0;
   std::function<bool()> attempt;  // Under the lock. It uses or releases the heap's own idle memory.
   const std::string* refusal = nullptr;  // Where the attempts leave the driver's words.
+  bool stays_on_device = false;          // Host pages are of no use to it.
 };
 
 // What to do when memory is short, as an ordered list of steps.

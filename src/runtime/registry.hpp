@@ -18,6 +18,10 @@ class Registry {
         slot < started_.size() ? started_[slot].load(std::memory_order_acquire) : nullptr;
     return found != nullptr ? *found : start(index, kind);
   }
+  // Null unless it has started.
+  [[nodiscard]] LockedHeap* find(int index, Kind kind = Kind::device) const {
+    return started_.at(slot_of(index, kind)).load(std::memory_order_acquire);
+  }
   // The same check, without starting anything.
   void check_device(int index) const;
 

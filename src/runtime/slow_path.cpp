@@ -37,7 +37,10 @@ Address allocate_anywhere(HeapLock& heap, const Request& request) {
     address = heap->allocate(request, refusal);
     return address != 0;
   };
-  if (reclaim(heap, Stage::last_round, request.size, attempt, &refusal)) return address;
+  const Arena* pool = heap->arenas.find(request.pool);
+  const Demand demand{heap, request.size, std::cref(attempt), &refusal,
+                      pool != nullptr && pool->usage.spill == Spill::never};
+  if (heap.owner.services().reclaimer.meet(demand, Stage::spill)) return address;
   out_of_memory(heap, request, refusal);
 }
 
@@ -103,7 +106,7 @@ Arena& open_pool(const HeapLock& heap, PoolId id) {
   if (Arena* arena = heap->arenas.find(id)) return *arena;
   LockedHeap& owner = heap.owner;
   Pool pool = owner.services().pools.find(id);
-  ArenaPlan plan{id, std::move(pool.tag), owner.strategy().name, pool.pin, nullptr};
+  ArenaPlan plan{id, std::move(pool.tag), owner.strategy().name, pool.pin, nullptr, pool.spill};
   if (pool.source.allocate) {
     const auto source =
         std::make_shared<TrackedSource>(SourceMemory(std::move(pool.source), owner), owner);

@@ -31,6 +31,7 @@ class TrackedMemory final : public Memory {
   }
 
   void add_peer(int peer);
+  [[nodiscard]] bool has_peers() const { return !peers_.empty(); }
   std::set<int> enabled_peers;  // Those that reach plain allocations too.
 
   [[nodiscard]] bool has_allocations() const;  // Plain ones.

@@ -129,6 +129,8 @@ class CudaBackend final : public Backend {
   [[nodiscard]] int device_count() const override { return devices_.count(); }
   Device& device(int index) override { return devices_.start(index, *this); }
 
+  [[nodiscard]] bool has_host_pages() const override { return true; }
+
   bool in_use(int index) override {
     unsigned flags = 0;
     int active = 0;

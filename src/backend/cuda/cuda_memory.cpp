@@ -32,6 +32,7 @@ CudaMemory::CudaMemory(int device, Context context) : context_(context) {
   driver().device_total(&total, device);
   traits_.range_size = 4 * std::bit_ceil(total);
   traits_.can_alias = true;
+  traits_.mapping_margin = 32 * mib;
   choose_handles(device);
   traits_.can_share = (properties_.handle_types & handle_descriptor) != 0;
 }
@@ -112,6 +113,42 @@ PageHandle CudaMemory::create_page(std::size_t size) {
 void CudaMemory::release_page(PageHandle page, std::size_t /*size*/) {
   const ContextScope scope(context_);
   driver().release(static_cast<Allocation>(page));
+}
+
+PageHandle CudaMemory::create_host_page(std::size_t size) {
+  host::claim_spare(size);
+  Allocation page = 0;
+  undo_on_failure([&] { page = create_on_host(size); }, [&] { host::unclaim(size); });
+  return PageHandle{page};
+}
+
+// On the node nearest to the device, and once that is full, on any other.
+Allocation CudaMemory::create_on_host(std::size_t size) {
+  constexpr int most_nodes = 16;
+  const ContextScope scope(context_);
+  int nearest = 0;
+  driver().device_attribute(&nearest, attribute_host_node, properties_.location.id);
+  AllocationProperties wanted{.handle_types = properties_.handle_types & handle_descriptor,
+                              .location = {location_host_node, std::max(nearest, 0)}};
+  Allocation page = 0;
+  const auto create = [&] { return driver().create.unchecked(&page, size, &wanted, 0); };
+  Result result = create();
+  // Some systems cannot share such pages between processes.
+  if (result != success && result != error_out_of_memory && wanted.handle_types != 0) {
+    wanted.handle_types = 0;
+    result = create();
+  }
+  for (int node = 0; result == error_out_of_memory && node < most_nodes; ++node) {
+    wanted.location.id = node;
+    if (node != nearest && create() == success) result = success;
+  }
+  check(result, "cuMemCreate of host memory");
+  return page;
+}
+
+void CudaMemory::release_host_page(PageHandle page, std::size_t size) {
+  release_page(page, size);
+  host::unclaim(size);
 }
 
 void CudaMemory::map(Address address, std::size_t size, PageHandle page) {

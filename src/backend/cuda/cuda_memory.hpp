@@ -22,11 +22,15 @@ class CudaMemory final : public Memory {
   void set_access(Address address, std::size_t size) override;
   void unmap(Address address, std::size_t size) override;
   void grant(Address address, std::size_t size, int peer) override;
+  PageHandle create_host_page(std::size_t size) override;
+  void release_host_page(PageHandle page, std::size_t size) override;
+  std::size_t host_total() override { return host::unclaimed().total; }
   int export_page(PageHandle page) override;
   PageHandle import_page(int descriptor, std::size_t size) override;
 
  private:
   void choose_handles(int device);
+  Allocation create_on_host(std::size_t size);
 
   Context context_;
   AllocationProperties properties_;

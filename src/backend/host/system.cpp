@@ -7,17 +7,13 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
-#include <fstream>
 #include <system_error>
 #include <thread>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 
 namespace snug::host {
 namespace {
-
-std::atomic<std::size_t> claimed_bytes = 0;
 
 void check(bool ok, const char* call) {
   if (ok) return;
@@ -47,43 +43,6 @@ std::size_t processors() {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return 1;
   return static_cast<std::size_t>(CPU_COUNT(&allowed));
-}
-
-// A group's ancestors limit it too. A container may see its own group at the top of the mount.
-std::size_t group_limit(const std::filesystem::path& mount, std::filesystem::path group,
-                        const char* file) {
-  std::size_t least = unlimited;
-  for (;; group = group.parent_path()) {
-    std::size_t limit = 0;
-    if (std::ifstream(mount / group / file) >> limit) least = std::min(least, limit);
-    if (group.empty()) return least;
-  }
-}
-
-// Lines are "0::/group" for version 2, and "4:memory:/group" for version 1.
-std::size_t container_limit(const std::filesystem::path& root) {
-  std::size_t least = unlimited;
-  std::ifstream groups(root / "proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const std::size_t first = line.find(':');
-    const std::size_t second = line.find(':', first + 1);
-    if (second == std::string::npos) continue;
-    const std::string controllers = line.substr(first + 1, second - first - 1);
-    const auto group = std::filesystem::path(line.substr(second + 1)).relative_path();
-    const std::filesystem::path mount = root / "sys/fs/cgroup" / controllers;
-    if (controllers.empty()) {
-      least = std::min(least, group_limit(mount, group, "memory.max"));
-    } else if (controllers.find("memory") != std::string::npos) {
-      least = std::min(least, group_limit(mount, group, "memory.limit_in_bytes"));
-    }
-  }
-  return least;
-}
-
-std::size_t claimable() {
-  static const std::size_t total = usable_memory(
-      static_cast<std::size_t>(std::max(sysconf(_SC_PHYS_PAGES), 0L)) * page_size(), "/");
-  return total;
 }
 
 }  // namespace
@@ -174,28 +133,6 @@ bool wire(Span span) {
 void unwire(Span span) {
   const Span pages = whole_pages(span);
   check(munlock(to_pointer(pages.address), pages.size) == 0, "munlock");
-}
-
-std::size_t usable_memory(std::size_t machine, const std::filesystem::path& root) {
-  return std::min(machine > 0 ? machine : 10 * gib, container_limit(root));
-}
-
-void claim(std::size_t size) {
-  std::size_t before = claimed_bytes;
-  do {
-    if (size > claimable() - before) {
-      fail(Cause::out_of_memory, "this process may use only {} of host memory",
-           format_size(claimable()));
-    }
-  } while (!claimed_bytes.compare_exchange_weak(before, before + size));
-}
-
-void unclaim(std::size_t size) {
-  claimed_bytes -= size;
-}
-
-MemoryInfo unclaimed() {
-  return {.free = claimable() - claimed_bytes, .total = claimable()};
 }
 
 }  // namespace snug::host

@@ -1,9 +1,7 @@
 // The operating system's memory calls, for the host backend and for pinning.
 #pragma once
 
-#include <filesystem>
-
-#include "backend/backend.hpp"
+#include "backend/host/capacity.hpp"
 
 namespace snug::host {
 
@@ -27,15 +25,5 @@ void share_with_children(Span span);
 // These cover the whole pages within the span. False if the system refuses.
 bool wire(Span span);
 void unwire(Span span);
-
-// The least of the machine's memory and the limits of the process's control groups, as told by the
-// files under `root`. A machine of unknown size, zero, counts as 10 GiB: a default limit of 8.
-std::size_t usable_memory(std::size_t machine, const std::filesystem::path& root);
-
-// Counts memory as taken, since the kernel would promise more than it has and kill the process
-// later. Fails as out of memory beyond `usable_memory`.
-void claim(std::size_t size);
-void unclaim(std::size_t size);
-MemoryInfo unclaimed();
 
 }  // namespace snug::host

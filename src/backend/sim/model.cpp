@@ -70,6 +70,14 @@ std::vector<Extent> Model::resolve(Address address, std::size_t size, std::optio
   return extents;
 }
 
+std::size_t Model::host_bytes(const std::vector<Extent>& extents) const {
+  std::size_t bytes = 0;
+  for (const Extent& extent : extents) {
+    if (pages.at(extent.page).on_host) bytes += extent.end - extent.begin;
+  }
+  return bytes;
+}
+
 void Model::require_unused(Span span) {
   for (const auto& queue : queues) {
     for (const Work& work : queue->work) {

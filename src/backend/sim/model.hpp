@@ -8,6 +8,7 @@
 #include <set>
 
 #include "backend/backend.hpp"
+#include "backend/sim/clock.hpp"
 #include "base/error.hpp"
 
 namespace snug::sim {
@@ -22,6 +23,7 @@ struct Options {
   bool stream_ids = true;
   bool device_events = true;  // Without them, only one can be under way, as with DeviceWaits.
   bool peer_access = true;
+  std::size_t host_capacity = max_bytes;  // For each device's host pages. Zero if it has none.
 };
 
 enum class Call : std::uint8_t {
@@ -75,6 +77,7 @@ struct Work {
   std::size_t size = 0;
   std::vector<Extent> extents;
   Points after;
+  Clock::Time ends_at{};
 };
 
 // A stream's work, which outlives its handle.
@@ -99,6 +102,7 @@ struct Outstanding {
   std::size_t pages = 0;
   std::size_t mappings = 0;
   std::size_t reserved_bytes = 0;
+  std::size_t host_page_bytes = 0;
 
   bool operator==(const Outstanding&) const = default;
 };
@@ -107,7 +111,8 @@ struct Outstanding {
 struct Page {
   std::size_t size = 0;
   int mappings = 0;
-  int handles = 1;                                                // One more for each import.
+  int handles = 1;  // One more for each import.
+  bool on_host = false;
   Outstanding* charged = nullptr;                                 // Its device's.
   std::map<std::size_t, std::array<std::byte, 4 * kib>> written;  // By offset; the rest reads zero.
 
@@ -182,12 +187,14 @@ struct Model {
   [[nodiscard]] std::optional<Origin> origin_of(Address address) const;
   // The physical memory behind some addresses. `device`, or else their own, must have access.
   std::vector<Extent> resolve(Address address, std::size_t size, std::optional<int> device = {});
+  [[nodiscard]] std::size_t host_bytes(const std::vector<Extent>& extents) const;
   void require_unused(Span span);
   // For a call that blocks, with no deadline, until the machine is idle.
   void note_wait_for_all();
 
   const Options options;
   DriverLock mutex;
+  Clock clock;
   std::array<std::uint64_t, call_kinds> calls{};
   std::vector<Injection> injections;
   std::vector<Call> failed;  // By an injection.

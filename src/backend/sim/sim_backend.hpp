@@ -41,9 +41,18 @@ class SimDevice final : public Device {
     model_.peers.emplace(index_, peer);
   }
 
-  // Queues a kernel that touches these bytes.
-  void launch(StreamHandle stream, Address address, std::size_t size) {
-    streams_.enqueue(stream, {address, size, memory().resolve(address, size)});
+  // Queues a kernel that touches these bytes. Each of its passes over a host page crosses the link.
+  void launch(StreamHandle stream, Address address, std::size_t size, std::size_t passes = 1) {
+    std::unique_lock lock(model_.mutex);
+    Work work{address, size, model_.resolve(address, size)};
+    const std::size_t on_host = model_.host_bytes(work.extents);
+    lock.unlock();
+    streams_.enqueue(stream, std::move(work), {.to_device = passes * on_host});
+  }
+
+  std::size_t host_bytes(Address address, std::size_t size) {
+    const std::scoped_lock lock(model_.mutex);
+    return model_.host_bytes(model_.resolve(address, size));
   }
 
   // Checks that these bytes were safe to hand to `stream` just now.
@@ -71,6 +80,7 @@ class SimBackend final : public Backend {
   [[nodiscard]] const char* name() const override { return "sim"; }
   [[nodiscard]] int device_count() const override { return model_.options.devices; }
   SimDevice& device(int index) override { return devices_.at(static_cast<std::size_t>(index)); }
+  [[nodiscard]] bool has_host_pages() const override { return true; }
   std::optional<Origin> origin_of(Address address) override {
     const std::scoped_lock lock(model_.mutex);
     return model_.origin_of(address);

@@ -98,12 +98,26 @@ PageHandle SimMemory::create_page(std::size_t size) {
   return new_page(size);
 }
 
-PageHandle SimMemory::new_page(std::size_t size) {
+PageHandle SimMemory::create_host_page(std::size_t size) {
+  if (model_.options.host_capacity == 0) return Memory::create_host_page(size);
+  const auto lock = model_.enter(Call::create_page);
+  require_granular(size);
+  if (size > model_.options.host_capacity - outstanding_.host_page_bytes)
+    fail(Cause::out_of_memory, "sim: host full");
+  return new_page(size, /*on_host=*/true);
+}
+
+PageHandle SimMemory::new_page(std::size_t size, bool on_host) {
   const PageHandle page{++model_.last_id};
-  model_.pages.emplace(page, Page{.size = size, .charged = &outstanding_});
+  const Page made{.size = size, .on_host = on_host, .charged = &outstanding_};
+  charge(model_.pages.emplace(page, made).first->second, Clock::making_host_page);
   ++outstanding_.pages;
-  outstanding_.page_bytes += size;
+  (on_host ? outstanding_.host_page_bytes : outstanding_.page_bytes) += size;
   return page;
+}
+
+void SimMemory::charge(const Page& page, Clock::Time per_mib_on_host) {
+  model_.clock.spend(Clock::page_call + Clock::cost(per_mib_on_host, page.on_host ? page.size : 0));
 }
 
 void SimMemory::release_page(PageHandle page, std::size_t size) {
@@ -115,8 +129,10 @@ void SimMemory::release_page(PageHandle page, std::size_t size) {
 
 void SimMemory::delete_page(PageHandle page) {
   const auto entry = model_.pages.extract(page);
-  entry.mapped().charged->page_bytes -= entry.mapped().size;
-  --entry.mapped().charged->pages;
+  const Page& gone = entry.mapped();
+  (gone.on_host ? gone.charged->host_page_bytes : gone.charged->page_bytes) -= gone.size;
+  --gone.charged->pages;
+  charge(gone, {});
 }
 
 // The descriptor holds the page's number, and so means something to this machine only.
@@ -149,6 +165,7 @@ void SimMemory::map(Address address, std::size_t size, PageHandle page) {
   model_.mappings.emplace(address, Mapping{.size = size, .page = page, .device = device_});
   ++outstanding_.mappings;
   ++mapped.mappings;
+  charge(mapped, Clock::mapping_host_page);
 }
 
 void SimMemory::set_access(Address address, std::size_t size) {
@@ -179,6 +196,7 @@ void SimMemory::unmap(Address address, std::size_t size) {
   const PageHandle page = whole_mapping(address, size).page;
   remove_mapping(address, size);
   --model_.pages.at(page).mappings;
+  charge(model_.pages.at(page), Clock::unmapping_host_page);
 }
 
 void SimMemory::remove_mapping(Address address, std::size_t size) {

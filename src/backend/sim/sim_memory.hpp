@@ -21,6 +21,9 @@ class SimMemory final : public Memory {
   void set_access(Address address, std::size_t size) override;
   void unmap(Address address, std::size_t size) override;
   void grant(Address address, std::size_t size, int peer) override;
+  PageHandle create_host_page(std::size_t size) override;
+  void release_host_page(PageHandle page, std::size_t size) override { release_page(page, size); }
+  std::size_t host_total() override { return model_.options.host_capacity; }
   int export_page(PageHandle page) override;
   PageHandle import_page(int descriptor, std::size_t size) override;
   bool wire(Address address, std::size_t size) override;
@@ -32,7 +35,8 @@ class SimMemory final : public Memory {
 
  private:
   void require_granular(std::size_t value);
-  PageHandle new_page(std::size_t size);
+  PageHandle new_page(std::size_t size, bool on_host = false);
+  void charge(const Page& page, Clock::Time per_mib_on_host);
   void delete_page(PageHandle page);
   Address plain_address(std::size_t size);
   Mapping& whole_mapping(Address address, std::size_t size, bool plain = false);

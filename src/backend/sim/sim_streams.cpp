@@ -30,10 +30,6 @@ bool has_reached(const Points& points) {
                              [](const auto& at) { return at.first->finished >= at.second; });
 }
 
-void reach(const Points& points) {
-  for (const auto& [queue, position] : points) queue->finish_up_to(position);
-}
-
 }  // namespace
 
 SimStreams::SimStreams(Model& model, int index)
@@ -143,9 +139,17 @@ bool SimStreams::query(EventHandle event) {
   return has_reached(points(event));
 }
 
+void SimStreams::wait_for(const Points& points) {
+  for (const auto& [queue, position] : points) {
+    if (position <= queue->finished) continue;
+    model_.clock.wait_until(queue->work.at(position - queue->finished - 1).ends_at);
+    queue->finish_up_to(position);
+  }
+}
+
 void SimStreams::block_until(const Points& points) {
   if (!has_reached(points)) ++model_.stalls;
-  reach(points);
+  wait_for(points);
 }
 
 void SimStreams::wait(EventHandle event) {
@@ -159,7 +163,7 @@ bool SimStreams::wait_until(EventHandle event, Deadline /*deadline*/) {
     return at.first->stalled && at.first->finished < at.second;
   };
   if (std::ranges::any_of(points(event), stalls)) return false;
-  reach(points(event));
+  wait_for(points(event));
   return true;
 }
 
@@ -185,10 +189,22 @@ void SimStreams::synchronize(StreamHandle stream) {
   block_until(end_of(queue(stream)));
 }
 
-void SimStreams::enqueue(StreamHandle stream, Work work) {
+std::chrono::nanoseconds SimStreams::clock() {
   const std::scoped_lock lock(model_.mutex);
-  work.after = queue(stream)->after;
-  queue(stream)->work.push_back(std::move(work));
+  return model_.clock.now();
+}
+
+void SimStreams::enqueue(StreamHandle stream, Work work, Traffic traffic) {
+  const std::scoped_lock lock(model_.mutex);
+  Queue& own = *queue(stream);
+  Clock& clock = model_.clock;
+  const Clock::Time start =
+      own.work.empty() ? clock.now() : std::max(clock.now(), own.work.back().ends_at);
+  work.ends_at = std::max({start + Clock::cost(Clock::on_device, work.size),
+                           clock.cross(Clock::Direction::to_host, start, traffic.to_host),
+                           clock.cross(Clock::Direction::to_device, start, traffic.to_device)});
+  work.after = own.after;
+  own.work.push_back(std::move(work));
 }
 
 bool SimStreams::may_start_next(StreamHandle stream) {

@@ -30,7 +30,14 @@ class SimStreams final : public Streams {
   void order_after(StreamHandle stream, EventHandle event) override;
   void synchronize(StreamHandle stream) override;
 
-  void enqueue(StreamHandle stream, Work work);
+  std::chrono::nanoseconds clock() override;
+
+  // What some work sends over the link.
+  struct Traffic {
+    std::size_t to_host = 0;
+    std::size_t to_device = 0;
+  };
+  void enqueue(StreamHandle stream, Work work, Traffic traffic = {0, 0});
   // Requires that no unfinished work touches `extents`, other than work that is ordered before what
   // `stream` gets next.
   void require_exclusive(StreamHandle stream, const std::vector<Extent>& extents);
@@ -50,6 +57,7 @@ class SimStreams final : public Streams {
   const std::shared_ptr<Queue>& queue(StreamHandle stream);
   Points& points(EventHandle event);
   Points all_work();
+  void wait_for(const Points& points);
   void block_until(const Points& points);
   void require_ordered(const Points& before, const std::vector<Extent>& extents);
 

@@ -3,8 +3,59 @@
 #include "base/fill.hpp"
 
 namespace snug::sim {
+namespace {
+
+constexpr std::size_t chunk_size = 4 * kib;
+
+// Visits the bytes of some extents that have ever been written, with their offset in the whole.
+template <typename Visit>
+void for_each_written(Model& model, const std::vector<Extent>& extents, const Visit& visit) {
+  std::size_t offset = 0;
+  for (const Extent& extent : extents) {
+    auto& written = model.pages.at(extent.page).written;
+    for (auto chunk = written.lower_bound(align_down(extent.begin, chunk_size));
+         chunk != written.end() && chunk->first < extent.end; ++chunk) {
+      const std::size_t begin = std::max(chunk->first, extent.begin);
+      const std::size_t end = std::min(chunk->first + chunk_size, extent.end);
+      visit(offset + (begin - extent.begin),
+            std::span(chunk->second).subspan(begin - chunk->first, end - begin));
+    }
+    offset += extent.end - extent.begin;
+  }
+}
+
+}  // namespace
+
+// Only what has been written takes host memory, so whole cards can be copied.
+void SimTransfers::copy_between_pages(Address to, Address from, std::size_t size,
+                                      StreamHandle stream) {
+  auto lock = model_.enter(Call::transfer);
+  Work reading{from, size, model_.resolve(from, size, device_)};
+  Work writing{to, size, model_.resolve(to, size, device_)};
+  for_each_written(model_, writing.extents, [](std::size_t /*offset*/, std::span<std::byte> bytes) {
+    std::ranges::fill(bytes, std::byte{});
+  });
+  for_each_written(model_, reading.extents, [&](std::size_t offset, std::span<std::byte> bytes) {
+    while (!bytes.empty()) {
+      const Extent place = model_.resolve(to + offset, 1, device_).front();
+      const std::size_t count = std::min(bytes.size(), chunk_size - (place.begin % chunk_size));
+      std::memcpy(&model_.pages.at(place.page).byte_at(place.begin), bytes.data(), count);
+      bytes = bytes.subspan(count);
+      offset += count;
+    }
+  });
+  const SimStreams::Traffic traffic{model_.host_bytes(writing.extents),
+                                    model_.host_bytes(reading.extents)};
+  lock.unlock();
+  streams_.enqueue(stream, std::move(reading), traffic);
+  streams_.enqueue(stream, std::move(writing));
+}
 
 void SimTransfers::copy(Address to, Address from, std::size_t size, StreamHandle stream) {
+  if (to >= max_bytes && from >= max_bytes) {
+    copy_between_pages(to, from, size, stream);
+    return;
+  }
   std::vector<std::byte> bytes(size);
   move(Direction::read, from, bytes, stream);
   move(Direction::write, to, bytes, stream);

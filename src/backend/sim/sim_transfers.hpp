@@ -21,6 +21,7 @@ class SimTransfers final : public Transfers {
   enum class Direction : std::uint8_t { read, write };
 
   void move(Direction direction, Address address, std::span<std::byte> bytes, StreamHandle stream);
+  void copy_between_pages(Address to, Address from, std::size_t size, StreamHandle stream);
   void note(const Hint& hint);
 
   Model& model_;

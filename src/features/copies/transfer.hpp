@@ -53,7 +53,10 @@ class Transfer {
     follow_previous_users(places);
     undo_on_failure(
         [&] {
-          enqueue(device_.transfers());
+          {
+            const spilling::Spilling::Pass pass(runtime_.spilling);
+            enqueue(device_.transfers());
+          }
           for (const Place& place : places) {
             if (route_.wait || place.heap == nullptr) continue;
             const HeapLock heap(*place.heap);

@@ -25,6 +25,7 @@ void Recording::start(std::string_view pattern, Creation creation) {
       [&] { runtime_.heaps.on_every_heap(stop_watching); });
   if (creation == Creation::at_once) recorder->flush();
   recorder_.swap(recorder);
+  on_ = true;
 }
 
 void Recording::finish() {
@@ -35,6 +36,7 @@ void Recording::finish() {
     if (!recorder_) return;
     runtime_.heaps.on_every_heap(stop_watching);
     recorder.swap(recorder_);
+    on_ = false;
   }
   recorder->finish();
   recorder->throw_error();

@@ -18,6 +18,7 @@ class Recording final : public Feature {
   // Throws the error that ended the recording early, if one did. These two need no recording.
   void finish();
   void mark_step();
+  [[nodiscard]] bool is_on() const { return on_.load(std::memory_order_relaxed); }
 
   void heap_started(LockedHeap& heap) override;
   void close() override;
@@ -25,6 +26,7 @@ class Recording final : public Feature {
  private:
   Runtime& runtime_;
   std::unique_ptr<Recorder> recorder_;  // Under the registry's lock.
+  std::atomic<bool> on_ = false;
 };
 
 }  // namespace snug::recording

@@ -27,21 +27,13 @@ Secret secret_of(const HeapLock& heap, void* pointer, const Secret& fresh) {
   return *secret;
 }
 
-// Visits the pages under a block, each with the address at which the block shows it. Returns the
-// reserved addresses around.
-template <typename Visit>
-Span for_each_page_under(const Block& block, Paged& paged, const Visit& visit) {
-  const Span span{block.address, block.size};
-  if (!block.loan) {
-    paged.pages().for_each(span, [&](const Page& page) { visit(page.address, page.address); });
-    return *std::ranges::find_if(paged.space().ranges(),
-                                 [&](const Range& range) { return range.contains(span); });
+// The reserved addresses around a block.
+Span range_around(Span block, const Paged& paged) {
+  if (const Alias* alias = paged.aliases().around(block.address)) {
+    return {alias->address, alias->size};
   }
-  const Alias& alias = *paged.aliases().around(block.address);
-  for (const Alias::View& view : alias.views) {
-    if (view.overlaps(span)) visit(view.address, view.home);
-  }
-  return {alias.address, alias.size};
+  return *std::ranges::find_if(paged.space().ranges(),
+                               [&](const Range& range) { return range.contains(block); });
 }
 
 }  // namespace
@@ -195,10 +187,11 @@ void Exporter::open(Client& client, const Question& question, HoldId hold) {
   Opening& opening = client.openings[hold] = {owner, &paged.pages(), {}, block->requested, {}};
   // The hold keeps the block from being reused, and the pins keep its pages where they are.
   heap->pending.users_of(block).holds.push_back({hold, nullptr});
-  opening.range = for_each_page_under(*block, paged, [&](Address shown_at, Address home) {
+  opening.range = range_around({block->address, block->size}, paged);
+  paged.for_each_page_under({block->address, block->size}, [&](const Page& page, Address shown_at) {
     Pinned& pinned = opening.pages.emplace_back();
-    const Page& page = opening.store->pin(home);
-    pinned = {{shown_at, page.size, page.serial}, home, page.handle};
+    opening.store->pin(page.address);
+    pinned = {{shown_at, page.size, page.serial}, page.address, page.handle};
   });
 }
 

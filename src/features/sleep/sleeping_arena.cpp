@@ -112,13 +112,14 @@ void SleepingArena::move_in(std::span<const SleepingArena> waking) {
     if (!moving(heap)) return true;
     mover_->finish();
     find(heap)->strategy->paged()->release_unused_in_sleep();
+    const std::size_t on_host = find(heap)->usage.host_room();
     const std::size_t free = heap.memory().info().free;
-    const std::size_t allowed = heap->limits.hard - heap->stats.held.all.current();
-    if (free < least_free || mover_->lacking() > std::min(allowed, free)) return false;
+    if (free + on_host < least_free || mover_->lacking() > heap->device_room(free) + on_host)
+      return false;
     const bool refused_before = !refusal.empty();
     if (granted([&] { mover_->move_in(to_address(copy)); }, refusal)) return true;
     mover_->undo_move_in();
-    if (refused_before) least_free = free + 1;
+    if (refused_before) least_free = free + on_host + 1;
     return false;
   };
   const auto attempt = [&] {
@@ -130,7 +131,7 @@ void SleepingArena::move_in(std::span<const SleepingArena> waking) {
   for (const SleepingArena& each : waking) {
     if (each.heap_ == heap_ && each.moving(heap)) size += each.mover_->lacking();
   }
-  if (reclaim(heap, Stage::last_round, size, attempt, &refusal)) return;
+  if (reclaim(heap, Stage::spill, size, attempt, &refusal)) return;
   least_free = 0;
   if (!fill()) out_of_memory(heap, {.size = size, .pool = pool_}, refusal);
 }

@@ -153,7 +153,7 @@ TagInfo SleepingPools::sum(std::string_view tag) {
     for (const auto& [pool, arena] : heap->arenas.pools) {
       if (arena.plan.tag != tag) continue;
       info.known = here = true;
-      info.held += arena.usage.held();
+      info.held += arena.usage.held() - arena.usage.spilled();
     }
     if (!here) continue;
     heap->live.table.for_each([&](const Block& block) {

@@ -102,6 +102,13 @@ Alias* Aliases::around(Address address) const {
   return address < alias.end() ? &alias : nullptr;
 }
 
+void Aliases::wake(const Alias& alias, Span loan) {
+  if (!pages_.may_have_dormant_views()) return;
+  for (const Alias::View& view : alias.views) {
+    if (view.overlaps(loan)) pages_.wake_view(view.home, view.address);
+  }
+}
+
 void Aliases::lend(Alias& alias) {
   std::erase_if(alias.uses, [&](Mark mark) { return shared_.order.passed(mark); });
   // Room for a mark from every loan, so that taking one back cannot fail.

@@ -45,6 +45,8 @@ class Aliases {
   // The alias that holds an address, or null.
   [[nodiscard]] Alias* around(Address address) const;
 
+  // Maps the views under a loan that a move has left dormant.
+  void wake(const Alias& alias, Span loan);
   void lend(Alias& alias);
   static void take_back(Alias& alias, Mark mark);
 

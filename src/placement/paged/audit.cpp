@@ -95,11 +95,15 @@ Audit audit(const FreeSpace& space, const PageStore& pages, const Aliases& alias
   Audit found{
       .active = totals[BlockState::live] + totals[BlockState::pending] + totals[BlockState::lent],
       .loans = verify_aliases(aliases, pages)};
-  for (const Page& page : pages.discarded()) found.add_piece(page.zone, page.size);
+  const auto count = [&](const Page& page) {
+    if (page.location == Location::device) found.add_piece(page.zone, page.size);
+    if (page.location == Location::host) found.spilled += page.size;
+  };
+  std::ranges::for_each(pages.discarded(), count);
   std::size_t backed = 0;
   for (const auto& [address, page] : pages.pages()) {
     backed += page.size;
-    if (page.location == Location::device) found.add_piece(page.zone, page.size);
+    count(page);
   }
   SNUG_CHECK(backed == found.active + totals[BlockState::free]);
   return found;

@@ -73,6 +73,7 @@ Block* Lender::lend_own(const Need& need) {
 Block* Lender::hand_over(Offer offer, const Need& need) {
   // From the top down, so that each part's hole is still the block that holds it.
   std::ranges::sort(offer.parts, std::greater{}, &Offer::Part::address);
+  aliases_.wake(*offer.alias, {offer.address, need.size});
   space_.reserve_loan(offer.parts.size());
   aliases_.lend(*offer.alias);
   ++shared_.usage.counts().loans;

@@ -18,6 +18,17 @@ std::vector<Span> cut_into_pages(const std::vector<Span>& spans, std::size_t byt
   return pages;
 }
 
+// Pages of one size can take each other's host memory.
+std::vector<Span> plan_for_moves(const Spot& spot, std::size_t bytes, std::size_t spare,
+                                 std::size_t size) {
+  const std::size_t rounded = (bytes + size - 1) / size * size;
+  if (spot.lacking.size() > 1 || rounded > bytes + spare || rounded > spot.gap.size) {
+    return cut_into_pages(spot.lacking, bytes, size);
+  }
+  const Address start = std::min(spot.lacking.front().address, spot.gap.end() - rounded);
+  return cut_into_pages({{start, rounded}}, rounded, size);
+}
+
 }  // namespace
 
 std::vector<Span> PageSizes::plan(const Need& need, const Spot& spot, std::size_t bytes,
@@ -27,6 +38,9 @@ std::vector<Span> PageSizes::plan(const Need& need, const Spot& spot, std::size_
       std::max(granularity, align_down(need.size / tuning::most_pages_per_block, granularity));
   if (need.zone == Zone::small || shared_.memory.traits().pages_are_cheap) {
     return cut_into_pages(spot.lacking, bytes, least);
+  }
+  if (shared_.usage.overflow_mode() == Overflow::Mode::open) {
+    return plan_for_moves(spot, bytes, spare, std::max(least, tuning::largest_page));
   }
   const Tick frees = shared_.order.now() - std::exchange(grown_at_, shared_.order.now());
   growths_in_a_row_ = frees <= tuning::frees_while_loading ? growths_in_a_row_ + 1 : 0;

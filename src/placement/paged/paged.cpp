@@ -80,11 +80,15 @@ std::size_t Paged::aim_for(const Need& need) const {
 Pressure Paged::pressure_of(const Need& need, std::size_t growth, const Bounds& bounds) {
   const std::size_t size = shared_.usage.held() + growth;
   if (size > shared_.budget.ceiling(growth)) return Pressure::at_any_price;
+  const std::size_t peak = shared_.budget.peak_with(need);
+  if (const Overflow::Mode mode = shared_.usage.overflow_mode(); mode != Overflow::Mode::closed) {
+    if (mode != Overflow::Mode::open || size > peak + (peak / tuning::spilling_slack_share))
+      return Pressure::at_any_price;
+  }
   if (size <= bounds.soft) return Pressure::none;
   if (affinity_.host_has_time(need)) return Pressure::at_any_price;
   // Left alone, the holes of buffers that are remade in turn merge, and hold the next ones. Loans
   // would scatter the buffers, and then each of them would need a loan.
-  const std::size_t peak = shared_.budget.peak_with(need);
   const std::size_t slack = peak / tuning::regrowth_slack_share;
   const bool rolls =
       need.size <= slack && size <= peak + slack && fit_.is_regrowth(need, shared_.order.now());
@@ -99,6 +103,33 @@ Block* Paged::take_at(Address address, const Need& need) {
     if (block->end() >= address + need.size) return space_.cut(first, address, need.size);
   }
   return nullptr;
+}
+
+void Paged::remove_views(Span span) {
+  std::vector<Span> viewed;
+  pages_.for_each(span, [&](const Page& page) {
+    if (!page.views.empty()) viewed.insert(viewed.begin(), page);
+  });
+  aliases_.remove_views(viewed);
+}
+
+void Paged::for_each_page_under(Span block,
+                                const std::function<void(const Page&, Address)>& visit) const {
+  if (const Alias* alias = aliases_.around(block.address)) {
+    for (const Alias::View& view : alias->views) {
+      if (view.overlaps(block)) visit(pages_.at(view.home), view.address);
+    }
+    return;
+  }
+  const auto& all = pages_.pages();
+  auto it = all.upper_bound(block.address);
+  if (it != all.begin() && std::prev(it)->second.overlaps(block)) --it;
+  for (; it != all.end() && it->first < block.end(); ++it) visit(it->second, it->first);
+}
+
+bool Paged::has_address(Address address) const {
+  const auto holds = [&](const Range& range) { return range.contains({address, 1}); };
+  return std::ranges::any_of(space_.ranges(), holds) || aliases_.around(address) != nullptr;
 }
 
 Patience Paged::patience(const Need& need) {

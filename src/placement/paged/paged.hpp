@@ -46,6 +46,14 @@ class Paged final : public Strategy {
 
   Paged* paged() override { return this; }
   void release_unused_in_sleep() { releaser_.release_unused_in_sleep(); }
+  void release_spilled() { releaser_.release_spilled(); }
+  // Removes all views of the pages in a span. No buffer or queued work may be using those.
+  void remove_views(Span span);
+  // Visits the pages under a block, each with the address at which the block shows it.
+  void for_each_page_under(Span block,
+                           const std::function<void(const Page&, Address)>& visit) const;
+  // Whether an address is in one of its ranges or aliases.
+  [[nodiscard]] bool has_address(Address address) const;
   PageStore& pages() { return pages_; }
   [[nodiscard]] const FreeSpace& space() const { return space_; }
   [[nodiscard]] const Aliases& aliases() const { return aliases_; }

@@ -55,6 +55,18 @@ void Releaser::release(std::size_t keep, Release how) {
   space_.stream_affine = false;
 }
 
+void Releaser::release_spilled() {
+  pages_.sweep();
+  const IdlePages::Found idle = find_idle({}, unlimited);
+  IdlePages::Found spilled;
+  for (std::size_t i = 0; i < idle.pages.size(); ++i) {
+    if (pages_.at(idle.pages[i].address).location != Location::host) continue;
+    spilled.pages.push_back(idle.pages[i]);
+    spilled.holes.push_back(idle.holes[i]);
+  }
+  release_pages(spilled);
+}
+
 void Releaser::release_unused_in_sleep() {
   if (shared_.usage.pinned()) return;
   for (TimelineId timeline = idle_timeline + 1; timeline < space_.timeline_count(); ++timeline) {

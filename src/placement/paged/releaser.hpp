@@ -22,6 +22,8 @@ class Releaser {
 
   // For an arena that is asleep, where no queued work can be using a free block, whatever its mark.
   void release_unused_in_sleep();
+  // Releases the idle pages that lie on the host.
+  void release_spilled();
   // As in Strategy.
   void release(std::size_t keep, Release how);
   void release_addresses();

@@ -1,0 +1,30 @@
+// Chooses which tiles move. Pure arithmetic.
+#pragma once
+
+#include "features/spilling/survey.hpp"
+
+namespace snug::spilling {
+
+struct Wish {
+  std::size_t room = 0;       // That the device has.
+  std::size_t room_left = 0;  // That it is to have afterwards.
+  std::size_t batch = 0;      // Tiles that are not wanted yet are fetched until so much comes in.
+  bool growing = false;       // The launch writes a new buffer, so more of those will follow.
+  bool spares_live = false;   // Only free memory makes way for a tile that is not wanted yet.
+};
+
+struct Plan {
+  [[nodiscard]] bool empty() const { return out.empty() && in.empty(); }
+
+  std::vector<const Tile*> out;
+  std::vector<const Tile*> in;
+};
+
+// The wanted tiles come in, and then those that will be used soonest. Those that will be used last
+// go out.
+Plan choose(const std::vector<Tile>& tiles, const Wish& wish);
+
+// The rest of the tile that would go out first, or zero.
+Time longest_rest(const std::vector<Tile>& tiles);
+
+}  // namespace snug::spilling

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "features/spilling/tuning.hpp"
+
+namespace snug::spilling {
+
+// The pauses between one buffer's uses, and what they say of its next use.
+class Rhythm {
+ public:
+  explicit Rhythm(Time born) : last_(born) {}
+
+  void note_use(Time now) {
+    const Time pause = now - std::exchange(last_, now);
+    if (!std::exchange(used_, true) || pause == 0) return;
+    // A run of like pauses takes two places, so that it pushes out no rarer ones.
+    if (!(is_steady() && alike(pause, pauses_[0])))
+      std::shift_right(pauses_.begin(), pauses_.end(), 1);
+    pauses_[0] = static_cast<std::uint32_t>(std::min<Time>(pause, ~std::uint32_t{0}));
+  }
+
+  [[nodiscard]] bool was_used() const { return used_; }
+  [[nodiscard]] Time last_use() const { return last_; }
+  [[nodiscard]] Time last_pause() const { return pauses_[0]; }
+  // Whether it is in a loop.
+  [[nodiscard]] bool is_steady() const { return pauses_[1] != 0 && alike(pauses_[0], pauses_[1]); }
+
+  // In launches from now. `round` is how long a buffer that is wanted now has been out of its loop.
+  // The job has then changed loops, and those of the others will resume a round after they stopped.
+  [[nodiscard]] Time rest(Time now, Time round) const {
+    const Time age = now - last_;
+    Time pause = expected_pause();
+    if (is_steady() && age > recent) pause = std::max(pause, round);
+    if (is_overdue(pause, age)) pause = least_pause_beyond(age);
+    return 1 + (pause == 0 ? rest_per_age * age : minus_or_zero(pause, age));
+  }
+
+ private:
+  static bool is_overdue(Time pause, Time age) {
+    return pause == 0 || age > pause + (pause / 4) + 1;
+  }
+  static bool alike(Time a, Time b) { return !is_overdue(std::min(a, b), std::max(a, b)); }
+
+  // The one that followed when the last pause last came.
+  [[nodiscard]] Time expected_pause() const {
+    if (pauses_[1] == 0) return pauses_[0];
+    for (std::size_t i = 1; i < pauses_.size(); ++i) {
+      if (alike(pauses_[i], pauses_[0])) return pauses_[i - 1];
+    }
+    return 0;
+  }
+
+  // Zero if it has never rested that long.
+  [[nodiscard]] Time least_pause_beyond(Time age) const {
+    Time least = 0;
+    for (const Time pause : pauses_) {
+      if (!is_overdue(pause, age) && (least == 0 || pause < least)) least = pause;
+    }
+    return least;
+  }
+
+  Time last_;
+  std::array<std::uint32_t, 16> pauses_{};  // Newest first, and zero for none.
+  bool used_ = false;
+};
+
+}  // namespace snug::spilling

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "features/spilling/spiller.hpp"
+
+namespace snug::spilling {
+
+// Lets an allocator's device addresses lie on host pages, and moves those as its work needs them.
+// It does nothing without the spill setting.
+class Spilling final : public Feature {
+ public:
+  // Held around each call that queues work on the allocator's memory, or asks the driver about it.
+  // No page moves meanwhile.
+  class Pass {
+   public:
+    // Fails if a move has left addresses unmapped, and they cannot be mapped now either.
+    explicit Pass(Spilling& spilling);
+    ~Pass();
+    Pass(const Pass&) = delete;
+    Pass& operator=(const Pass&) = delete;
+
+    // Before the call. It may wait for queued work, and move pages. It fails as the constructor
+    // does.
+    void announce(const Launch& launch);
+
+   private:
+    struct Trial : Streaming::Trial {
+      Spiller* spiller = nullptr;
+      Streaming::Duration start{};
+    };
+
+    void meet(Spiller& spiller, Spiller::Need need, const Launch& launch);
+
+    Spilling& spilling_;
+    std::optional<Trial> trial_;
+  };
+
+  Spilling(Runtime& runtime, Graphs& graphs, std::function<bool()> is_recording);
+
+  [[nodiscard]] bool is_on() const { return !spillers_.empty(); }
+  // For the one who holds a pass around every launch. True if it should announce this one.
+  bool count_launch();
+  // From now on, launches move no pages. The reason is a literal.
+  void forbid_moves(const char* reason) { outlook_.obstacle = reason; }
+  // The pages of the buffer at an address never move, since others have a way to their memory.
+  static void expose(LockedHeap& locked, Address address);
+
+  // As snug_make_resident.
+  void make_resident(int index, std::span<const Address> pointers);
+  // Sends pages to the host, for somebody who needs device memory. False if none went.
+  bool make_way(int index, std::size_t bytes);
+
+  void heap_started(LockedHeap& heap) override;
+  bool stop(std::optional<std::chrono::seconds> patience) override {
+    return worker_.stop(patience);
+  }
+  void close() override;
+
+ private:
+  // Null unless the device's heap has started.
+  [[nodiscard]] Spiller* spiller_of(int index) const;
+  template <typename Visit>
+  void for_each_spiller(const Visit& visit) const;
+  bool overflow(const Demand& demand);
+  // Runs a step in a standstill, unless one was late not long ago. An error goes to stderr.
+  void try_standstill(Spiller& spiller, const std::function<void(Standstill&)>& step);
+  void mend();
+  void release_old_spares();
+
+  Runtime& runtime_;
+  Traffic traffic_;
+  Outlook outlook_;
+  std::vector<std::unique_ptr<Spiller>> spillers_;  // By device. Set before its heap is reachable.
+  std::atomic<bool> torn_ = false;
+  Worker worker_{[this] { release_old_spares(); }};
+};
+
+}  // namespace snug::spilling

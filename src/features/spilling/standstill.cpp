@@ -1,0 +1,68 @@
+#include "features/spilling/standstill.hpp"
+
+namespace snug::spilling {
+
+bool Backoff::is_over() {
+  const std::scoped_lock lock(mutex_);
+  if (timeouts_ == 0) return true;
+  if (Deadline::clock::now() < until_) return false;
+  std::erase_if(late_, [](const auto& event) { return event->has_passed(); });
+  return late_.empty();
+}
+
+void Backoff::note_timeout(Graphs::Events late) {
+  const std::scoped_lock lock(mutex_);
+  // One long kernel needs no pause beyond its end.
+  const bool pauses = late.empty() || timeouts_ > 0;
+  timeouts_ = std::min(timeouts_ + 1, most_pause_doublings);
+  until_ = Deadline::clock::now() + (move_deadline * (pauses ? 1 << timeouts_ : 0));
+  late_ = std::move(late);
+}
+
+void Backoff::note_success() {
+  const std::scoped_lock lock(mutex_);
+  timeouts_ = 0;
+  late_.clear();
+}
+
+Standstill::Standstill(Traffic& traffic, LockedHeap& locked)
+    : heap(locked, std::defer_lock), traffic_(traffic) {
+  undo_on_failure([&] { state_ = stop(); }, [&] { traffic_.gate.open(); });
+  if (state_ != State::late) return;
+  traffic_.backoff.note_timeout();
+  if (heap.try_lock()) ++heap->stats.counts.moves_timed_out;
+}
+
+Standstill::State Standstill::stop() {
+  if (!closed_) return State::late;
+  {
+    std::unique_lock lock(traffic_.runtime.heaps.mutex(), std::defer_lock);
+    if (!lock_by(lock, deadline_)) return State::late;
+    std::optional<Graphs::Events> events = traffic_.graphs.cover_all_work(Blocking::no);
+    if (!events) return State::refused;
+    queued_ = std::move(*events);
+  }
+  return lock_by(heap, deadline_) ? State::stopped : State::late;
+}
+
+bool Standstill::wait() {
+  if (state_ != State::stopped) return state_ == State::quiet;
+  const auto passes = [&](const auto& event) { return event->wait_until(deadline_); };
+  if (planted("pages_move_under_queued_work") || std::ranges::all_of(queued_, passes)) {
+    state_ = State::quiet;
+    traffic_.backoff.note_success();
+    return true;
+  }
+  state_ = State::late;
+  ++heap->stats.counts.moves_timed_out;
+  traffic_.backoff.note_timeout(std::move(queued_));
+  return false;
+}
+
+Standstill::~Standstill() {
+  queued_.clear();
+  if (heap) heap.unlock();
+  if (closed_) traffic_.gate.open();
+}
+
+}  // namespace snug::spilling

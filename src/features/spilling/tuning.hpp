@@ -1,0 +1,61 @@
+// The numbers that steer spilling. None of them bears on correctness.
+#pragma once
+
+#include "placement/tuning.hpp"
+
+namespace snug::spilling {
+
+// Counted in launches.
+using Time = std::uint64_t;
+
+// ---- Waiting ----
+
+// A driver's queue holds about a thousand launches, and even large kernels take a few milliseconds.
+inline constexpr std::chrono::seconds move_deadline(3);
+inline constexpr unsigned most_pause_doublings = 8;
+// A launch goes unseen rather than wait longer for a heap, whose holder may be waiting for it.
+inline constexpr std::chrono::milliseconds looking_deadline(50);
+// A job that spills now and then keeps its host pages.
+inline constexpr std::chrono::seconds life_of_a_spare(10);
+
+// ---- Moves ----
+
+// Each move drains the device, and the first and last copies of it overlap with nothing.
+constexpr std::size_t batch_for(std::size_t held) {
+  return std::max(std::min(512 * mib, held / 4), held / 16);
+}
+// Copying this much free memory takes about as long as starting another copy.
+inline constexpr std::size_t least_hole = 256 * kib;
+// What is left free for the driver and for other libraries, in the driver's own margins.
+inline constexpr std::size_t margins_while_moving = 3;
+// When the driver refuses a call whose need is unknown, so much is sent out before each new try.
+inline constexpr std::array room_for_others{256 * mib, gib, 4 * gib};
+
+// ---- Foresight ----
+
+// A buffer with no rhythm is taken to rest for this many times as long as it has. That is the order
+// of a backward pass, which takes twice as long as the forward one.
+inline constexpr Time rest_per_age = 3;
+inline constexpr Time age_of_unseen = 1024;  // Of the buffers that were live when looking began.
+inline constexpr Time recent = 4;
+// A page is fetched ahead only in place of one that is needed this many times later.
+inline constexpr Time lead_of_a_prefetch = 2;
+inline constexpr std::size_t taken_per_launch = 16 * mib;  // Of free memory, as the job grows.
+inline constexpr std::size_t frees_remembered = 32;
+
+// ---- Use in place ----
+
+inline constexpr Time life_of_a_survey = 256;
+inline constexpr std::size_t least_priced = 64 * mib;  // A smaller move is mostly overhead.
+inline constexpr std::chrono::microseconds trial_overhead(100);
+inline constexpr std::size_t most_verdicts = 4096;
+
+// ---- Coming back ----
+
+// A step takes about as many launches as it has buffers, or more.
+inline constexpr Time least_calm = 128;
+// Memory that is short again within this many calms was needed for every step.
+inline constexpr Time calms_of_a_relapse = 16;
+inline constexpr Time launches_per_look_at_room = 1024;
+
+}  // namespace snug::spilling

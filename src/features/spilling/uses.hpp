@@ -1,0 +1,77 @@
+#pragma once
+
+#include "features/spilling/rhythm.hpp"
+#include "heap/heap.hpp"
+
+namespace snug::spilling {
+
+// Visits the home addresses of a live or pending block.
+template <typename Visit>
+void for_each_home(const Block& block, const Visit& visit) {
+  if (!block.loan) visit(Span{block.address, block.size});
+  for (const Block* part = block.loan ? block.after : nullptr; part != nullptr; part = part->next) {
+    visit(Span{part->address, part->size});
+  }
+}
+
+// How many of a block's bytes lie on the host.
+std::size_t spilled_bytes_of(const Block& block);
+
+// Which of a heap's buffers the launches name, and when. Under the heap's lock.
+class Uses {
+ public:
+  struct Buffer {
+    const Block* block = nullptr;
+    Rhythm rhythm;
+    std::size_t spilled = 0;  // As of `counted_at`.
+    std::uint64_t counted_at = 0;
+    std::uint64_t found_at = 0;
+  };
+
+  // What one launch names.
+  struct Named {
+    std::vector<Buffer*> buffers;  // Each once, in the launch's order.
+    // Programs get away with freeing a temporary just before the launch that reads it.
+    std::vector<Span> freed;
+    std::vector<const Arena*> graph_pools;
+  };
+
+  explicit Uses(Heap& heap) : heap_(heap) {}
+
+  // It observes the heap from `start` to `stop`, which closes the fast path.
+  void start();
+  void stop();
+
+  // Good until the next call, or any change to the heap.
+  const Named& find(const Launch& launch);
+  void note(const Named& named);
+  // Pages have moved.
+  void recount() { ++layout_; }
+  std::size_t spilled_bytes(Buffer& buffer) const;
+
+  [[nodiscard]] Time now() const { return now_; }
+  [[nodiscard]] const std::map<Address, Buffer>& buffers() const { return buffers_; }
+  [[nodiscard]] const std::map<PoolId, Rhythm>& graph_pools() const { return graph_pools_; }
+  // The most allocated bytes since this was last asked.
+  std::size_t take_peak() { return std::exchange(peak_, heap_.stats.allocated.all.current()); }
+
+ private:
+  [[nodiscard]] Observers::Key key() const { return {0, to_address(this)}; }
+  void observe(const HeapEvent& event);
+  void add(const Block& block, Time born);
+  void find_freed(Address word, Launch::Kind kind);
+
+  Heap& heap_;
+  Time now_ = age_of_unseen;
+  std::map<Address, Buffer> buffers_;
+  std::map<PoolId, Rhythm> graph_pools_;
+  Span bounds_;  // Of all buffers so far. Most words lie outside.
+  std::array<Span, frees_remembered> freed_{};
+  std::size_t frees_ = 0;
+  std::size_t peak_ = 0;
+  std::uint64_t layout_ = 1;
+  std::uint64_t searches_ = 0;
+  Named named_;
+};
+
+}  // namespace snug::spilling

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+#include "base/lock_by.hpp"
+
+namespace snug::spilling {
+
+// All calls that queue work pass through it, so that a move can stop them.
+class WorkGate {
+ public:
+  // Waits while another thread has it closed.
+  void enter() {
+    for (++inside_; closed_ && closer_ != std::this_thread::get_id(); ++inside_) {
+      --inside_;
+      closed_.wait(true);
+    }
+  }
+  void leave() { --inside_; }
+
+  // By a thread that is not inside. False, with the gate open, if others are at the deadline.
+  bool close(std::chrono::steady_clock::time_point deadline) {
+    if (!lock_by(closing_, deadline)) return false;
+    closer_ = std::this_thread::get_id();
+    closed_ = true;
+    if (comes_true_by(deadline, [&] { return inside_ == 0; })) return true;
+    open();
+    return false;
+  }
+  void open() {
+    closer_ = std::thread::id();
+    closed_ = false;
+    closed_.notify_all();
+    closing_.unlock();
+  }
+
+  [[nodiscard]] bool is_closed() const { return closed_; }
+
+ private:
+  std::atomic<int> inside_ = 0;
+  std::atomic<bool> closed_ = false;
+  std::atomic<std::thread::id> closer_;
+  std::mutex closing_;
+};
+
+}  // namespace snug::spilling

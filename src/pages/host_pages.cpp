@@ -1,0 +1,82 @@
+#include "pages/host_pages.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace snug {
+
+PageHandle HostPages::take(std::size_t size) {
+  const auto newest = std::ranges::find(spares_.rbegin(), spares_.rend(), size, &Entry::size);
+  if (newest != spares_.rend()) {
+    const auto spare = std::prev(newest.base());
+    by_handle_.emplace(spare->handle, spare);
+    used_.splice(used_.end(), spares_, spare);
+    return spare->handle;
+  }
+  while (total_ + size > limit_ && has_spares()) release_oldest_spare();
+  if (total_ + size > limit_) {
+    fail(Cause::out_of_memory, "the spill setting allows {} of host memory", format_size(limit_));
+  }
+  Entries fresh(1);
+  Entry& entry = fresh.front();
+  for (entry.size = size;; release_oldest_spare()) {
+    try {
+      entry.handle = memory_.create_host_page(size);
+      break;
+    } catch (const Failure& failure) {
+      if (failure.cause() != Cause::out_of_memory || !has_spares()) throw;
+    }
+  }
+  total_ += size;
+  spares_.splice(spares_.end(), fresh);
+  return take(size);
+}
+
+void HostPages::give(PageHandle page) {
+  const auto entry = by_handle_.extract(page).mapped();
+  entry->spare_since = Deadline::clock::now();
+  spares_.splice(spares_.end(), used_, entry);
+}
+
+Address HostPages::window(PageHandle page) {
+  Entry& entry = *by_handle_.at(page);
+  return entry.window.open(memory_, page, entry.size);
+}
+
+void HostPages::release_spares() {
+  while (has_spares()) release_oldest_spare();
+}
+
+void HostPages::release_oldest_spare() {
+  release(spares_.front());
+  total_ -= spares_.front().size;
+  spares_.pop_front();
+}
+
+void HostPages::release(Entry& entry) const {
+  entry.window.close(memory_);
+  memory_.release_host_page(entry.handle, entry.size);
+}
+
+HostPages::Entries HostPages::withdraw_spares(Deadline time) {
+  Entries old;
+  while (has_spares() && spares_.front().spare_since < time) {
+    withdrawn_ += spares_.front().size;
+    old.splice(old.end(), spares_, spares_.begin());
+  }
+  return old;
+}
+
+void HostPages::release_withdrawn(Entries& entries) const {
+  for (; !entries.empty(); entries.pop_front()) release(entries.front());
+}
+
+void HostPages::end_withdrawal(Entries& left) {
+  total_ -= std::exchange(withdrawn_, 0);
+  for (const Entry& entry : left) total_ += entry.size;
+  spares_.splice(spares_.begin(), left);
+}
+
+}  // namespace snug

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "pages/mapping.hpp"
+
+namespace snug {
+
+// The host pages of one heap. Making one takes ten times as long as copying it, so those that come
+// back are kept as spares. The limit covers the spares too.
+class HostPages {
+ public:
+  struct Entry {
+    PageHandle handle{};
+    std::size_t size = 0;
+    Window window;
+    Deadline spare_since;
+  };
+  using Entries = std::list<Entry>;
+
+  HostPages(Memory& memory, std::size_t limit) : memory_(memory), limit_(limit) {}
+
+  // Fails as out of memory at the limit.
+  PageHandle take(std::size_t size);
+  // Once it is mapped nowhere else. Cannot fail.
+  void give(PageHandle page);
+  // It stays open for as long as the page exists.
+  Address window(PageHandle page);
+
+  void release_spares();
+  // The same in three steps for the spares that came back before `time`. The second is slow and
+  // needs no lock. The third must follow, whether or not that fails.
+  Entries withdraw_spares(Deadline time);
+  void release_withdrawn(Entries& entries) const;
+  void end_withdrawal(Entries& left);
+
+  [[nodiscard]] bool has_spares() const { return !spares_.empty(); }
+
+ private:
+  void release_oldest_spare();
+  void release(Entry& entry) const;
+
+  Memory& memory_;
+  const std::size_t limit_;
+  std::size_t total_ = 0;
+  std::size_t withdrawn_ = 0;
+  Entries spares_;  // Oldest first.
+  Entries used_;
+  std::map<PageHandle, Entries::iterator> by_handle_;  // The used ones.
+};
+
+}  // namespace snug

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "backend/backend.hpp"
+
+namespace snug {
+
+// How far one address has come in showing a page. After a failure, either call may be made again.
+class PageMapping {
+ public:
+  template <typename Driver>
+  void show(const Driver& memory, Span span, PageHandle page) {
+    if (state_ == State::hidden) memory->map(span.address, span.size, page);
+    if (state_ == State::usable) return;
+    state_ = State::without_access;
+    memory->set_access(span.address, span.size);
+    state_ = State::usable;
+  }
+
+  template <typename Driver>
+  void hide(const Driver& memory, Span span) {
+    if (state_ != State::hidden) memory->unmap(span.address, span.size);
+    state_ = State::hidden;
+  }
+
+ private:
+  enum class State : std::uint8_t { hidden, without_access, usable };
+
+  State state_ = State::hidden;
+};
+
+// Addresses of a page's own, through which a copy reaches it while no buffer does.
+class Window {
+ public:
+  Address open(Memory& memory, PageHandle page, std::size_t size) {
+    if (span_.size == 0) span_ = {memory.reserve(size), size};
+    mapping_.show(&memory, span_, page);
+    return span_.address;
+  }
+
+  void close(Memory& memory) {
+    if (span_.size == 0) return;
+    mapping_.hide(&memory, span_);
+    memory.unreserve(span_.address, span_.size);
+    span_ = {};
+  }
+
+ private:
+  Span span_;
+  PageMapping mapping_;
+};
+
+}  // namespace snug
