@@ -23,6 +23,7 @@ snug_add_tests(snug_gpu_tests SERIAL LIBRARIES snug_core snugalloc snug_gpu_kern
 add_dependencies(snug_gpu_tests snug_gpu_neighbour)
 
 add_subdirectory(hooks)
+add_subdirectory(spilling)
 
 # Needs the headers of HIP's NVIDIA platform as Debian 12 has them.
 if(EXISTS ${SNUG_HIP_INCLUDE_DIR}/hip/nvidia_detail/nvidia_hip_runtime_api.h AND TARGET snug_hip)
