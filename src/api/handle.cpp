@@ -38,8 +38,12 @@ Handles::Handles(std::shared_ptr<Backend> backend, const Settings& settings)
 Handles& default_allocator() {
   if (Handles* handles = made.load(std::memory_order_acquire)) return *handles;
   const std::scoped_lock lock(making);
-  if (made == nullptr) made = new Handles(default_settings());
-  return *made;
+  if (made != nullptr) return *made;
+  auto* handles = new Handles(default_settings());
+  Instance& runtime = handles->runtime;
+  if (runtime.spilling.is_on() && runtime.backend->name() == std::string_view("cuda"))
+    spilling_allocator = &runtime;
+  return *(made = handles);
 }
 
 Handles* default_allocator_if_made() {

@@ -37,6 +37,8 @@ class Handles {
 Handles& default_allocator();
 // Null until then.
 Handles* default_allocator_if_made();
+// The same if it spills on cuda, and else null. Every launch asks.
+inline std::atomic<Instance*> spilling_allocator = nullptr;
 bool is_default_allocator(const Handles& handles);
 void configure_default_allocator(std::string_view settings);
 

@@ -100,4 +100,12 @@ bool DriverView::make_way(int device) {
   return released;
 }
 
+bool DriverView::spill_for_others(int device, std::size_t bytes) {
+  Instance* instance = usable_allocator();
+  if (instance == nullptr || !instance->spilling.is_on()) return false;
+  if (device == no_device) device = vendor->current().device;
+  return device >= 0 && device < instance->backend->device_count() &&
+         instance->spilling.make_way(device, bytes);
+}
+
 }  // namespace snug::hooks

@@ -50,6 +50,8 @@
   X(cuIpcCloseMemHandle, 6, close_ipc_handle) \
   X(cuMemCreate, 6, create_page) \
   X(cuMemRetainAllocationHandle, 6, retain_page) \
+  X(cuMemGetHandleForAddressRange, 6, get_range_handle) \
+  X(cuMulticastBindAddr, 6, bind_to_multicast) \
   X(cuMemRelease, 6, release_page) \
   X(cuMemMap, 6, map_page) \
   X(cuMemUnmap, 6, unmap_pages)
@@ -59,9 +61,9 @@
   X(cuArrayCreate_v2, 6, take_memory) \
   X(cuArray3DCreate_v2, 6, take_memory) \
   X(cuMipmappedArrayCreate, 6, take_memory) \
-  X(cuCtxCreate_v2, 6, take_memory) \
-  X(cuCtxCreate_v3, 6, take_memory) \
-  X(cuCtxCreate_v4, 6, take_memory) \
+  X(cuCtxCreate_v2, 6, create_context) \
+  X(cuCtxCreate_v3, 6, create_context) \
+  X(cuCtxCreate_v4, 6, create_context) \
   X(cuGreenCtxCreate, 6, take_memory) \
   X(cuGreenCtxStreamCreate, 6, take_memory) \
   X(cuMemSetAccess, 6, take_memory) \
@@ -76,15 +78,20 @@
   X(cuLibraryLoadFromFile, 8, take_memory) \
   X(cuLibraryGetModule, 6, take_memory) \
   X(cuKernelGetFunction, 6, take_memory) \
-  X(cuGraphInstantiate_v2, 6, take_memory) \
-  X(cuGraphInstantiateWithFlags, 6, take_memory) \
-  SNUG_PTSZ(X, cuGraphInstantiateWithParams, 6, take_memory) \
+  X(cuGraphInstantiate_v2, 6, instantiate_graph) \
+  X(cuGraphInstantiateWithFlags, 6, instantiate_graph) \
+  SNUG_PTSZ(X, cuGraphInstantiateWithParams, 6, instantiate_graph) \
+  X(cuGraphExecUpdate, 6, update_graph) \
+  X(cuGraphExecUpdate_v2, 6, update_graph) \
+  X(cuGraphExecDestroy, 6, destroy_graph) \
   SNUG_PTSZ(X, cuGraphUpload, 6, take_memory)
 
 #define SNUG_CUDA_COPY(X, name) \
   SNUG_PTDS(X, cuMemcpy##name##_v2, copy) SNUG_PTSZ(X, cuMemcpy##name##Async_v2, 6, copy)
 #define SNUG_CUDA_FILL(X, name) \
   SNUG_PTDS(X, cuMemset##name##_v2, fill) SNUG_PTSZ(X, cuMemset##name##Async, 6, fill)
+#define SNUG_CUDA_WORD(X, name) \
+  SNUG_PTSZ(X, cuStream##name, 6, other_work) SNUG_PTSZ(X, cuStream##name##_v2, 6, other_work)
 
 // All that makes a device touch memory.
 #define SNUG_CUDA_WORK_ENTRIES(X) \
@@ -113,7 +120,12 @@
   SNUG_CUDA_COPY(X, HtoD) SNUG_CUDA_COPY(X, DtoH) SNUG_CUDA_COPY(X, DtoD) \
   SNUG_CUDA_COPY(X, HtoA) SNUG_CUDA_COPY(X, AtoH) SNUG_CUDA_COPY(X, 2D) SNUG_CUDA_COPY(X, 3D) \
   SNUG_CUDA_FILL(X, D8) SNUG_CUDA_FILL(X, D16) SNUG_CUDA_FILL(X, D32) \
-  SNUG_CUDA_FILL(X, D2D8) SNUG_CUDA_FILL(X, D2D16) SNUG_CUDA_FILL(X, D2D32)
+  SNUG_CUDA_FILL(X, D2D8) SNUG_CUDA_FILL(X, D2D16) SNUG_CUDA_FILL(X, D2D32) \
+  SNUG_PTSZ(X, cuMemcpyWithAttributesAsync, 6, copy) \
+  SNUG_PTSZ(X, cuMemcpy3DWithAttributesAsync, 6, copy) \
+  SNUG_CUDA_WORD(X, WriteValue32) SNUG_CUDA_WORD(X, WriteValue64) \
+  SNUG_CUDA_WORD(X, WaitValue32) SNUG_CUDA_WORD(X, WaitValue64) SNUG_CUDA_WORD(X, BatchMemOp) \
+  SNUG_PTSZ(X, cuMemBatchDecompressAsync, 6, other_work)
 
 #define SNUG_HIP_ENTRIES(X) \
   X(hipMalloc, 6, allocate_plain) \

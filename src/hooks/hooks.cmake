@@ -16,6 +16,9 @@ add_library(snug_hooked_calls OBJECT
   hooks/known_streams.cpp
   hooks/libraries.cpp
   hooks/served_buffers.cpp
+  hooks/spilling/graph_words.cpp
+  hooks/spilling/kernel_words.cpp
+  hooks/spilling/launches.cpp
   hooks/summary.cpp)
 set_target_properties(snug_hooked_calls PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(snug_hooked_calls PRIVATE ${PROJECT_SOURCE_DIR}/include)

@@ -15,6 +15,11 @@ std::string describe_served(DriverView& view, int device) {
     text = fmt::format("the hooks served {} allocations; the heap had peak live {}, peak held {}",
                        account.allocations, format_size(heap->stats.live.all.peak()),
                        format_size(heap->stats.held.all.peak()));
+    const Stats& stats = heap->stats;
+    if (stats.spilled.peak() == 0) return;
+    text += fmt::format(", peak spilled {}; {} moves took {} to the host and {} back",
+                        format_size(stats.spilled.peak()), stats.counts.moves,
+                        format_size(stats.counts.moved_out), format_size(stats.counts.moved_in));
   });
   return text;
 }

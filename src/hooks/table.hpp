@@ -31,7 +31,7 @@ struct IpcHandle {
 
 #define SNUG_ENUMERATOR(symbol, arguments, hook) symbol,
 #define SNUG_NAME(symbol, arguments, hook) std::string_view(#symbol),
-enum class Entry : std::uint8_t {
+enum class Entry : std::uint16_t {
   SNUG_ENTRIES(SNUG_ENUMERATOR) SNUG_LOOKUP_ENTRIES(SNUG_ENUMERATOR)
 };
 inline constexpr std::array names{SNUG_ENTRIES(SNUG_NAME) SNUG_LOOKUP_ENTRIES(SNUG_NAME)};
@@ -51,7 +51,7 @@ constexpr Api api_of(Entry entry) {
 
 // It changes with the list of entries. Raise the first number when the table's layout does.
 inline constexpr std::uint64_t table_version = [] {
-  std::uint64_t hash = 1;
+  std::uint64_t hash = 2;
   for (const std::string_view name : names) {
     for (const char letter : name) hash = (hash * 131) + static_cast<unsigned char>(letter);
   }
@@ -69,6 +69,8 @@ struct Table {
   std::atomic<void* (*)(Entry)> hook_for = nullptr;
   // The program has got round the hooks for an essential call.
   std::atomic<bool> bypassed = false;
+  // It has looked up a call that may queue work, and has no hook.
+  std::atomic<bool> has_unknown_work = false;
   std::array<std::atomic<void*>, names.size()> real{};  // Null until the driver is found.
 };
 

@@ -93,5 +93,23 @@ TEST(CudaAbi, LayoutsMatchTheToolkit) {
   EXPECT_EQ(offsetof(Copy3d, width), offsetof(CUDA_MEMCPY3D, WidthInBytes));
 }
 
+TEST(CudaAbi, WhatSpillingUsesMatchesTheToolkit) {
+  EXPECT_EQ(attribute_host_node, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID);
+  EXPECT_EQ(location_host_node, CU_MEM_LOCATION_TYPE_HOST_NUMA);
+  EXPECT_EQ(memory_type_device, CU_MEMORYTYPE_DEVICE);
+  EXPECT_EQ(launch_buffer, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT);
+  EXPECT_EQ(launch_buffer_size, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT);
+  EXPECT_EQ(node_kernel, CU_GRAPH_NODE_TYPE_KERNEL);
+  EXPECT_EQ(node_copy, CU_GRAPH_NODE_TYPE_MEMCPY);
+  EXPECT_EQ(node_fill, CU_GRAPH_NODE_TYPE_MEMSET);
+  EXPECT_EQ(node_graph, CU_GRAPH_NODE_TYPE_GRAPH);
+  EXPECT_EQ(sizeof(KernelNode), sizeof(CUDA_KERNEL_NODE_PARAMS_v2));
+  EXPECT_EQ(offsetof(KernelNode, parameters), offsetof(CUDA_KERNEL_NODE_PARAMS_v2, kernelParams));
+  EXPECT_EQ(offsetof(KernelNode, kernel), offsetof(CUDA_KERNEL_NODE_PARAMS_v2, kern));
+  EXPECT_EQ(sizeof(FillNode), sizeof(CUDA_MEMSET_NODE_PARAMS));
+  EXPECT_EQ(offsetof(FillNode, to), offsetof(CUDA_MEMSET_NODE_PARAMS, dst));
+  EXPECT_EQ(offsetof(CUlaunchConfig, gridDimZ), 2 * sizeof(unsigned));
+}
+
 }  // namespace
 }  // namespace snug::cuda

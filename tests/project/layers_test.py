@@ -78,7 +78,7 @@ class Layers(unittest.TestCase):
         # The second passes the first's calls on to the driver.
         self.assertCountEqual(
             {name.split(".")[0] for name in callers},
-            ["src/pages/page_store", "src/runtime/tracked_memory"],
+            ["src/pages/mapping", "src/runtime/tracked_memory"],
         )
 
     def test_threads_that_run_side_by_side_are_where_threadsanitizer_sees_them(self):

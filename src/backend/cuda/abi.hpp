@@ -59,12 +59,19 @@ inline constexpr unsigned host_read_only = 8;
 inline constexpr int device_cpu = -1;
 inline constexpr int first_advice = 1;  // The rest follow in the order of snug::Advice.
 inline constexpr unsigned memory_type_host = 1;
+inline constexpr unsigned memory_type_device = 2;
 inline constexpr unsigned memory_type_unified = 4;
 inline constexpr int pointer_memory_type = 2;
 inline constexpr int pointer_is_managed = 8;
 inline constexpr int pointer_device = 9;
 inline constexpr int pointer_range_start = 11;
 inline constexpr int pointer_range_size = 12;
+inline constexpr std::uintptr_t launch_buffer = 1;
+inline constexpr std::uintptr_t launch_buffer_size = 2;
+inline constexpr int node_kernel = 0;
+inline constexpr int node_copy = 1;
+inline constexpr int node_fill = 2;
+inline constexpr int node_graph = 4;
 
 struct Location {
   int type = location_device;
@@ -103,6 +110,20 @@ struct Copy3d {
   std::size_t width = 0;
   std::size_t height = 0;
   std::size_t depth = 0;
+};
+
+struct KernelNode {
+  void* function = nullptr;
+  std::array<unsigned, 7> shape{};
+  void** parameters = nullptr;
+  void** extra = nullptr;
+  void* kernel = nullptr;
+  Context context = nullptr;
+};
+
+struct FillNode {
+  DevicePointer to = 0;
+  std::array<std::size_t, 4> shape{};
 };
 
 }  // namespace snug::cuda

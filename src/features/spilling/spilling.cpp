@@ -57,15 +57,17 @@ bool Spilling::count_launch() {
   return looking;
 }
 
-void Spilling::expose(LockedHeap& locked, Address address) {
+void Spilling::expose(LockedHeap& locked, Span bytes) {
   const HeapLock heap(locked);
-  const Block* block = heap->live.table.find_around(address);
-  const Span span = block != nullptr ? Span{block->address, block->size} : Span{address, 1};
+  const Block* block = heap->live.table.find_around(bytes.address);
   heap->arenas.for_each([&](Arena& arena) {
     Paged* paged = arena.strategy->paged();
     if (paged == nullptr) return;
-    paged->for_each_page_under(
-        span, [&](const Page& page, Address /*view*/) { paged->pages().expose(page.address); });
+    const auto fix = [&](const Page& page, Address /*view*/) {
+      paged->pages().expose(page.address);
+    };
+    paged->for_each_page_under(bytes, fix);
+    if (block != nullptr) paged->for_each_page_under({block->address, block->size}, fix);
   });
 }
 

@@ -41,8 +41,9 @@ class Spilling final : public Feature {
   bool count_launch();
   // From now on, launches move no pages. The reason is a literal.
   void forbid_moves(const char* reason) { outlook_.obstacle = reason; }
-  // The pages of the buffer at an address never move, since others have a way to their memory.
-  static void expose(LockedHeap& locked, Address address);
+  // Others have a way to the memory of these bytes, and maybe of the buffer that they start in. Its
+  // pages never move again.
+  static void expose(LockedHeap& locked, Span bytes);
 
   // As snug_make_resident.
   void make_resident(int index, std::span<const Address> pointers);

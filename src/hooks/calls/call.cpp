@@ -4,9 +4,15 @@
 
 namespace snug::hooks {
 
-bool Call::makes_way(int device) const {
+bool Call::makes_way(int device, std::size_t& steps) const {
   bool released = false;
-  report_on_failure([&] { released = view.make_way(device); });
+  for (; !released && steps <= spilling::room_for_others.size(); ++steps) {
+    report_on_failure([&] {
+      released = steps == 0
+                     ? view.make_way(device)
+                     : view.spill_for_others(device, spilling::room_for_others.at(steps - 1));
+    });
+  }
   if (released) view.vendor->take_back(out_of_memory);
   return released;
 }

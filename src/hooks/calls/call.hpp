@@ -17,14 +17,17 @@ struct Call {
     return call_driver(entry, arguments...);
   }
 
-  // The same, and once more if the driver lacked memory that a cache could give back.
+  // The same, and again if the driver lacked memory that a cache or a spill could give back.
   template <typename... Arguments>
   [[nodiscard]] Result pass_on_with_room(int device, Arguments... arguments) const {
-    const Result result = pass_on(arguments...);
-    return result == out_of_memory && makes_way(device) ? pass_on(arguments...) : result;
+    for (std::size_t steps = 0;;) {
+      const Result result = pass_on(arguments...);
+      if (result != out_of_memory || !makes_way(device, steps)) return result;
+    }
   }
   // After the driver has run out of memory on this device, or on any. True if it should try again.
-  [[nodiscard]] bool makes_way(int device) const;
+  // `steps` starts at zero, and counts what has been tried for this call.
+  [[nodiscard]] bool makes_way(int device, std::size_t& steps) const;
 
   // The handle that names the same stream in any call.
   [[nodiscard]] StreamHandle stream(StreamHandle given) const {

@@ -59,6 +59,10 @@ Result close_ipc_handle(const Call& call, Address address);
 Result create_page(const Call& call, Word* page, std::size_t size, const Properties* properties,
                    Word flags);
 Result retain_page(const Call& call, Word* page, Address address);
+Result get_range_handle(const Call& call, Word handle, Address address, std::size_t size, Word type,
+                        Word flags);
+Result bind_to_multicast(const Call& call, Word group, Word offset, Address address,
+                         std::size_t size, Word flags);
 Result release_page(const Call& call, Word page);
 Result map_page(const Call& call, Address address, std::size_t size, std::size_t offset, Word page,
                 Word flags);

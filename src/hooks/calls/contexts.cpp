@@ -1,6 +1,7 @@
 // Resets, and the peers that a program enables.
 #include "hooks/calls/calls.hpp"
 #include "hooks/cuda_vendor.hpp"
+#include "hooks/spilling/launches.hpp"
 
 namespace snug::hooks {
 namespace {
@@ -24,6 +25,7 @@ Result reset(const Call& call, int device, Arguments... arguments) {
   if (device < 0 || device >= std::min(count, max_devices)) return call.pass_on(arguments...);
 
   const std::scoped_lock lock(view.resetting.at(static_cast<std::size_t>(device)));
+  const StillPages still;
   view.streams.remove_all_of(device);
   view.served.expect_reset(device);
   bool idle = false;

@@ -1,6 +1,7 @@
 // The pages that other libraries map for themselves. They are only counted. One is forgotten before
 // the driver's call, after which another thread may get its handle or its address.
 #include "hooks/calls/calls.hpp"
+#include "hooks/spilling/launches.hpp"
 
 namespace snug::hooks {
 
@@ -16,9 +17,25 @@ Result create_page(const Call& call, Word* page, std::size_t size, const Propert
 }
 
 Result retain_page(const Call& call, Word* page, Address address) {
+  const StillPages still;
+  still.expose(address);
   const Result result = call.pass_on(page, address);
   if (result == success) call.view.outside.retain_page(*page);
   return result;
+}
+
+Result get_range_handle(const Call& call, Word handle, Address address, std::size_t size, Word type,
+                        Word flags) {
+  const StillPages still;
+  still.expose(address, size);
+  return call.pass_on(handle, address, size, type, flags);
+}
+
+Result bind_to_multicast(const Call& call, Word group, Word offset, Address address,
+                         std::size_t size, Word flags) {
+  const StillPages still;
+  still.expose(address, size);
+  return call.pass_on(group, offset, address, size, flags);
 }
 
 Result release_page(const Call& call, Word page) {

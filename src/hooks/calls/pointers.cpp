@@ -3,6 +3,7 @@
 #include "hooks/calls/calls.hpp"
 #include "hooks/cuda_vendor.hpp"
 #include "hooks/libraries.hpp"
+#include "hooks/spilling/launches.hpp"
 
 namespace snug::hooks {
 namespace {
@@ -10,8 +11,13 @@ namespace {
 // NOLINTNEXTLINE(performance-enum-size)
 enum PointerAttribute : int {
   its_context = 1,
+  its_type = cuda::pointer_memory_type,
+  device_pointer = 3,
+  host_pointer = 4,
+  peer_tokens = 5,
   synchronous_copies = 6,
   its_id = 7,
+  its_device = cuda::pointer_device,
   can_be_sent = 10,
   range_start = cuda::pointer_range_start,
   range_size = cuda::pointer_range_size,
@@ -85,10 +91,31 @@ bool answer(DriverView& view, const Described& buffer, int attribute, void* valu
   return true;
 }
 
+// A buffer is device memory wherever its pages lie. False if the driver's own answer stands.
+bool answer_as_device(const LockedHeap& heap, int attribute, void* value, Address address) {
+  if (value == nullptr) return false;
+  if (attribute == its_type) *static_cast<unsigned*>(value) = cuda::memory_type_device;
+  if (attribute == its_device) *static_cast<int*>(value) = heap.index();
+  if (attribute == device_pointer) *static_cast<Address*>(value) = address;
+  if (attribute == host_pointer) *static_cast<void**>(value) = nullptr;
+  return attribute == its_type || attribute == its_device || attribute == device_pointer;
+}
+
+// Null unless the address shows a host page.
+const LockedHeap* spiller_of(const StillPages& still, Address address) {
+  const LockedHeap* heap = still.heap_with(address);
+  if (heap == nullptr) return nullptr;
+  const std::optional<Origin> origin = heap->backend().origin_of(address);
+  return origin && origin->kind != Kind::device ? heap : nullptr;
+}
+
 }  // namespace
 
 Result get_address_range(const Call& call, Address* start, std::size_t* size, Address address) {
+  const StillPages still;
   const auto buffer = describe(call.view, address);
+  if (!buffer && still.heap_with(address) != nullptr && called_by_transport())
+    still.expose(address);
   if (!buffer) return call.pass_on(start, size, address);
   answer(call.view, *buffer, range_start, start);
   answer(call.view, *buffer, range_size, size);
@@ -96,6 +123,12 @@ Result get_address_range(const Call& call, Address* start, std::size_t* size, Ad
 }
 
 Result get_pointer_attribute(const Call& call, void* value, int attribute, Address address) {
+  const StillPages still;
+  if (attribute == peer_tokens) still.expose(address);
+  if (const LockedHeap* heap = spiller_of(still, address)) {
+    if (answer_as_device(*heap, attribute, value, address)) return success;
+    if (attribute == host_pointer) return call.refuse(invalid_value);
+  }
   const Result result = call.pass_on(value, attribute, address);
   if ((result != success && result != invalid_value) || !may_differ(call.view, attribute))
     return result;
@@ -105,7 +138,11 @@ Result get_pointer_attribute(const Call& call, void* value, int attribute, Addre
 
 Result get_pointer_attributes(const Call& call, unsigned count, const int* attributes,
                               void** values, Address address) {
+  const StillPages still;
   const Result result = call.pass_on(count, attributes, values, address);
+  if (const LockedHeap* heap = result == success ? spiller_of(still, address) : nullptr) {
+    for (unsigned i = 0; i < count; ++i) answer_as_device(*heap, attributes[i], values[i], address);
+  }
   const auto differs = [&](int attribute) { return may_differ(call.view, attribute); };
   if (result != success || std::ranges::none_of(std::span(attributes, count), differs))
     return result;
@@ -117,6 +154,9 @@ Result get_pointer_attributes(const Call& call, unsigned count, const int* attri
 
 // Mapped pages cannot have this one by themselves, but their whole context can.
 Result set_pointer_attribute(const Call& call, const void* value, int attribute, Address address) {
+  // Libraries set it before they register a buffer with a network card or a disk.
+  const StillPages still;
+  if (attribute == synchronous_copies) still.expose(address);
   const Result result = call.pass_on(value, attribute, address);
   Instance* allocator = call.view.usable_allocator();
   if (result != not_supported || attribute != synchronous_copies || allocator == nullptr)

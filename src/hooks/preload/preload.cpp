@@ -27,9 +27,23 @@ bool is_version_of(std::string_view symbol, std::string_view name) {
   return symbol.starts_with(name) && (symbol.size() == name.size() || symbol[name.size()] == '_');
 }
 
-// A free that got past the hooks would fail, and a capture could be broken.
+// By its name. A later driver may have such calls that this release does not know.
+bool may_queue_work(std::string_view name) {
+  constexpr std::array<std::string_view, 8> families{
+      "cuLaunch",      "cuGraphLaunch",     "cuMemcpy",      "cuMemset",
+      "cuStreamWrite", "cuStreamWaitValue", "cuStreamBatch", "cuMemBatch"};
+  const auto has_name = [&](std::string_view family) { return name.starts_with(family); };
+  return std::ranges::any_of(families, has_name) && !name.starts_with("cuLaunchHostFunc");
+}
+
+// A free that got past the hooks would fail, a capture could be broken, and a page could move under
+// a kernel.
 void note_unknown_version(const char* name, void* function) {
   const auto is_named = [&](std::string_view symbol) { return is_version_of(symbol, name); };
+  if (may_queue_work(name)) {
+    const bool first = function == next_dlsym()(loaded_driver(Api::cuda), name);
+    if (!first || std::ranges::none_of(names, is_named)) snug_hooks_table.has_unknown_work = true;
+  }
   if (std::ranges::none_of(essential_names, is_named)) return;
   // The first version, with its 32-bit addresses, is of no use on today's devices.
   if (function == next_dlsym()(loaded_driver(Api::cuda), name)) return;
