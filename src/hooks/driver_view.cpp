@@ -3,6 +3,7 @@
 #include "api/handle.hpp"
 #include "base/text.hpp"
 #include "hooks/cuda_vendor.hpp"
+#include "hooks/spilling/launches.hpp"
 #include "hooks/summary.hpp"
 #include "runtime/stream_watcher.hpp"
 
@@ -60,7 +61,9 @@ Instance* DriverView::find_allocator() {
   Handles* handles = default_allocator_if_made();
   if (handles == nullptr || refused_) return nullptr;
   if (handles->runtime.backend->name() != std::string_view(vendor->backend())) return nullptr;
-  return vendor->obstacle() == nullptr ? allocator_ = &handles->runtime : nullptr;
+  if (vendor->obstacle() != nullptr) return nullptr;
+  report_on_failure([&] { watch_launches(handles->runtime); });
+  return allocator_ = &handles->runtime;
 }
 
 void DriverView::start_allocator() {
@@ -103,6 +106,7 @@ bool DriverView::make_way(int device) {
 bool DriverView::spill_for_others(int device, std::size_t bytes) {
   Instance* instance = usable_allocator();
   if (instance == nullptr || !instance->spilling.is_on()) return false;
+  watch_launches(*instance);
   if (device == no_device) device = vendor->current().device;
   return device >= 0 && device < instance->backend->device_count() &&
          instance->spilling.make_way(device, bytes);

@@ -126,7 +126,7 @@ TEST(Finding, WhatTheDriverLacksIsNotFound) {
   expect(cuda::error_invalid_value, cuGetProcAddress_v2("cuInit", nullptr, 2000, 0, nullptr));
   // The hook library has a function of this name.
   for (void* handle : std::array<void*, 2>{driver_library(), RTLD_DEFAULT}) {
-    EXPECT_TRUE(dlsym(handle, "cuGraphLaunch") == nullptr && dlerror() != nullptr);
+    EXPECT_TRUE(dlsym(handle, "cuLaunchGridAsync") == nullptr && dlerror() != nullptr);
   }
 }
 

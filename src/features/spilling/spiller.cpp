@@ -49,7 +49,7 @@ void Spiller::check_host_pages() {
 }
 
 bool Spiller::moves_pages() const {
-  return outlook_.watched && outlook_.obstacle == nullptr && !memory_.has_peers();
+  return outlook_.watched && outlook_.obstacle() == nullptr && !memory_.has_peers();
 }
 
 bool Spiller::overflow(const Demand& demand) {
@@ -112,7 +112,7 @@ void Spiller::announce() {
     outlook_.on_first_spill();
   }
   const char* obstacle =
-      memory_.has_peers() ? "another device can reach them" : outlook_.obstacle.load();
+      memory_.has_peers() ? "another device can reach them" : outlook_.obstacle();
   if (obstacle == nullptr || std::exchange(obstacle_told_, true)) return;
   std::fprintf(stderr, "snugalloc: the spilled pages of %s stay where they are: %s\n",
                owner.label().c_str(), obstacle);

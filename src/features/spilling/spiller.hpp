@@ -9,9 +9,17 @@ namespace snug::spilling {
 
 // What all heaps of an allocator have to know of the program's work.
 struct Outlook {
+  // Gives the reason why launches must not move pages, or null. It takes no lock.
+  using Obstacle = const char* (*)();
+
+  [[nodiscard]] const char* obstacle() const {
+    const Obstacle find = find_obstacle;
+    return find != nullptr ? find() : nullptr;
+  }
+
   std::atomic<Time> launches = 0;
-  std::atomic<bool> watched = false;            // Every launch passes the gate.
-  std::atomic<const char*> obstacle = nullptr;  // Why launches must not move pages, if so.
+  std::atomic<bool> watched = false;  // Every launch passes the gate.
+  std::atomic<Obstacle> find_obstacle = nullptr;
   std::function<bool()> is_recording;
   std::function<void()> on_first_spill;
 };

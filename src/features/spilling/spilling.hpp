@@ -39,8 +39,12 @@ class Spilling final : public Feature {
   [[nodiscard]] bool is_on() const { return !spillers_.empty(); }
   // For the one who holds a pass around every launch. True if it should announce this one.
   bool count_launch();
-  // From now on, launches move no pages. The reason is a literal.
-  void forbid_moves(const char* reason) { outlook_.obstacle = reason; }
+  // For the same, before the first launch if it can.
+  void watch(Outlook::Obstacle find) {
+    if (outlook_.find_obstacle.load(std::memory_order_relaxed) != find)
+      outlook_.find_obstacle = find;
+    if (!outlook_.watched.load(std::memory_order_relaxed)) outlook_.watched = true;
+  }
   // Others have a way to the memory of these bytes, and maybe of the buffer that they start in. Its
   // pages never move again.
   static void expose(LockedHeap& locked, Span bytes);

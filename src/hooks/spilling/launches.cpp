@@ -30,6 +30,7 @@ constexpr auto forms = [] {
 constexpr std::size_t worth_a_move = mib;
 
 std::atomic<bool> has_own_context = false;
+std::atomic<bool> has_network = false;
 
 struct Readers {
   KernelWords kernels;
@@ -42,13 +43,13 @@ Readers& readers() {
   return *all;
 }
 
-const char* obstacle_to_moves(bool looking) {
+const char* obstacle_to_moves() {
   if (snug_hooks_table.bypassed || snug_hooks_table.has_unknown_work) {
     return "the program uses a call of the driver that this release does not know";
   }
   if (has_own_context) return "the program has made a CUDA context of its own";
   if (!readers().kernels.is_available()) return "moving them needs a driver for CUDA 12.4 or later";
-  if (looking && any_network_was_loaded()) return "MPI, UCX or libfabric may hand them to others";
+  if (has_network) return "MPI, UCX or libfabric may hand them to others";
   return nullptr;
 }
 
@@ -98,13 +99,22 @@ Result queue_while_spilling(Instance& allocator, Entry entry, const WorkWords& w
   try {
     spilling::Spilling::Pass pass(spilling);
     if (view == nullptr) return queue(words);
+    readers();
+    spilling.watch(obstacle_to_moves);
     const bool looking = spilling.count_launch();
-    if (const char* obstacle = obstacle_to_moves(looking)) spilling.forbid_moves(obstacle);
+    if (looking && any_network_was_loaded()) has_network = true;
     if (looking && !view->captures.any()) announce_work(pass, entry, words);
     return queue(words);
   } catch (const std::exception& error) {
     return view != nullptr ? Call{*view, entry}.refuse(error) : unknown_error;
   }
+}
+
+void watch_launches(Instance& allocator) {
+  if (&allocator != spilling_instance()) return;
+  readers();  // Not under a heap's lock, since it calls the loader.
+  if (any_network_was_loaded()) has_network = true;
+  allocator.spilling.watch(obstacle_to_moves);
 }
 
 void note_own_context() {

@@ -19,6 +19,8 @@ inline Instance* spilling_instance() {
 Result queue_while_spilling(Instance& allocator, Entry entry, const WorkWords& words,
                             Result (*queue)(const WorkWords&)) noexcept;
 
+// Tells the allocator, if it spills, that every launch will pass its gate.
+void watch_launches(Instance& allocator);
 // Before the driver makes one. No event of the heap's covers the work there.
 void note_own_context();
 // With a null graph, it is about to be destroyed.
