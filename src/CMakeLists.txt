@@ -170,6 +170,7 @@ if(SNUG_BUILD_CLI OR SNUG_BUILD_TESTS OR SNUG_BUILD_BENCHMARKS OR SNUG_BUILD_FUZ
     trace/formats/table.cpp
     trace/formats/table_formats.cpp
     trace/input.cpp
+    trace/launcher.cpp
     trace/player.cpp
     trace/read.cpp
     trace/replay.cpp

@@ -18,6 +18,7 @@ struct ReplayOptions {
   std::optional<std::string> backend;
   std::optional<std::string> strategy;
   std::optional<std::string> capacity;
+  std::optional<std::string> spill;
 };
 
 // Each returns the exit status, or throws.

@@ -68,6 +68,10 @@ int run(int argc, char** argv) {
       ->type_name("NAME");
   replay->add_option("--capacity", options.capacity, "Memory available, such as 16GiB")
       ->type_name("SIZE");
+  replay
+      ->add_option("--spill", options.spill,
+                   "Host memory for what does not fit, such as 8GiB, auto or off")
+      ->type_name("SIZE");
   replay->add_flag("--json", json, "Print one JSON object");
 
   CLI::App* fit = add_trace_command(

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <span>
 
 #include "base/text.hpp"
@@ -15,6 +16,13 @@ Settings settings_for(const ReplayOptions& options) {
   Settings settings = settings_from_environment();
   if (options.backend) settings.backend = lowercase(*options.backend);
   if (options.strategy) settings.strategy = parse_strategy(*options.strategy);
+  if (options.spill) {
+    if (options.spill->find(',') != std::string::npos) {
+      fail(Cause::invalid_argument, "--spill takes one size, such as 8GiB, and got {}",
+           quote(*options.spill));
+    }
+    settings = parse_settings("spill:" + *options.spill, settings);
+  }
   return settings;
 }
 
@@ -32,16 +40,32 @@ std::unique_ptr<Instance> open_runtime(const Settings& settings,
   return runtime;
 }
 
+// The columns that only a replay with spilling has. A row of several steps has their mean time.
+std::string spilling_columns(const Replay& result, std::size_t first, std::size_t count) {
+  std::string text;
+  if (result.peaks.spilled > 0) {
+    const auto row = std::span(result.steps).subspan(first, count);
+    text = fmt::format(" {:>11}", format_size(std::ranges::max(row, {}, &Peaks::spilled).spilled));
+  }
+  if (result.step_seconds.empty()) return text;
+  const auto row = std::span(result.step_seconds).subspan(first, count);
+  const double mean = std::accumulate(row.begin(), row.end(), 0.0) / static_cast<double>(count);
+  return text + fmt::format(" {:>9.1f} ms", 1000 * mean);
+}
+
 void print_chart(const Replay& result) {
   constexpr std::size_t most_rows = 20;
   constexpr double width = 48;
   const std::size_t steps = result.steps.size();
-  if (steps < 2 || result.peaks.held == 0) return;
+  const std::size_t most = std::max(result.peaks.held, result.peaks.live);
+  if (steps < 2 || most == 0) return;
   const auto cells = [&](std::size_t bytes) {
     return static_cast<std::size_t>(
-        std::lround(width * static_cast<double>(bytes) / static_cast<double>(result.peaks.held)));
+        std::lround(width * static_cast<double>(bytes) / static_cast<double>(most)));
   };
-  fmt::print("{:>11} {:>11} {:>11}  # live  . held\n", "step", "peak live", "peak held");
+  fmt::print("{:>11} {:>11} {:>11}{}{}  # live  . held\n", "step", "peak live", "peak held",
+             result.peaks.spilled > 0 ? "     spilled" : "",
+             result.step_seconds.empty() ? "" : "    simulated");
   const std::size_t per_row = (steps + most_rows - 1) / most_rows;
   for (std::size_t first = 0; first < steps; first += per_row) {
     const auto row = std::span(result.steps).subspan(first, std::min(per_row, steps - first));
@@ -49,8 +73,9 @@ void print_chart(const Replay& result) {
     const std::size_t held = std::ranges::max(row, {}, &Peaks::held).held;
     const std::string label = row.size() == 1 ? fmt::format("{}", first + 1)
                                               : fmt::format("{}-{}", first + 1, first + row.size());
-    fmt::print("{:>11} {:>11} {:>11}  {:.<{}}\n", label, format_size(live), format_size(held),
-               std::string(cells(live), '#'), cells(held));
+    fmt::print("{:>11} {:>11} {:>11}{}  {:.<{}}\n", label, format_size(live), format_size(held),
+               spilling_columns(result, first, row.size()), std::string(cells(live), '#'),
+               cells(held));
   }
   fmt::print("\n");
 }
@@ -67,6 +92,16 @@ void print_replay(const Trace& trace, const Replay& result, const std::string& p
   print_held("peak held", peaks.held);
   if (result.peak_by_driver != peaks.held) print_held("by the driver", result.peak_by_driver);
   if (const auto recorded = trace.peak_held()) print_held("as recorded", *recorded);
+  if (peaks.spilled > 0 || trace.peak_spilled() > 0) print_held("peak spilled", peaks.spilled);
+  if (trace.peak_spilled() > 0) print_held("as recorded", trace.peak_spilled());
+  if (result.moves > 0) {
+    fmt::print("moves         {}, with {} to the device and {} to the host\n", result.moves,
+               format_size(result.moved.in), format_size(result.moved.out));
+  }
+  if (const std::vector<double>& steps = result.step_seconds; !steps.empty()) {
+    fmt::print("simulated     {:.3f} s for {} launches\n",
+               std::accumulate(steps.begin(), steps.end(), 0.0), trace.launches.size());
+  }
   fmt::print("driver calls  {}\n", result.driver_calls);
   if (!trace.failures.empty()) {
     fmt::print(
@@ -92,9 +127,14 @@ int run_replay(const TraceOptions& source, const ReplayOptions& options, bool js
                 {"peak_live_bytes", result.peaks.live},
                 {"peak_held_bytes", result.peaks.held},
                 {"peak_held_by_driver_bytes", result.peak_by_driver},
+                {"peak_spilled_bytes", result.peaks.spilled},
+                {"moves", result.moves},
+                {"moved_in_bytes", result.moved.in},
+                {"moved_out_bytes", result.moved.out},
                 {"driver_calls", result.driver_calls},
                 {"out_of_memory", result.out_of_memory.has_value()},
                 {"recorded_peak_held_bytes", or_null(trace.peak_held())}};
+    if (!result.step_seconds.empty()) object["simulated_step_seconds"] = result.step_seconds;
     add_source(object, trace);
     print_json(object);
   } else {

@@ -112,6 +112,25 @@ bool TraceBuilder::use(Id id, Id stream) {
   return true;
 }
 
+bool TraceBuilder::touch(Id id) {
+  if (live_.find(id) == nullptr) return false;
+  touched_.push_back(id);
+  return true;
+}
+
+// A launch is only a hint, so it may name a buffer that sleeps.
+void TraceBuilder::launch(Launch::Kind kind, std::uint32_t kernel) {
+  TraceLaunch launch{.after = trace_.events.size(), .kernel = kernel, .kind = kind};
+  for (const Id id : touched_) {
+    const Live* found = live_.find(id);
+    if (found == nullptr || (found->pool != nullptr && found->pool->asleep)) continue;
+    trace_.launched_slots.push_back(found->event.slot);
+    ++launch.buffers;
+  }
+  touched_.clear();
+  trace_.launches.push_back(launch);
+}
+
 std::optional<std::size_t> TraceBuilder::size_of(Id id) const {
   const Live* found = live_.find(id);
   return found == nullptr ? std::nullopt : std::optional(found->event.size);
@@ -205,6 +224,12 @@ void TraceBuilder::set_held(std::size_t bytes) {
   }
 }
 
+void TraceBuilder::set_spilled(std::size_t bytes) {
+  if (bytes != (trace_.spilled.empty() ? 0 : trace_.spilled.back().value)) {
+    trace_.spilled.push_back({trace_.events.size(), bytes});
+  }
+}
+
 void TraceBuilder::push(const TraceEvent& event) {
   if (++count_ > limits::events) [[unlikely]] {
     snug::fail(Cause::invalid_argument, "a trace may have at most {} events", limits::events);
@@ -258,6 +283,9 @@ Trace TraceBuilder::finish() && {
   const std::size_t shift = trace_.events_before = before_.size();
   trace_.events.insert(trace_.events.begin(), before_.begin(), before_.end());
   for (auto& level : trace_.held) level.after += shift;
+  for (auto& level : trace_.spilled) level.after += shift;
+  for (auto& move : trace_.moves) move.after += shift;
+  for (TraceLaunch& launch : trace_.launches) launch.after += shift;
   for (auto& level : trace_.seconds) level.after += shift;
   for (FailedRequest& failure : trace_.failures) failure.after += shift;
   add_up_live(trace_);

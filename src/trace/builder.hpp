@@ -32,6 +32,7 @@ class TraceBuilder {
   // These are false, and do nothing, if the id is not live.
   [[nodiscard]] bool free(Id id, Id stream, Manner manner = {});
   [[nodiscard]] bool use(Id id, Id stream);
+  [[nodiscard]] bool touch(Id id);  // The next launch names the buffer.
   [[nodiscard]] std::optional<std::size_t> size_of(Id id) const;
 
   // For files that name buffers by address, may start late, and may lack events. An allocation at
@@ -43,6 +44,8 @@ class TraceBuilder {
 
   void step();
   void trim(std::size_t keep);
+  void launch(Launch::Kind kind, std::uint32_t kernel);
+  void move(Moved moved) { trace_.moves.push_back({trace_.events.size(), moved}); }
   // The builder fills in the position, the request and the live bytes.
   void fail(const Buffer& request, FailedRequest failure);
 
@@ -57,6 +60,7 @@ class TraceBuilder {
   // These hold for the events that follow.
   void set_time(double seconds);
   void set_held(std::size_t bytes);
+  void set_spilled(std::size_t bytes);
   void set_capacity(std::size_t bytes) { trace_.capacity = bytes; }
   void warn(std::string warning) { trace_.warnings.push_back(std::move(warning)); }
 
@@ -90,6 +94,7 @@ class TraceBuilder {
 
   Trace trace_;
   std::vector<TraceEvent> before_;
+  std::vector<Id> touched_;
   IdTable<Live> live_;
   IdTable<bool> met_;
   std::vector<std::uint32_t> vacant_;

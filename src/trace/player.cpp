@@ -21,6 +21,7 @@ Player::Player(const Trace& trace, Instance& runtime)
       next_(trace.events.begin()),
       buffers_(trace.slots),
       pools_(trace.pools.size(), no_pool) {
+  if (runtime.spilling.is_on() && !trace.launches.empty()) launcher_.emplace(trace, runtime);
   const std::size_t count = std::min(trace.streams, limits::replayed_streams);
   streams_.reserve(count);
   undo_on_failure(
@@ -34,6 +35,7 @@ Player::Player(const Trace& trace, Instance& runtime)
 }
 
 Player::~Player() {
+  launcher_.reset();
   report_on_failure([&] {
     for (void* buffer : buffers_) allocator_.free(buffer, nullptr);
     for (std::uint32_t index = 0; index < pools_.size(); ++index) release_pool(index);
@@ -54,9 +56,12 @@ void Player::play_next() {
     case Action::allocate:
     case Action::restore:
       buffers_[event.slot] = allocate(event);
+      if (launcher_)
+        launcher_->note_buffer(event.slot, {to_address(buffers_[event.slot]), event.size});
       break;
     case Action::free: {
       void*& buffer = buffers_[event.slot];
+      if (SimulatedKernels* queued = kernels()) queued->order_before(stream(event.stream));
       if (!event.manner.device_synced || !allocator_.try_free_device_synced(buffer)) {
         allocator_.free(buffer, stream(event.stream));
       }

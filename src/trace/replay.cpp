@@ -10,24 +10,41 @@ namespace {
 // Takes the figures of a replay as it goes.
 class Meter {
  public:
-  explicit Meter(LockedHeap& allocator)
-      : allocator_(allocator), free_at_start_(allocator.memory().info().free) {}
+  explicit Meter(Player& player)
+      : allocator_(player.allocator()),
+        kernels_(player.kernels()),
+        free_at_start_(allocator_.memory().info().free) {
+    if (kernels_ != nullptr) step_began_ = kernels_->finish();
+  }
 
   void after(const TraceEvent& event, std::size_t played) {
     if (event.action == Action::allocate) ++result_.allocations;
+    after_call(played);
     if (event.action == Action::step) end_step();
+  }
+
+  void after_call(std::size_t played) {
+    in_step_ = true;
     if (HeapLock(allocator_)->stats.counts.driver_calls != result_.driver_calls) note_held(played);
   }
 
   void end_step() {
     const Stats stats = allocator_.stats();
-    result_.steps.push_back({stats.live.all.peak(), stats.held.all.peak()});
+    result_.steps.push_back({stats.live.all.peak(), stats.held.all.peak(), stats.spilled.peak()});
     result_.peaks.live = std::max(result_.peaks.live, result_.steps.back().live);
     result_.peaks.held = std::max(result_.peaks.held, result_.steps.back().held);
+    result_.peaks.spilled = std::max(result_.peaks.spilled, result_.steps.back().spilled);
     result_.driver_calls = stats.counts.driver_calls;
+    result_.moves = stats.counts.moves;
+    result_.moved = {stats.counts.moved_in, stats.counts.moved_out};
     HeapLock(allocator_)->stats.reset_peaks();
+    in_step_ = false;
+    if (kernels_ == nullptr) return;
+    const auto began = std::exchange(step_began_, kernels_->finish());
+    result_.step_seconds.push_back(std::chrono::duration<double>(step_began_ - began).count());
   }
 
+  [[nodiscard]] bool in_step() const { return in_step_; }
   Replay& result() { return result_; }
 
  private:
@@ -43,7 +60,10 @@ class Meter {
   }
 
   LockedHeap& allocator_;
+  SimulatedKernels* const kernels_;
   const std::size_t free_at_start_;
+  std::chrono::nanoseconds step_began_{};
+  bool in_step_ = true;
   Replay result_;
 };
 
@@ -52,10 +72,14 @@ class Meter {
 Replay replay(const Trace& trace, Instance& runtime, const Progress& progress) {
   constexpr std::size_t events_per_notice = 4096;
   Player player(trace, runtime);
-  Meter meter(player.allocator());
+  Meter meter(player);
   Replay& result = meter.result();
+  const auto launch_all_due = [&] {
+    while (player.launch_next()) meter.after_call(player.played());
+  };
   try {
     for (const TraceEvent& event : trace.events) {
+      launch_all_due();
       player.play_next();
       meter.after(event, player.played());
       if (progress && player.played() % events_per_notice == 0) {
@@ -63,13 +87,12 @@ Replay replay(const Trace& trace, Instance& runtime, const Progress& progress) {
                  static_cast<double>(player.played()) / static_cast<double>(trace.events.size()));
       }
     }
+    launch_all_due();
   } catch (const Failure& failure) {
     if (failure.cause() != Cause::out_of_memory) throw;
     result.out_of_memory = failure.what();
   }
-  if (result.out_of_memory || trace.events.empty() || trace.events.back().action != Action::step) {
-    meter.end_step();
-  }
+  if (result.out_of_memory || meter.in_step()) meter.end_step();
   return std::move(result);
 }
 

@@ -18,6 +18,10 @@ std::optional<std::size_t> Trace::peak_held() const {
   return std::ranges::max(held, {}, &Level<std::size_t>::value).value;
 }
 
+std::size_t Trace::peak_spilled() const {
+  return spilled.empty() ? 0 : std::ranges::max(spilled, {}, &Level<std::size_t>::value).value;
+}
+
 TraceDevice TraceDevice::parse(std::string_view name) {
   const std::string text = lowercase(trimmed(name));
   if (text == "cpu") return {text, 0};

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/settings.hpp"
+#include "core/launch.hpp"
 #include "core/request.hpp"
 #include "trace/stacks.hpp"
 
@@ -78,6 +79,22 @@ struct FailedRequest {
   std::optional<std::size_t> held;
   std::optional<std::size_t> device_free;
   std::optional<std::size_t> limit;
+  std::size_t spilled = 0;
+  std::size_t spill_limit = 0;  // Zero if spilling was off.
+};
+
+// Work that the recorded job queued. It is not among the events.
+struct TraceLaunch {
+  std::size_t after = 0;    // This many events.
+  std::size_t buffers = 0;  // It names the next so many of `Trace::launched_slots`.
+  std::uint32_t kernel = 0;
+  Launch::Kind kind = Launch::Kind::kernel;
+};
+
+// Bytes that were copied to the device, and to the host.
+struct Moved {
+  std::size_t in = 0;
+  std::size_t out = 0;
 };
 
 struct TraceDevice {
@@ -96,7 +113,7 @@ struct DeviceActivity {
   std::size_t failures = 0;
 };
 
-// Checked on reading: every free or use follows its buffer's allocation.
+// Checked on reading: every free, use or launch follows its buffer's allocation.
 struct Trace {
   std::string format;       // A key for programs, such as "pytorch_snapshot".
   std::string format_name;  // For people, such as "PyTorch snapshot".
@@ -111,6 +128,8 @@ struct Trace {
   std::vector<Site> sites{1};
   std::vector<TracePool> pools{1};  // Pool 0 is no pool.
   Stacks stacks;
+  std::deque<TraceLaunch> launches;
+  std::deque<std::uint32_t> launched_slots;
 
   std::uint64_t allocations = 0;
   std::size_t events_before = 0;  // The first events restore what was live before the trace.
@@ -121,11 +140,14 @@ struct Trace {
 
   // Of the recorded job, where the file tells.
   std::vector<Level<std::size_t>> held;
-  std::vector<Level<double>> seconds;  // Since the first event, a millisecond or more apart.
+  std::vector<Level<std::size_t>> spilled;  // Empty if nothing ever was.
+  std::vector<Level<Moved>> moves;          // Each is one batch.
+  std::vector<Level<double>> seconds;       // Since the first event, a millisecond or more apart.
   std::vector<FailedRequest> failures;
   std::optional<std::size_t> capacity;  // The whole of the device's memory.
 
   [[nodiscard]] std::optional<std::size_t> peak_held() const;
+  [[nodiscard]] std::size_t peak_spilled() const;
 };
 
 }  // namespace snug

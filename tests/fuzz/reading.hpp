@@ -48,13 +48,23 @@ inline Trace read_bytes(std::string bytes) {
 
 inline void check_events(const Trace& trace) {
   std::vector<bool> live(trace.slots);
-  for (const TraceEvent& event : trace.events) {
+  auto launch = trace.launches.begin();
+  auto slot = trace.launched_slots.begin();
+  const auto check_launches = [&](std::size_t played) {
+    for (; launch != trace.launches.end() && launch->after == played; ++launch) {
+      for (std::size_t i = 0; i < launch->buffers; ++i) SNUG_CHECK(live.at(*slot++));
+    }
+  };
+  for (std::size_t played = 0; const TraceEvent& event : trace.events) {
+    check_launches(played++);
     SNUG_CHECK(event.site < trace.sites.size() && event.stream < trace.streams);
     if (event.action == Action::use) SNUG_CHECK(live.at(event.slot));
     if (!event.adds_buffer() && event.action != Action::free) continue;
     SNUG_CHECK(live.at(event.slot) != event.adds_buffer());
     live[event.slot] = event.adds_buffer();
   }
+  check_launches(trace.events.size());
+  SNUG_CHECK(launch == trace.launches.end() && slot == trace.launched_slots.end());
   for (const Site& site : trace.sites) {
     SNUG_CHECK(site.stack < trace.stacks.size() && site.pool < trace.pools.size());
   }

@@ -11,8 +11,8 @@ namespace {
 
 using recording::Type;
 
-std::string whole_recording() {
-  return bytes_of_file("tests/trace/fixtures/version1.snug");
+std::string whole_recording(int version = 1) {
+  return bytes_of_file(fmt::format("tests/trace/fixtures/version{}.snug", version));
 }
 
 Trace read_recorded_bytes(std::string bytes) {
@@ -45,12 +45,12 @@ std::string one_record(Type type, Fields... fields) {
 }
 
 // With heap 0 defined, and the records from byte 26 on.
-std::string recording_of(const std::string& records) {
+std::string recording_of(const std::string& records, int version = 1) {
   std::string chunk =
       std::string(recording::chunk_header_size, '\0') + one_record(Type::heap) + records;
   recording::seal_chunk(chunk.data(), chunk.size() - recording::chunk_header_size,
                         recording::file_header_size);
-  return whole_recording().substr(0, recording::file_header_size) + chunk;
+  return whole_recording(version).substr(0, recording::file_header_size) + chunk;
 }
 
 TEST(RecordingDamage, TheChecksumIsTheUsualOne) {
@@ -59,10 +59,11 @@ TEST(RecordingDamage, TheChecksumIsTheUsualOne) {
 }
 
 TEST(RecordingDamage, ACutAnywhereKeepsEveryWholeEvent) {
-  const std::string whole = whole_recording();
-  ASSERT_GT(whole.size(), 300);
-  for (std::size_t size = 1; size < whole.size(); ++size) {
-    expect_cut_at(read_recorded_bytes(whole.substr(0, size)), whole, size);
+  for (const std::string& whole : {whole_recording(1), whole_recording(2)}) {
+    ASSERT_GT(whole.size(), 300);
+    for (std::size_t size = 1; size < whole.size(); ++size) {
+      expect_cut_at(read_recorded_bytes(whole.substr(0, size)), whole, size);
+    }
   }
 }
 
@@ -94,10 +95,10 @@ TEST(RecordingDamage, NoMissingChunkGoesUnnoticed) {
 
 TEST(RecordingDamage, ErrorsNameTheByteAndTheCause) {
   std::string newer = whole_recording();
-  newer[8] = 2;
+  newer[8] = 3;
   const std::string buffer = one_record(Type::allocate, 0, 0, 5);
   const std::vector<std::pair<std::string, const char*>> cases{
-      {newer, "byte 8: the recording has version 2 of the format"},
+      {newer, "byte 8: the recording has version 3 of the format"},
       {whole_recording() + "more", "goes on after its end"},
       {recording_of(one_record(Type::end) + buffer), "byte 28: the recording is corrupt: the file"},
       {recording_of(one_record(Type::free)),
@@ -111,6 +112,10 @@ TEST(RecordingDamage, ErrorsNameTheByteAndTheCause) {
       {recording_of(one_record(Type::allocate, 0, 0, 5, 1, 0, 0, 31)), "no alignment of 2^31"},
       {recording_of(one_record(Type::sleep)), "no pool 0"},
       {recording_of(one_record(Type::pool, 0, 1, 0, 9)), "a text runs past"},
+      {recording_of(one_record(Type::launch, 0, 0, 0, 33), 2), "names 0x10, where no buffer"},
+      {recording_of(buffer + one_record(Type::touch, 0, 1, 3), 2), "names 0x1, where no buffer"},
+      {recording_of(one_record(Type::launch, 0, 0, tib), 2), "no kernel 1099511627776"},
+      {recording_of(one_record(Type::moved, 4), 2), "heap 4 was never defined"},
       {recording_of("\3\1\x80"), "a number is unfinished"},
       {recording_of("\3\12" + std::string(9, '\xff') + "\2"), "more than 64 bits"},
       {recording_of("\3\5\1"), "runs past the end of its chunk"},
@@ -129,6 +134,24 @@ TEST(RecordingDamage, WhatALaterReleaseAddsIsSkipped) {
       one_record(Type::allocate, 0, 0, 5, 1, 0, 64, 0, 123, 456) + one_record(Type::end, 7)));
   EXPECT_EQ(trace.peak_live, 5);
   EXPECT_EQ(trace.warnings, std::vector<std::string>());
+}
+
+TEST(RecordingDamage, Version1KnowsNothingOfSpilling) {
+  const Trace trace = read_recorded_bytes(recording_of(
+      one_record(Type::allocate, 0, 0, 5) + one_record(Type::launch, 9, 0, 0, 33) +
+      one_record(Type::spilled, 0, 5) + one_record(Type::free) + one_record(Type::end)));
+  EXPECT_TRUE(trace.launches.empty() && trace.spilled.empty());
+}
+
+TEST(RecordingDamage, ALaunchLeavesOutBuffersThatSleepOrAreGone) {
+  const Trace trace = read_recorded_bytes(recording_of(
+      one_record(Type::allocate, 0, 0, 5) + one_record(Type::touch, 0, 1) + one_record(Type::free) +
+          one_record(Type::allocate, 0, 2, 5, 1, 1) + one_record(Type::sleep, 0, 1) +
+          one_record(Type::launch, 0, 77, 0, 1, 0, 123),
+      2));
+  ASSERT_EQ(trace.launches.size(), 1);
+  EXPECT_EQ(trace.launches[0].buffers, 0);
+  EXPECT_EQ(trace.launches[0].kind, Launch::Kind::kernel);
 }
 
 TEST(RecordingDamage, SleepCannotMakeASmallFileVast) {

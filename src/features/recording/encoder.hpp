@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 #include <utility>
 
 #include "features/recording/format.hpp"
@@ -13,10 +14,12 @@ class Encoder {
  public:
   // For a record of the time and one other, with up to two texts.
   static constexpr std::size_t room_needed = (2 * max_text_size) + 256;
+  static constexpr std::size_t longest_list = 128;
+  static_assert(10 * longest_list <= 2 * max_text_size, "a list has the room of two texts");
 
   Encoder(char* place, std::uint64_t& last_address) : next_(place), last_address_(last_address) {}
 
-  // Each field is a number or a text.
+  // Each field is a number or a text. The last may be a list of addresses.
   template <typename... Fields>
   void record(Type type, const Fields&... fields) {
     *next_++ = static_cast<char>(type);
@@ -54,6 +57,11 @@ class Encoder {
     text = text.substr(0, std::min(text.find('\0'), max_text_size));
     put(text.size());
     next_ = std::ranges::copy(text, next_).out;
+  }
+
+  // Each is written plus one, since a zero ends the list.
+  void put(std::span<const std::uint64_t> addresses) {
+    for (const std::uint64_t each : addresses) put(address(each) + 1);
   }
 
   char* next_;

@@ -10,7 +10,11 @@ namespace snug::recording {
 
 inline constexpr std::string_view magic = "\x89SNUGREC";
 // Only for what an older reader could not skip. New records, fields and flags leave it as it is.
-inline constexpr std::uint32_t version = 1;
+inline constexpr std::uint32_t first_version = 1;
+// Live bytes may exceed held ones, and further records take part in the chain of addresses. Only
+// an allocator that may spill writes it, so that older releases can read all other files.
+inline constexpr std::uint32_t spilling_version = 2;
+inline constexpr std::uint32_t latest_version = spilling_version;
 inline constexpr std::size_t file_header_size = 12;
 
 // The length of the records, their checksum, and `header_check`. Without the last, a damaged
@@ -38,6 +42,11 @@ enum class Type : std::uint8_t {
   release = 15,
   sleep = 16,
   wake = 17,
+  // From `spilling_version` on.
+  spilled = 18,
+  moved = 19,
+  touch = 20,
+  launch = 21,
 };
 
 // Of a buffer's records.

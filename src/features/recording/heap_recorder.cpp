@@ -34,7 +34,7 @@ class HeapRecorder {
         id_((static_cast<std::uint64_t>(heap.owner.index()) * kinds.size()) +
             static_cast<std::uint64_t>(heap.owner.kind())) {}
 
-  void operator()(const HeapEvent& event) const noexcept {
+  void operator()(const HeapEvent& event) noexcept {
     const Request& request = event.request;
     switch (event.change) {
       case Change::allocated:
@@ -52,6 +52,20 @@ class HeapRecorder {
       case Change::held:
         add(Type::held, event.bytes);
         break;
+      case Change::spilled:
+        add(Type::spilled, event.bytes);
+        break;
+      case Change::moved:
+        add(Type::moved, event.bytes, event.bytes_out);
+        break;
+      case Change::touched:
+        if (touched_count_ == touched_.size()) add(Type::touch, take_touched());
+        touched_.at(touched_count_++) = event.block->address;
+        break;
+      case Change::launched:
+        add(Type::launch, static_cast<std::uint64_t>(event.launch->kind), event.launch->kernel,
+            take_touched());
+        break;
       case Change::trimmed:
         // Like a step, it means nothing before the first allocation, and may come any number of
         // times.
@@ -60,7 +74,7 @@ class HeapRecorder {
       case Change::refused:
         add(Type::failure, request.size, request.stream.id + 1, request.pool, flags_of(request),
             alignment_of(request), heap_.stats.held.all.current(), event.bytes,
-            heap_.limits.hard + 1);
+            heap_.limits.hard + 1, heap_.stats.spilled.current(), heap_.overflow.limit);
         // The process may be about to die of it.
         recorder_.flush();
         break;
@@ -85,6 +99,7 @@ class HeapRecorder {
   // `blocks` are the live ones, in order.
   void add_state(const std::vector<const Block*>& blocks) const noexcept {
     add(Type::held, heap_.stats.held.all.current());
+    if (heap_.stats.spilled.current() > 0) add(Type::spilled, heap_.stats.spilled.current());
     for (const auto& [pool, arena] : heap_.arenas.pools) {
       add_pool(arena.plan);
       if (arena.usage.pin == Pin::addresses) add(Type::capture, pool);
@@ -130,9 +145,16 @@ class HeapRecorder {
         std::string_view(name_of(plan.strategy)), std::string_view(plan.tag));
   }
 
+  std::span<const std::uint64_t> take_touched() {
+    return std::span(touched_).first(std::exchange(touched_count_, 0));
+  }
+
   Recorder& recorder_;
   Heap& heap_;
   const std::uint64_t id_;
+  // The buffers of the next launch, which share its record.
+  std::array<std::uint64_t, Encoder::longest_list> touched_{};
+  std::size_t touched_count_ = 0;
 };
 
 }  // namespace

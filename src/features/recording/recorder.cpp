@@ -17,8 +17,11 @@ constexpr std::chrono::milliseconds flush_period(10);
 
 }  // namespace
 
-Recorder::Recorder(std::string_view pattern, const char* backend)
-    : pattern_(absolute_pattern(pattern)), backend_(backend), worker_([this] { flush(); }) {
+Recorder::Recorder(std::string_view pattern, const char* backend, std::uint32_t version)
+    : pattern_(absolute_pattern(pattern)),
+      backend_(backend),
+      version_(version),
+      worker_([this] { flush(); }) {
   check_path(path_of(pattern_));
   listen(*this);
 }
@@ -38,7 +41,7 @@ void Recorder::open() {
 void Recorder::open_file(Earlier earlier) {
   file_ = File(path_of(pattern_), earlier);
   char* const first = leaving_.data();
-  store_word(std::ranges::copy(magic, first).out, version);
+  store_word(std::ranges::copy(magic, first).out, version_);
   char* const chunk = first + file_header_size;
   std::uint64_t no_address = 0;
   Encoder encoder(chunk + chunk_header_size, no_address);

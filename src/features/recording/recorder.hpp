@@ -18,7 +18,7 @@ namespace snug::recording {
 class Recorder final : private ProcessListener {
  public:
   // Checks the path. There is no file until `open` or the first `flush`.
-  Recorder(std::string_view pattern, const char* backend);
+  Recorder(std::string_view pattern, const char* backend, std::uint32_t version);
   ~Recorder();
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
@@ -87,6 +87,7 @@ class Recorder final : private ProcessListener {
 
   const std::string pattern_;
   const char* const backend_;
+  const std::uint32_t version_;
   const std::chrono::system_clock::time_point began_ = std::chrono::system_clock::now();
   std::atomic<State> state_ = State::waiting;
   bool inherited_ = false;

@@ -40,6 +40,7 @@ class Reader {
     std::size_t total = 0;
     std::string strategy;
     std::size_t held = 0;
+    std::size_t spilled = 0;
     // Null until it is used: asking for a heap's statistics is enough to start it.
     TraceBuilder* builder = nullptr;
     std::optional<std::uint64_t> time;  // As its builder knows it.
@@ -78,10 +79,20 @@ class Reader {
       case Type::wake:
         take_pool(type, fields);
         break;
+      case Type::spilled:
+      case Type::moved:
+        if (may_spill()) take_spilling(type, fields);
+        break;
+      case Type::touch:
+      case Type::launch:
+        if (may_spill()) take_launch(type, fields);
+        break;
       default:  // The start, which a replay does not need, or a record of a later release.
         break;
     }
   }
+
+  [[nodiscard]] bool may_spill() const { return records_.version() >= spilling_version; }
 
   void define_heap(Fields& fields) {
     const std::uint64_t number = fields.number();
@@ -112,6 +123,7 @@ class Reader {
       heap.builder = &traces_.device(heap.device);
       if (heap.total > 0) heap.builder->set_capacity(heap.total);
       heap.builder->set_held(heap.held);
+      heap.builder->set_spilled(heap.spilled);
     }
     if (std::exchange(heap.time, time_) != time_) {
       heap.builder->set_time(static_cast<double>(time_) / 1e6);
@@ -172,6 +184,34 @@ class Reader {
     type == Type::held ? builder_of(heap).set_held(bytes) : builder_of(heap).trim(bytes);
   }
 
+  void take_spilling(Type type, Fields& fields) {
+    RecordedHeap& heap = heap_of(fields);
+    const std::size_t bytes = std::min(fields.number(), max_bytes);
+    if (type == Type::moved) {
+      builder_of(heap).move({.in = bytes, .out = std::min(fields.number(), max_bytes)});
+      return;
+    }
+    heap.spilled = bytes;
+    if (heap.builder != nullptr) builder_of(heap).set_spilled(bytes);
+  }
+
+  void take_launch(Type type, Fields& fields) {
+    TraceBuilder& builder = builder_of(heap_of(fields));
+    const std::uint64_t kind = type == Type::launch ? fields.number() : 0;
+    const std::uint64_t kernel = type == Type::launch ? fields.number() : 0;
+    if (!std::in_range<std::uint32_t>(kernel)) fields.reject("there can be no kernel {}", kernel);
+    while (const std::uint64_t item = fields.number()) {
+      address_ += unfold(item - 1);
+      if (!builder.touch(address_)) {
+        fields.reject("a launch names {:#x}, where no buffer is live", address_);
+      }
+    }
+    if (type == Type::touch) return;
+    const bool known = kind <= static_cast<std::uint64_t>(Launch::Kind::graph);
+    builder.launch(known ? static_cast<Launch::Kind>(kind) : Launch::Kind::kernel,
+                   static_cast<std::uint32_t>(kernel));
+  }
+
   void take_failure(Fields& fields) {
     TraceBuilder& builder = builder_of(heap_of(fields));
     TraceBuilder::Buffer request = request_of(fields);
@@ -180,6 +220,10 @@ class Reader {
     failure.held = fields.number();
     failure.device_free = fields.number();
     if (const std::uint64_t limit = fields.number(); limit != 0) failure.limit = limit - 1;
+    if (may_spill()) {
+      failure.spilled = std::min(fields.number(), max_bytes);
+      failure.spill_limit = std::min(fields.number(), max_bytes);
+    }
     builder.fail(request, failure);
   }
 

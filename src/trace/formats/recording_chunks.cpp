@@ -8,13 +8,13 @@ Records::Records(Input& input) : input_(input) {
   const std::string_view header = input_.peek(file_header_size);
   cut_ = header.size() < file_header_size;
   if (cut_) return;
-  const std::uint32_t found = load_word(&header[magic.size()]);
-  if (found == 0) input_.reject_at(magic.size(), "the recording is corrupt: its version is 0");
-  if (found > version) {
+  version_ = load_word(&header[magic.size()]);
+  if (version_ == 0) input_.reject_at(magic.size(), "the recording is corrupt: its version is 0");
+  if (version_ > latest_version) {
     input_.reject_at(magic.size(),
                      "the recording has version {} of the format, and snugalloc {} reads up to "
                      "version {}; upgrade snugalloc",
-                     found, SNUG_VERSION, version);
+                     version_, SNUG_VERSION, latest_version);
   }
   input_.skip(file_header_size);
   offset_ = input_.offset();

@@ -64,12 +64,14 @@ class Records {
   std::optional<Record> next();
   // Where the last whole record ends.
   [[nodiscard]] std::size_t offset() const { return offset_; }
+  [[nodiscard]] std::uint32_t version() const { return version_; }
 
  private:
   bool next_chunk();
   void salvage(std::size_t size, const char* what);
 
   Input& input_;
+  std::uint32_t version_ = first_version;
   std::string_view chunk_;  // What is left of it.
   std::size_t offset_ = 0;
   bool cut_ = false;  // This chunk is the last, and not whole.
