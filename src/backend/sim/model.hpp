@@ -99,7 +99,7 @@ struct Queue {
 // What a device has given out and not got back.
 struct Outstanding {
   std::size_t page_bytes = 0;
-  std::size_t pages = 0;
+  std::size_t pages = 0;  // Without host pages.
   std::size_t mappings = 0;
   std::size_t reserved_bytes = 0;
   std::size_t host_page_bytes = 0;

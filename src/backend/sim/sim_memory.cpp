@@ -111,8 +111,10 @@ PageHandle SimMemory::new_page(std::size_t size, bool on_host) {
   const PageHandle page{++model_.last_id};
   const Page made{.size = size, .on_host = on_host, .charged = &outstanding_};
   charge(model_.pages.emplace(page, made).first->second, Clock::making_host_page);
-  ++outstanding_.pages;
+  if (!on_host) ++outstanding_.pages;
   (on_host ? outstanding_.host_page_bytes : outstanding_.page_bytes) += size;
+  peaks_.page_bytes = std::max(peaks_.page_bytes, outstanding_.page_bytes);
+  peaks_.host_page_bytes = std::max(peaks_.host_page_bytes, outstanding_.host_page_bytes);
   return page;
 }
 
@@ -131,7 +133,7 @@ void SimMemory::delete_page(PageHandle page) {
   const auto entry = model_.pages.extract(page);
   const Page& gone = entry.mapped();
   (gone.on_host ? gone.charged->host_page_bytes : gone.charged->page_bytes) -= gone.size;
-  --gone.charged->pages;
+  if (!gone.on_host) --gone.charged->pages;
   charge(gone, {});
 }
 
@@ -214,6 +216,11 @@ std::vector<Extent> SimMemory::resolve(Address address, std::size_t size) {
 Outstanding SimMemory::outstanding() {
   const std::scoped_lock lock(model_.mutex);
   return outstanding_;
+}
+
+Outstanding SimMemory::take_peaks() {
+  const std::scoped_lock lock(model_.mutex);
+  return std::exchange(peaks_, outstanding_);
 }
 
 void SimMemory::require_granular(std::size_t value) {

@@ -32,6 +32,8 @@ class SimMemory final : public Memory {
   // The physical memory behind some addresses, all of which must be accessible.
   std::vector<Extent> resolve(Address address, std::size_t size);
   Outstanding outstanding();
+  // The most bytes of pages, and of host pages, since this was last asked.
+  Outstanding take_peaks();
 
  private:
   void require_granular(std::size_t value);
@@ -47,6 +49,7 @@ class SimMemory final : public Memory {
   const int device_;
   const Kind kind_;
   Outstanding outstanding_;
+  Outstanding peaks_;
   std::map<Address, std::size_t> ranges_;
   std::map<Address, std::size_t> wired_;
 };
