@@ -71,7 +71,8 @@ void Spilling::expose(LockedHeap& locked, Span bytes) {
   });
 }
 
-void Spilling::try_standstill(Spiller& spiller, const std::function<void(Standstill&)>& step) {
+template <typename Step>
+void Spilling::try_standstill(Spiller& spiller, const Step& step) noexcept {
   if (!runtime_.lifecycle.may_call_driver() || Callout::within_any()) return;
   try {
     if (!traffic_.backoff.is_over()) return;
@@ -80,7 +81,7 @@ void Spilling::try_standstill(Spiller& spiller, const std::function<void(Standst
       undo_on_failure([&] { step(still); }, [&] { torn_ = torn_ || spiller.is_torn(); });
   } catch (const std::exception& error) {
     traffic_.backoff.note_timeout();
-    report(Failure(Cause::driver, fmt::format("cannot move pages just now: {}", error.what())));
+    report_on_failure([&] { fail(Cause::driver, "cannot move pages just now: {}", error.what()); });
   }
 }
 

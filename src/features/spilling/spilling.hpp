@@ -67,7 +67,8 @@ class Spilling final : public Feature {
   void for_each_spiller(const Visit& visit) const;
   bool overflow(const Demand& demand);
   // Runs a step in a standstill, unless one was late not long ago. An error goes to stderr.
-  void try_standstill(Spiller& spiller, const std::function<void(Standstill&)>& step);
+  template <typename Step>
+  void try_standstill(Spiller& spiller, const Step& step) noexcept;
   void mend();
   void release_old_spares();
 
