@@ -129,8 +129,7 @@ Spiller::Need Spiller::note(const Launch& launch) {
       round_ = std::max(round_, uses_.now() - buffer->rhythm.last_use());
   }
   if (named.buffers.empty() && named.graph_pools.empty()) {
-    return heap_.overflow.mode == Overflow::Mode::open && has_room_again() ? Need::come_back
-                                                                           : Need::nothing;
+    return may_come_back(named) ? Need::come_back : Need::nothing;
   }
   heap_.observers.tell({.change = Change::launched, .launch = &launch});
   growing_ = std::ranges::any_of(named.buffers, [&](Uses::Buffer* buffer) {
@@ -138,7 +137,12 @@ Spiller::Need Spiller::note(const Launch& launch) {
   });
   uses_.note(named);
   if (heap_.overflow.mode != Overflow::Mode::open) return Need::nothing;
-  return has_room_again() ? Need::come_back : need_of(launch, named);
+  return may_come_back(named) ? Need::come_back : need_of(launch, named);
+}
+
+// Coming back releases free pages, so it waits for a launch that reads none.
+bool Spiller::may_come_back(const Uses::Named& named) {
+  return heap_.overflow.mode == Overflow::Mode::open && has_room_again() && named.freed.empty();
 }
 
 bool Spiller::has_room_again() {

@@ -62,6 +62,7 @@ class Spiller {
   void update(bool calmed = false);
   void announce();
   Need need_of(const Launch& launch, const Uses::Named& named);
+  bool may_come_back(const Uses::Named& named);
   bool has_room_again();
   std::size_t device_room();
   bool shed(Standstill& still);
