@@ -15,6 +15,10 @@ Spiller::Spiller(const HeapLock& heap, const Settings& settings, const Outlook& 
     fail(Cause::unsupported, "cannot spill on {}: it needs the paged strategy, and has {} ({})",
          owner.label(), name_of(owner.strategy().name), owner.strategy().reason);
   }
+  if (!memory_.traits().can_alias) {
+    fail(Cause::unsupported, "cannot spill on {}: its driver cannot map a page at two addresses",
+         owner.label());
+  }
   const std::size_t limit =
       std::min(settings.spill.value_or(0).of(owner.memory().host_total()), max_bytes);
   check_host_pages();

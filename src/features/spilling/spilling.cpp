@@ -4,6 +4,7 @@ namespace snug::spilling {
 
 Spilling::Spilling(Runtime& runtime, Graphs& graphs, std::function<bool()> is_recording)
     : runtime_(runtime), traffic_{runtime, graphs, {}, {}} {
+  outlook_.is_recording = std::move(is_recording);
   if (!runtime.settings.spill) return;
   if (!runtime.backend->has_host_pages()) {
     fail(Cause::unsupported,
@@ -12,7 +13,6 @@ Spilling::Spilling(Runtime& runtime, Graphs& graphs, std::function<bool()> is_re
          runtime.backend->name());
   }
   spillers_.resize(static_cast<std::size_t>(runtime.backend->device_count()));
-  outlook_.is_recording = std::move(is_recording);
   outlook_.on_first_spill = [this] { worker_.set_period(life_of_a_spare / 2); };
   runtime.reclaimer().add(Stage::spill, std::bind_front(&Spilling::overflow, this));
 }
