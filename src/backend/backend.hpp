@@ -156,6 +156,8 @@ class Streams {
   // for all. Elsewhere they do nothing.
   virtual void finish_stand_in(EventHandle /*event*/) {}
   virtual void finish_stand_ins() {}
+  // False if the deadline passes first.
+  virtual bool finish_stand_ins_by(Deadline /*deadline*/) { return true; }
   // Neither disturbs a capture.
   virtual bool query(EventHandle event) = 0;
   virtual void wait(EventHandle event) = 0;

@@ -56,10 +56,11 @@ class DeviceWaits {
   }
   // An error is left to whoever asks about the event.
   void wait_for_all() {
-    std::unique_lock lock(mutex_);
-    const Call call = latest_;
-    lock.unlock();
-    if (call.valid()) call.wait();
+    if (const Call call = latest_call(); call.valid()) call.wait();
+  }
+  bool wait_for_all(Deadline deadline) {
+    const Call call = latest_call();
+    return !call.valid() || call.wait_until(deadline) == std::future_status::ready;
   }
 
  private:
@@ -68,6 +69,11 @@ class DeviceWaits {
 
   static bool is_ready(const Call& call) {
     return call.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  }
+
+  Call latest_call() {
+    const std::scoped_lock lock(mutex_);
+    return latest_;
   }
 
   Call call_of(EventHandle event) {

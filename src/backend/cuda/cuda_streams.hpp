@@ -24,6 +24,7 @@ class CudaStreams final : public Streams {
   bool try_record_device(EventHandle event) override;
   void finish_stand_in(EventHandle event) override { waits_.wait(event); }
   void finish_stand_ins() override { waits_.wait_for_all(); }
+  bool finish_stand_ins_by(Deadline deadline) override { return waits_.wait_for_all(deadline); }
   bool query(EventHandle event) override;
   void wait(EventHandle event) override;
   void order_after(StreamHandle stream, EventHandle event) override;

@@ -93,6 +93,7 @@ class HipStreams final : public Streams {
   bool try_record_device(EventHandle event) override { return waits_.try_record(event); }
   void finish_stand_in(EventHandle event) override { waits_.wait(event); }
   void finish_stand_ins() override { waits_.wait_for_all(); }
+  bool finish_stand_ins_by(Deadline deadline) override { return waits_.wait_for_all(deadline); }
 
   bool query(EventHandle event) override {
     if (!waits_.passed(event)) return false;

@@ -134,6 +134,11 @@ void SimStreams::finish_stand_ins() {
   block_until(device_wait_);
 }
 
+bool SimStreams::finish_stand_ins_by(Deadline /*deadline*/) {
+  const std::scoped_lock lock(model_.mutex);
+  return wait_unless_stalled(device_wait_);
+}
+
 bool SimStreams::query(EventHandle event) {
   const auto lock = model_.enter(Call::query);
   return has_reached(points(event));
@@ -159,11 +164,15 @@ void SimStreams::wait(EventHandle event) {
 
 bool SimStreams::wait_until(EventHandle event, Deadline /*deadline*/) {
   const auto lock = model_.enter(Call::wait_until);
+  return wait_unless_stalled(points(event));
+}
+
+bool SimStreams::wait_unless_stalled(const Points& points) {
   const auto stalls = [](const auto& at) {
     return at.first->stalled && at.first->finished < at.second;
   };
-  if (std::ranges::any_of(points(event), stalls)) return false;
-  wait_for(points(event));
+  if (std::ranges::any_of(points, stalls)) return false;
+  wait_for(points);
   return true;
 }
 

@@ -24,6 +24,7 @@ class SimStreams final : public Streams {
   bool try_record_device(EventHandle event) override;
   void finish_stand_in(EventHandle event) override;
   void finish_stand_ins() override;
+  bool finish_stand_ins_by(Deadline deadline) override;
   bool query(EventHandle event) override;
   void wait(EventHandle event) override;
   bool wait_until(EventHandle event, Deadline deadline) override;
@@ -58,6 +59,7 @@ class SimStreams final : public Streams {
   Points& points(EventHandle event);
   Points all_work();
   void wait_for(const Points& points);
+  bool wait_unless_stalled(const Points& points);
   void block_until(const Points& points);
   void require_ordered(const Points& before, const std::vector<Extent>& extents);
 

@@ -101,25 +101,25 @@ void Graphs::end_capture(PoolId pool, int index) {
 
 bool Graphs::wait_for_all_work() {
   std::unique_lock lock(runtime_.heaps.mutex());
-  const std::optional<Events> events = cover_all_work(Blocking::yes);
+  const std::optional<Events> events = cover_all_work([](Streams& device, EventHandle event) {
+    device.record_device(event);
+    return true;
+  });
   lock.unlock();
   if (!events) return false;
   for (const auto& event : *events) event->wait();
   return true;
 }
 
-std::optional<Graphs::Events> Graphs::cover_all_work(Blocking blocking) {
+std::optional<Graphs::Events> Graphs::cover_all_work(
+    const std::function<bool(Streams&, EventHandle)>& record) {
   if (!captures_.empty() || !seen_.empty()) return {};
   if (!watched_ && attachments_.any_capturing()) return {};
   Events events;
   for (Streams* device : devices_in_use(*runtime_.backend)) {
     if (device->reset_under_way() != Streams::Reset::none) return {};
-    const EventHandle event = events.emplace_back(std::make_unique<Event>(*device))->handle();
-    if (blocking == Blocking::yes) {
-      device->record_device(event);
-    } else if (!device->try_record_device(event)) {
+    if (!record(*device, events.emplace_back(std::make_unique<Event>(*device))->handle()))
       return {};
-    }
   }
   return events;
 }

@@ -19,10 +19,10 @@ class Graphs final : public Feature {
   // Waits for what is queued on every device in use. False, at once, if that would break a capture
   // or cross a reset.
   [[nodiscard]] bool wait_for_all_work();
-  // Events for the same, under the registry's lock. Unless it may block, there are none either
-  // while an old driver is busy with the last such event.
+  // Events for the same, under the registry's lock. There are none either if `record` gives up.
   using Events = std::vector<std::unique_ptr<Event>>;
-  [[nodiscard]] std::optional<Events> cover_all_work(Blocking blocking);
+  [[nodiscard]] std::optional<Events> cover_all_work(
+      const std::function<bool(Streams&, EventHandle)>& record);
 
   void heap_started(LockedHeap& heap) override;
   void sighted(const Sighting& sighting) override;

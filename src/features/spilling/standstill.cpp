@@ -38,8 +38,15 @@ Standstill::State Standstill::stop() {
   {
     std::unique_lock lock(traffic_.runtime.heaps.mutex(), std::defer_lock);
     if (!lock_by(lock, deadline_)) return State::late;
-    std::optional<Graphs::Events> events = traffic_.graphs.cover_all_work(Blocking::no);
-    if (!events) return State::refused;
+    bool in_time = true;
+    // An old driver has one such event at a time.
+    auto events = traffic_.graphs.cover_all_work([&](Streams& device, EventHandle event) {
+      while (in_time && !device.try_record_device(event)) {
+        in_time = device.finish_stand_ins_by(deadline_) && Deadline::clock::now() < deadline_;
+      }
+      return in_time;
+    });
+    if (!events) return in_time ? State::refused : State::late;
     queued_ = std::move(*events);
   }
   return lock_by(heap, deadline_) ? State::stopped : State::late;
