@@ -49,7 +49,11 @@ Standstill::State Standstill::stop() {
     if (!events) return in_time ? State::refused : State::late;
     queued_ = std::move(*events);
   }
-  return lock_by(heap, deadline_) ? State::stopped : State::late;
+  if (!lock_by(heap, deadline_)) return State::late;
+  // One may have begun since. The next has to wait for the heap.
+  if (!heap->order.captures.any()) return State::stopped;
+  heap.unlock();
+  return State::refused;
 }
 
 bool Standstill::wait() {
