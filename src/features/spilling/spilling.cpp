@@ -77,8 +77,7 @@ void Spilling::try_standstill(Spiller& spiller, const Step& step) noexcept {
   try {
     if (!traffic_.backoff.is_over()) return;
     Standstill still(traffic_, spiller.owner);
-    if (still.holds())
-      undo_on_failure([&] { step(still); }, [&] { torn_ = torn_ || spiller.is_torn(); });
+    if (still.holds()) step(still);
   } catch (const std::exception& error) {
     traffic_.backoff.note_timeout();
     report_on_failure([&] { fail(Cause::driver, "cannot move pages just now: {}", error.what()); });
@@ -96,6 +95,7 @@ bool Spilling::make_way(int index, std::size_t bytes) {
 void Spilling::make_resident(int index, std::span<const Address> pointers) {
   LockedHeap& locked = runtime_.heaps.at(index);
   if (runtime_.is_reentered()) refuse_reentry();
+  mend();
   {
     const HeapLock heap(locked);
     for (const Address address : pointers) {
@@ -103,16 +103,10 @@ void Spilling::make_resident(int index, std::span<const Address> pointers) {
       fail(Cause::invalid_pointer, "cannot make {} resident: it is in no live buffer on {}",
            to_pointer(address), locked.label());
     }
-    if (heap->stats.spilled.current() == 0 && !torn_) return;
+    if (heap->stats.spilled.current() == 0) return;
   }
-  mend();
-  Spiller& spiller = *spiller_of(index);
   Standstill still(traffic_, locked);
-  undo_on_failure(
-      [&] {
-        if (still.holds()) spiller.fetch(still, {.words = pointers}, /*asked=*/true);
-      },
-      [&] { torn_ = torn_ || spiller.is_torn(); });
+  if (still.holds()) spiller_of(index)->fetch(still, {.words = pointers}, /*asked=*/true);
   if (still.state() == Standstill::State::refused) {
     fail(Cause::unsupported,
          "cannot move pages while a graph is being captured or a device is being reset");
@@ -124,9 +118,6 @@ void Spilling::make_resident(int index, std::span<const Address> pointers) {
 }
 
 void Spilling::mend() {
-  if (!torn_) [[likely]] {
-    return;
-  }
   try {
     for_each_spiller([](Spiller& spiller) {
       if (!spiller.is_torn()) return;
@@ -137,7 +128,6 @@ void Spilling::mend() {
     fail(failure.cause(), "a move has left buffers unmapped, with their contents whole: {}",
          failure.what());
   }
-  torn_ = false;
 }
 
 void Spilling::release_old_spares() {

@@ -76,7 +76,6 @@ class Spilling final : public Feature {
   Traffic traffic_;
   Outlook outlook_;
   std::vector<std::unique_ptr<Spiller>> spillers_;  // By device. Set before its heap is reachable.
-  std::atomic<bool> torn_ = false;
   Worker worker_{[this] { release_old_spares(); }};
 };
 
