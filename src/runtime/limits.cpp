@@ -13,9 +13,10 @@ HeapLock lock_after_deferred_frees(LockedHeap& locked) {
   return HeapLock(locked);
 }
 
-// What no trim can give back of the device's memory, if no cache lies on the host.
+// The most of the device's memory that no trim can give back: the cache may be what has spilled.
 std::size_t needed(const Heap& heap) {
-  return minus_or_zero(heap.stats.held.all.current(), heap.arenas.kept());
+  return std::min<std::size_t>(heap.stats.held.all.current(),
+                               heap.stats.backed() - heap.arenas.kept());
 }
 
 void shrink(HeapLock& heap, std::size_t keep) {
