@@ -8,6 +8,7 @@
 namespace snug {
 
 PageHandle HostPages::take(std::size_t size) {
+  end_withdrawal();  // Those spares count against the limit and the host until they are gone.
   const auto newest = std::ranges::find(spares_.rbegin(), spares_.rend(), size, &Entry::size);
   if (newest != spares_.rend()) {
     const auto spare = std::prev(newest.base());
@@ -60,23 +61,25 @@ void HostPages::release(Entry& entry) const {
   memory_.release_host_page(entry.handle, entry.size);
 }
 
-HostPages::Entries HostPages::withdraw_spares(Deadline time) {
-  Entries old;
+void HostPages::withdraw_spares(Deadline time) {
+  const std::scoped_lock lock(releasing_);
   while (has_spares() && spares_.front().spare_since < time) {
-    withdrawn_ += spares_.front().size;
-    old.splice(old.end(), spares_, spares_.begin());
+    withdrawn_.splice(withdrawn_.end(), spares_, spares_.begin());
   }
-  return old;
 }
 
-void HostPages::release_withdrawn(Entries& entries) const {
-  for (; !entries.empty(); entries.pop_front()) release(entries.front());
+void HostPages::release_withdrawn() {
+  const std::scoped_lock lock(releasing_);
+  for (; !withdrawn_.empty(); withdrawn_.pop_front()) {
+    release(withdrawn_.front());
+    released_ += withdrawn_.front().size;
+  }
 }
 
-void HostPages::end_withdrawal(Entries& left) {
-  total_ -= std::exchange(withdrawn_, 0);
-  for (const Entry& entry : left) total_ += entry.size;
-  spares_.splice(spares_.begin(), left);
+void HostPages::end_withdrawal() {
+  const std::scoped_lock lock(releasing_);
+  total_ -= std::exchange(released_, 0);
+  spares_.splice(spares_.begin(), withdrawn_);
 }
 
 }  // namespace snug

@@ -2,6 +2,7 @@
 
 #include <list>
 #include <map>
+#include <mutex>
 
 #include "pages/mapping.hpp"
 
@@ -30,10 +31,10 @@ class HostPages {
 
   void release_spares();
   // The same in three steps for the spares that came back before `time`. The second is slow and
-  // needs no lock. The third must follow, whether or not that fails.
-  Entries withdraw_spares(Deadline time);
-  void release_withdrawn(Entries& entries) const;
-  void end_withdrawal(Entries& left);
+  // does without the heap's lock. The third must follow, whether or not that fails.
+  void withdraw_spares(Deadline time);
+  void release_withdrawn();
+  void end_withdrawal();
 
   [[nodiscard]] bool has_spares() const { return !spares_.empty(); }
 
@@ -44,10 +45,12 @@ class HostPages {
   Memory& memory_;
   const std::size_t limit_;
   std::size_t total_ = 0;
-  std::size_t withdrawn_ = 0;
   Entries spares_;  // Oldest first.
   Entries used_;
   std::map<PageHandle, Entries::iterator> by_handle_;  // The used ones.
+  std::mutex releasing_;                               // Guards what follows.
+  Entries withdrawn_;
+  std::size_t released_ = 0;  // Of those, and still among the total.
 };
 
 }  // namespace snug

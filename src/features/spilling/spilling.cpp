@@ -136,9 +136,9 @@ void Spilling::release_old_spares() {
     HeapLock heap(spiller.owner, std::try_to_lock);
     if (!heap) return;
     HostPages& pages = *heap->overflow.pages;
-    HostPages::Entries old = pages.withdraw_spares(Deadline::clock::now() - life_of_a_spare);
-    heap.without_lock([&] { report_on_failure([&] { pages.release_withdrawn(old); }); });
-    pages.end_withdrawal(old);
+    pages.withdraw_spares(Deadline::clock::now() - life_of_a_spare);
+    heap.without_lock([&] { report_on_failure([&] { pages.release_withdrawn(); }); });
+    pages.end_withdrawal();
   });
 }
 
