@@ -3,6 +3,7 @@
 namespace snug {
 
 Block* Paged::supply(const Need& need, Effort effort) {
+  if (effort < Effort::tight && should_leave_the_host(need)) releaser_.release_spilled();
   // An old alias can be dropped only once it is known to be idle.
   if (effort == Effort::within_budget && aliases_.crowded()) {
     // Seldom, since it may block.
@@ -34,6 +35,13 @@ Block* Paged::supply(const Need& need, Effort effort) {
   // The guard costs a miss at most, so only a job that misses anyway has it.
   if (lender_.serves(need)) fit_.guards_frontier = effort < Effort::tight;
   return find_memory(wanted, effort);
+}
+
+// Where no page moves, free host pages would go on serving a job that fits the device again.
+bool Paged::should_leave_the_host(const Need& need) {
+  const Usage& usage = shared_.usage;
+  return usage.spilled() > 0 && usage.overflow_mode() == Overflow::Mode::closed &&
+         usage.cached() > 0 && usage.device_room(shared_.memory->info().free) >= need.size;
 }
 
 Block* Paged::find_memory(const Need& need, Effort effort) {
