@@ -5,6 +5,7 @@
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   snug::model::Dice dice(std::span(data, size));
-  snug::model::RandomProgram(dice).run(snug::unlimited);
+  const bool spills = dice.one_in(3);
+  snug::model::RandomProgram(dice, spills).run(snug::unlimited);
   return 0;
 }

@@ -156,6 +156,78 @@ void run_ahead(User& user) {
   }
 }
 
+// A failure may keep pages from moving, but not from being whole.
+void require_unless_struck(User& user, bool holds, const char* what) {
+  require(holds || user.faults().struck(), what);
+}
+
+void overflow_and_shed(User& user) {
+  must_allocate(user, {.size = 30 * mib, .lane = plain});
+  const Address spilled = must_allocate(user, {.size = 30 * mib, .lane = plain});
+  require(user.bytes_on_host(spilled) > 0, "nothing has spilled");
+  user.fill(must_allocate(user, {.size = 100 * mib, .lane = plain}), attached, std::byte{8});
+  user.share(spilled, remote);
+  require(user.allocate({.size = 100 * mib}) == 0, "more has spilled than the limit allows");
+  user.close_oldest_import();
+  user.free(spilled);
+  user.finish_work(plain, unlimited);
+  must_allocate(user, {.size = kib});
+}
+
+// Each buffer pushes the other out. Small pages are joined, and the loan's alias follows its pages.
+void move_both_ways(User& user) {
+  const Address loan = scatter_and_join(user, {.lane = plain});
+  const PoolId pool = user.create_pool({.spill = Spill::first});
+  Address small = 0;
+  for (int i = 0; i < 4; ++i) small = must_allocate(user, {.size = 2 * mib, .pool = pool});
+  const Address large = must_allocate(user, {.size = 36 * mib, .lane = plain});
+  for (const Address buffer : {large, loan, small, large}) {
+    user.run_kernel({buffer});
+    user.make_resident(0, {buffer});
+  }
+  require_unless_struck(user, user.operations().contains("move"), "nothing has moved");
+  require_unless_struck(user, user.bytes_on_host(loan) > 0, "the loan has not gone out");
+  user.free_and_read(loan, small);
+  user.make_resident(0, {large});
+  must_allocate(user, {.size = 24 * mib, .lane = plain});
+}
+
+void make_way_and_come_back(User& user) {
+  const Address kept = must_allocate(user, {.size = 40 * mib});
+  const PoolId pool = user.create_pool({.spill = Spill::never});
+  const Address intruder = user.allocate({.size = 40 * mib, .pool = pool});
+  require_unless_struck(user, intruder != 0, "no way was made");
+  if (intruder != 0) user.free(intruder);
+  user.release_pool(pool);
+  const Address small = must_allocate(user, {.size = kib});
+  for (spilling::Time launch = 0; launch < 2 * spilling::least_calm; ++launch) {
+    user.run_kernel({small});
+  }
+  require_unless_struck(user, user.bytes_on_host(kept) == 0, "it did not come back");
+}
+
+void move_a_graph(User& user) {
+  const PoolId pool = user.create_pool({.for_graphs = true});
+  user.begin_capture(pool, plain);
+  user.free(must_allocate(user, {.size = 30 * mib, .lane = plain}));
+  user.end_capture();
+  user.make_resident(0, {must_allocate(user, {.size = 40 * mib})});
+  user.launch_graphs(pool, attached);
+}
+
+void wake_into_host_pages(User& user) {
+  const PoolId pool = user.create_pool({.may_sleep = true});
+  const Address sleeper = must_allocate(user, {.size = 5 * kib, .pool = pool});
+  must_allocate(user, {.size = mib + 1, .pool = pool});
+  user.sleep(/*keep_contents=*/true);
+  must_allocate(user, {.size = 48 * mib});
+  user.wake();
+  require_unless_struck(user, user.tag_info().asleep == 0 && user.bytes_on_host(sleeper) > 0,
+                        "it did not wake on the host");
+  user.sleep(/*keep_contents=*/true);
+  user.wake();
+}
+
 struct Script {
   const char* name = "";
   void (*run)(User&) = nullptr;
@@ -169,6 +241,12 @@ void PrintTo(const Script& script, std::ostream* out) {
 
 Script with(Script script, void (*change)(Setup&)) {
   change(script.setup);
+  return script;
+}
+
+Script spilling_in(Script script, Launches launches) {
+  script.setup.settings.spill = 160 * mib;
+  script.setup.launches = launches;
   return script;
 }
 
@@ -196,6 +274,12 @@ const std::array scripts{
     Script{"Sleep", sleep_and_wake},
     Script{"SleepWithALoan", sleep_with_a_loan},
     with({"Debug", guard_and_poison}, [](Setup& s) { s.settings.debug = true; }),
+    spilling_in({"SpillingOverflow", overflow_and_shed}, Launches::unseen),
+    spilling_in({"SpillingOnRequest", move_both_ways}, Launches::unseen),
+    spilling_in({"SpillingBothWays", move_both_ways}, Launches::named),
+    spilling_in({"SpillingAndComingBack", make_way_and_come_back}, Launches::named),
+    spilling_in({"SpillingAGraph", move_a_graph}, Launches::named),
+    spilling_in({"SpillingInAWake", wake_into_host_pages}, Launches::unseen),
 };
 
 class EachInTurn : public testing::TestWithParam<Script> {

@@ -20,11 +20,17 @@ bool names_a_fault(std::string_view text) {
       [&](const char* words) { return text.find(words) != std::string_view::npos; });
 }
 
+bool tells_of_spilling(std::string_view text) {
+  return text.find("; spilling up to") != std::string_view::npos ||
+         text.find("stay where they are") != std::string_view::npos;
+}
+
 ssize_t write_to_stderr(void* /*cookie*/, const char* bytes, std::size_t size) {
   if (names_a_fault({bytes, size})) {
     ++reports_of_faults;
     return static_cast<ssize_t>(size);
   }
+  if (tells_of_spilling({bytes, size})) return static_cast<ssize_t>(size);
   other_output = true;
   return write(STDERR_FILENO, bytes, size);
 }

@@ -22,7 +22,7 @@ struct Fault {
 };
 
 // Makes the driver and the host's allocator fail under calls of the API, and only under those. It
-// also takes over stderr, where the allocator may write of these failures and of nothing else.
+// also takes over stderr, where the allocator may write only of these failures and of spilling.
 class Faults {
  public:
   struct Outcome {

@@ -6,6 +6,16 @@
 #include "model/require.hpp"
 
 namespace snug::model {
+namespace {
+
+template <typename Visit>
+void for_each_stamp(const Buffer& buffer, const Visit& visit) {
+  const std::size_t step = std::max(2 * mib, buffer.size / 8);
+  for (Address at = buffer.address; at < buffer.end(); at += step) visit(at);
+  visit(buffer.end() - 1);
+}
+
+}  // namespace
 
 Buffer* Ledger::find(Address address) {
   for (Buffer& buffer : buffers_) {
@@ -58,7 +68,7 @@ void Ledger::leave(const Buffer& buffer) {
 }
 
 void Ledger::stamp(Buffer& buffer, std::byte value) {
-  machine_.byte_at(buffer.address) = machine_.byte_at(buffer.end() - 1) = value;
+  for_each_stamp(buffer, [&](Address at) { machine_.byte_at(at) = value; });
   buffer.stamp = value;
 }
 
@@ -70,7 +80,9 @@ void Ledger::forget_sleepers_contents() {
 
 void Ledger::sleep() {
   for (Buffer& buffer : buffers_) {
-    if (buffer.may_sleep && !std::exchange(buffer.asleep, true)) leave(buffer);
+    if (!buffer.may_sleep || std::exchange(buffer.asleep, true)) continue;
+    buffer.exposed = false;
+    leave(buffer);
   }
 }
 
@@ -92,6 +104,26 @@ void Ledger::find_new_pages() {
   }
 }
 
+void Ledger::follow_moves(const std::function<bool(const Buffer&, const sim::Extent&)>& is_fixed) {
+  for (const Buffer& buffer : buffers_) {
+    if (!buffer.asleep) leave(buffer);
+  }
+  for (Buffer& buffer : buffers_) {
+    if (buffer.asleep) continue;
+    const std::vector<sim::Extent> before = buffer.extents;
+    enter(buffer);
+    for (const sim::Extent& extent : before) {
+      require(!is_fixed(buffer, extent) || std::ranges::count(buffer.extents, extent) == 1,
+              "a page has moved that others can reach");
+    }
+    check_contents(buffer);
+  }
+}
+
+std::size_t Ledger::host_bytes(const Buffer& buffer) {
+  return machine_.device(buffer.device).host_bytes(buffer.address, buffer.size);
+}
+
 void Ledger::reset_history() {
   for (auto& [heap, totals] : totals_) totals = {totals.live, totals.count, totals.all()};
   history_ = true;
@@ -99,10 +131,11 @@ void Ledger::reset_history() {
 
 void Ledger::check_contents(const Buffer& buffer) {
   require(region(buffer).extents == buffer.extents, "a live buffer's memory changed");
+  require(!buffer.stays_on_device || host_bytes(buffer) == 0, "a buffer has left the device");
   if (!buffer.stamp) return;
-  require(machine_.byte_at(buffer.address) == buffer.stamp &&
-              machine_.byte_at(buffer.end() - 1) == buffer.stamp,
-          "a live buffer's contents changed");
+  for_each_stamp(buffer, [&](Address at) {
+    require(machine_.byte_at(at) == buffer.stamp, "a live buffer's contents changed");
+  });
 }
 
 void Ledger::check(std::size_t saved) {
@@ -125,10 +158,18 @@ std::size_t Ledger::check_heap(LockedHeap& heap, bool exact) {
   const sim::Outstanding taken = machine_.device(heap.index()).memory(heap.kind()).outstanding();
   require(stats.all.held.current == taken.page_bytes, "held bytes differ");
   require(stats.all_tally.pieces.current == taken.pages, "counts of pages differ");
-  require(stats.all.allocated.current + stats.pending_bytes + stats.cached_bytes ==
-                  stats.all.held.current &&
-              stats.all.active.current <= stats.all.held.current,
+  const std::size_t backed = stats.all.held.current + stats.spilled.current;
+  require(stats.all.allocated.current + stats.pending_bytes + stats.cached_bytes == backed &&
+              stats.all.active.current <= backed,
           "more is active than held");
+  std::size_t on_host = 0;
+  for (const Buffer& buffer : buffers_) {
+    if (buffer.device == heap.index() && buffer.kind == heap.kind() && !buffer.asleep)
+      on_host += host_bytes(buffer);
+  }
+  // The driver's figure has the spares too.
+  require(on_host <= stats.spilled.current && stats.spilled.current <= taken.host_page_bytes,
+          "spilled bytes differ");
 
   const Totals& own = totals_[{heap.index(), heap.kind()}];
   if (!exact) return stats.all.live.current - own.all();

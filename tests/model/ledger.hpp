@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <utility>
@@ -23,7 +24,9 @@ struct Buffer : Region {
   bool used = false;       // On that stream.
   bool may_sleep = false;
   bool asleep = false;
-  std::optional<std::byte> stamp;  // Its first and its last byte.
+  bool stays_on_device = false;
+  bool exposed = false;            // Another library has a way to its pages.
+  std::optional<std::byte> stamp;  // Its first and its last byte, and a few between.
 
   [[nodiscard]] void* pointer() const { return to_pointer(address); }
 };
@@ -47,6 +50,10 @@ class Ledger {
   void wake();
   // A sleep that failed may have put the contents into new pages.
   void find_new_pages();
+  // Finds each buffer's new pages. Requires that its contents are there, and that it still has each
+  // extent that `is_fixed`.
+  void follow_moves(const std::function<bool(const Buffer&, const sim::Extent&)>& is_fixed);
+  std::size_t host_bytes(const Buffer& buffer);
   // Sleep and wake, even if they fail, count in peaks and totals in ways of their own.
   void forget_history() { history_ = false; }
   void reset_history();

@@ -12,9 +12,9 @@ namespace {
 
 constexpr std::size_t operations_per_program = 2000;
 
-TEST(Model, NothingOverlapsOrIsReusedEarlyAndTheStatisticsAgree) {
+// Each of the `expected` things must have happened, if there are enough programs.
+void run_programs(bool spills, std::uint64_t end, std::initializer_list<const char*> expected) {
   std::uint64_t first = 0;
-  std::uint64_t end = under_sanitizer ? 25 : 300;
   if (const char* chosen = std::getenv("SNUG_MODEL_SEEDS")) {
     char colon = 0;
     std::istringstream(chosen) >> first >> colon >> end;
@@ -23,7 +23,7 @@ TEST(Model, NothingOverlapsOrIsReusedEarlyAndTheStatisticsAgree) {
   std::map<std::string_view, std::uint64_t> operations;
   for (std::uint64_t seed = first; seed < end; ++seed) {
     Dice dice(seed);
-    RandomProgram program(dice);
+    RandomProgram program(dice, spills);
     try {
       program.run(operations_per_program);
     } catch (const std::exception& error) {
@@ -35,28 +35,38 @@ TEST(Model, NothingOverlapsOrIsReusedEarlyAndTheStatisticsAgree) {
   }
   for (const auto& [operation, count] : operations) fmt::print("{:>12} {}\n", count, operation);
   if (end - first < 100) return;
-  for (const char* operation : {"device",
-                                "managed",
-                                "pinned",
-                                "write-combined",
-                                "loan",
-                                "shortage",
-                                "hook",
-                                "limit",
-                                "failure",
-                                "deferred free",
-                                "fill",
-                                "copy",
-                                "prefetch",
-                                "captured allocation",
-                                "allocation at an address",
-                                "graph launch",
-                                "sleep",
-                                "sleep without contents",
-                                "import",
-                                "recording"}) {
-    EXPECT_GT(operations[operation], 0) << operation;
-  }
+  for (const char* operation : expected) EXPECT_GT(operations[operation], 0) << operation;
+}
+
+TEST(Model, NothingOverlapsOrIsReusedEarlyAndTheStatisticsAgree) {
+  run_programs(/*spills=*/false, under_sanitizer ? 25 : 300,
+               {"device",
+                "managed",
+                "pinned",
+                "write-combined",
+                "loan",
+                "shortage",
+                "hook",
+                "limit",
+                "failure",
+                "deferred free",
+                "fill",
+                "copy",
+                "prefetch",
+                "captured allocation",
+                "allocation at an address",
+                "graph launch",
+                "sleep",
+                "sleep without contents",
+                "import",
+                "recording"});
+}
+
+TEST(Model, SpillingLosesNoByteAndMovesNoPageThatIsInUse) {
+  run_programs(/*spills=*/true, under_sanitizer ? 12 : 120,
+               {"spill", "move", "move on request", "move of a freed temporary", "late move",
+                "loan", "shortage", "hook", "limit", "failure", "copy", "graph launch", "sleep",
+                "import", "recording"});
 }
 
 }  // namespace

@@ -22,6 +22,16 @@ OF_RANKS = {
     "registered_pool_follows_the_device": "ranks disagree",
 }
 
+OF_SPILLING = {
+    "pages_move_under_queued_work": UNMAPPED,
+    "page_remapped_under_its_copy": UNMAPPED,
+    "move_drops_live_bytes": "contents changed",
+    "move_drops_a_graphs_memory": "a graph's contents changed",
+    "move_forgets_the_loans": "unmapped memory",
+    "loan_in_a_dormant_view": "unmapped memory",
+    "shared_page_moves": "a page has moved that others can reach",
+}
+
 SYMPTOMS = {
     # Stream order.
     "event_taken_for_finished": EARLY,
@@ -55,12 +65,15 @@ SYMPTOMS = {
     "limit_checked_before_the_growth": r"internal error.*limits\.hard",
     "padding_not_counted": MISCOUNTED,
     **OF_RANKS,
+    **OF_SPILLING,
 }
 
 
 def run(bug):
     alone, ranks = "Model.*:Failure.*:Failure/*", "Sim/Ranks.*/OldDriverInStreamOrder"
     tests = ranks if bug in OF_RANKS else alone if bug else f"{alone}:{ranks}"
+    if bug in OF_SPILLING:
+        tests = "Model.Spilling*"
     return subprocess.run(
         [PROGRAM, "--gtest_fail_fast", f"--gtest_filter={tests}"],
         env={**os.environ, "SNUG_BUG": bug},

@@ -1,5 +1,7 @@
 #include "model/random_program.hpp"
 
+#include <bit>
+
 namespace snug::model {
 namespace {
 
@@ -30,19 +32,49 @@ Setup some_setup(Dice& dice) {
   return setup;
 }
 
+Setup some_spilling_setup(Dice& dice) {
+  Setup setup = some_setup(dice);
+  sim::Options& machine = setup.machine;
+  Settings& settings = setup.settings;
+  machine.traits.granularity = 2 * mib;
+  machine.traits.can_alias = true;
+  machine.traits.mapping_margin = dice.one_in(3) ? 2 * mib : 0;
+  settings.strategy = StrategyName::paged;
+  settings.debug = dice.one_in(12);
+
+  const std::size_t room =
+      settings.debug ? 24 * mib : dice.pick(std::array{24 * mib, 64 * mib, 160 * mib, 384 * mib});
+  const bool by_limit = dice.one_in(3);
+  machine.capacity = by_limit ? 2 * gib : room;
+  settings.hard_limit = by_limit ? room + mib : unlimited;
+  settings.spill = dice.one_in(3) ? room / 2 : 16 * gib;
+  if (dice.one_in(6)) machine.host_capacity = room;
+  setup.launches =
+      dice.pick(std::array{Launches::unseen, Launches::named, Launches::vague, Launches::vague});
+  return setup;
+}
+
+std::size_t some_size_bits(Dice& dice, const Setup& setup) {
+  // Every byte of a freed buffer is written and read.
+  if (setup.settings.debug) return 14;
+  if (!setup.settings.spill) return 27 - (2 * dice.below(3));
+  const std::size_t room = std::min(setup.machine.capacity, setup.settings.hard_limit.of(0));
+  return std::bit_width(room) - dice.below(3);
+}
+
 }  // namespace
 
-// With `debug`, every byte of a freed buffer is written and read.
-RandomProgram::RandomProgram(Dice& dice)
+RandomProgram::RandomProgram(Dice& dice, bool spills)
     : dice_(dice),
-      setup_(some_setup(dice)),
+      setup_(spills ? some_spilling_setup(dice) : some_setup(dice)),
       user_(setup_),
-      size_bits_(setup_.settings.debug ? 14 : 27 - (2 * dice.below(3))),
+      size_bits_(some_size_bits(dice, setup_)),
       most_buffers_(16U << dice.below(3)),
       all_kinds_(dice.one_in(3)),
       device_synced_(dice.one_in(3)),
       faulty_(dice.one_in(4)) {
   choose_operations();
+  if (spills) choose_spilling_operations();
   if (dice.one_in(4)) {
     user_.add_pressure_hook([this] { dice_.one_in(4) ? allocate() : free(); });
   }
@@ -67,6 +99,19 @@ void RandomProgram::choose_operations() {
   if (dice_.one_in(3)) return;
   allow(8, &Self::capture);
   allow(8, &Self::launch_graphs);
+}
+
+void RandomProgram::choose_spilling_operations() {
+  using Self = RandomProgram;
+  allow(setup_.launches == Launches::unseen ? 10 : 3, &Self::make_resident);
+  allow(20, &Self::run_kernel);
+  if (dice_.one_in(3)) allow(2, &Self::stall);
+  if (dice_.one_in(4)) allow(1, &Self::expose);
+  if (dice_.one_in(4)) allow(3, &Self::share);
+  if (setup_.launches == Launches::unseen) return;
+  allow(8, &Self::free_and_read);
+  if (dice_.one_in(2)) allow(1, &Self::run_loop);
+  if (dice_.one_in(3)) allow(1, &Self::calm_down);
 }
 
 void RandomProgram::run(std::size_t operations) {
@@ -118,6 +163,12 @@ Address RandomProgram::some_awake_buffer() {
   if (user_.buffers().empty()) return 0;
   const Buffer& buffer = dice_.pick(user_.buffers());
   return buffer.asleep ? 0 : buffer.address;
+}
+
+std::vector<Address> RandomProgram::some_buffers() {
+  std::vector<Address> some(user_.buffers().empty() ? 0 : 1 + dice_.below(6));
+  for (Address& address : some) address = some_buffer();
+  return some;
 }
 
 PoolId RandomProgram::some_pool(bool for_graphs) {
@@ -238,6 +289,7 @@ void RandomProgram::change_pools() {
     plan.strategy = dice_.pick(std::array{StrategyName::automatic, StrategyName::automatic,
                                           StrategyName::segments, StrategyName::buffers});
   }
+  if (setup_.settings.spill && !plan.keeps_pages) plan.spill = static_cast<Spill>(dice_.below(3));
   user_.create_pool(plan);
 }
 
@@ -281,6 +333,50 @@ void RandomProgram::share() {
   } else if (const Address buffer = some_awake_buffer()) {
     user_.share(buffer, some_lane());
   }
+}
+
+void RandomProgram::run_kernel() {
+  const Launch::Kind kind = dice_.one_in(8) ? Launch::Kind::transfer : Launch::Kind::kernel;
+  if (!user_.buffers().empty()) user_.run_kernel(some_buffers(), kind);
+}
+
+// Only a kernel in a loop gets a trial on host pages.
+void RandomProgram::run_loop() {
+  const std::vector<Address> buffers = some_buffers();
+  for (int round = 0; round < 5; ++round) {
+    for (const Address buffer : buffers) user_.run_kernel({buffer});
+  }
+}
+
+// The job fits again, for long enough that its pages come back.
+void RandomProgram::calm_down() {
+  for (std::size_t tries = 0; tries < most_buffers_ && user_.buffers().size() > 3; ++tries) free();
+  for (spilling::Time launch = 0; launch < spilling::least_calm; ++launch) {
+    const Address temporary = dice_.one_in(4) ? user_.allocate({.size = kib, .used = false}) : 0;
+    temporary != 0 ? user_.free_and_read(temporary, 0) : run_kernel();
+  }
+}
+
+void RandomProgram::free_and_read() {
+  const Address other = some_buffer();
+  if (const Address temporary = some_buffer()) user_.free_and_read(temporary, other);
+}
+
+void RandomProgram::make_resident() {
+  const int device = some_device();
+  user_.make_resident(device, some_buffers());
+}
+
+// Seldom and briefly, since nothing moves meanwhile.
+void RandomProgram::stall() {
+  const std::size_t stalled = dice_.one_in(4) ? some_lane() : unlimited;
+  for (std::size_t lane = 0; lane < user_.lanes().size(); ++lane) {
+    user_.set_stalled(lane, lane == stalled);
+  }
+}
+
+void RandomProgram::expose() {
+  if (const Address buffer = some_awake_buffer()) user_.expose(buffer);
 }
 
 }  // namespace snug::model

@@ -11,7 +11,8 @@ namespace snug::model {
 // kinds of operation, since those that are left then get into deeper states.
 class RandomProgram {
  public:
-  explicit RandomProgram(Dice& dice);
+  // One that `spills` has too little device memory, and the spill setting.
+  RandomProgram(Dice& dice, bool spills);
 
   // Stops early if the dice are spent. Checks the statistics every few operations, and at the end.
   void run(std::size_t operations);
@@ -26,6 +27,7 @@ class RandomProgram {
     menu_.insert(menu_.end(), weight, operation);
   }
   void choose_operations();
+  void choose_spilling_operations();
   void plan_faults(Operation operation);
 
   std::size_t some_lane() { return dice_.below(user_.lanes().size()); }
@@ -35,6 +37,7 @@ class RandomProgram {
   // These give zero if there is none.
   Address some_buffer();
   Address some_awake_buffer();
+  std::vector<Address> some_buffers();
   PoolId some_pool(bool for_graphs);
 
   void allocate();
@@ -52,6 +55,13 @@ class RandomProgram {
   void launch_graphs();
   void sleep_or_wake();
   void share();
+  void run_kernel();
+  void run_loop();
+  void calm_down();
+  void free_and_read();
+  void make_resident();
+  void stall();
+  void expose();
 
   Dice& dice_;
   const Setup setup_;

@@ -1,6 +1,6 @@
 # The model's user, for the tests and for the fuzzer. It is optimised, since it runs for long.
 set(sources faults.cpp host_memory.cpp ledger.cpp random_program.cpp user.cpp user_buffers.cpp
-  user_pools.cpp user_streams.cpp)
+  user_pools.cpp user_spilling.cpp user_streams.cpp)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 add_library(snug_model_user OBJECT ${sources})
 set_target_properties(snug_model_user PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -44,6 +44,10 @@ User::User(const Setup& setup)
   }
   log("strategy {}, debug {}, stream ids {}, aliases {}", name_of(setup.settings.strategy),
       setup.settings.debug, setup.machine.stream_ids, setup.machine.traits.can_alias);
+  if (setup.settings.spill) {
+    log("capacity {}, spill limit {}, launches {}", setup.machine.capacity, spill_limit(),
+        static_cast<int>(setup.launches));
+  }
   if (setup.watched) require_ok(snug_add_observer(handle(), 0, draw, &picture_));
 }
 
@@ -71,7 +75,9 @@ void User::set_limit(int device, Kind kind, Limit limit, std::size_t bytes) {
   constexpr std::array setters{snug_set_hard_limit, snug_set_memory_limit, snug_set_cache_limit,
                                snug_set_release_threshold, snug_set_wired_limit};
   const auto set = setters.at(static_cast<std::size_t>(limit));
+  check_peaks();
   const snug_status status = call([&] { return set(handle(kind), device, bytes, nullptr); });
+  machine_->device(device).memory(kind).take_peaks();
   const std::size_t held = machine_->device(device).memory(kind).outstanding().page_bytes;
   if (!worked(status, limit == Limit::hard && held > bytes)) return;
   require(limit != Limit::hard || held <= bytes, "more is held than the hard limit");
@@ -91,12 +97,14 @@ void User::add_pressure_hook(std::function<void()> hook) {
 
 void User::reset_history() {
   for (const LockedHeap* heap : handles_->runtime.heaps.started()) {
-    operations_["loan"] +=
-        handles_->runtime.heaps.at(heap->index(), heap->kind()).stats().counts.loans;
+    const Counts counts = handles_->runtime.heaps.at(heap->index(), heap->kind()).stats().counts;
+    operations_["loan"] += counts.loans;
+    if (counts.moves_timed_out > 0) operations_["late move"] += counts.moves_timed_out;
     require_ok(snug_reset_peaks(handle(heap->kind()), heap->index()));
     require_ok(snug_reset_totals(handle(heap->kind()), heap->index()));
   }
   ledger_.reset_history();
+  moves_seen_ = 0;
 }
 
 void User::start_or_stop_recording() {
@@ -112,6 +120,7 @@ void User::start_or_stop_recording() {
 
 void User::check() {
   ledger_.check(asleep_ ? tag_info().saved_bytes : 0);
+  check_peaks();
   Faults::require_quiet_stderr();
   if (!setup_.watched) return;
   Picture described;
@@ -137,19 +146,29 @@ void User::finish() {
   give_everything_up();
   check();
   reset_history();
-  for (int device = 0; device < machine_->device_count(); ++device) {
-    for (const Kind kind : kinds) {
-      require(machine_->device(device).memory(kind).outstanding() == sim::Outstanding(),
-              "the driver is left with memory after a trim");
-    }
+  for (LockedHeap* heap : handles_->runtime.heaps.started()) {
+    require(heap->stats().backed() == 0, "a heap is left with memory after a trim");
   }
+  // Where launches move pages, spare host pages outlast a trim.
+  if (setup_.launches == Launches::unseen)
+    require(driver_has_all_back(), "the driver is left with memory after a trim");
   faults_.cancel();
   destroy();
+}
+
+bool User::driver_has_all_back() {
+  for (int device = 0; device < machine_->device_count(); ++device) {
+    for (const Kind kind : kinds) {
+      if (machine_->device(device).memory(kind).outstanding() != sim::Outstanding()) return false;
+    }
+  }
+  return true;
 }
 
 void User::destroy() {
   if (guest_) require_ok(snug_destroy(&guest_.release()->handle()));
   require_ok(snug_destroy(&handles_.release()->handle()));
+  require(driver_has_all_back(), "memory leaked");
   std::size_t events = 0;
   for (int device = 0; device < machine_->device_count(); ++device) {
     events += machine_->device(device).streams().event_count();

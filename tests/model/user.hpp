@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/dice.hpp"
 #include "model/faults.hpp"
 #include "model/ledger.hpp"
 #include "model/require.hpp"
@@ -15,10 +16,18 @@
 
 namespace snug::model {
 
+// What spilling learns of the program's kernels.
+enum class Launches : std::uint8_t {
+  unseen,
+  named,  // Each passes the gate, as under the driver hooks, and names what it touches.
+  vague,  // The same, but it names all, some or none of that, and other things too.
+};
+
 struct Setup {
   sim::Options machine;
   Settings settings;
   bool watched = false;  // By an observer of device 0, whose heap then never takes the fast path.
+  Launches launches = Launches::unseen;
 };
 
 // A stream. Each device has its default stream, the thread's, and three that come and go.
@@ -62,6 +71,9 @@ struct PoolPlan {
   bool keeps_pages = false;
   bool own_source = false;
   StrategyName strategy = StrategyName::automatic;
+  Spill spill = Spill::as_needed;
+
+  [[nodiscard]] bool stays_on_device() const { return spill == Spill::never || keeps_pages; }
 };
 
 enum class Limit : std::uint8_t { hard, memory, cache, release_threshold, wired };
@@ -113,6 +125,17 @@ class User {
   void share(Address address, std::size_t lane);
   void close_oldest_import();
 
+  // ---- Spilling ----
+
+  // One kernel, on the first buffer's own stream, that touches those buffers that are of it.
+  void run_kernel(const std::vector<Address>& addresses, Launch::Kind kind = Launch::Kind::kernel);
+  // Frees a buffer just before a launch that names it, and another.
+  void free_and_read(Address temporary, Address other);
+  void make_resident(int device, const std::vector<Address>& addresses);
+  void set_stalled(std::size_t lane, bool stalled);
+  void expose(Address address);
+  std::size_t bytes_on_host(Address address) { return ledger_.host_bytes(*ledger_.find(address)); }
+
   void check();
   // Gives everything up, and requires that the driver then has all back, before and after the end.
   void finish();
@@ -153,11 +176,14 @@ class User {
   template <typename Call>
   snug_status call(const Call& once) {
     const Faults::Outcome outcome = faults_.attempt(once);
+    follow_moves();
     if (!outcome.struck || outcome.status == SNUG_OK) return outcome.status;
     log("failed: {}", snug_last_error());
     ++operations_["failure"];
     check();
-    return once();
+    const snug_status status = once();
+    follow_moves();
+    return status;
   }
 
   template <typename... Args>
@@ -176,6 +202,16 @@ class User {
     return status == SNUG_ERROR_UNSUPPORTED && capturing() && last_error_has("captur");
   }
   void launch(const Region& region, const Lane& lane);
+  void queue(std::span<const Region* const> regions, const Lane& lane, Launch::Kind kind);
+  std::vector<Address> words_for(std::span<const Region* const> regions);
+  void announce(const Launch& launch, const std::function<void()>& enqueue);
+  [[nodiscard]] bool may_run_again(const Buffer& buffer) const;
+  // The first and the last byte of all that graphs use, whether it is live or free.
+  std::vector<std::byte> bytes_of_graphs();
+  // Requires that only pages which may move have done so, and with their contents.
+  void follow_moves();
+  void check_peaks();
+  [[nodiscard]] std::size_t spill_limit() const;
   snug_status request(const Order& order, void*& pointer);
   [[nodiscard]] bool may_refuse(const Order& order, snug_status status) const;
   void check_shortage(const Order& order);
@@ -185,6 +221,7 @@ class User {
   void follow_graphs_to_new_pages();
   void wait_for_the_exporter();
   void give_everything_up();
+  bool driver_has_all_back();
   void destroy();
 
   const Setup setup_;
@@ -207,6 +244,10 @@ class User {
   std::set<std::uint64_t> ever_captured_;
   std::list<Region> imports_;
   std::optional<snug_ticket> forged_ticket_;
+  Dice words_dice_{0};
+  std::set<int> reached_by_peers_;
+  std::uint64_t moves_seen_ = 0;
+  bool ever_stalled_ = false;
   bool asleep_ = false;
   bool recording_ = false;
   bool had_pools_ = false;

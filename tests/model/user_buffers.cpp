@@ -13,11 +13,8 @@ const Lane* User::lane_numbered(std::uint64_t number) const {
 
 void User::launch(const Region& region, const Lane& lane) {
   log("{} {:#x} on stream {}", captured(lane) ? "capture" : "launch", region.address, lane.number);
-  if (captured(lane)) {
-    graphs_.back().regions.push_back(region);
-  } else {
-    device_of(lane).streams().enqueue(lane.handle, {region.address, region.size, region.extents});
-  }
+  if (captured(lane)) graphs_.back().regions.push_back(region);
+  queue(std::array{&region}, lane, Launch::Kind::kernel);
 }
 
 Address User::allocate(const Order& order) {
@@ -38,11 +35,13 @@ Address User::allocate(const Order& order) {
   made.used = order.used;
   if (capture_ && captured(lane) && order.kind == Kind::device) made.pool = capture_->pool;
   made.may_sleep = made.pool != no_pool && pools_.at(made.pool).may_sleep;
+  made.stays_on_device = made.pool != no_pool && pools_.at(made.pool).stays_on_device();
   log("allocate {:#x}: {} bytes of {} memory, stream {}, pool {}", made.address, made.size,
       name_of(made.kind), made.lane, made.pool);
   Buffer& buffer = ledger_.add(std::move(made));
   check_new(buffer, order);
-  if (buffer.may_sleep) ledger_.stamp(buffer, static_cast<std::byte>(1 + (++stamps_ % 254)));
+  if (buffer.may_sleep || setup_.settings.spill)
+    ledger_.stamp(buffer, static_cast<std::byte>(1 + (++stamps_ % 254)));
   if (order.used) launch(buffer, lane);
   return buffer.address;
 }
@@ -77,11 +76,16 @@ void User::check_shortage(const Order& order) {
   ++operations_["shortage"];
   if (had_pools_ || !imports_.empty()) return;
   LockedHeap& heap = handles_->runtime.heaps.at(lanes_[order.lane].device, order.kind);
-  const std::size_t most = std::min(heap.memory().info().total, heap.limits().hard);
+  std::size_t most = std::min(heap.memory().info().total, heap.limits().hard);
+  // One page may fit neither side.
+  if (setup_.settings.spill && order.kind == Kind::device) {
+    most = minus_or_zero(most + spill_limit(),
+                         tuning::largest_page + (3 * setup_.machine.traits.mapping_margin));
+  }
   if (order.size > most) return;
   require(heap.stats().pending() == 0, "out of memory with frees pending");
   snug::trim(heap, 0);
-  require(order.size + order.alignment + (4 * mib) > most - heap.stats().held.all.current(),
+  require(order.size + order.alignment + (4 * mib) + heap.stats().backed() > most,
           "out of memory with enough free");
 }
 

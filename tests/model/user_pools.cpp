@@ -17,6 +17,12 @@ void give_to_driver(void* machine, void* pointer, std::size_t size, int device) 
                                                                           size);
 }
 
+unsigned flags_of(const PoolPlan& plan) {
+  return (plan.keeps_pages ? SNUG_KEEP_PAGES : 0) |
+         (plan.spill == Spill::never ? SNUG_STAY_ON_DEVICE : 0) |
+         (plan.spill == Spill::first ? SNUG_SPILL_FIRST : 0);
+}
+
 }  // namespace
 
 PoolId User::create_pool(const PoolPlan& plan) {
@@ -26,7 +32,7 @@ PoolId User::create_pool(const PoolPlan& plan) {
                                   .allocate = plan.own_source ? take_from_driver : nullptr,
                                   .release = plan.own_source ? give_to_driver : nullptr,
                                   .context = machine_.get(),
-                                  .flags = plan.keeps_pages ? SNUG_KEEP_PAGES : 0};
+                                  .flags = flags_of(plan)};
   PoolId pool = no_pool;
   require_ok(call([&] { return snug_create_pool(handle(), &options, &pool); }));
   pools_[pool] = plan;
@@ -63,15 +69,19 @@ void User::end_capture() {
 void User::launch_graphs(PoolId pool, std::size_t lane) {
   const Lane& on = lanes_[lane];
   if (asleep_ || captured(on)) return;
+  const std::vector<std::byte> before = bytes_of_graphs();
   for (const Graph& graph : graphs_) {
     if (graph.pool != pool || graph.device != on.device) continue;
+    std::vector<const Region*> regions;
     for (const Region& region : graph.regions) {
       log("graph of pool {} has {:#x}", pool, region.address);
       require(ledger_.region(region).extents == region.extents, "a graph's memory changed");
-      launch(region, on);
+      regions.push_back(&region);
     }
+    queue(regions, on, Launch::Kind::graph);
     ++operations_["graph launch"];
   }
+  require(bytes_of_graphs() == before, "a graph's contents changed");
 }
 
 snug_tag_info User::tag_info() {
@@ -103,6 +113,7 @@ void User::sleep(bool keep_contents) {
   asleep_ = true;
   if (!keep_contents) ledger_.forget_sleepers_contents();
   ledger_.sleep();
+  follow_graphs_to_new_pages();
   const snug_tag_info info = tag_info();
   require(info.held_bytes == 0, "a sleeping pool holds memory");
   if (info.live_bytes > 0) ++operations_[keep_contents ? "sleep" : "sleep without contents"];
@@ -121,7 +132,10 @@ void User::wake() {
 
 void User::follow_graphs_to_new_pages() {
   for (Graph& graph : graphs_) {
-    for (Region& region : graph.regions) region = ledger_.region(region);
+    for (Region& region : graph.regions) {
+      const bool asleep = asleep_ && !machine_->origin_of(region.address);
+      region = asleep ? Region{Span(region), {}} : ledger_.region(region);
+    }
   }
 }
 

@@ -26,6 +26,8 @@ void User::fill(Address address, std::size_t lane, std::byte value, bool wait) {
     return snug_fill(handle(), buffer.pointer(), 1, &value, 1, on.device, on.handle,
                      wait ? SNUG_WAIT : 0);
   });
+  if (on.device != buffer.device && status == SNUG_OK && buffer.kind == Kind::device)
+    reached_by_peers_.insert(buffer.device);
   const bool out_of_reach = on.device != buffer.device && !setup_.machine.peer_access;
   if (!worked(status, excused_by_capture(status) || out_of_reach)) return;
   require(machine_->byte_at(address) == value, "a fill went astray");
@@ -45,6 +47,7 @@ void User::copy(Address to, Address from, std::size_t lane, bool wait) {
   });
   if (!worked(status, excused_by_capture(status))) return;
   require(machine_->byte_at(to) == machine_->byte_at(from), "a copy went astray");
+  if (setup_.settings.spill) ledger_.stamp(*ledger_.find(to), machine_->byte_at(to));
   ++operations_["copy"];
 }
 
@@ -72,6 +75,7 @@ void User::register_and_unregister(int device) {
 void User::enable_peer(int device, int peer) {
   const snug_status status = call([&] { return snug_enable_peer_access(handle(), device, peer); });
   if (!worked(status, !setup_.machine.peer_access)) return;
+  if (device != peer) reached_by_peers_.insert(peer);
   for (const Buffer& buffer : buffers()) {
     if (buffer.device != peer || buffer.asleep) continue;
     machine_->require_reachable(device, buffer.address, buffer.size);
