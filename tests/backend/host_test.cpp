@@ -17,17 +17,24 @@
 namespace snug {
 namespace {
 
-// What a machine of 64 GiB leaves to a process that sees these files.
-std::size_t usable_with(const std::map<std::string, std::string>& files) {
+using MadeUpFiles = std::map<std::string, std::string>;
+
+template <typename Ask>
+std::size_t answer_with(const MadeUpFiles& files, const Ask& ask) {
   const auto root =
       std::filesystem::path(testing::TempDir()) / fmt::format("snug-root-{}", getpid());
   for (const auto& [name, text] : files) {
     std::filesystem::create_directories((root / name).parent_path());
     std::ofstream(root / name) << text;
   }
-  const std::size_t usable = host::usable_memory(64 * gib, root);
+  const std::size_t answer = ask(root);
   std::filesystem::remove_all(root);
-  return usable;
+  return answer;
+}
+
+// What a machine of 64 GiB leaves to a process that sees these files.
+std::size_t usable_with(const MadeUpFiles& files) {
+  return answer_with(files, std::bind_front(host::usable_memory, 64 * gib));
 }
 
 TEST(HostMemory, IsWhatTheContainerAndItsAncestorsAllow) {
@@ -45,6 +52,32 @@ TEST(HostMemory, IsWhatTheContainerAndItsAncestorsAllow) {
   EXPECT_EQ(usable_with({{groups, "4:memory:/\n"},
                          {"sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n"}}),
             64 * gib);
+}
+
+TEST(HostMemory, AvailableIsTheLeastThatIsLeftWithFileCachesAsFree) {
+  MadeUpFiles files;
+  const auto after = [&](const MadeUpFiles& changed) {
+    for (const auto& [name, text] : changed) files[name] = text;
+    return answer_with(files, host::available_memory);
+  };
+  EXPECT_EQ(after({}), unlimited);
+  EXPECT_EQ(after({{"proc/meminfo", "MemTotal: 99 kB\nMemFree: 1 kB\nMemAvailable:  8 kB\n"}}),
+            8 * kib);
+  EXPECT_EQ(after({{"proc/self/cgroup", "0::/pod/job\n"},
+                   {"sys/fs/cgroup/pod/job/memory.max", "max\n"},
+                   {"sys/fs/cgroup/pod/memory.max", "5000\n"},
+                   {"sys/fs/cgroup/pod/memory.current", "6000\n"}}),
+            0);
+  EXPECT_EQ(after({{"sys/fs/cgroup/pod/memory.stat",
+                    "anon 1\ninactive_anon 9\ninactive_file 2000\nactive_file 300\n"}}),
+            1300);
+  EXPECT_EQ(after({{"proc/self/cgroup", "4:memory:/\n"},
+                   {"sys/fs/cgroup/memory/memory.limit_in_bytes", "5000\n"},
+                   {"sys/fs/cgroup/memory/memory.usage_in_bytes", "4000\n"},
+                   {"sys/fs/cgroup/memory/memory.stat",
+                    "inactive_file 1\ntotal_inactive_file 200\ntotal_active_file 30\n"}}),
+            1230);
+  EXPECT_EQ(after({{"proc/meminfo", "MemAvailable: 1 kB\n"}}), kib);
 }
 
 TEST(HostMemory, TheDefaultLimitIsFourFifthsOrEightGibibytesIfUnknown) {

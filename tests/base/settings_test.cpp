@@ -50,8 +50,18 @@ TEST(Settings, AreReadWithAnySpacingAndCase) {
   EXPECT_EQ(settings.idle_reclaim, std::chrono::minutes(5));
 }
 
+TEST(Settings, SpillIsAnAmountOrAutoOrOff) {
+  EXPECT_EQ(parse_settings("spill:2G").spill, Amount(2 * gib));
+  EXPECT_EQ(parse_settings("spill:50%").spill.value_or(0).of(2 * gib), gib);
+  EXPECT_EQ(parse_settings("spill:Auto").spill, automatic_spill);
+  for (const char* text : {"", "spill:1G,spill:off", "spill:0", "spill:0%"}) {
+    EXPECT_FALSE(parse_settings(text).spill) << text;
+  }
+}
+
 TEST(Settings, WhatIsShownCanBeReadBack) {
-  const Settings settings = parse_settings("hard_limit:80%,cache_limit:1.5G,idle_reclaim:250ms");
+  const Settings settings =
+      parse_settings("hard_limit:80%,cache_limit:1.5G,idle_reclaim:250ms,spill:auto");
   std::string text;
   for (const auto& [key, value] : describe(settings)) text += fmt::format("{}:{},", key, value);
   EXPECT_EQ(describe(parse_settings(text, parse_settings("memory_limit:1G"))), describe(settings));
@@ -68,6 +78,9 @@ TEST(Settings, ErrorsNameTheKeyAndTheNearestChoice) {
            {"hard_limit:lots", "setting hard_limit: 'lots' is not a size"},
            {"memory_limit:101%", "setting memory_limit: '101%' is not a percentage"},
            {"memory_limit:nan%", "is not a percentage"},
+           {"spill:on", "setting spill: 'on' is not a size"},
+           {"spill:on", "or write 'auto' or 'off'"},
+           {"spill:101%", "setting spill: '101%' is not a percentage"},
            {"idle_reclaim:soon", "setting idle_reclaim: 'soon' is not a time"},
            {"idle_reclaim:inf", "is not a time"}}) {
     EXPECT_TRUE(fails(Cause::invalid_argument, words, [given = text] { parse_settings(given); }));
