@@ -29,7 +29,7 @@ OF_SPILLING = {
     "move_drops_a_graphs_memory": "a graph's contents changed",
     "move_forgets_the_loans": "unmapped memory",
     "loan_in_a_dormant_view": "unmapped memory",
-    "shared_page_moves": "a page has moved that others can reach",
+    "shared_page_moves": "moved that others can reach|held bytes differ",
 }
 
 SYMPTOMS = {
