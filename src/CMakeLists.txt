@@ -186,6 +186,7 @@ if(SNUG_BUILD_CLI OR SNUG_BUILD_TESTS OR SNUG_BUILD_BENCHMARKS OR SNUG_BUILD_FUZ
     trace/report/page.cpp
     trace/report/report.cpp
     trace/report/script_json.cpp
+    trace/report/spill_history.cpp
     trace/stacks.cpp
     trace/trace.cpp
     trace/trace_set.cpp

@@ -20,6 +20,9 @@ void print_fits(const Trace& trace, const std::vector<Fit>& fits) {
   if (const std::optional<std::size_t> held = trace.peak_held()) {
     print_size_row("peak held", held, trace.peak_live, "as recorded");
   }
+  if (const std::size_t spilled = trace.peak_spilled(); spilled > 0) {
+    print_size_row("spilled", spilled, trace.peak_live, "as recorded, at most");
+  }
   fmt::print("\nThe least memory in which it completes{}:\n",
              trace.failures.empty() ? "" : ", without what failed");
   for (const auto& [strategy, bytes] : fits) {

@@ -22,7 +22,17 @@ void print_peaks(const Trace& trace, const reporting::Report& report) {
   for (const auto& [fit, holding] : report.strategies) {
     print_row(name_of(fit.strategy), holding, meaning_of(fit.strategy));
   }
-  if (report.recorded) print_row("recorded", report.recorded, "by the job, in the room it had");
+  if (!report.recorded) return;
+  print_row(
+      "recorded", report.recorded,
+      report.spilling ? "by the job, with what it spilled" : "by the job, in the room it had");
+}
+
+void print_spilling(const reporting::SpillFigures& whole) {
+  fmt::print("\nThe job spilled up to {} to the host.\n", format_size(whole.peak));
+  if (whole.moves == 0) return;
+  fmt::print("Its moves, {} in all, copied {} to the device and {} to the host.\n", whole.moves,
+             format_size(whole.moved.in), format_size(whole.moved.out));
 }
 
 void print_growth(const reporting::Growth& growth) {
@@ -47,6 +57,7 @@ int run_report(const TraceOptions& source, const std::string& output) {
 
   print_source(trace);
   print_peaks(trace, report);
+  if (report.spilling) print_spilling(report.spilling->whole);
   print_growth(report.growth);
   if (report.verdict) print_verdict(*report.verdict);
   fmt::print("\nWrote {}\n", output);

@@ -109,8 +109,11 @@ void* Player::allocate(const TraceEvent& event) {
 PoolId Player::pool(std::uint32_t index) {
   if (index != 0 && pools_[index] == no_pool && open_pools_ < limits::replayed_pools) {
     const TracePool& pool = trace_.pools[index];
-    pools_[index] =
-        runtime_.pools().add({pool.tag, pool.strategy, pool.keeps_pages ? Pin::pages : Pin::none});
+    // A graph needs only its addresses kept, so its pages may spill.
+    const Pin kept =
+        runtime_.spilling.is_on() && pool.spill != Spill::never ? Pin::addresses : Pin::pages;
+    pools_[index] = runtime_.pools().add(
+        {pool.tag, pool.strategy, pool.keeps_pages ? kept : Pin::none, {}, pool.spill});
     ++open_pools_;
   }
   return pools_[index];

@@ -12,6 +12,7 @@
 #include "base/settings.hpp"
 #include "core/launch.hpp"
 #include "core/request.hpp"
+#include "core/usage.hpp"
 #include "trace/stacks.hpp"
 
 namespace snug {
@@ -61,6 +62,7 @@ struct TracePool {
   std::string tag;
   StrategyName strategy = StrategyName::automatic;
   bool keeps_pages = false;  // As a graph's pool does.
+  Spill spill = Spill::as_needed;
 };
 
 // A value that holds from the moment when `after` events have been played.

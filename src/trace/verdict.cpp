@@ -22,7 +22,7 @@ std::size_t capped_sum(std::size_t a, std::size_t b) {
   return std::min(a, max_bytes) + std::min(b, max_bytes);
 }
 
-Room room_at(const FailedRequest& failure, std::optional<std::size_t> capacity) {
+Room device_room_at(const FailedRequest& failure, std::optional<std::size_t> capacity) {
   Room room{failure.held, capacity.value_or(unlimited)};
   if (!failure.held || !failure.device_free) return room;
   const std::size_t on_device = capped_sum(*failure.held, *failure.device_free);
@@ -36,12 +36,25 @@ Room room_at(const FailedRequest& failure, std::optional<std::size_t> capacity) 
   return {on_device, on_device};
 }
 
+// Host pages served the job as the device's own did.
+Room room_at(const FailedRequest& failure, std::optional<std::size_t> capacity) {
+  Room room = device_room_at(failure, capacity);
+  if (room.least) room.least = saturated_sum(*room.least, failure.spilled);
+  room.most = saturated_sum(room.most, failure.spilled);
+  room.on_device = saturated_sum(room.on_device, failure.spilled);
+  return room;
+}
+
+std::size_t unused_at(const FailedRequest& failure) {
+  return minus_or_zero(saturated_sum(failure.held.value_or(0), failure.spilled), failure.live);
+}
+
 // For a request that the bytes alone would have allowed.
 Blame blame_within(std::size_t room, std::size_t demand, const Verdict& verdict,
                    const Trace& trace) {
   const std::size_t little = room / 100;
   const FailedRequest& failure = verdict.failure;
-  if (minus_or_zero(failure.held.value_or(0), failure.live) <= little) return Blame::full;
+  if (unused_at(failure) <= little) return Blame::full;
   const bool kept = std::ranges::any_of(trace.pools, &TracePool::keeps_pages) &&
                     verdict.needs > std::max(room, demand + (2 * little));
   return kept ? Blame::pools : Blame::fragmentation;
@@ -84,9 +97,10 @@ std::string facts_of(const FailedRequest& failure, const Trace& trace) {
   std::string text = fmt::format("A request for {} failed with {} live.",
                                  format_size(failure.request.size), format_size(failure.live));
   if (failure.held) {
-    text += fmt::format(" The allocator held {}, of which {} was not in use.",
-                        format_size(*failure.held),
-                        format_size(minus_or_zero(*failure.held, failure.live)));
+    text += fmt::format(
+        " The allocator held {}{}, of which {} was not in use.", format_size(*failure.held),
+        failure.spilled > 0 ? " and had spilled " + format_size(failure.spilled) : "",
+        format_size(unused_at(failure)));
   }
   if (failure.device_free) {
     text += fmt::format(" The device had {} free.", format_size(*failure.device_free));
@@ -118,6 +132,25 @@ std::string outlook_of(const Verdict& verdict, const Room& room) {
   return text + ". What the job would then have asked for next is not in the file.";
 }
 
+std::string advice_on_spilling(const Verdict& verdict, const Room& room, const Trace& trace) {
+  if (!verdict.needs || verdict.would_fit.value_or(false) || trace.device.kind != "device")
+    return "";
+  const FailedRequest& failure = verdict.failure;
+  const std::size_t lack = room.least == room.most ? minus_or_zero(*verdict.needs, room.most) : 0;
+  if (failure.spill_limit == 0) {
+    return fmt::format(
+        " On an NVIDIA GPU, 'snugalloc run --spill' would put {} in host memory, and the job would "
+        "slow down instead of failing.",
+        lack > 0 ? "the missing " + format_size(lack) : "what does not fit");
+  }
+  const std::size_t wanted = saturated_sum(failure.spilled, lack);
+  return fmt::format(
+      " The spill setting allowed {}{}.", format_size(failure.spill_limit),
+      wanted > failure.spill_limit
+          ? "; raise it to at least " + format_size(wanted)
+          : ", so the host had no more to give, or the request had to stay on the device");
+}
+
 }  // namespace
 
 const char* name_of(Blame blame) {
@@ -140,7 +173,8 @@ std::optional<Verdict> judge(const Trace& trace, const Progress& progress) {
     verdict.would_fit = true;
   }
   verdict.headline = headline_of(verdict);
-  verdict.explanation = facts_of(failure, trace) + outlook_of(verdict, room);
+  verdict.explanation = facts_of(failure, trace) + outlook_of(verdict, room) +
+                        advice_on_spilling(verdict, room, trace);
   if (trace.failures.size() > 1) {
     verdict.explanation +=
         fmt::format(" This is the last of {} requests that failed.", trace.failures.size());

@@ -78,6 +78,8 @@ class Verdicts(FileTest):
 
     def test_too_much_was_asked_for(self):
         self.assert_figures(self.verdict(205, 4), blame="demand", would_fit=False)
+        self.assertIn("--spill' would put the missing 2.00 MiB", self.verdict(205, 4)["text"])
+        self.assertNotIn("--spill", self.verdict(100, 4)["text"])
 
     def failing(self, events, held, request, **pool):
         segments = [segment(0, held * MIB, **pool)]

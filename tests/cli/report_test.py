@@ -240,6 +240,16 @@ class Page(Case):
         self.assertEqual(len(self.texts("#at-peak .stack li")), 5)
         self.assertEqual(self.texts("#at-peak .chosen"), ["attend /job/model.py:31"])
 
+    def test_what_was_spilled_and_moved(self):
+        self.show(Path("tests/trace/fixtures/version2.snug").read_bytes())
+        self.assertRegex(self.text("#answer"), "had spilled .* raise it to at least 2.09 GiB")
+        self.assertRegex(self.text("#spilling"), r"Up to 264.00 MiB .* \d+ moves copied")
+        self.assertEqual(self.texts("#spilling tbody th"), ["1", "2", "3", "4"])
+        self.assertIn("spilled as recorded 264.00 MiB", self.text("#legend"))
+        self.assertGreater(self.pixels_of("spilled"), 100)
+        self.show(leaky_job().snapshot())
+        self.assertNotIn("spilled", self.text("main"))
+
     def test_another_device_can_be_chosen(self):
         other = Job()
         other.free((1, 5 * MIB))

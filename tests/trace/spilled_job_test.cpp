@@ -7,6 +7,7 @@
 #include "trace/player.hpp"
 #include "trace/read.hpp"
 #include "trace/replay.hpp"
+#include "trace/report/report.hpp"
 
 namespace snug {
 namespace {
@@ -149,6 +150,39 @@ TEST(SpilledJob, AReplayMovesPagesAndTakesLongerOnlyOnASmallDevice) {
   ASSERT_EQ(tight.step_seconds.size(), 4);
   EXPECT_GT(roomy.step_seconds.back(), 0);
   EXPECT_GT(tight.step_seconds.back(), 2 * roomy.step_seconds.back());
+}
+
+TEST(SpilledJob, AReplayKnowsWhichPoolsMaySpill) {
+  const Scratch scratch;
+  Rig rig({}, with_spilling);
+  StreamHandle side = rig.attached_stream();
+  start_recording(rig, scratch / "job.snug");
+  rig.use_in(rig.new_pool({.spill = Spill::first}), 8 * mib);
+  rig.use_in(rig.new_pool({.spill = Spill::never}), 96 * mib);
+  rig.capture(rig.new_pool(), {side}, [&] { rig.allocator.allocate(200 * mib, side); });
+  rig.runtime->recording.finish();
+  const Trace trace = read_trace(scratch / "job.snug");
+  EXPECT_EQ(trace.pools.at(1).spill, Spill::first);
+  EXPECT_EQ(replay(trace, *simulate(with_spilling, 128 * mib)).out_of_memory, std::nullopt);
+  EXPECT_NE(replay(trace, *simulate(with_spilling, 64 * mib)).out_of_memory, std::nullopt);
+}
+
+TEST(SpilledJob, TheReportCountsHostPagesAsRoomAndItsStepsAddUp) {
+  const Trace trace = read_trace(second_recording);
+  const reporting::Report report = reporting::analyse(trace);
+  EXPECT_GE(report.recorded.value_or(reporting::Holding()).held.peak, trace.peak_live);
+  const Verdict verdict = report.verdict.value_or(Verdict());
+  EXPECT_EQ(verdict.blame, Blame::demand);
+  EXPECT_EQ(verdict.room, (512 * mib) + verdict.failure.spilled);
+  EXPECT_NE(verdict.explanation.find("allowed 1.00 GiB; raise it to at least 2.09 GiB"),
+            std::string::npos);
+
+  const reporting::SpillHistory history = report.spilling.value_or(reporting::SpillHistory());
+  EXPECT_EQ(history.whole.peak, trace.peak_spilled());
+  ASSERT_EQ(history.periods.size(), 4);
+  std::size_t moves = 0;
+  for (const reporting::SpillPeriod& period : history.periods) moves += period.figures.moves;
+  EXPECT_EQ(moves, trace.moves.size());
 }
 
 TEST(SpilledJob, EveryRealTraceCompletesInHalfItsPeakAndSpillsNothingWhereItFits) {

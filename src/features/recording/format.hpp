@@ -57,6 +57,8 @@ inline constexpr std::uint64_t device_synced_flag = 4;
 // Of a pool.
 inline constexpr std::uint64_t keeps_pages_flag = 1;
 inline constexpr std::uint64_t own_memory_flag = 2;
+inline constexpr std::uint64_t stays_on_device_flag = 4;
+inline constexpr std::uint64_t spills_first_flag = 8;
 
 // Streams and limits are written plus one, so that "any" and "none", which are all ones, are zero.
 inline constexpr std::uint64_t any_stream_code = 0;

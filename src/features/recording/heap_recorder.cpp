@@ -141,7 +141,9 @@ class HeapRecorder {
   void add_pool(const ArenaPlan& plan) const {
     add(Type::pool, plan.pool,
         flag_if(plan.pin == Pin::pages, keeps_pages_flag) |
-            flag_if(plan.own_memory != nullptr, own_memory_flag),
+            flag_if(plan.own_memory != nullptr, own_memory_flag) |
+            flag_if(plan.spill == Spill::never, stays_on_device_flag) |
+            flag_if(plan.spill == Spill::first, spills_first_flag),
         std::string_view(name_of(plan.strategy)), std::string_view(plan.tag));
   }
 

@@ -233,10 +233,10 @@ class Reader {
     const std::uint64_t pool = fields.number();
     if (pool == 0) fields.reject("there can be no pool 0");
     if (type == Type::pool) {
-      const bool keeps_pages = (fields.number() & keeps_pages_flag) != 0;
+      const std::uint64_t flags = fields.number();
       const StrategyName strategy = strategy_of(fields.text(), heap);
       builder.pool(pool) = {std::string(fields.text().substr(0, limits::name_bytes)), strategy,
-                            keeps_pages};
+                            (flags & keeps_pages_flag) != 0, spill_of(flags)};
     } else if (type == Type::capture) {
       builder.pool(pool).keeps_pages = true;
     } else if (type == Type::release) {
@@ -247,6 +247,11 @@ class Reader {
       count_sleepers(builder.buffers_in(pool));
       builder.sleep(pool);
     }
+  }
+
+  static Spill spill_of(std::uint64_t flags) {
+    if ((flags & (keeps_pages_flag | stays_on_device_flag)) != 0) return Spill::never;
+    return (flags & spills_first_flag) != 0 ? Spill::first : Spill::as_needed;
   }
 
   // A pool that went with its heap's strategy goes with that of the replay.

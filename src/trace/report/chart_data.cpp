@@ -44,6 +44,15 @@ ScriptJson failure_marks(const Trace& trace) {
   return marks;
 }
 
+ScriptJson move_marks(const Trace& trace) {
+  ScriptJson marks = ScriptJson::array();
+  const std::size_t stride = stride_for(trace.moves.size());
+  for (std::size_t i = 0; i < trace.moves.size(); i += stride) {
+    marks.push(position_of(trace, trace.moves[i].after));
+  }
+  return marks;
+}
+
 }  // namespace
 
 ScriptJson curve_data(const Trace& trace, const Curve& curve) {
@@ -67,6 +76,7 @@ ScriptJson chart_data(const Trace& trace, const Report& report) {
                              {"steps", step_marks(trace, step_stride)},
                              {"stepStride", step_stride},
                              {"clock", clock_marks(trace)},
+                             {"moves", move_marks(trace)},
                              {"failures", failure_marks(trace)}});
 }
 

@@ -1,6 +1,7 @@
 #include "trace/report/holding.hpp"
 
 #include <algorithm>
+#include <array>
 #include <span>
 
 #include "heap/walks.hpp"
@@ -34,6 +35,24 @@ Holding holding_of(const Trace& trace, std::span<const Level<std::size_t>> level
     if (played == trace.events.size()) return holding;
     live.apply(trace.events[played]);
   }
+}
+
+// A move changes the two by turns, so only their sum at each event counts.
+std::vector<Level<std::size_t>> held_and_spilled(const Trace& trace) {
+  std::vector<Level<std::size_t>> sums;
+  std::array<std::span<const Level<std::size_t>>, 2> rest{trace.held, trace.spilled};
+  std::array<std::size_t, 2> values{};
+  while (!rest[0].empty() || !rest[1].empty()) {
+    const bool spills =
+        rest[0].empty() || (!rest[1].empty() && rest[1][0].after < rest[0][0].after);
+    auto& levels = rest.at(spills ? 1 : 0);
+    const auto [after, bytes] = levels.front();
+    levels = levels.subspan(1);
+    values.at(spills ? 1 : 0) = bytes;
+    if (!sums.empty() && sums.back().after == after) sums.pop_back();
+    sums.push_back({after, values[0] + values[1]});
+  }
+  return sums;
 }
 
 std::size_t cached_in_pools(LockedHeap& allocator) {
@@ -80,7 +99,8 @@ std::optional<Holding> replayed_holding(const Trace& trace, StrategyName strateg
 
 std::optional<Holding> recorded_holding(const Trace& trace) {
   if (trace.held.empty()) return {};
-  return holding_of(trace, trace.held);
+  if (trace.spilled.empty()) return holding_of(trace, trace.held);
+  return holding_of(trace, held_and_spilled(trace));
 }
 
 }  // namespace snug::reporting

@@ -32,7 +32,7 @@ inline constexpr std::size_t held_points = 25'000;
 // With default settings and unlimited room. Nothing if memory runs out even so.
 std::optional<Holding> replayed_holding(const Trace& trace, StrategyName strategy,
                                         const Progress& progress = {});
-// Nothing if the file does not tell.
+// With what the job had spilled. Nothing if the file does not tell.
 std::optional<Holding> recorded_holding(const Trace& trace);
 
 }  // namespace snug::reporting

@@ -20,6 +20,13 @@ ScriptJson tally_data(const Tally& tally) {
   return ScriptJson::object({{"bytes", tally.bytes}, {"buffers", tally.buffers}});
 }
 
+ScriptJson spill_data(const SpillFigures& figures) {
+  return ScriptJson::object({{"peak", figures.peak},
+                             {"moves", figures.moves},
+                             {"movedIn", figures.moved.in},
+                             {"movedOut", figures.moved.out}});
+}
+
 template <typename Row, typename Convert>
 ScriptJson ranking_data(const Ranking<Row>& ranking, const Convert& convert) {
   return ScriptJson::object(
@@ -44,6 +51,7 @@ class PageData {
          {"fitted", report_.fitted},
          {"strategies", list_of(report_.strategies, strategy_data)},
          {"recorded", holding(report_.recorded)},
+         {"spilling", spilling()},
          {"chart", chart_data(trace_, report_)},
          {"frames", frames_.table()}});
   }
@@ -160,6 +168,20 @@ class PageData {
                                {"meaning", meaning_of(each.fit.strategy)},
                                {"least", each.fit.bytes},
                                {"holding", holding(each.holding)}});
+  }
+
+  [[nodiscard]] ScriptJson spilling() const {
+    if (!report_.spilling) return {};
+    const SpillHistory& history = *report_.spilling;
+    const auto period = [](const SpillPeriod& each) {
+      return ScriptJson::object(
+          {{"first", each.first}, {"last", each.last}, {"figures", spill_data(each.figures)}});
+    };
+    return ScriptJson::object({{"spilled", curve_data(trace_, history.spilled)},
+                               {"peakHeld", trace_.peak_held()},
+                               {"whole", spill_data(history.whole)},
+                               {"bySteps", history.by_steps},
+                               {"periods", list_of(history.periods, period)}});
   }
 
   const Trace& trace_;

@@ -44,6 +44,7 @@ Report analyse(const Trace& trace, const Progress& progress, std::size_t fit_up_
   if (progress) progress("counting what is live", -1);
   draw_live(trace, report);
   report.recorded = recorded_holding(trace);
+  report.spilling = spill_history(trace);
   Origins origins(trace);
   report.at_peak = take_census(trace, origins, trace.peak_live_after);
   report.growth = find_growth(trace, origins);

@@ -9,6 +9,7 @@
 #include "trace/report/census.hpp"
 #include "trace/report/growth.hpp"
 #include "trace/report/holding.hpp"
+#include "trace/report/spill_history.hpp"
 
 namespace snug::reporting {
 
@@ -23,6 +24,7 @@ struct Report {
   std::vector<StrategyReport> strategies;
   bool fitted = false;  // Whether the least memory was searched for.
   std::optional<Holding> recorded;
+  std::optional<SpillHistory> spilling;
 
   Census at_peak;
   Growth growth;

@@ -55,6 +55,7 @@ class Chart {
       series: {
         live: { fillGraph: true, strokeWidth: 1 },
         before: { fillGraph: true, strokeWidth: 1 },
+        spilled: { fillGraph: true, strokeWidth: 1.25 },
         recorded: { plotter: dashed([4, 6]) },
         capacity: { plotter: dashed([2, 3]) },
       },
@@ -124,6 +125,7 @@ class Chart {
     byId("chart-note").textContent = [
       "Events in order. Drag to zoom.",
       steps.length > 0 && `Grey lines end ${stepStride > 1 ? `every ${count(stepStride)} steps` : "steps"}.`,
+      data.chart.moves.length > 0 && "Ticks at the bottom are moves.",
       stretch > 1 && `Thinned to the least and greatest of up to ${count(stretch)} events.`,
     ].filter(Boolean).join(" ");
   }
@@ -167,6 +169,7 @@ class Chart {
     // Crowded lines would hide the curves.
     const steps = inView(data.chart.steps);
     draw(steps, "rule", steps.length > area.w / 8 ? 6 : area.h);
+    draw(inView(data.chart.moves), "spilled", 10);
     const peak = data.atPeak.total.bytes > 0 ? inView([data.atPeak.at]) : [];
     draw(peak, "live");
     for (const x of peak) label(x, "peak", 0);

@@ -48,7 +48,9 @@ function makeSeries() {
   for (const { name, holding } of strategies) {
     if (holding) all.push(new Series(name, `held by ${name}`, holding.held));
   }
-  if (recorded) all.push(new Series("recorded", "held as recorded", recorded.held));
+  const { spilling } = data;
+  if (recorded) all.push(new Series("recorded", `held ${spilling ? "and spilled " : ""}as recorded`, recorded.held));
+  if (spilling) all.push(new Series("spilled", "spilled as recorded", spilling.spilled));
 
   // The scale is set by what the job and snugalloc needed. What is far above it starts switched off.
   const scale = Math.max(...all.filter(({ key }) => ["live", "paged", "recorded"].includes(key))

@@ -1,5 +1,6 @@
 showAnswer();
 showSource();
+if (data.spilling) showSpilling();
 if (data.atFailure) showFailure();
 showCensus(byId("at-peak"), data.atPeak, data.verdict && !data.atFailure && "As much was live when the request failed. ");
 showGrowth();

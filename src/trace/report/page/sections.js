@@ -9,6 +9,10 @@ function plainAnswer() {
   if (live === 0) return "Nothing is ever live in this trace.";
   const [paged, segments] = [strategy("paged").holding, strategy("segments").holding];
   if (!paged) return `At the peak ${size(live)} was live, which no device can hold.`;
+  if (data.spilling) {
+    return `At the peak ${size(live)} was live. The job held up to ${size(data.spilling.peakHeld)} on the device, `
+      + `and spilled up to ${size(data.spilling.whole.peak)} to the host.`;
+  }
   const other = data.recorded ? `The job held up to ${size(data.recorded.held.peak)}, and `
     : segments ? `PyTorch's default allocator would hold ${size(segments.held.peak)}, and ` : "For that, ";
   return `At the peak ${size(live)} was live. ${other}snugalloc would hold ${size(paged.held.peak)}.`;
@@ -56,6 +60,22 @@ function showSource() {
       liveBefore > 0 && `${size(liveBefore)} was live before recording began, and counts as live.`),
     warnings.map((text) => element("p.warning", `Warning: ${text}`)),
     warningCount > warnings.length && element("p.warning", `And ${count(warningCount - warnings.length)} more.`)));
+}
+
+function showSpilling() {
+  const { whole, bySteps, periods } = data.spilling;
+  const most = Math.max(0, ...periods.map(({ figures }) => figures.movedIn + figures.movedOut));
+  const rows = periods.map(({ first, last, figures: { peak, moves, movedIn, movedOut } }) => [
+    first === last ? count(first) : `${count(first)} to ${count(last)}`,
+    size(peak), count(moves), size(movedIn), size(movedOut), bar([["spilled", movedIn + movedOut]], most),
+  ]);
+  const section = byId("spilling");
+  section.hidden = false;
+  section.append(
+    element("p.quiet", `Up to ${size(whole.peak)} of host memory backed device addresses. `,
+      whole.moves === 0 ? "No page moved, so kernels used those pages where they lay."
+        : `${counted(whole.moves, "move")} copied ${size(whole.movedIn)} to the device and ${size(whole.movedOut)} to the host.`),
+    table([bySteps ? "Step" : "Events", "Peak spilled", "Moves", "To the device", "To the host", ""], rows));
 }
 
 function showCensus(section, { at, total, before, origins, pools }, remark) {
@@ -115,7 +135,8 @@ function showGrowth() {
 
 // The strategies, and the job's own allocator where the file tells what it held.
 function allocators() {
-  const recorded = { name: "recorded", meaning: "the job's own allocator", holding: data.recorded };
+  const meaning = `the job's own allocator${data.spilling ? ", with what it spilled" : ""}`;
+  const recorded = { name: "recorded", meaning, holding: data.recorded };
   return [...data.strategies, ...(data.recorded ? [recorded] : [])];
 }
 
