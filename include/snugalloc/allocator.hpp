@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "snugalloc/view.hpp"
 
@@ -114,6 +115,11 @@ class Allocator {
 
   void enable_peer_access(int device, int peer) const {
     detail::check(snug_enable_peer_access(get(), device, peer));
+  }
+
+  // Each pointer may lie anywhere in its buffer.
+  void make_resident(const std::vector<const void*>& pointers, int device = 0) const {
+    detail::check(snug_make_resident(get(), device, pointers.data(), pointers.size()));
   }
 
   void trim(int device, std::size_t keep_bytes = 0) const {

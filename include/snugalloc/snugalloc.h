@@ -177,7 +177,8 @@ SNUG_API snug_status snug_synchronize(snug_allocator* allocator, int device, snu
 /* The pool gives no memory back before it is released, as for memory registered with a network
  * card. It cannot sleep. A pool that a graph was captured into gives memory back only in sleep. */
 #define SNUG_KEEP_PAGES 32U
-/* With the spill setting, the pool's memory never goes to the host, or goes before any other. */
+/* With the spill setting, the pool's memory never goes to the host, or goes before any other.
+ * A pool with no flags that takes its tag from the thread's pool takes these from it too. */
 #define SNUG_STAY_ON_DEVICE 128U
 #define SNUG_SPILL_FIRST 256U
 

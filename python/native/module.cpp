@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <exception>
+#include <map>
 
 #include "allocation.hpp"
 #include "dlpack.hpp"
@@ -102,7 +103,10 @@ void bind_heaps(nb::module_& module) {
                        to_tuple(stats.small, stats.small_tally),
                        to_tuple(stats.large, stats.large_tally)),
         nb::make_tuple(stats.cached_bytes, stats.pending_bytes, stats.allocations, stats.frees,
-                       stats.out_of_memory, stats.driver_calls, stats.shortages));
+                       stats.out_of_memory, stats.driver_calls, stats.shortages),
+        to_tuple(stats.spilled),
+        nb::make_tuple(stats.moves, stats.moved_in_bytes, stats.moved_out_bytes,
+                       stats.moves_timed_out));
   });
   module.def("reset_peaks",
              [](snug_kind kind, int device) { call_for(kind, snug_reset_peaks, device); });
@@ -135,6 +139,21 @@ struct Share {
   std::size_t charge = 0;
 };
 
+void make_resident(const std::vector<std::uintptr_t>& addresses) {
+  std::map<int, std::vector<const void*>> by_device;
+  for (const std::uintptr_t address : addresses) {
+    const void* pointer = to_pointer(address);
+    const snug_pointer_info info = ask(SNUG_KIND_DEVICE, snug_get_pointer_info, pointer);
+    if (info.owned == 0) {
+      throw Error(SNUG_ERROR_INVALID_POINTER, "only memory from snugalloc can be made resident");
+    }
+    by_device[info.device].push_back(pointer);
+  }
+  for (const auto& [device, pointers] : by_device) {
+    call(snug_make_resident, device, pointers.data(), pointers.size());
+  }
+}
+
 void bind_buffers(nb::module_& module) {
   nb::enum_<Users>(module, "Users")
       .value("own_stream", Users::own_stream)
@@ -161,6 +180,7 @@ void bind_buffers(nb::module_& module) {
              return to_capsule({self.memory, std::move(shape), type, device, copied}, versioned);
            });
 
+  module.def("make_resident", make_resident);
   module.def("synchronize", [](int device, std::uintptr_t stream) {
     call(snug_synchronize, device, to_pointer(stream));
   });
@@ -171,17 +191,19 @@ void bind_buffers(nb::module_& module) {
 }
 
 void bind_pools(nb::module_& module) {
+  module.attr("STAY_ON_DEVICE") = SNUG_STAY_ON_DEVICE;
+  module.attr("SPILL_FIRST") = SNUG_SPILL_FIRST;
   module.def(
       "create_pool",
-      [](nb::handle tag) {
-        const snug_pool_options options{
-            .struct_size = sizeof(options),
-            .tag = tag.is_none() ? nullptr : nb::cast<const char*>(tag)};
+      [](nb::handle tag, unsigned flags) {
+        snug_pool_options options{.struct_size = sizeof(options),
+                                  .tag = tag.is_none() ? nullptr : nb::cast<const char*>(tag)};
+        options.flags = flags;
         snug_pool pool = 0;
         call(snug_create_pool, &options, &pool);
         return pool;
       },
-      nb::arg("tag").none());
+      nb::arg("tag").none(), nb::arg("flags") = 0U);
   module.def("release_pool", [](snug_pool pool) { call(snug_release_pool, pool); });
   module.def("use_pool", [](snug_pool pool) {
     snug_pool previous = 0;

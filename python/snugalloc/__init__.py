@@ -26,6 +26,7 @@ from ._limits import (
 )
 from ._pools import PoolInfo, pool, pool_info, sleep, wake
 from ._recording import mark_step, record
+from ._spilling import make_resident
 from ._stats import (
     Counter,
     Stats,
@@ -53,6 +54,7 @@ __all__ = [
     "cache_memory",
     "clear_cache",
     "install",
+    "make_resident",
     "mark_step",
     "peak_memory",
     "pool",

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Literal
 
 from . import _native
 from ._arguments import text
 from ._errors import InvalidArgumentError
 
-_pools: dict[str, int] = {}
+_SPILL_FLAGS = {None: 0, "never": _native.STAY_ON_DEVICE, "first": _native.SPILL_FIRST}
+_pools: dict[tuple[str, int], int] = {}
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,14 @@ class PoolInfo:
 
 
 @contextmanager
-def pool(tag: str) -> Iterator[None]:
-    """Device memory that this thread allocates in the block, by any framework, bears the tag."""
-    previous = _native.use_pool(_pool_of(_checked(tag)))
+def pool(tag: str, *, spill: Literal["never", "first"] | None = None) -> Iterator[None]:
+    """Device memory that this thread allocates in the block, by any framework, bears the tag.
+
+    Where spilling is on, `spill` says that it never goes to the host, or goes before any other.
+    """
+    if spill is not None and text("spill", spill) not in _SPILL_FLAGS:
+        raise InvalidArgumentError(f"spill must be 'never', 'first' or None, not {spill!r}")
+    previous = _native.use_pool(_pool_of(_checked(tag), _SPILL_FLAGS[spill]))
     try:
         yield
     finally:
@@ -55,10 +62,10 @@ def _checked(tag: str) -> str:
     return tag
 
 
-def _pool_of(tag: str) -> int:
+def _pool_of(tag: str, flags: int) -> int:
     # With no lock, which a fork could leave held: of two threads' pools, the first one stays.
-    if tag not in _pools:
-        made = _native.create_pool(tag)
-        if _pools.setdefault(tag, made) != made:
+    if (tag, flags) not in _pools:
+        made = _native.create_pool(tag, flags)
+        if _pools.setdefault((tag, flags), made) != made:
             _native.release_pool(made)
-    return _pools[tag]
+    return _pools[tag, flags]

@@ -14,6 +14,9 @@ class Counter:
     removed: int
 
 
+_NOTHING = Counter(0, 0, 0, 0)
+
+
 @dataclass(frozen=True)
 class Usage:
     live: Counter
@@ -37,7 +40,7 @@ class Stats:
     """Requests of up to 1 MiB."""
     large: Usage
     cached_bytes: int
-    """Held and reusable."""
+    """Held or spilled, and reusable."""
     pending_bytes: int
     """Freed, and waiting for a stream."""
     allocations: int
@@ -47,13 +50,21 @@ class Stats:
     driver_calls: int
     shortages: int
     """Requests that met a full device or limit, and had to try harder."""
+    spilled: Counter = _NOTHING
+    """Bytes of host memory that back device addresses. They are not among `held`."""
+    moves: int = 0
+    """Batches of pages that went between the device and the host."""
+    moved_in_bytes: int = 0
+    moved_out_bytes: int = 0
+    moves_timed_out: int = 0
+    """Moves that were given up, since queued work did not finish in time."""
 
 
 def stats(device: int = 0, kind: Kind = "device") -> Stats:
     """All figures of one heap, taken at one instant. This starts the device."""
-    usages, totals = _native.stats(*heap(kind, device))
+    usages, totals, spilled, moves = _native.stats(*heap(kind, device))
     both, small, large = (Usage(*(Counter(*counter) for counter in usage)) for usage in usages)
-    return Stats(both, small, large, *totals)
+    return Stats(both, small, large, *totals, Counter(*spilled), *moves)
 
 
 def active_memory(device: int = 0, kind: Kind = "device") -> int:

@@ -67,9 +67,20 @@ def _describe(figures: Stats) -> str:
     return (
         f"peak live {_size(live)}, peak held {_size(held)}"
         + (f" ({held / live:.3f}x)" if live >> 20 else "")
+        + (f", peak spilled {_size(figures.spilled.peak)}" if figures.spilled.peak else "")
         + f", {figures.allocations} allocations, {figures.driver_calls} driver calls"
         + (f", {figures.out_of_memory} out of memory" if figures.out_of_memory else "")
+        + _describe_moves(figures)
     )
+
+
+def _describe_moves(figures: Stats) -> str:
+    if not figures.moves and not figures.moves_timed_out:
+        return ""
+    return (
+        f"; {figures.moves} moves took {_size(figures.moved_out_bytes)} to the host"
+        f" and {_size(figures.moved_in_bytes)} back"
+    ) + (f", and {figures.moves_timed_out} more timed out" if figures.moves_timed_out else "")
 
 
 def _size(size: int) -> str:

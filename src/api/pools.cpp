@@ -34,12 +34,13 @@ snug_status snug_create_pool(snug_allocator* allocator, const snug_pool_options*
     const snug_pool_options chosen =
         options != nullptr ? sized_pool_options.read(*options) : snug_pool_options{};
     check_flags(chosen.flags, SNUG_KEEP_PAGES | SNUG_STAY_ON_DEVICE | SNUG_SPILL_FIRST, "a pool");
+    const bool inherits_spill = chosen.tag == nullptr && chosen.flags == 0;
     created = pools.add(
         {.tag = chosen.tag != nullptr ? chosen.tag : pools.current_tag(),
          .strategy = parse_strategy(chosen.strategy != nullptr ? chosen.strategy : "auto"),
          .pin = (chosen.flags & SNUG_KEEP_PAGES) != 0 ? Pin::pages : Pin::none,
          .source = source_of(chosen),
-         .spill = spill_of(chosen.flags)});
+         .spill = inherits_spill ? pools.current_spill() : spill_of(chosen.flags)});
   });
 }
 

@@ -63,6 +63,12 @@ std::string Pools::current_tag() {
   return found == pools_.end() ? "" : found->second.tag;
 }
 
+Spill Pools::current_spill() {
+  const std::scoped_lock lock(mutex_);
+  const auto found = pools_.find(current());
+  return found == pools_.end() ? Spill::as_needed : found->second.spill;
+}
+
 bool Pools::has_tag(std::string_view tag) {
   const std::scoped_lock lock(mutex_);
   return std::ranges::any_of(pools_, [&](const auto& each) { return each.second.tag == tag; });

@@ -53,6 +53,7 @@ class Pools {
 
   // Empty if the thread has no pool.
   [[nodiscard]] std::string current_tag();
+  [[nodiscard]] Spill current_spill();
   [[nodiscard]] bool has_tag(std::string_view tag);
 
   std::mutex& mutex() { return mutex_; }

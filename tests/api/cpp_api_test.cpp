@@ -38,6 +38,16 @@ TEST(CppApi, BuffersFreeOnceHoweverTheyAreMoved) {
   EXPECT_EQ(allocator.stats().all.live.current, 0);
 }
 
+TEST(CppApi, ASpilledBufferIsMadeResident) {
+  const Allocator allocator("backend:sim,hard_limit:64MiB,spill:1GiB");
+  const Buffer first(allocator, 64 * mib);
+  const Buffer second(allocator, 32 * mib);
+  EXPECT_EQ(allocator.stats().spilled.current, 32 * mib);
+  allocator.make_resident({second.data()});
+  EXPECT_EQ(allocator.stats().moved_in_bytes, 32 * mib);
+  EXPECT_THROW(allocator.make_resident({&first}), Error);
+}
+
 TEST(CppApi, ABufferKeepsItsAllocatorAlive) {
   const Buffer buffer(Allocator("backend:host"), mib, 0, nullptr, 4 * mib);
   std::memset(buffer.data(), 1, mib);

@@ -94,6 +94,8 @@ def test_cupy_memory_lives_with_its_pointer_and_garbage_is_collected_first(box):
         assert (live(), live("pinned")) == (7 << 20, 0)
         with pytest.raises(cupy.cuda.memory.OutOfMemoryError, match="snugalloc: .* live 7.00 MiB"):
             device(7 << 20)
+        with pytest.raises(cupy.cuda.memory.OutOfMemoryError, match="snugalloc run --spill"):
+            device(7 << 20)
     """
     assert box.run(source, SNUGALLOC_CONF="backend:sim,hard_limit:8MiB").stderr == ""
 
@@ -131,6 +133,18 @@ def test_case_29_cupys_default_pools_act_on_the_heaps(box):
     """
     env = {"SNUGALLOC_CONF": "backend:sim,hard_limit:100MiB", "CUPY_GPU_MEMORY_LIMIT": "67108864"}
     assert box.run(source, **env).stderr == ""
+
+
+def test_cupys_pool_counts_what_has_spilled(box):
+    source = f"""{ON_SIM}
+        import cupy
+        pool = cupy.get_default_memory_pool()
+        array = pool.malloc(96 << 20)
+        assert (pool.free_bytes(), pool.n_free_blocks(), pool.total_bytes()) == (0, 0, 96 << 20)
+        with pytest.raises(cupy.cuda.memory.OutOfMemoryError, match="Raise the spill setting"):
+            pool.malloc(96 << 20)
+    """
+    box.run(source, SNUGALLOC_CONF="backend:sim,hard_limit:64MiB,spill:64MiB")
 
 
 def test_case_26_each_device_that_cupy_uses_is_opened_to_the_others(box):

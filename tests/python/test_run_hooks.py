@@ -43,6 +43,19 @@ def test_the_hooks_come_once_and_after_the_users_preloads(box, package):
     assert environment(box, "--all")["SNUGALLOC_HOOKS"] == "all"
 
 
+@pytest.mark.parametrize(
+    ("given", "passed_on"),
+    [
+        ("", "spill:auto"),
+        ("backend:cuda,spill:off", "backend:cuda,spill:off,spill:auto"),
+        ("spill:8GiB", "spill:8GiB"),
+    ],
+)
+def test_spill_implies_all_and_is_auto_unless_a_size_is_set(box, given, passed_on):
+    env = environment(box, "--spill", SNUGALLOC_CONF=given)
+    assert (env["SNUGALLOC_CONF"], env["SNUGALLOC_HOOKS"]) == (passed_on, "all")
+
+
 def test_no_preload_takes_out_an_outer_runs_hooks_too(box):
     inner = (box.command, "run", "--no-preload")
     assert environment(box, *inner, LD_PRELOAD="libm.so.6")["LD_PRELOAD"] == "libm.so.6"

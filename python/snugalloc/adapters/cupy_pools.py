@@ -11,7 +11,7 @@ import cupy
 
 from .. import _native
 from .._errors import OutOfMemoryError, UnsupportedError
-from .._stats import Stats, stats
+from .._stats import Stats, cache_memory, stats
 from . import require_cuda
 
 _ERROR_MEMORY_ALLOCATION = 2
@@ -61,8 +61,7 @@ class DevicePool(cupy.cuda.MemoryPool):  # type: ignore[misc]
         return self._share().used.bytes
 
     def free_bytes(self) -> int:
-        usage = stats(_current_device()).all
-        return usage.held.current - usage.allocated.current
+        return cache_memory(_current_device())
 
     def total_bytes(self) -> int:
         return self.used_bytes() + self.free_bytes()
@@ -123,7 +122,7 @@ def _current_device() -> int:
 def _free_pieces(figures: Stats) -> int:
     """How many pages of the usual size the cache would fill."""
     held, pieces = figures.all.held.current, figures.all.pieces.current
-    return (held - figures.all.allocated.current) * pieces // held if held else 0
+    return (figures.cached_bytes + figures.pending_bytes) * pieces // held if held else 0
 
 
 def _limit_in_bytes(device: int, size: float | None, fraction: float | None) -> int:

@@ -9,7 +9,7 @@ from numba import cuda
 
 from .. import _native
 from .._errors import OutOfMemoryError
-from .._stats import cache_memory
+from .._stats import cache_memory, stats
 from . import require_cuda
 from .numba_ipc import IpcHandle
 
@@ -44,7 +44,9 @@ class MemoryManager(cuda.HostOnlyCUDAMemoryManager):  # type: ignore[misc]
     def get_memory_info(self) -> Any:
         """What is cached counts as free, since the next request can have it."""
         free, total = _native.device_memory(self._device)
-        return cuda.MemoryInfo(free=free + cache_memory(self._device), total=total)
+        # Cache that lies on the host is no room on the device.
+        cache = cache_memory(self._device) - stats(self._device).spilled.current
+        return cuda.MemoryInfo(free=free + max(cache, 0), total=total)
 
     def get_ipc_handle(self, memory: Any) -> IpcHandle:
         ticket, offset = _native.export_memory(memory.device_ctypes_pointer.value or 0)

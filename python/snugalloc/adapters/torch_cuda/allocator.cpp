@@ -17,9 +17,9 @@ void run_free_callbacks() {
 
 void tell_profiler(const snug_pointer_info& buffer, int64_t sign) {
   const auto device = static_cast<c10::DeviceIndex>(buffer.device);
-  const snug_usage usage = stats_of(device_heap(), device).all;
+  const snug_stats stats = stats_of(device_heap(), device);
   c10::reportMemoryUsageToProfiler(buffer.base, sign * static_cast<int64_t>(buffer.capacity),
-                                   usage.allocated.current, usage.held.current,
+                                   stats.all.allocated.current, reserved_now(stats),
                                    {c10::kCUDA, device});
 }
 
@@ -155,11 +155,12 @@ void Allocator::out_of_memory(size_t size, const snug_malloc_options& options,
   size_t free_bytes = 0;
   size_t total = 0;
   check(snug_device_memory(device_heap(), device, &free_bytes, &total));
-  const snug_usage usage = stats_of(device_heap(), device).all;
+  const snug_stats stats = stats_of(device_heap(), device);
+  const size_t allocated = stats.all.allocated.current;
   history_.add(caching::TraceEntry::OOM, device, free_bytes, size,
                static_cast<cudaStream_t>(options.stream));
-  c10::reportOutOfMemoryToProfiler(static_cast<int64_t>(size), usage.allocated.current,
-                                   usage.held.current, {c10::kCUDA, device});
+  c10::reportOutOfMemoryToProfiler(static_cast<int64_t>(size), allocated, reserved_now(stats),
+                                   {c10::kCUDA, device});
   std::unique_lock lock(observers_mutex_);
   const auto observers = out_of_memory_observers_;
   lock.unlock();
@@ -169,16 +170,15 @@ void Allocator::out_of_memory(size_t size, const snug_malloc_options& options,
   // own words.
   const auto text = c10::CachingAllocator::format_size;
   constexpr size_t exbibyte = size_t{1} << 60;
-  C10_THROW_ERROR(
-      OutOfMemoryError,
-      c10::str("CUDA out of memory. Tried to allocate ",
-               size < exbibyte ? text(size) : "more than 1EB memory", ". GPU ", int{device},
-               " has a total capacity of ", text(total), " of which ", text(free_bytes),
-               " is free. ", processes_on(device),
-               allowed < total ? text(allowed) + " allowed; " : "", "Of the allocated memory ",
-               text(usage.allocated.current), " is allocated by PyTorch, and ",
-               text(usage.held.current - usage.allocated.current),
-               " is reserved by PyTorch but unallocated. snugalloc: ", reason));
+  C10_THROW_ERROR(OutOfMemoryError,
+                  c10::str("CUDA out of memory. Tried to allocate ",
+                           size < exbibyte ? text(size) : "more than 1EB memory", ". GPU ",
+                           int{device}, " has a total capacity of ", text(total), " of which ",
+                           text(free_bytes), " is free. ", processes_on(device),
+                           allowed < total ? text(allowed) + " allowed; " : "",
+                           "Of the allocated memory ", text(allocated),
+                           " is allocated by PyTorch, and ", text(reserved_now(stats) - allocated),
+                           " is reserved by PyTorch but unallocated. snugalloc: ", reason));
 }
 
 void Allocator::attachOutOfMemoryObserver(caching::OutOfMemoryObserver observer) {

@@ -38,7 +38,9 @@ caching::DeviceStats Allocator::getDeviceStats(c10::DeviceIndex device) {
   stats.requested_bytes = bytes(&snug_usage::live);
   stats.allocated_bytes = bytes(&snug_usage::allocated);
   stats.active_bytes = bytes(&snug_usage::active);
-  stats.reserved_bytes = bytes(&snug_usage::held);
+  stats.reserved_bytes = {stat_of(reserved_of(ours.all.held, ours.spilled)),
+                          stat_of(ours.small.held),
+                          stat_of(reserved_of(ours.large.held, ours.spilled))};
   stats.num_alloc_retries = static_cast<int64_t>(ours.shortages);
   stats.num_ooms = static_cast<int64_t>(ours.out_of_memory);
   stats.num_device_alloc = static_cast<int64_t>(ours.all_tally.pieces.added);

@@ -48,6 +48,17 @@ inline snug_stats stats_of(snug_allocator* heap, c10::DeviceIndex device) {
   return stats;
 }
 
+// PyTorch takes reserved memory to cover all that is allocated, so it includes what has spilled.
+// The peak of the sum is not counted, and the sum of the peaks bounds it from above.
+inline snug_counter reserved_of(const snug_counter& held, const snug_counter& spilled) {
+  return {held.current + spilled.current, held.peak + spilled.peak, held.added + spilled.added,
+          held.removed + spilled.removed};
+}
+
+inline size_t reserved_now(const snug_stats& stats) {
+  return reserved_of(stats.all.held, stats.spilled).current;
+}
+
 inline c10::CachingAllocator::Stat stat_of(const snug_counter& counter) {
   return {static_cast<int64_t>(counter.current), static_cast<int64_t>(counter.peak),
           static_cast<int64_t>(counter.added), static_cast<int64_t>(counter.removed)};
