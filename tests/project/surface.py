@@ -198,6 +198,8 @@ def json_keys():
     log = "Action,Pointer,Size,Stream\nallocate,0x10,8,0\nallocate failure,0,8,0\n"
     for command, *options in [("replay", "--backend", "sim"), ("fit",)]:
         yield from keys_in(json.loads(run_on(log, command, *options, "--json").stdout), command)
+    launches = ("tests/trace/fixtures/version2.snug", "--backend", "sim", "--spill", "auto")
+    yield from keys_in(json.loads(run("replay", *launches, "--json").stdout), "replay")
     yield from keys_in(json.loads(run("info", "--json").stdout), "info")
     # Only a machine with a broken device prints this one.
     yield "info.backends[].devices[].error"
