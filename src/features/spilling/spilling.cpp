@@ -4,6 +4,7 @@ namespace snug::spilling {
 
 Spilling::Spilling(Runtime& runtime, Graphs& graphs, std::function<bool()> is_recording)
     : runtime_(runtime), traffic_{runtime, graphs, {}, {}} {
+  outlook_.is_recording = std::move(is_recording);
   if (!runtime.settings.spill) return;
   if (!runtime.backend->has_host_pages()) {
     fail(Cause::unsupported,
@@ -12,7 +13,6 @@ Spilling::Spilling(Runtime& runtime, Graphs& graphs, std::function<bool()> is_re
          runtime.backend->name());
   }
   spillers_.resize(static_cast<std::size_t>(runtime.backend->device_count()));
-  outlook_.is_recording = std::move(is_recording);
   outlook_.on_first_spill = [this] { worker_.set_period(life_of_a_spare / 2); };
   runtime.reclaimer().add(Stage::spill, std::bind_front(&Spilling::overflow, this));
 }
@@ -71,16 +71,16 @@ void Spilling::expose(LockedHeap& locked, Span bytes) {
   });
 }
 
-void Spilling::try_standstill(Spiller& spiller, const std::function<void(Standstill&)>& step) {
+template <typename Step>
+void Spilling::try_standstill(Spiller& spiller, const Step& step) noexcept {
   if (!runtime_.lifecycle.may_call_driver() || Callout::within_any()) return;
   try {
     if (!traffic_.backoff.is_over()) return;
     Standstill still(traffic_, spiller.owner);
-    if (still.holds())
-      undo_on_failure([&] { step(still); }, [&] { torn_ = torn_ || spiller.is_torn(); });
+    if (still.holds()) step(still);
   } catch (const std::exception& error) {
     traffic_.backoff.note_timeout();
-    report(Failure(Cause::driver, fmt::format("cannot move pages just now: {}", error.what())));
+    report_on_failure([&] { fail(Cause::driver, "cannot move pages just now: {}", error.what()); });
   }
 }
 
@@ -95,6 +95,7 @@ bool Spilling::make_way(int index, std::size_t bytes) {
 void Spilling::make_resident(int index, std::span<const Address> pointers) {
   LockedHeap& locked = runtime_.heaps.at(index);
   if (runtime_.is_reentered()) refuse_reentry();
+  mend();
   {
     const HeapLock heap(locked);
     for (const Address address : pointers) {
@@ -102,16 +103,10 @@ void Spilling::make_resident(int index, std::span<const Address> pointers) {
       fail(Cause::invalid_pointer, "cannot make {} resident: it is in no live buffer on {}",
            to_pointer(address), locked.label());
     }
-    if (heap->stats.spilled.current() == 0 && !torn_) return;
+    if (heap->stats.spilled.current() == 0) return;
   }
-  mend();
-  Spiller& spiller = *spiller_of(index);
   Standstill still(traffic_, locked);
-  undo_on_failure(
-      [&] {
-        if (still.holds()) spiller.fetch(still, {.words = pointers}, /*asked=*/true);
-      },
-      [&] { torn_ = torn_ || spiller.is_torn(); });
+  if (still.holds()) spiller_of(index)->fetch(still, {.words = pointers}, /*asked=*/true);
   if (still.state() == Standstill::State::refused) {
     fail(Cause::unsupported,
          "cannot move pages while a graph is being captured or a device is being reset");
@@ -123,9 +118,6 @@ void Spilling::make_resident(int index, std::span<const Address> pointers) {
 }
 
 void Spilling::mend() {
-  if (!torn_) [[likely]] {
-    return;
-  }
   try {
     for_each_spiller([](Spiller& spiller) {
       if (!spiller.is_torn()) return;
@@ -136,7 +128,6 @@ void Spilling::mend() {
     fail(failure.cause(), "a move has left buffers unmapped, with their contents whole: {}",
          failure.what());
   }
-  torn_ = false;
 }
 
 void Spilling::release_old_spares() {
@@ -145,9 +136,9 @@ void Spilling::release_old_spares() {
     HeapLock heap(spiller.owner, std::try_to_lock);
     if (!heap) return;
     HostPages& pages = *heap->overflow.pages;
-    HostPages::Entries old = pages.withdraw_spares(Deadline::clock::now() - life_of_a_spare);
-    heap.without_lock([&] { report_on_failure([&] { pages.release_withdrawn(old); }); });
-    pages.end_withdrawal(old);
+    pages.withdraw_spares(Deadline::clock::now() - life_of_a_spare);
+    heap.without_lock([&] { report_on_failure([&] { pages.release_withdrawn(); }); });
+    pages.end_withdrawal();
   });
 }
 
