@@ -10,12 +10,13 @@ namespace snug {
 PageHandle HostPages::take(std::size_t size) {
   end_withdrawal();  // Those spares count against the limit and the host until they are gone.
   const auto newest = std::ranges::find(spares_.rbegin(), spares_.rend(), size, &Entry::size);
-  if (newest != spares_.rend()) {
-    const auto spare = std::prev(newest.base());
-    by_handle_.emplace(spare->handle, spare);
-    used_.splice(used_.end(), spares_, spare);
-    return spare->handle;
-  }
+  const auto spare = newest != spares_.rend() ? std::prev(newest.base()) : add_spare(size);
+  by_handle_.emplace(spare->handle, spare);
+  used_.splice(used_.end(), spares_, spare);
+  return spare->handle;
+}
+
+HostPages::Entries::iterator HostPages::add_spare(std::size_t size) {
   while (total_ + size > limit_ && has_spares()) release_oldest_spare();
   if (total_ + size > limit_) {
     fail(Cause::out_of_memory, "the spill setting allows {} of host memory", format_size(limit_));
@@ -32,7 +33,7 @@ PageHandle HostPages::take(std::size_t size) {
   }
   total_ += size;
   spares_.splice(spares_.end(), fresh);
-  return take(size);
+  return std::prev(spares_.end());
 }
 
 void HostPages::give(PageHandle page) {

@@ -39,6 +39,7 @@ class HostPages {
   [[nodiscard]] bool has_spares() const { return !spares_.empty(); }
 
  private:
+  Entries::iterator add_spare(std::size_t size);
   void release_oldest_spare();
   void release(Entry& entry) const;
 

@@ -28,7 +28,7 @@ class Survey {
 
   [[nodiscard]] const std::vector<Tile>& tiles() const { return tiles_; }
   // The device must be quiet, since this takes the unused views from pages that are to be joined.
-  Move prepare(const Tile& tile) const;
+  [[nodiscard]] Move prepare(const Tile& tile) const;
   [[nodiscard]] bool is_needed(Address view) const {
     return std::ranges::binary_search(needed_views_, view);
   }

@@ -1,6 +1,9 @@
 // The numbers that steer spilling. None of them bears on correctness.
 #pragma once
 
+#include <array>
+#include <utility>
+
 #include "placement/tuning.hpp"
 
 namespace snug::spilling {

@@ -3,7 +3,7 @@
 namespace snug {
 
 Block* Paged::supply(const Need& need, Effort effort) {
-  if (effort < Effort::tight && should_leave_the_host(need)) releaser_.release_spilled();
+  leave_the_host(need, effort);
   // An old alias can be dropped only once it is known to be idle.
   if (effort == Effort::within_budget && aliases_.crowded()) {
     // Seldom, since it may block.
@@ -38,10 +38,11 @@ Block* Paged::supply(const Need& need, Effort effort) {
 }
 
 // Where no page moves, free host pages would go on serving a job that fits the device again.
-bool Paged::should_leave_the_host(const Need& need) {
+void Paged::leave_the_host(const Need& need, Effort effort) {
   const Usage& usage = shared_.usage;
-  return usage.spilled() > 0 && usage.overflow_mode() == Overflow::Mode::closed &&
-         usage.cached() > 0 && usage.device_room(shared_.memory->info().free) >= need.size;
+  if (usage.spilled() == 0 || usage.overflow_mode() != Overflow::Mode::closed) return;
+  if (effort < Effort::tight && usage.device_room(shared_.memory->info().free) >= need.size)
+    releaser_.release_spilled();
 }
 
 Block* Paged::find_memory(const Need& need, Effort effort) {

@@ -59,7 +59,7 @@ class Paged final : public Strategy {
   [[nodiscard]] const Aliases& aliases() const { return aliases_; }
 
  private:
-  bool should_leave_the_host(const Need& need);
+  void leave_the_host(const Need& need, Effort effort);
   Block* find_memory(const Need& need, Effort effort);
   [[nodiscard]] std::size_t aim_for(const Need& need) const;
   Pressure pressure_of(const Need& need, std::size_t growth, const Bounds& bounds);
