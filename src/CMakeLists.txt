@@ -92,7 +92,9 @@ add_library(snug_core STATIC
   features/sharing/mirror.cpp
   features/sleep/sleeping_arena.cpp
   features/sleep/sleeping_pools.cpp
+  features/spilling/exchange.cpp
   features/spilling/plan.cpp
+  features/spilling/policy.cpp
   features/spilling/spiller.cpp
   features/spilling/spilling.cpp
   features/spilling/standstill.cpp

@@ -12,19 +12,22 @@ struct Bounds {
 };
 
 class HostPages;
+struct Page;
 
-// Whether host pages may back what does not fit the device.
+// What becomes of a request that does not fit the device.
 struct Overflow {
   enum class Mode : std::uint8_t {
     closed,
-    one_request,  // As the last step before it fails.
-    open,         // Pages move to where they are used, so growth need not wait for a shortage.
+    one_request,  // Host pages may back it, as the last step before it fails.
+    moving,       // The job is known not to fit, so other pages make way at once.
   };
 
   Mode mode = Mode::closed;
   std::size_t limit = 0;
   std::size_t margin = 0;      // Of free device memory, which the heap leaves alone.
   HostPages* pages = nullptr;  // Null unless spilling is on.
+  // During a move, it is offered each device page that is to be released. True if it has taken it.
+  std::function<bool(Page&)> adopt;
 };
 
 // When an arena's pages go to the host.
@@ -101,7 +104,7 @@ class Usage {
   }
   // By how much it may grow in host pages just now.
   [[nodiscard]] std::size_t host_room() const {
-    if (overflow_mode() == Overflow::Mode::closed) return 0;
+    if (overflow_mode() != Overflow::Mode::one_request) return 0;
     return minus_or_zero(heap_.overflow.limit, heap_.stats.spilled.current());
   }
   // The same on a device that has this much free.

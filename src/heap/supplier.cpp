@@ -27,6 +27,8 @@ Block* Supplier::supply(Arena& arena, const Need& need, const Stream& stream, st
     }
     if (Block* block = attempt(arena, need, Effort::over_budget, refusal)) return block;
   }
+  // The last efforts would scatter the heap for the sake of room that a move is about to make.
+  if (arena.usage.overflow_mode() == Overflow::Mode::moving) return nullptr;
   collector_.collect();
   if (Block* block = attempt(arena, need, Effort::tight, refusal)) return block;
   if (!arenas_.pools.empty()) {

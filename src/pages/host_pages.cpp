@@ -57,7 +57,7 @@ void HostPages::release_oldest_spare() {
 }
 
 void HostPages::release(Entry& entry) const {
-  entry.window.close(memory_);
+  entry.window.close();
   memory_.release_host_page(entry.handle, entry.size);
 }
 

@@ -32,19 +32,21 @@ class PageMapping {
 class Window {
  public:
   Address open(Memory& memory, PageHandle page, std::size_t size) {
-    if (span_.size == 0) span_ = {memory.reserve(size), size};
-    mapping_.show(&memory, span_, page);
+    if (memory_ == nullptr) span_ = {memory.reserve(size), size};
+    memory_ = &memory;
+    mapping_.show(memory_, span_, page);
     return span_.address;
   }
 
-  void close(Memory& memory) {
-    if (span_.size == 0) return;
-    mapping_.hide(&memory, span_);
-    memory.unreserve(span_.address, span_.size);
-    span_ = {};
+  void close() {
+    if (memory_ == nullptr) return;
+    mapping_.hide(memory_, span_);
+    memory_->unreserve(span_.address, span_.size);
+    memory_ = nullptr;
   }
 
  private:
+  Memory* memory_ = nullptr;
   Span span_;
   PageMapping mapping_;
 };

@@ -42,7 +42,7 @@ std::size_t PageStore::device_room() {
 
 // On the device if it can be.
 void PageStore::provide(Page& page, std::size_t& room) {
-  const bool may_spill = usage_.overflow_mode() != Overflow::Mode::closed;
+  const bool may_spill = usage_.overflow_mode() == Overflow::Mode::one_request;
   std::optional<PageHandle> on_device;
   try {
     if (page.size <= room) on_device = memory_->create_page(page.size);
@@ -117,7 +117,7 @@ void PageStore::refill(Address home) {
   if (!planted("wake_forgets_the_aliases")) show(page);
 }
 
-void PageStore::replace(Span run, Location location, std::optional<PageHandle>& fresh,
+void PageStore::replace(Span run, std::optional<Backing>& fresh,
                         const std::function<bool(Address)>& needed) {
   mend();
   const auto first = pages_.find(run.address);
@@ -127,7 +127,8 @@ void PageStore::replace(Span run, Location location, std::optional<PageHandle>& 
   has_moved_ = true;
   for (auto it = first; it != end; ++it) hide(it->second);
 
-  Page moved{run, *std::exchange(fresh, {}), first->second.zone, location};
+  const Backing backing = *std::exchange(fresh, {});
+  Page moved{run, backing.handle, first->second.zone, backing.location, {}, backing.window};
   moved.views.swap(first->second.views);
   for (Page::View& view : moved.views) view.dormant = !needed(view.address);
   for (auto it = first; it != end; ++it) loose_.push_back(std::move(it->second));
@@ -167,7 +168,11 @@ void PageStore::give_back(Page& page) {
     usage_.overflow().pages->give(page.handle);
     usage_.remove_spilled(page.size);
   } else if (page.location == Location::device) {
-    memory_->release_page(page.handle, page.size);
+    const auto& adopt = usage_.overflow().adopt;
+    if (!adopt || !adopt(page)) {
+      page.window.close();
+      memory_->release_page(page.handle, page.size);
+    }
     usage_.remove_held(planted("page_leaves_the_wrong_zone") ? Zone::large : page.zone, page.size);
   }
   page.location = Location::nowhere;

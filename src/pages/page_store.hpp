@@ -25,10 +25,19 @@ struct Page : Span {
   Zone zone = Zone::large;
   Location location = Location::device;
   PageMapping mapping;
+  Window window;  // Of device memory that a move has filled. It stays open for the next.
   std::vector<View> views;
   std::size_t pins = 0;      // By other processes, which have mapped it too.
   std::uint64_t serial = 0;  // Of its memory, from its first export on. Zero before.
   bool exposed = false;      // A library has asked the driver for its memory, so it never moves.
+};
+
+// Memory that is under no page yet.
+struct Backing {
+  PageHandle handle{};
+  Location location = Location::device;
+  std::size_t size = 0;
+  Window window;
 };
 
 // The pages of one arena, and the only code that maps and unmaps. Its counts stay exact whichever
@@ -74,7 +83,7 @@ class PageStore {
   // `fresh` is emptied once the store has taken it over. The views that are not `needed` become
   // dormant. Old and new memory never show at once, and after a failure some addresses may show
   // neither until `mend` has succeeded.
-  void replace(Span run, Location location, std::optional<PageHandle>& fresh,
+  void replace(Span run, std::optional<Backing>& fresh,
                const std::function<bool(Address view)>& needed);
   [[nodiscard]] bool is_torn() const { return torn_.size > 0; }
   void mend();

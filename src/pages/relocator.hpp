@@ -17,6 +17,7 @@ struct Move : Span {
 struct Moves {
   std::vector<Move> out;
   std::vector<Move> in;
+  std::function<void()> release_free;        // Comes first, and makes room too.
   std::function<bool(Address view)> needed;  // As in PageStore::replace.
 };
 
@@ -29,8 +30,8 @@ class Relocator {
 
   // Makes the streams, which may take device memory.
   void prepare();
-  // No work may be queued, nor come. It takes each list in order, as far as there is memory on the
-  // other side. A page is copied before its mapping changes, so no failure loses a byte.
+  // No work may be queued, nor come. It moves as much as the other side has memory for.
+  // A page is copied before its mapping changes, so no failure loses a byte.
   void run(const Moves& moves);
   void close();
 
@@ -39,16 +40,16 @@ class Relocator {
   struct Flight {
     const Move* move = nullptr;  // Only until `run` ends.
     Location to = Location::host;
-    std::size_t size = 0;
-    std::optional<PageHandle> fresh;
-    Window window;  // On a fresh device page.
+    std::optional<Backing> fresh;
     std::unique_ptr<Event> copied;
   };
 
   void pump(const Moves& moves);
+  bool adopt(Page& page);
+  bool start_one_in();
   bool start(const Move& move, Location to);
   void land(const Moves& moves);
-  void abandon_flights();
+  void clear_up();
 
   HeapWide& heap_;
   Memory& memory_;
@@ -56,7 +57,12 @@ class Relocator {
   std::vector<StreamHandle> streams_;  // One for each direction.
   unsigned resets_ = 0;                // Of the device, when they were made.
   std::list<Flight> flights_;          // Oldest first.
-  std::size_t room_ = 0;               // On the device.
+  std::list<const Move*> waiting_;     // To come in.
+  // Device memory passes from page to page. On a full device, the driver takes as long to release
+  // it and make it anew as a copy does.
+  std::vector<Backing> spares_;
+  std::map<std::size_t, std::size_t> unmatched_;  // By size, how many of the waiting have no spare.
+  std::size_t room_ = 0;                          // On the device.
 };
 
 }  // namespace snug

@@ -30,7 +30,8 @@ std::size_t Budget::capacity(std::size_t growth) {
   // Others may have made room since.
   const bool doubted =
       size > capacity_ && order_.now() - asked_at_ >= tuning::frees_until_asked_again;
-  return changed || doubted ? ask_capacity(growth) : known_capacity();
+  const bool moving = usage_.overflow().mode == Overflow::Mode::moving;
+  return changed || doubted || moving ? ask_capacity(growth) : known_capacity();
 }
 
 std::size_t Budget::ask_capacity(std::size_t growth) {

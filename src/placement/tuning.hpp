@@ -27,8 +27,6 @@ inline constexpr std::size_t stranded_pages = 16;
 // There may be thousands of pools, one for each graph, so their ranges are this share of the usual.
 inline constexpr std::size_t small_pool_ranges = 1024;
 inline constexpr std::size_t large_pool_ranges = 32;
-// While pages move, an alias costs more to map, and a larger heap only costs host memory.
-inline constexpr std::size_t spilling_slack_share = 16;
 
 // ---- The price of tightness ----
 

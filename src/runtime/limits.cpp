@@ -31,7 +31,7 @@ void finish_trim(const HeapLock& heap, std::size_t keep) {
   heap->trim(keep);
   heap.memory().finish_releases();
   // While pages move, the next step needs its spares, however often the program trims.
-  if (heap->host_pages && keep == 0 && heap->overflow.mode != Overflow::Mode::open) {
+  if (heap->host_pages && keep == 0 && heap->overflow.mode != Overflow::Mode::moving) {
     heap->host_pages->release_spares();
   }
 }

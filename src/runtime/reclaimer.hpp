@@ -10,12 +10,13 @@ class Registry;
 
 // The reclaimer's steps, from the cheapest on.
 enum class Stage : std::uint8_t {
+  moves,           // For a job that is known not to fit: send other pages to the host.
   own_frees,       // Wait for the heap's unfinished frees, one event at a time.
   deferred_frees,  // Carry out those that stream callbacks have left.
   rivals,          // Trim the other heaps that draw on the same memory.
   hooks,           // Ask the program.
   last_round,      // Wait once more, and keep other threads from taking what comes free.
-  spill,           // Use host pages.
+  spill,           // Begin to spill.
 };
 
 // Something that lacks memory in a heap: an allocation, a wake, or a trim.
@@ -24,7 +25,7 @@ struct Demand {
   std::size_t size = 0;
   std::function<bool()> attempt;  // Under the lock. It uses or releases the heap's own idle memory.
   const std::string* refusal = nullptr;  // Where the attempts leave the driver's words.
-  bool stays_on_device = false;          // Host pages are of no use to it.
+  std::optional<PoolId> lender;          // The arena whose free pages it can use wherever they lie.
 };
 
 // What to do when memory is short, as an ordered list of steps.

@@ -37,9 +37,9 @@ Address allocate_anywhere(HeapLock& heap, const Request& request) {
     address = heap->allocate(request, refusal);
     return address != 0;
   };
-  const Arena* pool = heap->arenas.find(request.pool);
-  const Demand demand{heap, request.size, std::cref(attempt), &refusal,
-                      pool != nullptr && pool->usage.spill == Spill::never};
+  Demand demand{heap, request.size, std::cref(attempt), &refusal};
+  if (zone_of(request.size) == Zone::large && request.order != Order::host)
+    demand.lender = request.pool;
   if (heap.owner.services().reclaimer.meet(demand, Stage::spill)) return address;
   out_of_memory(heap, request, refusal);
 }
@@ -50,7 +50,7 @@ Address allocate_at(HeapLock& heap, const Request& request, Address address) {
          to_pointer(address));
   }
   const auto attempt = [&] { return heap->allocate_at(request, address) != 0; };
-  if (attempt() || reclaim(heap, Stage::own_frees, request.size, attempt)) return address;
+  if (attempt() || reclaim(heap, Stage::own_frees, 0, attempt)) return address;
   fail(Cause::invalid_argument,
        "cannot allocate {} bytes at {}: pool {} does not have them free for this stream",
        request.size, to_pointer(address), request.pool);

@@ -10,8 +10,9 @@ class Calm {
   // `launches` counts all of them, whether or not anybody was looking.
   void note_start(Time launches, std::size_t buffers) {
     const Time since = launches - crowded_at_;
-    const bool relapse = needed_ != 0 && since < calms_of_a_relapse * needed_;
-    needed_ = std::max<Time>({least_calm, buffers, relapse ? 2 * since : 0});
+    const Time usual = std::max<Time>(least_calm, buffers);
+    const bool relapse = needed_ != 0 && since < calms_of_a_relapse * usual;
+    needed_ = std::max(usual, relapse ? 2 * since : 0);
     crowded_at_ = launches;
   }
   void note_crowding(Time launches) { crowded_at_ = launches; }

@@ -9,47 +9,66 @@ bool may_leave(const Tile& tile) {
 
 // Small buffers of many lives share a page, and it costs as much to map as a large one.
 Time worth_of_leaving(const Tile& tile) {
-  return tile.size <= 2 * mib && tile.has_live ? tile.rest / 8 : tile.rest;
+  return tile.size <= 2 * mib && !tile.is_free ? tile.rest / 8 : tile.rest;
 }
 
 bool makes_way(const Tile& leaving, const Tile& coming, const Wish& wish) {
+  if (leaving.wanted != 0) return coming.wanted != 0 && coming.wanted < leaving.wanted;
   if (coming.wanted != 0) return true;
-  if (leaving.has_live && (wish.spares_live || (!coming.has_live && !wish.growing))) return false;
-  if (wish.spares_live) return true;
+  if (wish.spares_live) return leaving.is_free;
+  if (leaving.is_free) return leaving.rest >= long_rest && !wish.growing;
   return worth_of_leaving(leaving) > lead_of_a_prefetch * coming.rest;
+}
+
+// Best first.
+std::vector<const Tile*> those_leaving(const std::vector<Tile>& tiles, const Wish& wish) {
+  std::vector<const Tile*> leaving;
+  for (const Tile& tile : tiles) {
+    if (tile.location != Location::device || (tile.is_free && tile.arena == wish.lender)) continue;
+    if (tile.wanted == 0 || wish.spares_live) leaving.push_back(&tile);
+  }
+  const bool free_first = wish.spares_live || wish.room_left > 0;
+  std::ranges::stable_sort(leaving, std::greater{}, [&](const Tile* tile) {
+    return std::tuple(free_first && tile->is_free, tile->wanted == 0,
+                      tile->wanted != 0 ? tile->wanted : worth_of_leaving(*tile));
+  });
+  return leaving;
+}
+
+std::vector<const Tile*> those_coming(const std::vector<Tile>& tiles) {
+  std::vector<const Tile*> coming;
+  for (const Tile& tile : tiles) {
+    if (tile.location == Location::host && !tile.is_free) coming.push_back(&tile);
+  }
+  std::ranges::stable_sort(coming, {}, [](const Tile* tile) {
+    return std::pair(tile->wanted == 0, tile->wanted != 0 ? tile->wanted : tile->rest);
+  });
+  return coming;
 }
 
 }  // namespace
 
 Plan choose(const std::vector<Tile>& tiles, const Wish& wish) {
-  std::vector<const Tile*> leaving;
-  std::vector<const Tile*> coming;
-  for (const Tile& tile : tiles) {
-    if (may_leave(tile)) leaving.push_back(&tile);
-    const bool of_use = tile.has_live || (tile.rest < long_rest && !wish.spares_live);
-    if (tile.location == Location::host && (tile.wanted != 0 || of_use)) coming.push_back(&tile);
-  }
-  std::ranges::stable_sort(leaving, std::greater{}, [&](const Tile* tile) {
-    return std::pair(wish.spares_live && !tile->has_live, worth_of_leaving(*tile));
-  });
-  std::ranges::stable_sort(coming, {}, [](const Tile* tile) {
-    return std::pair(tile->wanted == 0, tile->wanted != 0 ? tile->wanted : tile->rest);
-  });
-
-  Plan plan;
+  const std::vector<const Tile*> leaving = those_leaving(tiles, wish);
   std::size_t room = wish.room;
+  for (const Tile& tile : tiles) {
+    if (tile.is_free && tile.arena == wish.lender && may_leave(tile)) room += tile.size;
+  }
   auto next = leaving.begin();
   for (; room < wish.room_left && next != leaving.end(); ++next) room += (*next)->size;
   room = minus_or_zero(room, wish.room_left);
+
+  Plan plan;
   std::size_t fetched = 0;
-  for (const Tile* tile : coming) {
+  for (const Tile* tile : those_coming(tiles)) {
     if (tile->wanted == 0 && fetched >= wish.batch) break;
+    // What is left over from one tile's place may go to the next.
+    if (tile->wanted == 0 && wish.growing) room = std::min(room, tuning::largest_page - 1);
     auto last = next;
     std::size_t made = room;
     for (; made < tile->size && last != leaving.end() && makes_way(**last, *tile, wish); ++last) {
       made += (*last)->size;
     }
-    if (made < tile->size && !tile->has_live) continue;
     if (made < tile->size) break;
     next = last;
     room = made - tile->size;

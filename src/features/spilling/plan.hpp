@@ -6,11 +6,12 @@
 namespace snug::spilling {
 
 struct Wish {
-  std::size_t room = 0;       // That the device has.
-  std::size_t room_left = 0;  // That it is to have afterwards.
-  std::size_t batch = 0;      // Tiles that are not wanted yet are fetched until so much comes in.
-  bool growing = false;       // The launch writes a new buffer, so more of those will follow.
-  bool spares_live = false;   // Only free memory makes way for a tile that is not wanted yet.
+  std::size_t room = 0;           // That the device has.
+  std::size_t room_left = 0;      // That it is to have afterwards.
+  const Arena* lender = nullptr;  // Its free pages count as room, and stay.
+  std::size_t batch = 0;     // Tiles that are not wanted yet are fetched until so much comes in.
+  bool growing = false;      // They get no room, since the job is about to need that.
+  bool spares_live = false;  // Only free memory makes way for them.
 };
 
 struct Plan {
@@ -21,7 +22,7 @@ struct Plan {
 };
 
 // The wanted tiles come in, and then those that will be used soonest. Those that will be used last
-// go out.
+// go out. If live tiles are spared, those that are wanted later make way for those wanted sooner.
 Plan choose(const std::vector<Tile>& tiles, const Wish& wish);
 
 // The rest of the tile that would go out first, or zero.

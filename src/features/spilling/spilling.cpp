@@ -14,7 +14,15 @@ Spilling::Spilling(Runtime& runtime, Graphs& graphs, std::function<bool()> is_re
   }
   spillers_.resize(static_cast<std::size_t>(runtime.backend->device_count()));
   outlook_.on_first_spill = [this] { worker_.set_period(life_of_a_spare / 2); };
-  runtime.reclaimer().add(Stage::spill, std::bind_front(&Spilling::overflow, this));
+  runtime.reclaimer().add(Stage::moves, [this](const Demand& demand) {
+    return demand.size > 0 && demand.heap->overflow.mode == Overflow::Mode::moving &&
+           make_way_for(demand);
+  });
+  runtime.reclaimer().add(Stage::spill, [this](const Demand& demand) {
+    const LockedHeap& owner = demand.heap.owner;
+    return owner.kind() == Kind::device &&
+           (make_way_for(demand) || spiller_of(owner.index())->overflow(demand));
+  });
 }
 
 void Spilling::heap_started(LockedHeap& heap) {
@@ -35,15 +43,12 @@ void Spilling::for_each_spiller(const Visit& visit) const {
   }
 }
 
-// Memory that must lie on the device gets the place of other memory.
-bool Spilling::overflow(const Demand& demand) {
-  LockedHeap& owner = demand.heap.owner;
-  if (owner.kind() != Kind::device) return false;
-  if (spiller_of(owner.index())->overflow(demand)) return true;
-  if (!demand.stays_on_device) return false;
+// A new buffer is about to be used, so it gets the place of those that are not.
+bool Spilling::make_way_for(const Demand& demand) {
+  const int index = demand.heap.owner.index();
+  if (!spiller_of(index)->moves_pages()) return false;
   bool made = false;
-  demand.heap.without_lock(
-      [&] { made = make_way(owner.index(), demand.size + tuning::largest_page); });
+  demand.heap.without_lock([&] { made = make_way(index, demand.size, demand.lender); });
   return made && demand.attempt();
 }
 
@@ -71,24 +76,25 @@ void Spilling::expose(LockedHeap& locked, Span bytes) {
   });
 }
 
-template <typename Step>
-void Spilling::try_standstill(Spiller& spiller, const Step& step) noexcept {
+template <typename Work>
+void Spilling::try_standstill(Spiller& spiller, const Work& work) noexcept {
   if (!runtime_.lifecycle.may_call_driver() || Callout::within_any()) return;
   try {
     if (!traffic_.backoff.is_over()) return;
     Standstill still(traffic_, spiller.owner);
-    if (still.holds()) step(still);
+    if (still.holds()) work(still);
   } catch (const std::exception& error) {
     traffic_.backoff.note_timeout();
     report_on_failure([&] { fail(Cause::driver, "cannot move pages just now: {}", error.what()); });
   }
 }
 
-bool Spilling::make_way(int index, std::size_t bytes) {
+bool Spilling::make_way(int index, std::size_t bytes, std::optional<PoolId> lender) {
   bool made = false;
   Spiller* spiller = spiller_of(index);
   if (spiller == nullptr || !outlook_.watched) return false;
-  try_standstill(*spiller, [&](Standstill& still) { made = spiller->make_way(still, bytes); });
+  try_standstill(*spiller,
+                 [&](Standstill& still) { made = spiller->make_way(still, bytes, lender); });
   return made;
 }
 
@@ -106,7 +112,7 @@ void Spilling::make_resident(int index, std::span<const Address> pointers) {
     if (heap->stats.spilled.current() == 0) return;
   }
   Standstill still(traffic_, locked);
-  if (still.holds()) spiller_of(index)->fetch(still, {.words = pointers}, /*asked=*/true);
+  if (still.holds()) spiller_of(index)->make_resident(still, pointers);
   if (still.state() == Standstill::State::refused) {
     fail(Cause::unsupported,
          "cannot move pages while a graph is being captured or a device is being reset");
@@ -120,9 +126,9 @@ void Spilling::make_resident(int index, std::span<const Address> pointers) {
 void Spilling::mend() {
   try {
     for_each_spiller([](Spiller& spiller) {
-      if (!spiller.is_torn()) return;
+      if (!spiller.exchange.is_torn()) return;
       const HeapLock heap(spiller.owner);
-      spiller.mend();
+      spiller.exchange.mend();
     });
   } catch (const Failure& failure) {
     fail(failure.cause(), "a move has left buffers unmapped, with their contents whole: {}",
@@ -146,7 +152,7 @@ void Spilling::close() {
   traffic_.backoff.note_success();
   for_each_spiller([](Spiller& spiller) {
     const HeapLock heap(spiller.owner);
-    spiller.close();
+    spiller.exchange.close();
   });
 }
 
@@ -159,27 +165,27 @@ Spilling::Pass::Pass(Spilling& spilling) : spilling_(spilling) {
 void Spilling::Pass::announce(const Launch& launch) {
   if (Callout::within_any() || !spilling_.runtime_.lifecycle.may_call_driver()) return;
   spilling_.for_each_spiller([&](Spiller& spiller) {
-    Spiller::Need need = Spiller::Need::nothing;
+    Step step = Step::none;
     report_on_failure([&] {
       HeapLock heap(spiller.owner, std::defer_lock);
       if (heap.try_lock() || lock_by(heap, Deadline::clock::now() + looking_deadline))
-        need = spiller.note(launch);
+        step = spiller.note(launch);
     });
-    if (need != Spiller::Need::nothing) meet(spiller, need, launch);
+    if (step != Step::none) meet(spiller, step, launch);
   });
   spilling_.mend();
 }
 
-void Spilling::Pass::meet(Spiller& spiller, Spiller::Need need, const Launch& launch) {
+void Spilling::Pass::meet(Spiller& spiller, Step step, const Launch& launch) {
   WorkGate& gate = spilling_.traffic_.gate;
   gate.leave();
   bool inside = false;
   spilling_.try_standstill(spiller, [&](Standstill& still) {
-    if (need == Spiller::Need::come_back) spiller.come_back(still);
-    if (need != Spiller::Need::trial) {
-      spiller.fetch(still, launch, /*asked=*/false);
+    if (step == Step::come_back) spiller.come_back(still);
+    if (step != Step::trial) {
+      spiller.fetch(still, launch);
     } else if (still.wait()) {
-      trial_ = {spiller.trial(), &spiller, spiller.owner.device().streams().clock()};
+      trial_ = {spiller.policy.trial, &spiller, spiller.owner.device().streams().clock()};
     }
     // Before the gate opens, so that no other move comes ahead of this launch.
     gate.enter();
@@ -195,7 +201,8 @@ Spilling::Pass::~Pass() {
   Spiller& spiller = *trial_->spiller;
   spilling_.try_standstill(spiller, [&, trial = *trial_](Standstill& still) {
     still.wait();
-    spiller.note_trial(trial, spiller.owner.device().streams().clock() - trial.start);
+    spiller.policy.streaming.note_trial(trial,
+                                        spiller.owner.device().streams().clock() - trial.start);
   });
 }
 

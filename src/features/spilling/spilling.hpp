@@ -28,7 +28,7 @@ class Spilling final : public Feature {
       Streaming::Duration start{};
     };
 
-    void meet(Spiller& spiller, Spiller::Need need, const Launch& launch);
+    void meet(Spiller& spiller, Step step, const Launch& launch);
 
     Spilling& spilling_;
     std::optional<Trial> trial_;
@@ -52,7 +52,8 @@ class Spilling final : public Feature {
   // As snug_make_resident.
   void make_resident(int index, std::span<const Address> pointers);
   // Sends pages to the host, for somebody who needs device memory. False if none went.
-  bool make_way(int index, std::size_t bytes);
+  // `lender` is as in Demand.
+  bool make_way(int index, std::size_t bytes, std::optional<PoolId> lender = {});
 
   void heap_started(LockedHeap& heap) override;
   bool stop(std::optional<std::chrono::seconds> patience) override {
@@ -65,10 +66,10 @@ class Spilling final : public Feature {
   [[nodiscard]] Spiller* spiller_of(int index) const;
   template <typename Visit>
   void for_each_spiller(const Visit& visit) const;
-  bool overflow(const Demand& demand);
+  bool make_way_for(const Demand& demand);
   // Runs a step in a standstill, unless one was late not long ago. An error goes to stderr.
-  template <typename Step>
-  void try_standstill(Spiller& spiller, const Step& step) noexcept;
+  template <typename Work>
+  void try_standstill(Spiller& spiller, const Work& work) noexcept;
   void mend();
   void release_old_spares();
 

@@ -16,14 +16,21 @@ void for_each_moving_arena(Heap& heap, const Visit& visit) {
 }  // namespace
 
 Survey::Survey(Heap& heap, const Uses& uses, const Uses::Named& named, Time round, bool debug) {
-  find_needed_views(heap, named);
+  find_kept(heap, named);
+  for_each_moving_arena(heap, [&](Arena& /*arena*/, Paged& paged) { add_holes(paged.space()); });
+  std::ranges::sort(holes_, {}, &Span::address);
+  std::size_t count = 0;
+  for (const Span hole : holes_) {
+    if (count == 0 || holes_[count - 1].end() != hole.address) holes_[count++] = {hole.address, 0};
+    holes_[count - 1].size += hole.size;
+  }
+  holes_.resize(count);
   for_each_moving_arena(heap, [&](Arena& arena, Paged& /*paged*/) { add_tiles(arena, debug); });
   std::ranges::sort(tiles_, {}, &Span::address);
-  const std::size_t soon = batch_for(heap.stats.held.all.current());
-  for_each_moving_arena(heap, [&](Arena& arena, Paged& /*paged*/) { add_holes(arena, soon); });
-  std::ranges::sort(holes_, {}, &Span::address);
+  const std::size_t soon = free_kept_for(heap.stats.held.all.current());
+  for_each_moving_arena(heap, [&](Arena& arena, Paged& /*paged*/) { rate_holes(arena, soon); });
   rate_buffers(uses, round);
-  want(heap, named);
+  want(named);
 }
 
 template <typename Visit>
@@ -32,18 +39,40 @@ void Survey::for_each_tile(Span span, const Visit& visit) {
   for (; tile != tiles_.end() && tile->address < span.end(); ++tile) visit(*tile);
 }
 
-void Survey::find_needed_views(Heap& heap, const Uses::Named& named) {
+void Survey::find_kept(Heap& heap, const Uses::Named& named) {
   const auto add = [&](const Page& /*page*/, Address view) { needed_views_.push_back(view); };
   for_each_active(heap, [&](const Block& block) {
     if (block.loan && !planted("move_forgets_the_loans"))
       block.arena->strategy->paged()->for_each_page_under({block.address, block.size}, add);
   });
   for_each_moving_arena(heap, [&](const Arena& arena, const Paged& paged) {
-    for (const Span& span : named.freed) paged.for_each_page_under(span, add);
+    for (const Span& span : named.freed) {
+      paged.for_each_page_under(span, [&](const Page& page, Address view) {
+        add(page, view);
+        kept_pages_.push_back(page.address);
+      });
+    }
     if (!arena.usage.pinned()) return;
     for (const Alias& alias : paged.aliases().all()) paged.for_each_page_under(alias, add);
   });
   std::ranges::sort(needed_views_);
+  std::ranges::sort(kept_pages_);
+}
+
+void Survey::add_holes(const FreeSpace& space) {
+  for (TimelineId timeline = 0; timeline < space.timeline_count(); ++timeline) {
+    for (const Zone zone : zones) {
+      space.index(timeline, zone).for_each_downwards(least_hole, [&](const Block* hole) {
+        holes_.push_back({hole->address, hole->size});
+        return true;
+      });
+    }
+  }
+}
+
+bool Survey::is_free(Span span) const {
+  const auto hole = std::ranges::upper_bound(holes_, span.address, {}, &Span::end);
+  return hole != holes_.end() && hole->contains(span);
 }
 
 void Survey::add_tiles(Arena& arena, bool debug) {
@@ -52,56 +81,47 @@ void Survey::add_tiles(Arena& arena, bool debug) {
     return std::ranges::count(paged.space().ranges(), address, &Range::address) > 0;
   };
   const auto in_use = [&](const Page::View& view) { return is_needed(view.address); };
+  // One graph may leave results for another in memory that is free.
+  const bool has_results = arena.usage.pinned() && !planted("move_drops_a_graphs_memory");
   bool open = false;  // The last tile may take in more.
   for (const auto& [address, page] : paged.pages().pages()) {
     const bool fixed = (page.pins > 0 && !planted("shared_page_moves")) || page.exposed;
+    const bool keeps_all = debug || has_results || std::ranges::binary_search(kept_pages_, address);
+    const bool free = !keeps_all && !arena.usage.pinned() && is_free(page);
     const bool joinable =
-        !fixed && page.zone == Zone::large && std::ranges::none_of(page.views, in_use);
+        !fixed && !free && page.zone == Zone::large && std::ranges::none_of(page.views, in_use);
     if (std::exchange(open, joinable) && joinable && tiles_.back().end() == address &&
         tiles_.back().location == page.location &&
         tiles_.back().size + page.size <= tuning::largest_page && !starts_range(address)) {
       tiles_.back().size += page.size;
       tiles_.back().joins = true;
+      tiles_.back().keeps_all |= keeps_all;
     } else if (!fixed) {
-      // One graph may leave results for another in memory that is free.
-      const bool keeps_all =
-          debug || (arena.usage.pinned() && !planted("move_drops_a_graphs_memory"));
-      tiles_.push_back({page, &arena, page.location, false, keeps_all});
+      tiles_.push_back({page, &arena, page.location, false, keeps_all, free});
     }
   }
 }
 
 // The heap hands out its smallest hole first, from the lower end. Only the first `soon` bytes of
 // that order are likely to be used before the next move.
-void Survey::add_holes(const Arena& arena, std::size_t soon) {
-  const FreeSpace& space = arena.strategy->paged()->space();
-  std::vector<Span> holes;
-  for (TimelineId timeline = 0; timeline < space.timeline_count(); ++timeline) {
-    for (const Zone zone : zones) {
-      space.index(timeline, zone).for_each_downwards(least_hole, [&](const Block* hole) {
-        holes.push_back({hole->address, hole->size});
-        return true;
-      });
-    }
-  }
-  std::ranges::sort(holes, {}, [](const Span& hole) { return std::pair(hole.size, hole.address); });
+void Survey::rate_holes(const Arena& arena, std::size_t soon) {
+  std::vector<Span> holes = holes_;
+  std::ranges::stable_sort(holes, {}, &Span::size);
   std::size_t depth = 0;
   for (const Span& hole : holes) {
     for_each_tile(hole, [&](Tile& tile) {
       const std::size_t free =
           std::min(tile.end(), hole.end()) - std::max(tile.address, hole.address);
-      if (2 * free < tile.size || tile.keeps_all) return;
+      if (tile.arena != &arena || tile.location != Location::device || 2 * free < tile.size) return;
       tile.rest =
           std::min(tile.rest, depth < soon ? 1 + (depth / taken_per_launch) : long_rest + depth);
       depth += free;
     });
   }
-  holes_.insert(holes_.end(), holes.begin(), holes.end());
 }
 
 void Survey::rate_buffers(const Uses& uses, Time round) {
   const auto rate = [&](Tile& tile, Time rest) {
-    tile.has_live = true;
     tile.rest = std::min(tile.rest,
                          tile.arena->usage.spill == Spill::first ? (long_rest / 2) + rest : rest);
   };
@@ -118,7 +138,7 @@ void Survey::rate_buffers(const Uses& uses, Time round) {
   }
 }
 
-void Survey::want(Heap& heap, const Uses::Named& named) {
+void Survey::want(const Uses::Named& named) {
   std::size_t order = 0;
   const auto add = [&](Tile& tile) {
     if (tile.wanted == 0) tile.wanted = ++order;
@@ -126,13 +146,6 @@ void Survey::want(Heap& heap, const Uses::Named& named) {
   for (const Uses::Buffer* buffer : named.buffers) {
     for_each_home(*buffer->block, [&](Span home) { for_each_tile(home, add); });
   }
-  for_each_moving_arena(heap, [&](const Arena& /*arena*/, const Paged& paged) {
-    for (const Span& span : named.freed) {
-      paged.for_each_page_under(span, [&](const Page& page, Address /*view*/) {
-        for_each_tile(page, [](Tile& tile) { tile.keeps_all = true; });
-      });
-    }
-  });
   for (Tile& tile : tiles_) {
     if (std::ranges::count(named.graph_pools, tile.arena) > 0) add(tile);
   }

@@ -12,9 +12,9 @@ inline constexpr Time long_rest = Time{1} << 60;
 struct Tile : Span {
   Arena* arena = nullptr;
   Location location = Location::device;
-  bool joins = false;      // It has several pages.
-  bool keeps_all = false;  // Its free memory is copied too.
-  bool has_live = false;
+  bool joins = false;         // It has several pages.
+  bool keeps_all = false;     // Its free memory is copied too.
+  bool is_free = false;       // All of it, so it is released and not moved.
   std::size_t wanted = 0;     // From 1 on, the order in which the launch names it.
   Time rest = 2 * long_rest;  // Until its next use, as expected.
 };
@@ -34,15 +34,18 @@ class Survey {
   }
 
  private:
-  void find_needed_views(Heap& heap, const Uses::Named& named);
+  void find_kept(Heap& heap, const Uses::Named& named);
   void add_tiles(Arena& arena, bool debug);
-  void add_holes(const Arena& arena, std::size_t soon);
+  void add_holes(const FreeSpace& space);
+  [[nodiscard]] bool is_free(Span span) const;
+  void rate_holes(const Arena& arena, std::size_t soon);
   void rate_buffers(const Uses& uses, Time round);
-  void want(Heap& heap, const Uses::Named& named);
+  void want(const Uses::Named& named);
   template <typename Visit>
   void for_each_tile(Span span, const Visit& visit);
 
-  // All three in the order of addresses.
+  // All in the order of addresses.
+  std::vector<Address> kept_pages_;  // Under the freed buffers that a launch may still read.
   std::vector<Address> needed_views_;
   std::vector<Tile> tiles_;
   std::vector<Span> holes_;

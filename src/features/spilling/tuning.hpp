@@ -26,8 +26,12 @@ constexpr std::size_t batch_for(std::size_t held) {
 }
 // Copying this much free memory takes about as long as starting another copy.
 inline constexpr std::size_t least_hole = 256 * kib;
-// What is left free for the driver and for other libraries, in the driver's own margins.
-inline constexpr std::size_t margins_while_moving = 3;
+// While buffers come in, so much free memory is left for the temporaries.
+constexpr std::size_t free_kept_for(std::size_t held) {
+  return batch_for(held) / 2;
+}
+// A growing job gets this much room ahead, and twice as much each time, up to a batch.
+inline constexpr std::size_t first_room_ahead = 128 * mib;
 // When the driver refuses a call whose need is unknown, so much is sent out before each new try.
 inline constexpr std::array room_for_others{256 * mib, gib, 4 * gib};
 

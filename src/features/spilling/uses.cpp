@@ -44,8 +44,8 @@ void Uses::observe(const HeapEvent& event) {
   } else if (event.change == Change::freed) {
     buffers_.erase(event.span.address);
     freed_.at(frees_++ % freed_.size()) = event.span;
-  } else if (event.change == Change::pool_woke) {
-    recount();
+  } else if (event.change == Change::pool_woke || event.change == Change::moved) {
+    ++layout_;
   } else if (event.change == Change::pool_released) {
     graph_pools_.erase(event.pool);
   }
@@ -87,7 +87,18 @@ void Uses::find_freed(Address word, Launch::Kind kind) {
   }
 }
 
+Uses::Named Uses::just_freed() const {
+  Named named;
+  for (std::size_t i = std::max(frees_before_launch_, minus_or_zero(frees_, freed_.size()));
+       i < frees_; ++i) {
+    named.freed.push_back(freed_.at(i % freed_.size()));
+  }
+  return named;
+}
+
 void Uses::note(const Named& named) {
+  if (named.empty()) return;
+  frees_before_launch_ = frees_;
   ++now_;
   for (Buffer* buffer : named.buffers) buffer->rhythm.note_use(now_);
   for (const Arena* arena : named.graph_pools) {

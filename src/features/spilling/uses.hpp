@@ -30,6 +30,8 @@ class Uses {
 
   // What one launch names.
   struct Named {
+    [[nodiscard]] bool empty() const { return buffers.empty() && graph_pools.empty(); }
+
     std::vector<Buffer*> buffers;  // Each once, in the launch's order.
     // Programs get away with freeing a temporary just before the launch that reads it.
     std::vector<Span> freed;
@@ -44,9 +46,9 @@ class Uses {
 
   // Good until the next call, or any change to the heap.
   const Named& find(const Launch& launch);
+  // What the next launch may name of the buffers that have been freed since the last.
+  [[nodiscard]] Named just_freed() const;
   void note(const Named& named);
-  // Pages have moved.
-  void recount() { ++layout_; }
   std::size_t spilled_bytes(Buffer& buffer) const;
 
   [[nodiscard]] Time now() const { return now_; }
@@ -68,6 +70,7 @@ class Uses {
   Span bounds_;  // Of all buffers so far. Most words lie outside.
   std::array<Span, frees_remembered> freed_{};
   std::size_t frees_ = 0;
+  std::size_t frees_before_launch_ = 0;
   std::size_t peak_ = 0;
   std::uint64_t layout_ = 1;
   std::uint64_t searches_ = 0;

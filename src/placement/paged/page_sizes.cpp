@@ -39,7 +39,7 @@ std::vector<Span> PageSizes::plan(const Need& need, const Spot& spot, std::size_
   if (need.zone == Zone::small || shared_.memory.traits().pages_are_cheap) {
     return cut_into_pages(spot.lacking, bytes, least);
   }
-  if (shared_.usage.overflow_mode() == Overflow::Mode::open) {
+  if (shared_.usage.overflow_mode() == Overflow::Mode::moving) {
     return plan_for_moves(spot, bytes, spare, std::max(least, tuning::largest_page));
   }
   const Tick frees = shared_.order.now() - std::exchange(grown_at_, shared_.order.now());

@@ -88,15 +88,12 @@ std::size_t Paged::aim_for(const Need& need) const {
 Pressure Paged::pressure_of(const Need& need, std::size_t growth, const Bounds& bounds) {
   const std::size_t size = shared_.usage.held() + growth;
   if (size > shared_.budget.ceiling(growth)) return Pressure::at_any_price;
-  const std::size_t peak = shared_.budget.peak_with(need);
-  if (const Overflow::Mode mode = shared_.usage.overflow_mode(); mode != Overflow::Mode::closed) {
-    if (mode != Overflow::Mode::open || size > peak + (peak / tuning::spilling_slack_share))
-      return Pressure::at_any_price;
-  }
+  if (shared_.usage.host_room() > 0) return Pressure::at_any_price;
   if (size <= bounds.soft) return Pressure::none;
   if (affinity_.host_has_time(need)) return Pressure::at_any_price;
   // Left alone, the holes of buffers that are remade in turn merge, and hold the next ones. Loans
   // would scatter the buffers, and then each of them would need a loan.
+  const std::size_t peak = shared_.budget.peak_with(need);
   const std::size_t slack = peak / tuning::regrowth_slack_share;
   const bool rolls =
       need.size <= slack && size <= peak + slack && fit_.is_regrowth(need, shared_.order.now());

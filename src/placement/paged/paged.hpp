@@ -46,6 +46,9 @@ class Paged final : public Strategy {
 
   Paged* paged() override { return this; }
   void release_unused_in_sleep() { releaser_.release_unused_in_sleep(); }
+  void release_idle_if(const std::function<bool(const Page&)>& chosen) {
+    releaser_.release_idle_if(chosen);
+  }
   void release_spilled() { releaser_.release_spilled(); }
   // Removes all views of the pages in a span. No buffer or queued work may be using those.
   void remove_views(Span span);

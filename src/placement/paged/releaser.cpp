@@ -55,16 +55,16 @@ void Releaser::release(std::size_t keep, Release how) {
   space_.stream_affine = false;
 }
 
-void Releaser::release_spilled() {
+void Releaser::release_idle_if(const std::function<bool(const Page&)>& chosen) {
   pages_.sweep();
   const IdlePages::Found idle = find_idle({}, unlimited);
-  IdlePages::Found spilled;
+  IdlePages::Found going;
   for (std::size_t i = 0; i < idle.pages.size(); ++i) {
-    if (pages_.at(idle.pages[i].address).location != Location::host) continue;
-    spilled.pages.push_back(idle.pages[i]);
-    spilled.holes.push_back(idle.holes[i]);
+    if (!chosen(pages_.at(idle.pages[i].address))) continue;
+    going.pages.push_back(idle.pages[i]);
+    going.holes.push_back(idle.holes[i]);
   }
-  release_pages(spilled);
+  release_pages(going);
 }
 
 void Releaser::release_unused_in_sleep() {

@@ -22,8 +22,10 @@ class Releaser {
 
   // For an arena that is asleep, where no queued work can be using a free block, whatever its mark.
   void release_unused_in_sleep();
-  // Releases the idle pages that lie on the host.
-  void release_spilled();
+  void release_idle_if(const std::function<bool(const Page&)>& chosen);
+  void release_spilled() {
+    release_idle_if([](const Page& page) { return page.location == Location::host; });
+  }
   // As in Strategy.
   void release(std::size_t keep, Release how);
   void release_addresses();

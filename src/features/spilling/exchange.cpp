@@ -1,0 +1,63 @@
+#include "features/spilling/exchange.hpp"
+
+namespace snug::spilling {
+
+bool Exchange::settle(Standstill& still) {
+  if (!still.wait()) return false;
+  for (const Tick now = heap_.order.now();;) {
+    const std::shared_ptr<Event> event = heap_.collector.next_wait(now, Blocking::no);
+    if (!event || !event->wait_until(still.deadline())) return true;
+  }
+}
+
+std::optional<Exchange::Outcome> Exchange::carry_out(Standstill& still, const Survey& survey,
+                                                     const Plan& plan) {
+  if (plan.empty() || !settle(still)) return {};
+  Moves moves{.release_free = [&] { release(survey, plan); },
+              .needed = [&](Address view) { return survey.is_needed(view); }};
+  for (const Tile* tile : plan.out) {
+    if (!tile->is_free) moves.out.push_back(survey.prepare(*tile));
+  }
+  for (const Tile* tile : plan.in) moves.in.push_back(survey.prepare(*tile));
+  Counts& counts = heap_.stats.counts;
+  const Counts before = counts;
+  const std::chrono::nanoseconds start = streams_.clock();
+  const auto finish = [&] {
+    heap_.arenas.for_each([&](Arena& arena) {
+      if (Paged* paged = arena.strategy->paged()) torn_ = torn_ || paged->pages().is_torn();
+    });
+    if (moves.out.empty() && moves.in.empty()) return;
+    ++counts.moves;
+    heap_.observers.tell({.change = Change::moved,
+                          .bytes = counts.moved_in - before.moved_in,
+                          .bytes_out = counts.moved_out - before.moved_out});
+  };
+  undo_on_failure([&] { relocator_.run(moves); }, finish);
+  finish();
+  return Outcome{counts.moved_in - before.moved_in, streams_.clock() - start};
+}
+
+// The free host pages go too. The next buffer there would only have to be fetched.
+void Exchange::release(const Survey& survey, const Plan& plan) {
+  std::vector<const Tile*> going;
+  std::ranges::copy_if(plan.out, std::back_inserter(going), &Tile::is_free);
+  for (const Tile& tile : survey.tiles()) {
+    if (tile.is_free && tile.location == Location::host) going.push_back(&tile);
+  }
+  std::ranges::sort(going, {}, &Span::address);
+  heap_.arenas.for_each([&](Arena& arena) {
+    if (std::ranges::find(going, &arena, &Tile::arena) == going.end()) return;
+    arena.strategy->paged()->release_idle_if([&](const Page& page) {
+      return std::ranges::binary_search(going, page.address, {}, &Span::address);
+    });
+  });
+}
+
+void Exchange::mend() {
+  heap_.arenas.for_each([](Arena& arena) {
+    if (Paged* paged = arena.strategy->paged()) paged->pages().mend();
+  });
+  torn_ = false;
+}
+
+}  // namespace snug::spilling

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "features/spilling/plan.hpp"
+#include "features/spilling/standstill.hpp"
+
+namespace snug::spilling {
+
+// Carries out plans for one heap, in a standstill that holds it.
+class Exchange {
+ public:
+  struct Outcome {
+    std::size_t fetched = 0;
+    std::chrono::nanoseconds took{};
+  };
+
+  Exchange(Heap& heap, LockedHeap& owner)
+      : heap_(heap),
+        streams_(owner.device().streams()),
+        relocator_(heap, owner.memory(), owner.device()) {}
+
+  // Waits for queued work if there is anything to move. Empty if nothing has.
+  std::optional<Outcome> carry_out(Standstill& still, const Survey& survey, const Plan& plan);
+  // Waits for queued work, and makes all free memory idle. False if that takes too long.
+  bool settle(Standstill& still);
+
+  // Whether a failed move has left addresses unmapped. This needs no lock.
+  [[nodiscard]] bool is_torn() const { return torn_; }
+  void mend();
+  void close() { relocator_.close(); }
+
+ private:
+  void release(const Survey& survey, const Plan& plan);
+
+  Heap& heap_;
+  Streams& streams_;
+  Relocator relocator_;
+  std::atomic<bool> torn_ = false;
+};
+
+}  // namespace snug::spilling
