@@ -9,12 +9,7 @@ void Policy::start() {
 }
 
 Step Policy::step_for(const Launch& launch, const Uses::Named& named) {
-  round_ = 0;
-  for (Uses::Buffer* buffer : named.buffers) {
-    if (buffer->rhythm.is_steady() && uses_.spilled_bytes(*buffer) > 0)
-      round_ = std::max(round_, uses_.now() - buffer->rhythm.last_use());
-  }
-  uses_.note(named);
+  uses_.note(named, launch.kernel);
   if (heap_.overflow.mode != Overflow::Mode::moving) return Step::none;
   // Coming back releases free pages, so it waits for a launch that reads none.
   if (has_room_again() && named.freed.empty()) return Step::come_back;
@@ -74,8 +69,7 @@ Wish Policy::wish_of_a_launch() {
 // A job is taken to grow as far as it has before, and no further.
 Wish Policy::wish_for_room(std::size_t bytes, const Arena* lender) {
   const std::size_t batch = batch_for(heap_.stats.held.all.current());
-  round_ = 0;
-  calm.note_crowding(launches_);
+  if (heap_.overflow.mode == Overflow::Mode::moving) calm.note_crowding(launches_);
   grown_to_ = heap_.stats.allocated.all.current() + bytes;
   ahead_ = std::min(std::max(2 * ahead_, first_room_ahead), batch);
   const std::size_t ahead = grown_to_ <= peak_ ? std::min(ahead_, peak_ - grown_to_) : ahead_;

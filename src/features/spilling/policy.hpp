@@ -22,7 +22,7 @@ class Policy {
   Step step_for(const Launch& launch, const Uses::Named& named);
 
   [[nodiscard]] Survey survey(const Uses::Named& named) const {
-    return {heap_, uses_, named, round_, debug_};
+    return {heap_, uses_, named, debug_};
   }
   Wish wish_of_a_launch();
   // For a request of the heap's own, or for somebody else's.
@@ -46,7 +46,6 @@ class Policy {
   Uses& uses_;
   const std::atomic<Time>& launches_;
   const bool debug_;
-  Time round_ = 0;            // Of the last launch, as in Rhythm::rest.
   std::size_t peak_ = 0;      // Of allocated bytes, since the start.
   std::size_t ahead_ = 0;     // The room that the last request got beyond its need.
   std::size_t grown_to_ = 0;  // The bytes that were allocated with it.

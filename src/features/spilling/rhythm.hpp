@@ -4,32 +4,47 @@
 
 namespace snug::spilling {
 
+// The last time that a job went from one loop to another, as from one model to the next.
+struct Turn {
+  // A buffer that was in a loop is used after a far longer pause.
+  void note_return(Time now, Time pause) {
+    const Time since = now - began;
+    if (since < pause / 2) {
+      round = std::max(round, pause);
+    } else if (pause >= round / 2 || since > round) {
+      *this = {now, pause};
+    }
+  }
+
+  Time began = 0;
+  Time round = 0;  // The loops that had stopped by then resume so long after they did.
+};
+
 // The pauses between one buffer's uses, and what they say of its next use.
 class Rhythm {
  public:
   explicit Rhythm(Time born) : last_(born) {}
 
-  void note_use(Time now) {
+  void note_use(Time now, Turn& turn) {
     const Time pause = now - std::exchange(last_, now);
-    if (!std::exchange(used_, true) || pause == 0) return;
+    if (uses_++ == 0 || pause == 0) return;
+    if (is_steady() && pause > 2 * last_pause()) turn.note_return(now, pause);
     // A run of like pauses takes two places, so that it pushes out no rarer ones.
     if (!(is_steady() && alike(pause, pauses_[0])))
       std::shift_right(pauses_.begin(), pauses_.end(), 1);
     pauses_[0] = static_cast<std::uint32_t>(std::min<Time>(pause, ~std::uint32_t{0}));
   }
 
-  [[nodiscard]] bool was_used() const { return used_; }
-  [[nodiscard]] Time last_use() const { return last_; }
+  [[nodiscard]] std::uint64_t uses() const { return uses_; }
   [[nodiscard]] Time last_pause() const { return pauses_[0]; }
   // Whether it is in a loop.
   [[nodiscard]] bool is_steady() const { return pauses_[1] != 0 && alike(pauses_[0], pauses_[1]); }
 
-  // In launches from now. `round` is how long a buffer that is wanted now has been out of its loop.
-  // The job has then changed loops, and those of the others will resume a round after they stopped.
-  [[nodiscard]] Time rest(Time now, Time round) const {
+  // In launches from now.
+  [[nodiscard]] Time rest(Time now, const Turn& turn) const {
     const Time age = now - last_;
     Time pause = expected_pause();
-    if (is_steady() && age > recent) pause = std::max(pause, round);
+    if (is_steady() && last_ < turn.began) pause = std::max(pause, turn.round);
     if (is_overdue(pause, age)) pause = least_pause_beyond(age);
     return 1 + (pause == 0 ? rest_per_age * age : minus_or_zero(pause, age));
   }
@@ -60,7 +75,7 @@ class Rhythm {
 
   Time last_;
   std::array<std::uint32_t, 16> pauses_{};  // Newest first, and zero for none.
-  bool used_ = false;
+  std::uint64_t uses_ = 0;
 };
 
 }  // namespace snug::spilling

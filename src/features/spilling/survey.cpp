@@ -15,7 +15,7 @@ void for_each_moving_arena(Heap& heap, const Visit& visit) {
 
 }  // namespace
 
-Survey::Survey(Heap& heap, const Uses& uses, const Uses::Named& named, Time round, bool debug) {
+Survey::Survey(Heap& heap, const Uses& uses, const Uses::Named& named, bool debug) {
   find_kept(heap, named);
   for_each_moving_arena(heap, [&](Arena& /*arena*/, Paged& paged) { add_holes(paged.space()); });
   std::ranges::sort(holes_, {}, &Span::address);
@@ -29,7 +29,7 @@ Survey::Survey(Heap& heap, const Uses& uses, const Uses::Named& named, Time roun
   std::ranges::sort(tiles_, {}, &Span::address);
   const std::size_t soon = free_kept_for(heap.stats.held.all.current());
   for_each_moving_arena(heap, [&](Arena& arena, Paged& /*paged*/) { rate_holes(arena, soon); });
-  rate_buffers(uses, round);
+  rate_buffers(uses);
   want(named);
 }
 
@@ -120,21 +120,19 @@ void Survey::rate_holes(const Arena& arena, std::size_t soon) {
   }
 }
 
-void Survey::rate_buffers(const Uses& uses, Time round) {
+void Survey::rate_buffers(const Uses& uses) {
   const auto rate = [&](Tile& tile, Time rest) {
     tile.rest = std::min(tile.rest,
-                         tile.arena->usage.spill == Spill::first ? (long_rest / 2) + rest : rest);
+                         tile.arena->usage.spill == Spill::first ? rest_of_the_first + rest : rest);
   };
   for (const auto& [address, buffer] : uses.buffers()) {
-    const Time rest = buffer.rhythm.rest(uses.now(), round);
+    const Time rest = uses.rest_of(buffer);
     for_each_home(*buffer.block,
                   [&](Span home) { for_each_tile(home, [&](Tile& tile) { rate(tile, rest); }); });
   }
   for (Tile& tile : tiles_) {
     if (!tile.arena->usage.pinned()) continue;
-    const auto pool = uses.graph_pools().find(tile.arena->plan.pool);
-    rate(tile, pool != uses.graph_pools().end() ? pool->second.rest(uses.now(), round)
-                                                : rest_per_age * uses.now());
+    rate(tile, uses.rest_of(*tile.arena));
   }
 }
 

@@ -5,9 +5,6 @@
 
 namespace snug::spilling {
 
-// Beyond any rest that a live buffer is expected to take.
-inline constexpr Time long_rest = Time{1} << 60;
-
 // Pages that move as one. The driver charges for each page, so small ones are joined on the way.
 struct Tile : Span {
   Arena* arena = nullptr;
@@ -23,8 +20,8 @@ struct Tile : Span {
 // heap stays locked, and no page moves.
 class Survey {
  public:
-  // `round` is as in Rhythm::rest. With `debug`, free memory holds a pattern.
-  Survey(Heap& heap, const Uses& uses, const Uses::Named& named, Time round, bool debug);
+  // With `debug`, free memory holds a pattern.
+  Survey(Heap& heap, const Uses& uses, const Uses::Named& named, bool debug);
 
   [[nodiscard]] const std::vector<Tile>& tiles() const { return tiles_; }
   // The device must be quiet, since this takes the unused views from pages that are to be joined.
@@ -39,7 +36,7 @@ class Survey {
   void add_holes(const FreeSpace& space);
   [[nodiscard]] bool is_free(Span span) const;
   void rate_holes(const Arena& arena, std::size_t soon);
-  void rate_buffers(const Uses& uses, Time round);
+  void rate_buffers(const Uses& uses);
   void want(const Uses::Named& named);
   template <typename Visit>
   void for_each_tile(Span span, const Visit& visit);

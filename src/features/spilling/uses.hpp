@@ -23,6 +23,8 @@ class Uses {
   struct Buffer {
     const Block* block = nullptr;
     Rhythm rhythm;
+    std::uint32_t stage = 0;  // The same for buffers that the same kernel has brought as far.
+    bool seen_born = false;
     std::size_t spilled = 0;  // As of `counted_at`.
     std::uint64_t counted_at = 0;
     std::uint64_t found_at = 0;
@@ -48,12 +50,14 @@ class Uses {
   const Named& find(const Launch& launch);
   // What the next launch may name of the buffers that have been freed since the last.
   [[nodiscard]] Named just_freed() const;
-  void note(const Named& named);
+  void note(const Named& named, std::uint32_t kernel);
+  // Until its next use, as expected.
+  [[nodiscard]] Time rest_of(const Buffer& buffer) const;
+  [[nodiscard]] Time rest_of(const Arena& graph_pool) const;
   std::size_t spilled_bytes(Buffer& buffer) const;
 
   [[nodiscard]] Time now() const { return now_; }
   [[nodiscard]] const std::map<Address, Buffer>& buffers() const { return buffers_; }
-  [[nodiscard]] const std::map<PoolId, Rhythm>& graph_pools() const { return graph_pools_; }
   // The most allocated bytes since this was last asked.
   std::size_t take_peak() { return std::exchange(peak_, heap_.stats.allocated.all.current()); }
 
@@ -61,12 +65,16 @@ class Uses {
   [[nodiscard]] Observers::Key key() const { return {0, to_address(this)}; }
   void observe(const HeapEvent& event);
   void add(const Block& block, Time born);
+  void note_fate(const Buffer& buffer, bool freed);
   void find_freed(Address word, Launch::Kind kind);
 
   Heap& heap_;
   Time now_ = age_of_unseen;
   std::map<Address, Buffer> buffers_;
   std::map<PoolId, Rhythm> graph_pools_;
+  Turn turn_;
+  // By a hash of the stage: how many buffers in a row were freed with no further use.
+  std::vector<std::uint8_t> endings_;
   Span bounds_;  // Of all buffers so far. Most words lie outside.
   std::array<Span, frees_remembered> freed_{};
   std::size_t frees_ = 0;
