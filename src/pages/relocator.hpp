@@ -33,6 +33,9 @@ class Relocator {
   // No work may be queued, nor come. It moves as much as the other side has memory for.
   // A page is copied before its mapping changes, so no failure loses a byte.
   void run(const Moves& moves);
+  // Whether a failed run has kept memory that is under no page, and so in no statistic.
+  [[nodiscard]] bool has_leftovers() const { return !flights_.empty() || !spares_.empty(); }
+  void clear_up();
   void close();
 
  private:
@@ -49,7 +52,6 @@ class Relocator {
   bool start_one_in();
   bool start(const Move& move, Location to);
   void land(const Moves& moves);
-  void clear_up();
 
   HeapWide& heap_;
   Memory& memory_;

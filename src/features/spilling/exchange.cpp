@@ -23,6 +23,7 @@ std::optional<Exchange::Outcome> Exchange::carry_out(Standstill& still, const Su
   const Counts before = counts;
   const std::chrono::nanoseconds start = streams_.clock();
   const auto finish = [&] {
+    torn_ = torn_ || relocator_.has_leftovers();
     heap_.arenas.for_each([&](Arena& arena) {
       if (Paged* paged = arena.strategy->paged()) torn_ = torn_ || paged->pages().is_torn();
     });
@@ -57,6 +58,7 @@ void Exchange::mend() {
   heap_.arenas.for_each([](Arena& arena) {
     if (Paged* paged = arena.strategy->paged()) paged->pages().mend();
   });
+  relocator_.clear_up();
   torn_ = false;
 }
 

@@ -23,7 +23,7 @@ class Exchange {
   // Waits for queued work, and makes all free memory idle. False if that takes too long.
   bool settle(Standstill& still);
 
-  // Whether a failed move has left addresses unmapped. This needs no lock.
+  // Whether a failed move has left addresses unmapped, or pages on their way. This needs no lock.
   [[nodiscard]] bool is_torn() const { return torn_; }
   void mend();
   void close() { relocator_.close(); }
