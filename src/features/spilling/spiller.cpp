@@ -173,6 +173,9 @@ void Spiller::come_back(Standstill& still) {
   if (heap_.stats.spilled.current() > 0) {
     if (!exchange.settle(still)) return;
     heap_.arenas.release_spilled();
+    // A move leaves the cache of pools that stay on the device alone.
+    heap_.arenas.release_bytes(minus_or_zero(heap_.stats.spilled.current(), policy.device_room()),
+                               Release::all, &heap_.arenas.main);
     move(still, {}, policy.wish_for_all());
   }
   if (heap_.stats.spilled.current() > 0) policy.calm.note_failure(outlook_.launches);
