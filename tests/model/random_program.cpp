@@ -260,7 +260,7 @@ void RandomProgram::trim() {
 }
 
 void RandomProgram::set_limit() {
-  const std::size_t bytes = dice_.one_in(2) ? unlimited : dice_.below(8U << size_bits_);
+  const std::size_t bytes = dice_.one_in(2) ? unlimited : dice_.below(std::size_t{8} << size_bits_);
   const auto limit = static_cast<Limit>(dice_.below(5));
   const Kind kind = some_kind();
   user_.set_limit(some_device(), kind, limit, bytes);

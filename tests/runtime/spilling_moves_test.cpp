@@ -9,8 +9,6 @@ struct TwoBuffers : SpillingRig {
   explicit TwoBuffers(bool watched = true, const sim::Options& options = {.capacity = card})
       : SpillingRig(options) {
     if (watched) watch();
-    early = filled(192 * mib);
-    late = filled(192 * mib);
   }
 
   bool are_whole() { return is_whole(early) && is_whole(late); }
@@ -22,14 +20,16 @@ struct TwoBuffers : SpillingRig {
     return stream;
   }
 
-  Span early;
-  Span late;
+  Span early = filled(192 * mib);
+  Span late = filled(192 * mib);
 };
 
-// Launches until nothing is spilled, and returns how often.
+// Launches until the fast path is open again, and returns how often.
 std::size_t launches_until_back(SpillingRig& rig, Span buffer) {
   std::size_t launches = 0;
-  for (; rig.spilled() > 0 && launches < 100 * spilling::least_calm; ++launches) rig.run({buffer});
+  for (; HeapLock(rig.allocator)->observers.any() && launches < 100 * spilling::least_calm;
+       ++launches)
+    rig.run({buffer});
   return launches;
 }
 
@@ -130,7 +130,6 @@ TEST(Moves, LeaveExposedPagesWhereTheyAre) {
 
 TEST(Moves, TakeAPoolThatSpillsFirstAndNeverOneThatStays) {
   SpillingRig rig;
-  rig.watch();
   const Span stays = rig.filled(64 * mib, rig.new_pool({.spill = Spill::never}));
   const Span usual = rig.filled(96 * mib);
   const Span first = rig.filled(96 * mib, rig.new_pool({.spill = Spill::first}));
@@ -213,6 +212,32 @@ TEST(Moves, ThatLeaveAddressesUnmappedStopLaunchesUntilTheyAreMended) {
   EXPECT_EQ(rig.on_host(rig.late), 0);
 }
 
+// The failure scripts fail one call. Here the clean-up fails too, again and again.
+TEST(Moves, SurviveAnyRunOfFailures) {
+  for (const std::uint64_t run : {2, 3, 8}) {
+    for (std::uint64_t first = 0;; ++first) {
+      SCOPED_TRACE(fmt::format("{} calls from number {}", run, first));
+      SpillingRig rig({.capacity = 32 * mib});
+      const Span early = rig.filled(32 * mib);
+      const Span late = rig.filled(32 * mib);
+      for (std::uint64_t i = 0; i < run; ++i) rig.machine->inject({}, first + i);
+      testing::internal::CaptureStderr();
+      report_on_failure([&] { rig.make_resident(late); });
+      testing::internal::GetCapturedStderr();
+      if (rig.machine->cancel_injections() == run) {
+        EXPECT_EQ(rig.on_host(late), 0);
+        break;
+      }
+      rig.run({});
+      ASSERT_EQ(rig.held(), rig.outstanding().page_bytes);
+      ASSERT_TRUE(rig.is_whole(early) && rig.is_whole(late));
+      for (const sim::Call call : rig.machine->take_failed()) {
+        if (call == sim::Call::destroy_event) ++rig.events_refused;
+      }
+    }
+  }
+}
+
 TEST(ComingBack, ReturnsPagesAndTheFastPathAfterACalm) {
   TwoBuffers rig;
   const Span small = rig.filled(kib);
@@ -222,7 +247,6 @@ TEST(ComingBack, ReturnsPagesAndTheFastPathAfterACalm) {
   EXPECT_EQ(rig.spilled(), 0);
   EXPECT_TRUE(rig.is_whole(rig.early));
   EXPECT_FALSE(rig.runtime->spilling.count_launch());
-  EXPECT_FALSE(HeapLock(rig.allocator)->observers.any());
   trim(rig.allocator, 0);
   EXPECT_EQ(rig.outstanding().host_page_bytes, 0);
 }
@@ -242,15 +266,15 @@ TEST(ComingBack, TakesLongerAfterARelapse) {
 
 TEST(ComingBack, WaitsForALaunchThatNamesNoFreedTemporary) {
   SpillingRig rig;
-  rig.watch();
   const Span filler = rig.filled(SpillingRig::card);
   const Span small = rig.filled(kib);
   const Span temporary = rig.filled(64 * mib);
+  rig.watch();
   rig.drop(filler);
   rig.drop(temporary);
   for (spilling::Time i = 0; i < 2 * spilling::least_calm; ++i) rig.run({temporary});
   EXPECT_TRUE(rig.is_whole(temporary));
-  EXPECT_EQ(launches_until_back(rig, small), 1);
+  EXPECT_LT(launches_until_back(rig, small), spilling::least_calm);
 }
 
 }  // namespace

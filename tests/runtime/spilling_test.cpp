@@ -154,7 +154,6 @@ TEST(Overflow, LetsAPoolWakeOnAFullDevice) {
 TEST(Overflow, CacheOnTheHostDoesNotKeepALimitFromBeingMet) {
   for (const auto set_limit : {set_hard_limit, set_memory_limit}) {
     SpillingRig rig;
-    rig.watch();
     rig.filled(128 * mib);
     const Span on_device = rig.filled(128 * mib);
     rig.drop(rig.filled(512 * mib));

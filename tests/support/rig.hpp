@@ -31,7 +31,7 @@ struct Rig {
       for (const Kind kind : kinds) {
         EXPECT_EQ(machine->device(i).memory(kind).outstanding(), sim::Outstanding());
       }
-      EXPECT_EQ(machine->device(i).streams().event_count(), 0);
+      EXPECT_EQ(machine->device(i).streams().event_count(), i == 0 ? events_refused : 0);
     }
   }
   Rig(const Rig&) = delete;
@@ -143,6 +143,7 @@ struct Rig {
   LockedHeap& allocator;
   sim::SimDevice& device;
   sim::SimStreams& streams;
+  std::size_t events_refused = 0;  // That device 0 was made to fail to destroy.
 };
 
 inline const Settings with_segments{.strategy = StrategyName::segments};
