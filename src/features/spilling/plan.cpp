@@ -12,12 +12,14 @@ Time worth_of_leaving(const Tile& tile) {
   return tile.size <= 2 * mib && !tile.is_free ? tile.rest / 8 : tile.rest;
 }
 
-bool makes_way(const Tile& leaving, const Tile& coming, const Wish& wish) {
+bool makes_way(const Tile& leaving, const Tile& coming, const Wish& wish, std::size_t fetched) {
   if (leaving.wanted != 0) return coming.wanted != 0 && coming.wanted < leaving.wanted;
   if (coming.wanted != 0) return true;
   if (wish.spares_live) return leaving.is_free;
-  if (leaving.is_free) return leaving.rest >= long_rest && !wish.growing;
-  return worth_of_leaving(leaving) > lead_of_a_prefetch * coming.rest;
+  const bool in_batch = fetched < wish.batch;
+  if (leaving.is_free) return leaving.rest >= long_rest && !wish.growing && in_batch;
+  return worth_of_leaving(leaving) / (in_batch ? lead_of_a_prefetch : lead_beyond_a_batch) >
+         coming.rest;
 }
 
 // Best first.
@@ -61,12 +63,13 @@ Plan choose(const std::vector<Tile>& tiles, const Wish& wish) {
   Plan plan;
   std::size_t fetched = 0;
   for (const Tile* tile : those_coming(tiles)) {
-    if (tile->wanted == 0 && fetched >= wish.batch) break;
+    if (tile->wanted == 0 && wish.batch == 0) break;
     // What is left over from one tile's place may go to the next.
     if (tile->wanted == 0 && wish.growing) room = std::min(room, tuning::largest_page - 1);
     auto last = next;
     std::size_t made = room;
-    for (; made < tile->size && last != leaving.end() && makes_way(**last, *tile, wish); ++last) {
+    for (; made < tile->size && last != leaving.end() && makes_way(**last, *tile, wish, fetched);
+         ++last) {
       made += (*last)->size;
     }
     if (made < tile->size) break;

@@ -9,9 +9,9 @@ struct Wish {
   std::size_t room = 0;           // That the device has.
   std::size_t room_left = 0;      // That it is to have afterwards.
   const Arena* lender = nullptr;  // Its free pages count as room, and stay.
-  std::size_t batch = 0;     // Tiles that are not wanted yet are fetched until so much comes in.
-  bool growing = false;      // They get no room, since the job is about to need that.
-  bool spares_live = false;  // Only free memory makes way for them.
+  std::size_t batch = 0;          // Tiles that are not wanted yet come in more readily up to this.
+  bool growing = false;           // They get no room, since the job is about to need that.
+  bool spares_live = false;       // Only free memory makes way for them.
 };
 
 struct Plan {

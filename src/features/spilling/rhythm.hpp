@@ -55,13 +55,16 @@ class Rhythm {
   }
   static bool alike(Time a, Time b) { return !is_overdue(std::min(a, b), std::max(a, b)); }
 
-  // The one that followed when the last pause last came.
+  // The one that followed when the last two pauses last came, or else the last alone.
   [[nodiscard]] Time expected_pause() const {
-    if (pauses_[1] == 0) return pauses_[0];
-    for (std::size_t i = 1; i < pauses_.size(); ++i) {
-      if (alike(pauses_[i], pauses_[0])) return pauses_[i - 1];
+    if (pauses_[1] == 0 || is_steady()) return pauses_[0];
+    Time expected = 0;
+    for (std::size_t i = 2; i + 1 < pauses_.size(); ++i) {
+      if (!alike(pauses_[i], pauses_[0])) continue;
+      if (alike(pauses_[i + 1], pauses_[1])) return pauses_[i - 1];
+      if (expected == 0) expected = pauses_[i - 1];
     }
-    return 0;
+    return expected;
   }
 
   // Zero if it has never rested that long.

@@ -112,7 +112,7 @@ void Survey::rate_holes(const Arena& arena, std::size_t soon) {
     for_each_tile(hole, [&](Tile& tile) {
       const std::size_t free =
           std::min(tile.end(), hole.end()) - std::max(tile.address, hole.address);
-      if (tile.arena != &arena || tile.location != Location::device || 2 * free < tile.size) return;
+      if (tile.arena != &arena || tile.location != Location::device || free <= mib) return;
       tile.rest =
           std::min(tile.rest, depth < soon ? 1 + (depth / taken_per_launch) : long_rest + depth);
       depth += free;

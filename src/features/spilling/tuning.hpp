@@ -55,6 +55,7 @@ inline constexpr Time rest_per_age = 3;
 inline constexpr Time age_of_unseen = 1024;  // Of the buffers that were live when looking began.
 // A page is fetched ahead only in place of one that is needed this many times later.
 inline constexpr Time lead_of_a_prefetch = 2;
+inline constexpr Time lead_beyond_a_batch = 8;
 inline constexpr std::size_t taken_per_launch = 16 * mib;  // Of free memory, as the job grows.
 inline constexpr std::size_t frees_remembered = 32;
 

@@ -122,7 +122,8 @@ void Uses::note_fate(const Buffer& buffer, bool freed) {
 
 Time Uses::rest_of(const Buffer& buffer) const {
   const Time rest = buffer.rhythm.rest(now_, turn_);
-  const bool is_spent = buffer.seen_born && buffer.rhythm.uses() > 0 && endings_[buffer.stage] == endings_trusted;
+  const bool is_spent =
+      buffer.seen_born && buffer.rhythm.uses() > 0 && endings_[buffer.stage] == endings_trusted;
   return is_spent ? last_rest + rest : rest;
 }
 
