@@ -47,6 +47,12 @@ Address HostPages::window(PageHandle page) {
   return entry.window.open(memory_, page, entry.size);
 }
 
+std::map<std::size_t, std::size_t> HostPages::count_spares() const {
+  std::map<std::size_t, std::size_t> counts;
+  for (const Entry& spare : spares_) ++counts[spare.size];
+  return counts;
+}
+
 void HostPages::release_spares() {
   while (has_spares()) release_oldest_spare();
 }

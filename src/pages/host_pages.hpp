@@ -36,6 +36,8 @@ class HostPages {
   void release_withdrawn();
   void end_withdrawal();
 
+  // How many there are of each size.
+  [[nodiscard]] std::map<std::size_t, std::size_t> count_spares() const;
   [[nodiscard]] bool has_spares() const { return !spares_.empty(); }
 
  private:

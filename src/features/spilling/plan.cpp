@@ -1,5 +1,7 @@
 #include "features/spilling/plan.hpp"
 
+#include <ranges>
+
 namespace snug::spilling {
 namespace {
 
@@ -22,6 +24,21 @@ bool makes_way(const Tile& leaving, const Tile& coming, const Wish& wish, std::s
          coming.rest;
 }
 
+// A tile that would need a new host page goes behind those that rest half as long.
+void prefer_sizes_at_hand(std::vector<const Tile*>& leaving,
+                          std::map<std::size_t, std::size_t> spares) {
+  std::vector<std::pair<Time, const Tile*>> rated;
+  rated.reserve(leaving.size());
+  for (const Tile* tile : leaving) {
+    std::size_t& left = spares[tile->size];
+    rated.emplace_back(tile->is_free ? ~Time{0} : worth_of_leaving(*tile) / (left > 0 ? 1 : 2),
+                       tile);
+    if (left > 0 && !tile->is_free) --left;
+  }
+  std::ranges::stable_sort(rated, std::greater{}, &std::pair<Time, const Tile*>::first);
+  std::ranges::copy(rated | std::views::values, leaving.begin());
+}
+
 // Best first.
 std::vector<const Tile*> those_leaving(const std::vector<Tile>& tiles, const Wish& wish) {
   std::vector<const Tile*> leaving;
@@ -29,11 +46,11 @@ std::vector<const Tile*> those_leaving(const std::vector<Tile>& tiles, const Wis
     if (tile.location != Location::device || (tile.is_free && tile.arena == wish.lender)) continue;
     if (tile.wanted == 0 || wish.spares_live) leaving.push_back(&tile);
   }
-  const bool free_first = wish.spares_live || wish.room_left > 0;
   std::ranges::stable_sort(leaving, std::greater{}, [&](const Tile* tile) {
-    return std::tuple(free_first && tile->is_free, tile->wanted == 0,
+    return std::tuple(wish.spares_live && tile->is_free, tile->wanted == 0,
                       tile->wanted != 0 ? tile->wanted : worth_of_leaving(*tile));
   });
+  if (wish.room_left > 0) prefer_sizes_at_hand(leaving, wish.host_spares);
   return leaving;
 }
 

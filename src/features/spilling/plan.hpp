@@ -6,12 +6,13 @@
 namespace snug::spilling {
 
 struct Wish {
-  std::size_t room = 0;           // That the device has.
-  std::size_t room_left = 0;      // That it is to have afterwards.
-  const Arena* lender = nullptr;  // Its free pages count as room, and stay.
-  std::size_t batch = 0;          // Tiles that are not wanted yet come in more readily up to this.
-  bool growing = false;           // They get no room, since the job is about to need that.
-  bool spares_live = false;       // Only free memory makes way for them.
+  std::map<std::size_t, std::size_t> host_spares;  // How many there are of each size.
+  std::size_t room = 0;                            // That the device has.
+  std::size_t room_left = 0;                       // That it is to have afterwards.
+  const Arena* lender = nullptr;                   // Its free pages count as room, and stay.
+  std::size_t batch = 0;     // Tiles that are not wanted yet come in more readily up to this.
+  bool growing = false;      // They get no room, since the job is about to need that.
+  bool spares_live = false;  // Only free memory makes way for them.
 };
 
 struct Plan {

@@ -9,7 +9,7 @@ void Policy::start() {
 }
 
 Step Policy::step_for(const Launch& launch, const Uses::Named& named) {
-  uses_.note(named, launch.kernel);
+  uses_.note(named);
   if (heap_.overflow.mode != Overflow::Mode::moving) return Step::none;
   // Coming back releases free pages, so it waits for a launch that reads none.
   if (has_room_again() && named.freed.empty()) return Step::come_back;
@@ -73,7 +73,8 @@ Wish Policy::wish_for_room(std::size_t bytes, const Arena* lender) {
   grown_to_ = heap_.stats.allocated.all.current() + bytes;
   ahead_ = std::min(std::max(2 * ahead_, first_room_ahead), batch);
   const std::size_t ahead = grown_to_ <= peak_ ? std::min(ahead_, peak_ - grown_to_) : ahead_;
-  return {.room = device_room(),
+  return {.host_spares = heap_.overflow.pages->count_spares(),
+          .room = device_room(),
           .room_left = align_up(bytes + ahead, 2 * mib) + (2 * mib),
           .lender = lender};
 }

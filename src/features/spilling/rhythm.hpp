@@ -27,7 +27,7 @@ class Rhythm {
 
   void note_use(Time now, Turn& turn) {
     const Time pause = now - std::exchange(last_, now);
-    if (uses_++ == 0 || pause == 0) return;
+    if (!std::exchange(used_, true) || pause == 0) return;
     if (is_steady() && pause > 2 * last_pause()) turn.note_return(now, pause);
     // A run of like pauses takes two places, so that it pushes out no rarer ones.
     if (!(is_steady() && alike(pause, pauses_[0])))
@@ -35,18 +35,18 @@ class Rhythm {
     pauses_[0] = static_cast<std::uint32_t>(std::min<Time>(pause, ~std::uint32_t{0}));
   }
 
-  [[nodiscard]] std::uint64_t uses() const { return uses_; }
   [[nodiscard]] Time last_pause() const { return pauses_[0]; }
   // Whether it is in a loop.
   [[nodiscard]] bool is_steady() const { return pauses_[1] != 0 && alike(pauses_[0], pauses_[1]); }
 
-  // In launches from now.
+  // In launches from now. With no rhythm to go by, it rests for as long again as it has. That is
+  // the order of a backward pass.
   [[nodiscard]] Time rest(Time now, const Turn& turn) const {
     const Time age = now - last_;
     Time pause = expected_pause();
     if (is_steady() && last_ < turn.began) pause = std::max(pause, turn.round);
     if (is_overdue(pause, age)) pause = least_pause_beyond(age);
-    return 1 + (pause == 0 ? rest_per_age * age : minus_or_zero(pause, age));
+    return 1 + (pause == 0 ? age : minus_or_zero(pause, age));
   }
 
  private:
@@ -78,7 +78,7 @@ class Rhythm {
 
   Time last_;
   std::array<std::uint32_t, 16> pauses_{};  // Newest first, and zero for none.
-  std::uint64_t uses_ = 0;
+  bool used_ = false;
 };
 
 }  // namespace snug::spilling

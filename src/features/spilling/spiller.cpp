@@ -153,7 +153,7 @@ void Spiller::make_resident(Standstill& still, std::span<const Address> pointers
   update();
   if (!looking_ || memory_.has_peers()) return;
   const Uses::Named& named = uses_.find({.words = pointers});
-  uses_.note(named, 0);
+  uses_.note(named);
   move(still, named, policy.wish_for_all());
 }
 

@@ -40,18 +40,9 @@ inline constexpr std::array room_for_others{256 * mib, gib, 4 * gib};
 
 // ---- Foresight ----
 
-// Free memory that will not be needed soon rests longest. Then come the buffers of a pool that
-// spills first, and then those that are only waiting to be freed.
+// Free memory that will not be needed soon rests longest, and then a pool that spills first.
 inline constexpr Time long_rest = Time{1} << 60;
 inline constexpr Time rest_of_the_first = long_rest / 2;
-inline constexpr Time last_rest = long_rest / 4;
-// A buffer is taken to be one of those once so many in a row were freed at its stage.
-inline constexpr int endings_trusted = 4;
-inline constexpr std::size_t most_stages = 64;
-inline constexpr std::size_t most_fates = 65536;
-// A buffer with no rhythm is taken to rest for this many times as long as it has. That is the order
-// of a backward pass, which takes twice as long as the forward one.
-inline constexpr Time rest_per_age = 3;
 inline constexpr Time age_of_unseen = 1024;  // Of the buffers that were live when looking began.
 // A page is fetched ahead only in place of one that is needed this many times later.
 inline constexpr Time lead_of_a_prefetch = 2;

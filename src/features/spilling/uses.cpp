@@ -15,7 +15,6 @@ std::size_t spilled_bytes_of(const Block& block) {
 }
 
 void Uses::start() {
-  endings_.resize(most_fates);
   undo_on_failure(
       [&] {
         heap_.live.table.for_each([&](const Block& block) { add(block, now_ - age_of_unseen); });
@@ -34,7 +33,7 @@ void Uses::stop() {
 }
 
 void Uses::add(const Block& block, Time born) {
-  buffers_.insert_or_assign(block.address, Buffer{&block, Rhythm(born), 0, born == now_});
+  buffers_.insert_or_assign(block.address, Buffer{&block, Rhythm(born)});
   const Address low = bounds_.size == 0 ? block.address : std::min(bounds_.address, block.address);
   bounds_ = {low, std::max(bounds_.end(), block.end()) - low};
 }
@@ -44,7 +43,7 @@ void Uses::observe(const HeapEvent& event) {
     peak_ = std::max<std::size_t>(peak_, heap_.stats.allocated.all.current());
     report_on_failure([&] { add(*event.block, now_); });
   } else if (event.change == Change::freed) {
-    if (const auto freed = buffers_.extract(event.span.address)) note_fate(freed.mapped(), true);
+    buffers_.erase(event.span.address);
     freed_.at(frees_++ % freed_.size()) = event.span;
   } else if (event.change == Change::pool_woke || event.change == Change::moved) {
     ++layout_;
@@ -98,38 +97,19 @@ Uses::Named Uses::just_freed() const {
   return named;
 }
 
-void Uses::note(const Named& named, std::uint32_t kernel) {
+void Uses::note(const Named& named) {
   if (named.empty()) return;
   frees_before_launch_ = frees_;
   ++now_;
-  for (Buffer* buffer : named.buffers) {
-    note_fate(*buffer, /*freed=*/false);
-    buffer->rhythm.note_use(now_, turn_);
-    const std::uint64_t uses = std::min<std::uint64_t>(buffer->rhythm.uses(), most_stages);
-    buffer->stage = static_cast<std::uint32_t>((kernel + (uses * 40503)) % most_fates);
-  }
+  for (Buffer* buffer : named.buffers) buffer->rhythm.note_use(now_, turn_);
   for (const Arena* arena : named.graph_pools) {
     graph_pools_.try_emplace(arena->plan.pool, now_).first->second.note_use(now_, turn_);
   }
 }
 
-// What was live before looking began has uses that nobody counted.
-void Uses::note_fate(const Buffer& buffer, bool freed) {
-  if (buffer.rhythm.uses() == 0 || !buffer.seen_born) return;
-  std::uint8_t& endings = endings_[buffer.stage];
-  endings = freed ? static_cast<std::uint8_t>(std::min(endings + 1, endings_trusted)) : 0;
-}
-
-Time Uses::rest_of(const Buffer& buffer) const {
-  const Time rest = buffer.rhythm.rest(now_, turn_);
-  const bool is_spent =
-      buffer.seen_born && buffer.rhythm.uses() > 0 && endings_[buffer.stage] == endings_trusted;
-  return is_spent ? last_rest + rest : rest;
-}
-
 Time Uses::rest_of(const Arena& graph_pool) const {
   const auto found = graph_pools_.find(graph_pool.plan.pool);
-  return found != graph_pools_.end() ? found->second.rest(now_, turn_) : rest_per_age * now_;
+  return found != graph_pools_.end() ? found->second.rest(now_, turn_) : now_;
 }
 
 std::size_t Uses::spilled_bytes(Buffer& buffer) const {

@@ -23,8 +23,6 @@ class Uses {
   struct Buffer {
     const Block* block = nullptr;
     Rhythm rhythm;
-    std::uint32_t stage = 0;  // The same for buffers that the same kernel has brought as far.
-    bool seen_born = false;
     std::size_t spilled = 0;  // As of `counted_at`.
     std::uint64_t counted_at = 0;
     std::uint64_t found_at = 0;
@@ -50,9 +48,9 @@ class Uses {
   const Named& find(const Launch& launch);
   // What the next launch may name of the buffers that have been freed since the last.
   [[nodiscard]] Named just_freed() const;
-  void note(const Named& named, std::uint32_t kernel);
+  void note(const Named& named);
   // Until its next use, as expected.
-  [[nodiscard]] Time rest_of(const Buffer& buffer) const;
+  [[nodiscard]] Time rest_of(const Buffer& buffer) const { return buffer.rhythm.rest(now_, turn_); }
   [[nodiscard]] Time rest_of(const Arena& graph_pool) const;
   std::size_t spilled_bytes(Buffer& buffer) const;
 
@@ -65,7 +63,6 @@ class Uses {
   [[nodiscard]] Observers::Key key() const { return {0, to_address(this)}; }
   void observe(const HeapEvent& event);
   void add(const Block& block, Time born);
-  void note_fate(const Buffer& buffer, bool freed);
   void find_freed(Address word, Launch::Kind kind);
 
   Heap& heap_;
@@ -73,8 +70,6 @@ class Uses {
   std::map<Address, Buffer> buffers_;
   std::map<PoolId, Rhythm> graph_pools_;
   Turn turn_;
-  // By a hash of the stage: how many buffers in a row were freed with no further use.
-  std::vector<std::uint8_t> endings_;
   Span bounds_;  // Of all buffers so far. Most words lie outside.
   std::array<Span, frees_remembered> freed_{};
   std::size_t frees_ = 0;
