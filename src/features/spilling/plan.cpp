@@ -1,5 +1,7 @@
 #include "features/spilling/plan.hpp"
 
+#include <ranges>
+
 namespace snug::spilling {
 namespace {
 
@@ -12,12 +14,29 @@ Time worth_of_leaving(const Tile& tile) {
   return tile.size <= 2 * mib && !tile.is_free ? tile.rest / 8 : tile.rest;
 }
 
-bool makes_way(const Tile& leaving, const Tile& coming, const Wish& wish) {
+bool makes_way(const Tile& leaving, const Tile& coming, const Wish& wish, std::size_t fetched) {
   if (leaving.wanted != 0) return coming.wanted != 0 && coming.wanted < leaving.wanted;
   if (coming.wanted != 0) return true;
   if (wish.spares_live) return leaving.is_free;
-  if (leaving.is_free) return leaving.rest >= long_rest && !wish.growing;
-  return worth_of_leaving(leaving) > lead_of_a_prefetch * coming.rest;
+  const bool in_batch = fetched < wish.batch;
+  if (leaving.is_free) return leaving.rest >= long_rest && !wish.growing && in_batch;
+  return worth_of_leaving(leaving) / (in_batch ? lead_of_a_prefetch : lead_beyond_a_batch) >
+         coming.rest;
+}
+
+// A tile that would need a new host page goes behind those that rest half as long.
+void prefer_sizes_at_hand(std::vector<const Tile*>& leaving,
+                          std::map<std::size_t, std::size_t> spares) {
+  std::vector<std::pair<Time, const Tile*>> rated;
+  rated.reserve(leaving.size());
+  for (const Tile* tile : leaving) {
+    std::size_t& left = spares[tile->size];
+    rated.emplace_back(tile->is_free ? ~Time{0} : worth_of_leaving(*tile) / (left > 0 ? 1 : 2),
+                       tile);
+    if (left > 0 && !tile->is_free) --left;
+  }
+  std::ranges::stable_sort(rated, std::greater{}, &std::pair<Time, const Tile*>::first);
+  std::ranges::copy(rated | std::views::values, leaving.begin());
 }
 
 // Best first.
@@ -27,11 +46,11 @@ std::vector<const Tile*> those_leaving(const std::vector<Tile>& tiles, const Wis
     if (tile.location != Location::device || (tile.is_free && tile.arena == wish.lender)) continue;
     if (tile.wanted == 0 || wish.spares_live) leaving.push_back(&tile);
   }
-  const bool free_first = wish.spares_live || wish.room_left > 0;
   std::ranges::stable_sort(leaving, std::greater{}, [&](const Tile* tile) {
-    return std::tuple(free_first && tile->is_free, tile->wanted == 0,
+    return std::tuple(wish.spares_live && tile->is_free, tile->wanted == 0,
                       tile->wanted != 0 ? tile->wanted : worth_of_leaving(*tile));
   });
+  if (wish.room_left > 0) prefer_sizes_at_hand(leaving, wish.host_spares);
   return leaving;
 }
 
@@ -61,12 +80,13 @@ Plan choose(const std::vector<Tile>& tiles, const Wish& wish) {
   Plan plan;
   std::size_t fetched = 0;
   for (const Tile* tile : those_coming(tiles)) {
-    if (tile->wanted == 0 && fetched >= wish.batch) break;
+    if (tile->wanted == 0 && wish.batch == 0) break;
     // What is left over from one tile's place may go to the next.
     if (tile->wanted == 0 && wish.growing) room = std::min(room, tuning::largest_page - 1);
     auto last = next;
     std::size_t made = room;
-    for (; made < tile->size && last != leaving.end() && makes_way(**last, *tile, wish); ++last) {
+    for (; made < tile->size && last != leaving.end() && makes_way(**last, *tile, wish, fetched);
+         ++last) {
       made += (*last)->size;
     }
     if (made < tile->size) break;
