@@ -127,7 +127,7 @@ void PageStore::replace(Span run, std::optional<Backing>& fresh,
   has_moved_ = true;
   for (auto it = first; it != end; ++it) hide(it->second);
 
-  const Backing backing = *std::exchange(fresh, {});
+  const Backing backing = std::exchange(fresh, {}).value_or(Backing{});
   Page moved{run, backing.handle, first->second.zone, backing.location, {}, backing.window};
   moved.views.swap(first->second.views);
   for (Page::View& view : moved.views) view.dormant = !needed(view.address);
