@@ -78,6 +78,24 @@ class Card:
                 times.append((time.perf_counter() - began) * 1e3)
         return median(times)
 
+    def both_ways_ms(self, size: int) -> float:
+        """The same while as much goes the other way."""
+        self.pin(2 * size)
+        streams, times = [c_void_p(), c_void_p()], []
+        for stream in streams:
+            self.call("cuStreamCreate", byref(stream), 1)
+        upper = c_void_p((self.pinned.value or 0) + size)
+        with self.allocated(size) as target, self.allocated(size) as source:
+            for _ in range(3):
+                began = time.perf_counter()
+                self.call("cuMemcpyHtoDAsync_v2", target, self.pinned, c_size_t(size), streams[0])
+                self.call("cuMemcpyDtoHAsync_v2", upper, source, c_size_t(size), streams[1])
+                self.call("cuCtxSynchronize")
+                times.append((time.perf_counter() - began) * 1e3)
+        for stream in streams:
+            self.call("cuStreamDestroy_v2", stream)
+        return median(times)
+
 
 class Worker:
     """A process that runs jobs. If it dies or hangs, its answer is an error."""

@@ -16,6 +16,7 @@ LONG_BATCH = {"first": 10, "period": 50}
 STEPS = {"llama_generate": 5, "long_batch": 73, "offload_prefill": 7}
 USUAL_STEPS = 10
 SECONDS_TO_LOAD_KERNELS = 45
+SECONDS_TO_PIN = 45
 # The worker of each variant. `plain` is snugalloc without spilling.
 WORKERS = {
     "native": "native",
@@ -91,6 +92,8 @@ class Bench:
         run = self.new_run(job, variant, case, **arguments)
         if variant == "spill" and peak > free:
             run["crossing_ms"] = self.card.copy_ms(peak - free)
+            if job == "two_models":
+                run["both_ways_ms"] = self.card.both_ways_ms(peak - free)
         with ExitStack() as ballast:
             # Accelerate's model is made on the card, and goes to the host before memory is short.
             if variant == "accelerate":
@@ -131,7 +134,8 @@ class Bench:
     def answer_for(self, run: Run) -> dict[str, Any]:
         """Empty after an error, which becomes the run's outcome."""
         loading = SECONDS_TO_LOAD_KERNELS if run["case"] == "warm-up" else 0
-        answer = self.worker_of(run).answer(self.patience + loading)
+        pinning = SECONDS_TO_PIN if run["variant"] == "save_on_cpu" else 0
+        answer = self.worker_of(run).answer(self.patience + loading + pinning)
         if "error" not in answer:
             return answer
         run |= {"outcome": answer["error"], "message": answer.get("message", "")}
@@ -152,7 +156,7 @@ class Bench:
             if not (step := self.answer_for(run)):
                 continue
             run["steps"].append(step)
-            spent = sum(each["ms"] for each in run["steps"]) / 1e3
+            spent = sum(each["ms"] for each in run["steps"][1:]) / 1e3
             if len(run["steps"]) == self.steps_of(run["job"]):
                 run["outcome"] = "complete"
             elif "free" in run and spent > self.patience:

@@ -208,6 +208,7 @@ def two_models(runs: list[Run], card: str) -> None:
             "switch, ms": number(steady(each.run) - each.resident_ms),
             "must come in, GiB": gib(each.run["live_peak"] - each.run["free"]),
             "its copy, ms": number(each.crossing_ms),
+            "both ways at once, ms": number(each.run["both_ways_ms"]),
             "switch over copy": number(each.crossings, ".2f"),
         }
         show("Target: a switch costs at most 1.5 copies.", [row | each.traffic()])

@@ -245,8 +245,9 @@ SNUG_API snug_status snug_get_tag_info(snug_allocator* allocator, const char* ta
 /* Brings the buffers that these pointers lie in to the device, in this order and as far as they
  * fit, and sends others to the host for them. Any room that is left goes to other spilled buffers.
  * No other thread may queue work on the allocator's memory meanwhile, except through this API or
- * the driver hooks. It waits for queued work, and fails as unsupported if that takes over 3 seconds
- * or a graph is being captured. With nothing to move it returns at once. */
+ * the driver hooks. It waits for queued work, and fails as unsupported if that takes over 3
+ * seconds, a graph is being captured, or the hooks have found a reason why pages cannot move. It
+ * returns at once if nothing has spilled. Pages that others can reach stay where they are. */
 SNUG_API snug_status snug_make_resident(snug_allocator* allocator, int device,
                                         const void* const* pointers, size_t count);
 

@@ -56,7 +56,7 @@
   X(cuMemMap, 6, map_page) \
   X(cuMemUnmap, 6, unmap_pages)
 
-// These take device memory on the side.
+// These take device memory on the side, or prepare work.
 #define SNUG_CUDA_TAKING_ENTRIES(X) \
   X(cuArrayCreate_v2, 6, take_memory) \
   X(cuArray3DCreate_v2, 6, take_memory) \
@@ -84,7 +84,18 @@
   X(cuGraphExecUpdate, 6, update_graph) \
   X(cuGraphExecUpdate_v2, 6, update_graph) \
   X(cuGraphExecDestroy, 6, destroy_graph) \
-  SNUG_PTSZ(X, cuGraphUpload, 6, take_memory)
+  SNUG_PTSZ(X, cuGraphUpload, 6, prepare_work) \
+  X(cuGraphAddNode, 6, prepare_work) \
+  X(cuGraphAddNode_v2, 6, prepare_work) \
+  X(cuGraphAddMemcpyNode, 6, prepare_work) \
+  X(cuGraphAddMemsetNode, 6, prepare_work) \
+  X(cuGraphNodeSetParams, 6, prepare_work) \
+  X(cuGraphMemcpyNodeSetParams, 6, prepare_work) \
+  X(cuGraphMemsetNodeSetParams, 6, prepare_work) \
+  X(cuGraphExecNodeSetParams, 6, prepare_work) \
+  X(cuGraphExecMemcpyNodeSetParams, 6, prepare_work) \
+  X(cuGraphExecMemsetNodeSetParams, 6, prepare_work) \
+  X(cuTexObjectCreate, 6, prepare_work)
 
 #define SNUG_CUDA_COPY(X, name) \
   SNUG_PTDS(X, cuMemcpy##name##_v2, copy) SNUG_PTSZ(X, cuMemcpy##name##Async_v2, 6, copy)

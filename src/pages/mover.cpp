@@ -16,6 +16,7 @@ constexpr std::size_t joined_page = 8 * mib;
 Mover::Mover(PageStore& pages, Device& device, const std::vector<Span>& kept,
              std::set<Address> borders)
     : pages_(pages), device_(device), borders_(std::move(borders)) {
+  pages_.mend();
   pages_.sweep();
   std::size_t in_batch = batch_bytes;
   for (const auto& [address, page] : pages_.pages()) {

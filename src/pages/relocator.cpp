@@ -19,6 +19,7 @@ void Relocator::prepare() {
 }
 
 void Relocator::run(const Moves& moves) {
+  landed_ = 0;
   prepare();
   clear_up();
   const auto recover = [&] {
@@ -123,6 +124,7 @@ void Relocator::land(const Moves& moves) {
   Flight& flight = flights_.front();
   const Move& move = *flight.move;
   if (flight.copied && !planted("page_remapped_under_its_copy")) flight.copied->wait();
+  ++landed_;
   move.store->replace(move, flight.fresh, moves.needed);
   Counts& counts = heap_.stats.counts;
   (flight.to == Location::host ? counts.moved_out : counts.moved_in) += total_size(move.contents);

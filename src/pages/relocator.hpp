@@ -36,6 +36,8 @@ class Relocator {
   // Whether a failed run has kept memory that is under no page, and so in no statistic.
   [[nodiscard]] bool has_leftovers() const { return !flights_.empty() || !spares_.empty(); }
   void clear_up();
+  // How many pages the last `run` has begun to remap.
+  [[nodiscard]] std::size_t landed() const { return landed_; }
   void close();
 
  private:
@@ -64,7 +66,8 @@ class Relocator {
   // it and make it anew as a copy does.
   std::vector<Backing> spares_;
   std::map<std::size_t, std::size_t> unmatched_;  // By size, how many of the waiting have no spare.
-  std::size_t room_ = 0;                          // On the device.
+  std::size_t landed_ = 0;
+  std::size_t room_ = 0;  // On the device.
 };
 
 }  // namespace snug

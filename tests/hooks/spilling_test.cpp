@@ -14,6 +14,7 @@ class Spilling : public testing::Test {
     first = use(allocate(most_of_device, stream), stream);
     expect_in(said_during([&] { second = allocate(most_of_device, stream); }), "spilling up to");
     for (const Buffer& each : {first, second}) byte_at(end_of(each)) = mark_of(each);
+    run(first);
   }
 
   void TearDown() override {
@@ -25,12 +26,14 @@ class Spilling : public testing::Test {
     return std::byte{buffer.address == first.address ? std::uint8_t{1} : std::uint8_t{2}};
   }
 
-  static bool is_resident(Buffer buffer) {
+  // Zero if there is none.
+  static DevicePointer spilled_part_of(Buffer buffer) {
     for (std::size_t at = 0; at < buffer.size; at += 2 * mib) {
-      if (is_on_host(to_pointer(buffer.address + at))) return false;
+      if (is_on_host(to_pointer(buffer.address + at))) return buffer.address + at;
     }
-    return true;
+    return 0;
   }
+  static bool is_resident(Buffer buffer) { return spilled_part_of(buffer) == 0; }
 
   void run(Buffer buffer) {
     std::array<void*, 1> parameters{&buffer.address};
@@ -54,6 +57,7 @@ class Spilling : public testing::Test {
 };
 
 TEST_F(Spilling, ALaunchFetchesItsBufferAfterQueuedWork) {
+  use(first, stream);
   EXPECT_FALSE(is_resident(second));
   run(second);
   EXPECT_TRUE(is_resident(second));
@@ -122,7 +126,7 @@ TEST_F(Spilling, NothingMovesDuringACapture) {
 }
 
 TEST_F(Spilling, ShortWorkRunsInPlace) {
-  const DevicePointer late = second.address + second.size - mib;
+  const DevicePointer late = spilled_part_of(second);
   ok(cuMemsetD8Async(late, 9, kib, stream.handle));
   ok(cuStreamWriteValue32_v2(stream.handle, late, 5, 0));
   EXPECT_TRUE(is_on_host(to_pointer(late)));
@@ -132,8 +136,8 @@ TEST_F(Spilling, ShortWorkRunsInPlace) {
 }
 
 TEST_F(Spilling, ASpilledBufferIsStillDeviceMemory) {
-  const DevicePointer address = to_address(end_of(second));
-  ASSERT_TRUE(is_on_host(end_of(second)));
+  const DevicePointer address = spilled_part_of(second);
+  ASSERT_NE(address, 0);
   unsigned type = 0;
   ok(cuPointerGetAttribute(&type, cuda::pointer_memory_type, address));
   EXPECT_EQ(type, cuda::memory_type_device);
@@ -164,6 +168,9 @@ TEST_F(Spilling, AContextOfTheProgramsOwnEndsTheMoves) {
   ok(cuCtxCreate_v2(&own, 0, 0));
   use_device(0);
   expect_no_moves("a CUDA context of its own");
+  const std::array<const void*, 1> pointers{second.pointer()};
+  expect(SNUG_ERROR_UNSUPPORTED, snug_make_resident(heap(), 0, pointers.data(), 1));
+  EXPECT_FALSE(is_resident(second));
 }
 
 TEST_F(Spilling, AnUnknownWayToQueueWorkEndsTheMoves) {
@@ -179,6 +186,22 @@ TEST_F(Spilling, APeerEndsTheMoves) {
   use_device(0);
   expect_no_moves("another device can reach them");
   launch({.device = 1}, second.pointer(), second.size);
+}
+
+TEST_F(Spilling, WorkIsRefusedWhileAMoveHasLeftPagesUnmappedButAResetIsNot) {
+  fail_every_call("cuMemSetAccess", cuda::error_out_of_memory, /*after=*/0);
+  std::array<void*, 1> parameters{&second.address};
+  const std::string said = said_during([&] {
+    EXPECT_NE(
+        cuLaunchKernel(&plain, 1, 1, 1, 1, 1, 1, 0, stream.handle, parameters.data(), nullptr),
+        cuda::success);
+  });
+  expect_in(said, "with their contents whole");
+  ok(cuDevicePrimaryCtxReset_v2(0));
+  take_failed_call();
+  use_device(0);
+  stream = new_stream();
+  run({});
 }
 
 TEST_F(Spilling, PagesMoveAgainAfterAReset) {

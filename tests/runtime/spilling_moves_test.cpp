@@ -172,6 +172,14 @@ TEST(Moves, KeepTheBytesOfAFreedTemporaryThatTheLaunchNames) {
   EXPECT_TRUE(rig.are_whole());
 }
 
+TEST(Moves, KeepTheBytesOfWhatWasFreedSinceTheLastAllocation) {
+  TwoBuffers rig;
+  rig.drop(rig.early);
+  rig.run({rig.late});
+  EXPECT_EQ(rig.on_host(rig.late), 0);
+  EXPECT_TRUE(rig.are_whole());
+}
+
 TEST(Moves, KeepWhatAGraphHasLeftInFreeMemory) {
   SpillingRig rig;
   rig.watch();
@@ -200,6 +208,23 @@ TEST(Moves, StopAtTheHostsLimitWithTheDataWhole) {
   EXPECT_TRUE(rig.is_whole(early) && rig.is_whole(late));
 }
 
+TEST(Moves, AreNotTriedAtEveryLaunchWhileBothSidesAreFull) {
+  SpillingRig rig({.capacity = SpillingRig::card, .host_capacity = 128 * mib});
+  rig.filled(192 * mib);
+  const Span late = rig.filled(192 * mib);
+  rig.run({late});
+  const std::uint64_t waits = rig.machine->calls(sim::Call::wait_until);
+  for (int i = 0; i < 100; ++i) rig.run({late});
+  EXPECT_EQ(rig.machine->calls(sim::Call::wait_until), waits);
+  EXPECT_EQ(rig.counts().moves, 0);
+}
+
+TEST(Moves, ARequestThatTheHostRefusesLeavesNoHostMemoryLocked) {
+  SpillingRig rig({.capacity = SpillingRig::card, .host_capacity = 128 * mib});
+  EXPECT_TRUE(fails(Cause::out_of_memory, "Free memory on the host", [&] { rig.allocate(gib); }));
+  EXPECT_EQ(rig.outstanding().host_page_bytes, 0);
+}
+
 TEST(Moves, ThatLeaveAddressesUnmappedStopLaunchesUntilTheyAreMended) {
   TwoBuffers rig;
   // After the windows of the first three pages that go out.
@@ -210,6 +235,15 @@ TEST(Moves, ThatLeaveAddressesUnmappedStopLaunchesUntilTheyAreMended) {
   EXPECT_TRUE(rig.are_whole());
   rig.make_resident(rig.late);
   EXPECT_EQ(rig.on_host(rig.late), 0);
+}
+
+TEST(Moves, MendWhatTheLastHasLeftUnmappedBeforeTheyCopy) {
+  TwoBuffers rig;
+  for (std::uint64_t call = 3; call < 7; ++call) rig.machine->inject(sim::Call::map, call);
+  EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.make_resident(rig.late); }));
+  rig.machine->cancel_injections();
+  EXPECT_TRUE(rig.runtime->spilling.make_way(0, SpillingRig::card));
+  EXPECT_TRUE(rig.are_whole());
 }
 
 // The failure scripts fail one call. Here the clean-up fails too, again and again.
@@ -249,6 +283,26 @@ TEST(ComingBack, ReturnsPagesAndTheFastPathAfterACalm) {
   EXPECT_FALSE(rig.runtime->spilling.count_launch());
   trim(rig.allocator, 0);
   EXPECT_EQ(rig.outstanding().host_page_bytes, 0);
+}
+
+TEST(ComingBack, CallsNoFunctionOfAPoolsOwn) {
+  SpillingRig rig;
+  int releases = 0;
+  Memory& memory = rig.device.memory();
+  const Source source{[&](std::size_t size, int) { return to_pointer(memory.allocate(size)); },
+                      [&](void* pointer, std::size_t size, int) {
+                        ++releases;
+                        memory.release(to_address(pointer), size);
+                      }};
+  const Span own = rig.filled(192 * mib, rig.new_pool({.source = source}));
+  const Span spilled = rig.filled(128 * mib);
+  const Span small = rig.filled(kib);
+  rig.drop(own);
+  for (spilling::Time i = 0; i < 2 * spilling::least_calm; ++i) rig.run({small});
+  EXPECT_EQ(releases, 0);
+  EXPECT_TRUE(rig.is_whole(spilled));
+  trim(rig.allocator, 0);
+  EXPECT_EQ(releases, 1);
 }
 
 TEST(ComingBack, TakesLongerAfterARelapse) {

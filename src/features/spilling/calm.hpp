@@ -22,7 +22,9 @@ class Calm {
     needed_ *= 2;
   }
 
-  [[nodiscard]] bool has_lasted(Time launches) const { return launches - crowded_at_ >= needed_; }
+  [[nodiscard]] bool has_lasted(Time launches, Time extra = 0) const {
+    return launches - crowded_at_ >= needed_ + extra;
+  }
 
  private:
   Time crowded_at_ = 0;

@@ -13,7 +13,8 @@ bool Exchange::settle(Standstill& still) {
 std::optional<Exchange::Outcome> Exchange::carry_out(Standstill& still, const Survey& survey,
                                                      const Plan& plan) {
   if (plan.empty() || !settle(still)) return {};
-  Moves moves{.release_free = [&] { release(survey, plan); },
+  if (torn_) mend();
+  Moves moves{.release_free = [&] { release(plan); },
               .needed = [&](Address view) { return survey.is_needed(view); }};
   for (const Tile* tile : plan.out) {
     if (!tile->is_free) moves.out.push_back(survey.prepare(*tile));
@@ -27,7 +28,7 @@ std::optional<Exchange::Outcome> Exchange::carry_out(Standstill& still, const Su
     heap_.arenas.for_each([&](Arena& arena) {
       if (Paged* paged = arena.strategy->paged()) torn_ = torn_ || paged->pages().is_torn();
     });
-    if (moves.out.empty() && moves.in.empty()) return;
+    if (relocator_.landed() == 0) return;
     ++counts.moves;
     heap_.observers.tell({.change = Change::moved,
                           .bytes = counts.moved_in - before.moved_in,
@@ -35,16 +36,13 @@ std::optional<Exchange::Outcome> Exchange::carry_out(Standstill& still, const Su
   };
   undo_on_failure([&] { relocator_.run(moves); }, finish);
   finish();
-  return Outcome{counts.moved_in - before.moved_in, streams_.clock() - start};
+  return Outcome{counts.moved_in - before.moved_in, streams_.clock() - start,
+                 relocator_.landed() == 0 && !(moves.out.empty() && moves.in.empty())};
 }
 
-// The free host pages go too. The next buffer there would only have to be fetched.
-void Exchange::release(const Survey& survey, const Plan& plan) {
+void Exchange::release(const Plan& plan) {
   std::vector<const Tile*> going;
   std::ranges::copy_if(plan.out, std::back_inserter(going), &Tile::is_free);
-  for (const Tile& tile : survey.tiles()) {
-    if (tile.is_free && tile.location == Location::host) going.push_back(&tile);
-  }
   std::ranges::sort(going, {}, &Span::address);
   heap_.arenas.for_each([&](Arena& arena) {
     if (std::ranges::find(going, &arena, &Tile::arena) == going.end()) return;

@@ -11,6 +11,7 @@ class Exchange {
   struct Outcome {
     std::size_t fetched = 0;
     std::chrono::nanoseconds took{};
+    bool is_stuck = false;  // Neither side had memory for a page of the other.
   };
 
   Exchange(Heap& heap, LockedHeap& owner)
@@ -29,7 +30,7 @@ class Exchange {
   void close() { relocator_.close(); }
 
  private:
-  void release(const Survey& survey, const Plan& plan);
+  void release(const Plan& plan);
 
   Heap& heap_;
   Streams& streams_;

@@ -43,7 +43,7 @@ void prefer_sizes_at_hand(std::vector<const Tile*>& leaving,
 std::vector<const Tile*> those_leaving(const std::vector<Tile>& tiles, const Wish& wish) {
   std::vector<const Tile*> leaving;
   for (const Tile& tile : tiles) {
-    if (tile.location != Location::device || (tile.is_free && tile.arena == wish.lender)) continue;
+    if (tile.location != Location::device || (tile.can_lend && tile.arena == wish.lender)) continue;
     if (tile.wanted == 0 || wish.spares_live) leaving.push_back(&tile);
   }
   std::ranges::stable_sort(leaving, std::greater{}, [&](const Tile* tile) {
@@ -71,7 +71,7 @@ Plan choose(const std::vector<Tile>& tiles, const Wish& wish) {
   const std::vector<const Tile*> leaving = those_leaving(tiles, wish);
   std::size_t room = wish.room;
   for (const Tile& tile : tiles) {
-    if (tile.is_free && tile.arena == wish.lender && may_leave(tile)) room += tile.size;
+    if (tile.can_lend && tile.arena == wish.lender && may_leave(tile)) room += tile.size;
   }
   auto next = leaving.begin();
   for (; room < wish.room_left && next != leaving.end(); ++next) room += (*next)->size;
@@ -96,6 +96,11 @@ Plan choose(const std::vector<Tile>& tiles, const Wish& wish) {
     plan.in.push_back(tile);
   }
   plan.out.assign(leaving.begin(), next);
+  // The next buffer on a free host page would only have to be fetched.
+  if (plan.empty() && !wish.spares_live) return plan;
+  for (const Tile& tile : tiles) {
+    if (tile.is_free && tile.location == Location::host) plan.out.push_back(&tile);
+  }
   return plan;
 }
 

@@ -18,7 +18,7 @@ struct Wish {
 struct Plan {
   [[nodiscard]] bool empty() const { return out.empty() && in.empty(); }
 
-  std::vector<const Tile*> out;
+  std::vector<const Tile*> out;  // The free ones are released, wherever they lie.
   std::vector<const Tile*> in;
 };
 

@@ -11,8 +11,13 @@ void Policy::start() {
 Step Policy::step_for(const Launch& launch, const Uses::Named& named) {
   uses_.note(named);
   if (heap_.overflow.mode != Overflow::Mode::moving) return Step::none;
-  // Coming back releases free pages, so it waits for a launch that reads none.
-  if (has_room_again() && named.freed.empty()) return Step::come_back;
+  // Coming back releases free pages, so it waits for a launch that reads none. It also waits a
+  // little for the temporaries that a move would have to keep.
+  if (has_room_again() && named.freed.empty() &&
+      (uses_.just_freed().empty() || calm.has_lasted(launches_, 2 * life_of_a_temporary))) {
+    return Step::come_back;
+  }
+  if (uses_.now() < stuck_until_) return Step::none;
   return launch.kind == Launch::Kind::transfer ? Step::none : step_for_spilled(launch, named);
 }
 
@@ -79,7 +84,8 @@ Wish Policy::wish_for_room(std::size_t bytes, const Arena* lender) {
           .lender = lender};
 }
 
-void Policy::note_move(std::size_t fetched, Streaming::Duration took) {
+void Policy::note_move(std::size_t fetched, Streaming::Duration took, bool is_stuck) {
+  if (is_stuck) stuck_until_ = uses_.now() + life_of_a_survey;
   streaming.note_move(fetched, took);
   surveyed_at_ = 0;
 }

@@ -28,7 +28,7 @@ class Policy {
   // For a request of the heap's own, or for somebody else's.
   Wish wish_for_room(std::size_t bytes, const Arena* lender);
   Wish wish_for_all() { return {.room = device_room(), .batch = unlimited, .spares_live = true}; }
-  void note_move(std::size_t fetched, Streaming::Duration took);
+  void note_move(std::size_t fetched, Streaming::Duration took, bool is_stuck);
 
   [[nodiscard]] bool is_calm() const { return calm.has_lasted(launches_); }
   std::size_t device_room();
@@ -49,6 +49,7 @@ class Policy {
   std::size_t peak_ = 0;      // Of allocated bytes, since the start.
   std::size_t ahead_ = 0;     // The room that the last request got beyond its need.
   std::size_t grown_to_ = 0;  // The bytes that were allocated with it.
+  Time stuck_until_ = 0;
   // As things were when last asked.
   std::size_t capacity_ = 0;
   Time capacity_at_ = 0;

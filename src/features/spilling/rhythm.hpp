@@ -30,8 +30,7 @@ class Rhythm {
     if (!std::exchange(used_, true) || pause == 0) return;
     if (is_steady() && pause > 2 * last_pause()) turn.note_return(now, pause);
     // A run of like pauses takes two places, so that it pushes out no rarer ones.
-    if (!(is_steady() && alike(pause, pauses_[0])))
-      std::shift_right(pauses_.begin(), pauses_.end(), 1);
+    if (!(is_steady() && alike(pause, pauses_[0]))) std::ranges::rotate(pauses_, pauses_.end() - 1);
     pauses_[0] = static_cast<std::uint32_t>(std::min<Time>(pause, ~std::uint32_t{0}));
   }
 

@@ -62,6 +62,8 @@ bool Spiller::overflow(const Demand& demand) {
   undo_on_failure([&] { met = demand.attempt(); }, [&] { mode = before; });
   mode = before;
   report_on_failure([&] { update(); });
+  // They may be most of the host's memory, and the program may well go on with less.
+  if (!met) report_on_failure([&] { heap_.overflow.pages->release_spares(); });
   return met;
 }
 
@@ -139,9 +141,9 @@ bool Spiller::move(Standstill& still, const Uses::Named& named, const Wish& wish
   undo_on_failure(
       [&] { outcome = exchange.carry_out(still, survey, choose(survey.tiles(), wish)); },
       [&] { update(); });
-  if (outcome) policy.note_move(outcome->fetched, outcome->took);
+  if (outcome) policy.note_move(outcome->fetched, outcome->took, outcome->is_stuck);
   update();
-  return outcome.has_value();
+  return outcome && !outcome->is_stuck;
 }
 
 void Spiller::fetch(Standstill& still, const Launch& launch) {
@@ -152,6 +154,8 @@ void Spiller::fetch(Standstill& still, const Launch& launch) {
 void Spiller::make_resident(Standstill& still, std::span<const Address> pointers) {
   update();
   if (!looking_ || memory_.has_peers()) return;
+  if (const char* obstacle = outlook_.obstacle())
+    fail(Cause::unsupported, "cannot move pages: {}", obstacle);
   const Uses::Named& named = uses_.find({.words = pointers});
   uses_.note(named);
   move(still, named, policy.wish_for_all());
@@ -165,17 +169,20 @@ bool Spiller::make_way(Standstill& still, std::size_t bytes, std::optional<PoolI
   look(true);
   const Arena* arena =
       lender == no_pool ? &heap_.arenas.main : heap_.arenas.find(lender.value_or(no_pool));
-  return move(still, uses_.just_freed(), policy.wish_for_room(bytes, arena));
+  return move(still, {}, policy.wish_for_room(bytes, arena));
 }
 
 void Spiller::come_back(Standstill& still) {
   if (!moves_pages() || !policy.is_calm()) return;
   if (heap_.stats.spilled.current() > 0) {
     if (!exchange.settle(still)) return;
-    heap_.arenas.release_spilled();
-    // A move leaves the cache of pools that stay on the device alone.
-    heap_.arenas.release_bytes(minus_or_zero(heap_.stats.spilled.current(), policy.device_room()),
-                               Release::all, &heap_.arenas.main);
+    // A move leaves their cache alone. A pool's own function must not run while work is stopped.
+    heap_.arenas.for_each([&](Arena& arena) {
+      if (arena.usage.spill != Spill::never || arena.plan.own_memory || !arena.may_release())
+        return;
+      const std::size_t lack = minus_or_zero(heap_.stats.spilled.current(), policy.device_room());
+      arena.strategy->release(minus_or_zero(arena.usage.cached(), lack), Release::all);
+    });
     move(still, {}, policy.wish_for_all());
   }
   if (heap_.stats.spilled.current() > 0) policy.calm.note_failure(outlook_.launches);

@@ -148,18 +148,21 @@ void Spilling::release_old_spares() {
   });
 }
 
+// A reset ends the events that were late.
+void Spilling::sighted(const Sighting& sighting) {
+  if (sighting.what == Sighting::What::context_ends) traffic_.backoff.clear();
+}
+
 void Spilling::close() {
-  traffic_.backoff.note_success();
+  traffic_.backoff.clear();
   for_each_spiller([](Spiller& spiller) {
     const HeapLock heap(spiller.owner);
     spiller.exchange.close();
   });
 }
 
-Spilling::Pass::Pass(Spilling& spilling) : spilling_(spilling) {
-  if (!spilling_.is_on()) return;
-  spilling_.traffic_.gate.enter();
-  undo_on_failure([&] { spilling_.mend(); }, [&] { spilling_.traffic_.gate.leave(); });
+Spilling::Pass::Pass(Spilling& spilling, std::nothrow_t /*unchecked*/) : spilling_(spilling) {
+  if (spilling_.is_on()) spilling_.traffic_.gate.enter();
 }
 
 void Spilling::Pass::announce(const Launch& launch) {

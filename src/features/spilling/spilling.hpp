@@ -13,7 +13,9 @@ class Spilling final : public Feature {
   class Pass {
    public:
     // Fails if a move has left addresses unmapped, and they cannot be mapped now either.
-    explicit Pass(Spilling& spilling);
+    explicit Pass(Spilling& spilling) : Pass(spilling, std::nothrow) { spilling_.mend(); }
+    // For a call that must go through even then.
+    Pass(Spilling& spilling, std::nothrow_t /*unchecked*/);
     ~Pass();
     Pass(const Pass&) = delete;
     Pass& operator=(const Pass&) = delete;
@@ -59,6 +61,7 @@ class Spilling final : public Feature {
   bool stop(std::optional<std::chrono::seconds> patience) override {
     return worker_.stop(patience);
   }
+  void sighted(const Sighting& sighting) override;
   void close() override;
 
  private:

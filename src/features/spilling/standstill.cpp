@@ -19,7 +19,7 @@ void Backoff::note_timeout(Graphs::Events late) {
   late_ = std::move(late);
 }
 
-void Backoff::note_success() {
+void Backoff::clear() {
   const std::scoped_lock lock(mutex_);
   timeouts_ = 0;
   late_.clear();
@@ -61,7 +61,7 @@ bool Standstill::wait() {
   const auto passes = [&](const auto& event) { return event->wait_until(deadline_); };
   if (planted("pages_move_under_queued_work") || std::ranges::all_of(queued_, passes)) {
     state_ = State::quiet;
-    traffic_.backoff.note_success();
+    traffic_.backoff.clear();
     return true;
   }
   state_ = State::late;

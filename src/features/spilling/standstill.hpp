@@ -13,7 +13,7 @@ class Backoff {
   bool is_over();
   // With the events that did not pass in time, if it came that far. They must pass first.
   void note_timeout(Graphs::Events late = {});
-  void note_success();
+  void clear();
 
  private:
   std::mutex mutex_;

@@ -16,7 +16,9 @@ void for_each_moving_arena(Heap& heap, const Visit& visit) {
 }  // namespace
 
 Survey::Survey(Heap& heap, const Uses& uses, const Uses::Named& named, bool debug) {
-  find_kept(heap, named);
+  std::vector<Span> freed = uses.just_freed();
+  freed.insert(freed.end(), named.freed.begin(), named.freed.end());
+  find_kept(heap, freed);
   for_each_moving_arena(heap, [&](Arena& /*arena*/, Paged& paged) { add_holes(paged.space()); });
   std::ranges::sort(holes_, {}, &Span::address);
   std::size_t count = 0;
@@ -39,14 +41,14 @@ void Survey::for_each_tile(Span span, const Visit& visit) {
   for (; tile != tiles_.end() && tile->address < span.end(); ++tile) visit(*tile);
 }
 
-void Survey::find_kept(Heap& heap, const Uses::Named& named) {
+void Survey::find_kept(Heap& heap, const std::vector<Span>& freed) {
   const auto add = [&](const Page& /*page*/, Address view) { needed_views_.push_back(view); };
   for_each_active(heap, [&](const Block& block) {
     if (block.loan && !planted("move_forgets_the_loans"))
       block.arena->strategy->paged()->for_each_page_under({block.address, block.size}, add);
   });
   for_each_moving_arena(heap, [&](const Arena& arena, const Paged& paged) {
-    for (const Span& span : named.freed) {
+    for (const Span& span : freed) {
       paged.for_each_page_under(span, [&](const Page& page, Address view) {
         add(page, view);
         kept_pages_.push_back(page.address);
@@ -87,9 +89,10 @@ void Survey::add_tiles(Arena& arena, bool debug) {
   for (const auto& [address, page] : paged.pages().pages()) {
     const bool fixed = (page.pins > 0 && !planted("shared_page_moves")) || page.exposed;
     const bool keeps_all = debug || has_results || std::ranges::binary_search(kept_pages_, address);
-    const bool free = !keeps_all && !arena.usage.pinned() && is_free(page);
-    const bool joinable =
-        !fixed && !free && page.zone == Zone::large && std::ranges::none_of(page.views, in_use);
+    const bool unused = is_free(page);
+    const bool free = unused && !keeps_all && !arena.usage.pinned();
+    const bool joinable = !fixed && !(unused && !arena.usage.pinned()) &&
+                          page.zone == Zone::large && std::ranges::none_of(page.views, in_use);
     if (std::exchange(open, joinable) && joinable && tiles_.back().end() == address &&
         tiles_.back().location == page.location &&
         tiles_.back().size + page.size <= tuning::largest_page && !starts_range(address)) {
@@ -97,7 +100,8 @@ void Survey::add_tiles(Arena& arena, bool debug) {
       tiles_.back().joins = true;
       tiles_.back().keeps_all |= keeps_all;
     } else if (!fixed) {
-      tiles_.push_back({page, &arena, page.location, false, keeps_all, free});
+      tiles_.push_back({page, &arena, page.location, false, keeps_all, free,
+                        unused && !arena.usage.pinned() && !debug});
     }
   }
 }

@@ -9,10 +9,11 @@ namespace snug::spilling {
 struct Tile : Span {
   Arena* arena = nullptr;
   Location location = Location::device;
-  bool joins = false;         // It has several pages.
-  bool keeps_all = false;     // Its free memory is copied too.
-  bool is_free = false;       // All of it, so it is released and not moved.
-  std::size_t wanted = 0;     // From 1 on, the order in which the launch names it.
+  bool joins = false;      // It has several pages.
+  bool keeps_all = false;  // Its free memory is copied too.
+  bool is_free = false;    // All of it, so it is released and not moved.
+  bool can_lend = false;   // The same, or kept only for the sake of a buffer that was just freed.
+  std::size_t wanted = 0;  // From 1 on, the order in which the launch names it.
   Time rest = 2 * long_rest;  // Until its next use, as expected.
 };
 
@@ -31,7 +32,7 @@ class Survey {
   }
 
  private:
-  void find_kept(Heap& heap, const Uses::Named& named);
+  void find_kept(Heap& heap, const std::vector<Span>& freed);
   void add_tiles(Arena& arena, bool debug);
   void add_holes(const FreeSpace& space);
   [[nodiscard]] bool is_free(Span span) const;

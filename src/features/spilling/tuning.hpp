@@ -48,7 +48,9 @@ inline constexpr Time age_of_unseen = 1024;  // Of the buffers that were live wh
 inline constexpr Time lead_of_a_prefetch = 2;
 inline constexpr Time lead_beyond_a_batch = 8;
 inline constexpr std::size_t taken_per_launch = 16 * mib;  // Of free memory, as the job grows.
+// Some programs free a temporary before they launch the kernels that use it.
 inline constexpr std::size_t frees_remembered = 32;
+inline constexpr Time life_of_a_temporary = 16;
 
 // ---- Use in place ----
 

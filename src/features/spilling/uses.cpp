@@ -40,11 +40,12 @@ void Uses::add(const Block& block, Time born) {
 
 void Uses::observe(const HeapEvent& event) {
   if (event.change == Change::allocated) {
+    frees_before_allocation_ = frees_;
     peak_ = std::max<std::size_t>(peak_, heap_.stats.allocated.all.current());
     report_on_failure([&] { add(*event.block, now_); });
   } else if (event.change == Change::freed) {
     buffers_.erase(event.span.address);
-    freed_.at(frees_++ % freed_.size()) = event.span;
+    freed_.at(frees_++ % freed_.size()) = {event.span, now_};
   } else if (event.change == Change::pool_woke || event.change == Change::moved) {
     ++layout_;
   } else if (event.change == Change::pool_released) {
@@ -88,18 +89,18 @@ void Uses::find_freed(Address word, Launch::Kind kind) {
   }
 }
 
-Uses::Named Uses::just_freed() const {
-  Named named;
-  for (std::size_t i = std::max(frees_before_launch_, minus_or_zero(frees_, freed_.size()));
+std::vector<Span> Uses::just_freed() const {
+  std::vector<Span> spans;
+  for (std::size_t i = std::max(frees_before_allocation_, minus_or_zero(frees_, freed_.size()));
        i < frees_; ++i) {
-    named.freed.push_back(freed_.at(i % freed_.size()));
+    const Freed& freed = freed_.at(i % freed_.size());
+    if (now_ - freed.when <= life_of_a_temporary) spans.push_back(freed);
   }
-  return named;
+  return spans;
 }
 
 void Uses::note(const Named& named) {
   if (named.empty()) return;
-  frees_before_launch_ = frees_;
   ++now_;
   for (Buffer* buffer : named.buffers) buffer->rhythm.note_use(now_, turn_);
   for (const Arena* arena : named.graph_pools) {

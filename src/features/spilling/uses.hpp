@@ -46,8 +46,9 @@ class Uses {
 
   // Good until the next call, or any change to the heap.
   const Named& find(const Launch& launch);
-  // What the next launch may name of the buffers that have been freed since the last.
-  [[nodiscard]] Named just_freed() const;
+  // Lately, and since the last allocation. Any other allocator would have left their bytes as they
+  // were.
+  [[nodiscard]] std::vector<Span> just_freed() const;
   void note(const Named& named);
   // Until its next use, as expected.
   [[nodiscard]] Time rest_of(const Buffer& buffer) const { return buffer.rhythm.rest(now_, turn_); }
@@ -60,6 +61,10 @@ class Uses {
   std::size_t take_peak() { return std::exchange(peak_, heap_.stats.allocated.all.current()); }
 
  private:
+  struct Freed : Span {
+    Time when = 0;
+  };
+
   [[nodiscard]] Observers::Key key() const { return {0, to_address(this)}; }
   void observe(const HeapEvent& event);
   void add(const Block& block, Time born);
@@ -71,9 +76,9 @@ class Uses {
   std::map<PoolId, Rhythm> graph_pools_;
   Turn turn_;
   Span bounds_;  // Of all buffers so far. Most words lie outside.
-  std::array<Span, frees_remembered> freed_{};
+  std::array<Freed, frees_remembered> freed_{};
   std::size_t frees_ = 0;
-  std::size_t frees_before_launch_ = 0;
+  std::size_t frees_before_allocation_ = 0;
   std::size_t peak_ = 0;
   std::uint64_t layout_ = 1;
   std::uint64_t searches_ = 0;

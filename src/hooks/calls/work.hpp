@@ -54,6 +54,18 @@ Result take_memory(Words... words) {
   return with_room<E, call_entry<E, Words...>>(words...);
 }
 
+// The driver looks at the addresses that it is given, and a move leaves them unmapped for a moment.
+template <Entry E, typename... Words>
+Result look_at_pages(Words... words) {
+  const StillPages still;
+  return call_driver(E, words...);
+}
+
+template <Entry E, typename... Words>
+Result prepare_work(Words... words) {
+  return with_room<E, look_at_pages<E, Words...>>(words...);
+}
+
 template <Entry E, typename... Words>
 Result create_context(Words... words) {
   note_own_context();
@@ -62,14 +74,14 @@ Result create_context(Words... words) {
 
 template <Entry E, typename First, typename Second, typename... Words>
 Result instantiate_graph(First executable, Second graph, Words... words) {
-  const Result result = take_memory<E>(executable, graph, words...);
+  const Result result = prepare_work<E>(executable, graph, words...);
   if (result == success) note_graph(*static_cast<const Word*>(to_pointer(executable)), graph);
   return result;
 }
 
 template <Entry E, typename First, typename Second, typename... Words>
 Result update_graph(First executable, Second graph, Words... words) {
-  const Result result = take_memory<E>(executable, graph, words...);
+  const Result result = prepare_work<E>(executable, graph, words...);
   if (result == success) note_graph(executable, graph);
   return result;
 }

@@ -30,7 +30,7 @@ void note_graph(Word executable, Word graph) noexcept;
 class StillPages {
  public:
   StillPages() {
-    if (allocator_ != nullptr) pass_.emplace(allocator_->spilling);
+    if (allocator_ != nullptr) pass_.emplace(allocator_->spilling, std::nothrow);
   }
 
   // The device heap that has an address, if it spills.
