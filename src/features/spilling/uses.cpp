@@ -100,7 +100,7 @@ std::vector<Span> Uses::just_freed() const {
 }
 
 void Uses::note(const Named& named) {
-  if (named.empty()) return;
+  if (named.empty() && named.freed.empty()) return;
   ++now_;
   for (Buffer* buffer : named.buffers) buffer->rhythm.note_use(now_, turn_);
   for (const Arena* arena : named.graph_pools) {
