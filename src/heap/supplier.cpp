@@ -33,6 +33,7 @@ Block* Supplier::supply(Arena& arena, const Need& need, const Stream& stream, st
   if (Block* block = attempt(arena, need, Effort::tight, refusal)) return block;
   if (!arenas_.pools.empty()) {
     arenas_.drain_released();
+    arenas_.release_spilled();  // Those would count as released, and make no room.
     arenas_.release_bytes(need.padded_size() + tuning::least_slack, Release::all, &arena);
     if (Block* block = attempt(arena, need, Effort::tight, refusal)) return block;
   }

@@ -197,7 +197,7 @@ TEST_F(Spilling, WorkIsRefusedWhileAMoveHasLeftPagesUnmappedButAResetIsNot) {
         cuda::success);
   });
   expect_in(said, "with their contents whole");
-  ok(cuDevicePrimaryCtxReset_v2(0));
+  expect_in(said_during([] { ok(cuDevicePrimaryCtxReset_v2(0)); }), "with their contents whole");
   take_failed_call();
   use_device(0);
   stream = new_stream();

@@ -180,6 +180,27 @@ TEST(Moves, KeepTheBytesOfWhatWasFreedSinceTheLastAllocation) {
   EXPECT_TRUE(rig.are_whole());
 }
 
+TEST(Moves, ForAnAllocationKeepTheBytesOfWhatWasFreedSinceTheLastLaunch) {
+  SpillingRig rig;
+  rig.watch();
+  const Span first = rig.filled(64 * mib);
+  const Span small = rig.filled(kib);
+  rig.run({rig.filled(SpillingRig::card - (32 * mib))});
+  const Span temporary = rig.filled(64 * mib);
+  rig.run({temporary, small});
+  rig.drop(temporary);
+  rig.allocate(kib);
+  EXPECT_TRUE(rig.runtime->spilling.make_way(0, SpillingRig::card));
+  EXPECT_TRUE(rig.is_whole(temporary) && rig.is_whole(first));
+}
+
+TEST(Moves, AreNotNeededToGiveAPoolThatStaysTheCacheOfAHeapThatHasSpilled) {
+  SpillingRig rig;
+  const Span large = rig.filled(12 * SpillingRig::card);
+  rig.drop(large);
+  EXPECT_EQ(rig.on_host(rig.filled(32 * mib, rig.new_pool({.spill = Spill::never}))), 0);
+}
+
 TEST(Moves, KeepWhatAGraphHasLeftInFreeMemory) {
   SpillingRig rig;
   rig.watch();
@@ -243,6 +264,20 @@ TEST(Moves, MendWhatTheLastHasLeftUnmappedBeforeTheyCopy) {
   EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.make_resident(rig.late); }));
   rig.machine->cancel_injections();
   EXPECT_TRUE(rig.runtime->spilling.make_way(0, SpillingRig::card));
+  EXPECT_TRUE(rig.are_whole());
+}
+
+TEST(Moves, ThatLeaveAddressesUnmappedRefuseTheWorkOfAPoolsOwnFunction) {
+  TwoBuffers rig;
+  for (std::uint64_t call = 3; call < 7; ++call) rig.machine->inject(sim::Call::map, call);
+  EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.make_resident(rig.late); }));
+  rig.machine->cancel_injections();
+  {
+    const HeapLock heap(rig.allocator);
+    const Callout callout(&rig.runtime->book, &rig.allocator.mutex());
+    EXPECT_TRUE(fails(Cause::unsupported, "a pool's own function", [&] { rig.run({}); }));
+  }
+  rig.run({});
   EXPECT_TRUE(rig.are_whole());
 }
 

@@ -149,5 +149,17 @@ TEST(SpillingCost, ALoopOverMoreThanFitsMovesOnlyForKernelsThatReread) {
   }
 }
 
+TEST(SpillingCost, OneSlowTrialDoesNotCondemnAKernel) {
+  using namespace std::chrono_literals;
+  spilling::Streaming streaming;
+  streaming.note_move(gib, 20ms);
+  streaming.note_trial({.signature = 1, .spilled = 100 * mib}, 8ms);
+  EXPECT_EQ(streaming.verdict(1), std::nullopt);
+  streaming.note_trial({.signature = 1, .spilled = 100 * mib}, 2ms);
+  EXPECT_EQ(streaming.verdict(1), true);
+  streaming.note_trial({.signature = 2, .spilled = 100 * mib}, 80ms);
+  EXPECT_EQ(streaming.verdict(2), false);
+}
+
 }  // namespace
 }  // namespace snug

@@ -59,7 +59,11 @@ bool Spiller::overflow(const Demand& demand) {
   Overflow::Mode& mode = heap_.overflow.mode;
   const Overflow::Mode before = std::exchange(mode, Overflow::Mode::one_request);
   bool met = false;
-  undo_on_failure([&] { met = demand.attempt(); }, [&] { mode = before; });
+  undo_on_failure([&] { met = demand.attempt(); },
+                  [&] {
+                    mode = before;
+                    update();
+                  });
   mode = before;
   report_on_failure([&] { update(); });
   // They may be most of the host's memory, and the program may well go on with less.
@@ -102,6 +106,8 @@ void Spiller::update(bool calmed) {
   mode = moving ? Overflow::Mode::moving : Overflow::Mode::closed;
   if (moving && !was_moving) policy.start();
   if (spilled) announce();
+  // Until then, no thread looks after them.
+  if (!announced_) heap_.overflow.pages->release_spares();
 }
 
 void Spiller::announce() {
@@ -169,16 +175,19 @@ bool Spiller::make_way(Standstill& still, std::size_t bytes, std::optional<PoolI
   look(true);
   const Arena* arena =
       lender == no_pool ? &heap_.arenas.main : heap_.arenas.find(lender.value_or(no_pool));
-  return move(still, {}, policy.wish_for_room(bytes, arena));
+  return move(still, uses_.freed_since_launch(), policy.wish_for_room(bytes, arena));
 }
 
 void Spiller::come_back(Standstill& still) {
   if (!moves_pages() || !policy.is_calm()) return;
   if (heap_.stats.spilled.current() > 0) {
     if (!exchange.settle(still)) return;
-    // A move leaves their cache alone. A pool's own function must not run while work is stopped.
+    const bool has_temporaries = !uses_.just_freed().empty();
+    // A move leaves alone the cache of pools that stay. A pool's own function must not run while
+    // work is stopped.
     heap_.arenas.for_each([&](Arena& arena) {
-      if (arena.usage.spill != Spill::never || arena.plan.own_memory || !arena.may_release())
+      if (arena.usage.spill != Spill::never || arena.plan.own_memory || !arena.may_release() ||
+          has_temporaries)
         return;
       const std::size_t lack = minus_or_zero(heap_.stats.spilled.current(), policy.device_room());
       arena.strategy->release(minus_or_zero(arena.usage.cached(), lack), Release::all);

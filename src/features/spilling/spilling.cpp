@@ -46,10 +46,15 @@ void Spilling::for_each_spiller(const Visit& visit) const {
 // A new buffer is about to be used, so it gets the place of those that are not.
 bool Spilling::make_way_for(const Demand& demand) {
   const int index = demand.heap.owner.index();
-  if (!spiller_of(index)->moves_pages()) return false;
-  bool made = false;
-  demand.heap.without_lock([&] { made = make_way(index, demand.size, demand.lender); });
-  return made && demand.attempt();
+  // Another thread may take the room first.
+  constexpr int most_tries = 8;
+  for (int tries = 0; tries < most_tries && spiller_of(index)->moves_pages(); ++tries) {
+    bool made = false;
+    demand.heap.without_lock([&] { made = make_way(index, demand.size, demand.lender); });
+    if (!made) break;
+    if (demand.attempt()) return true;
+  }
+  return false;
 }
 
 bool Spilling::count_launch() {
@@ -127,6 +132,8 @@ void Spilling::mend() {
   try {
     for_each_spiller([](Spiller& spiller) {
       if (!spiller.exchange.is_torn()) return;
+      // The thread may have the heap's lock already.
+      if (Callout::within_any()) fail(Cause::unsupported, "a pool's own function cannot mend that");
       const HeapLock heap(spiller.owner);
       spiller.exchange.mend();
     });

@@ -13,13 +13,15 @@ class Spilling final : public Feature {
   class Pass {
    public:
     // Fails if a move has left addresses unmapped, and they cannot be mapped now either.
-    explicit Pass(Spilling& spilling) : Pass(spilling, std::nothrow) { spilling_.mend(); }
+    explicit Pass(Spilling& spilling) : Pass(spilling, std::nothrow) { mend(); }
     // For a call that must go through even then.
     Pass(Spilling& spilling, std::nothrow_t /*unchecked*/);
     ~Pass();
     Pass(const Pass&) = delete;
     Pass& operator=(const Pass&) = delete;
 
+    // What the first constructor does beyond the second.
+    void mend() { spilling_.mend(); }
     // Before the call. It may wait for queued work, and move pages. It fails as the constructor
     // does.
     void announce(const Launch& launch);

@@ -27,17 +27,23 @@ class Streaming {
     return signature;
   }
 
-  // Empty before a trial.
+  // Empty if a trial is due.
   [[nodiscard]] std::optional<bool> verdict(std::uint64_t signature) const {
     if (!price_of_a_mib_) return false;
     const auto found = verdicts_.find(signature);
-    return found != verdicts_.end() ? std::optional(found->second) : std::nullopt;
+    if (found == verdicts_.end()) return {};
+    const Verdict& known = found->second;
+    return known.streams || known.trials >= most_trials ? std::optional(known.streams)
+                                                        : std::nullopt;
   }
 
+  // Other work on the machine only ever slows a trial, so a near miss is tried again.
   void note_trial(const Trial& trial, Duration took) {
     if (verdicts_.size() >= most_verdicts) verdicts_.clear();
-    const Duration move = price_of_a_mib_.value_or(Duration()) * (1 + (trial.spilled / mib));
-    verdicts_[trial.signature] = took <= move + (move / 4) + trial_overhead;
+    const Duration copy = price_of_a_mib_.value_or(Duration()) * (1 + (trial.spilled / mib));
+    const Duration move = copy + (copy / 2) + cost_of_a_standstill;
+    Verdict& known = verdicts_[trial.signature];
+    known = {took <= move, took > clear_miss * move ? most_trials : known.trials + 1};
   }
 
   // The best price counts, since some moves have to make their host pages.
@@ -50,8 +56,13 @@ class Streaming {
   }
 
  private:
+  struct Verdict {
+    bool streams = false;
+    int trials = 0;
+  };
+
   std::optional<Duration> price_of_a_mib_;
-  std::unordered_map<std::uint64_t, bool> verdicts_;
+  std::unordered_map<std::uint64_t, Verdict> verdicts_;
 };
 
 }  // namespace snug::spilling

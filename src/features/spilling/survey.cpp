@@ -29,8 +29,7 @@ Survey::Survey(Heap& heap, const Uses& uses, const Uses::Named& named, bool debu
   holes_.resize(count);
   for_each_moving_arena(heap, [&](Arena& arena, Paged& /*paged*/) { add_tiles(arena, debug); });
   std::ranges::sort(tiles_, {}, &Span::address);
-  const std::size_t soon = free_kept_for(heap.stats.held.all.current());
-  for_each_moving_arena(heap, [&](Arena& arena, Paged& /*paged*/) { rate_holes(arena, soon); });
+  rate_holes(free_kept_for(heap.stats.held.all.current()));
   rate_buffers(uses);
   want(named);
 }
@@ -106,17 +105,18 @@ void Survey::add_tiles(Arena& arena, bool debug) {
   }
 }
 
-// The heap hands out its smallest hole first, from the lower end. Only the first `soon` bytes of
+// An arena hands out its smallest hole first, from the lower end. Only the first `soon` bytes of
 // that order are likely to be used before the next move.
-void Survey::rate_holes(const Arena& arena, std::size_t soon) {
+void Survey::rate_holes(std::size_t soon) {
   std::vector<Span> holes = holes_;
   std::ranges::stable_sort(holes, {}, &Span::size);
-  std::size_t depth = 0;
+  std::map<const Arena*, std::size_t> depths;
   for (const Span& hole : holes) {
     for_each_tile(hole, [&](Tile& tile) {
       const std::size_t free =
           std::min(tile.end(), hole.end()) - std::max(tile.address, hole.address);
-      if (tile.arena != &arena || tile.location != Location::device || free <= mib) return;
+      if (tile.location != Location::device || free <= mib) return;
+      std::size_t& depth = depths[tile.arena];
       tile.rest =
           std::min(tile.rest, depth < soon ? 1 + (depth / taken_per_launch) : long_rest + depth);
       depth += free;

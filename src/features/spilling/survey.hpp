@@ -36,7 +36,7 @@ class Survey {
   void add_tiles(Arena& arena, bool debug);
   void add_holes(const FreeSpace& space);
   [[nodiscard]] bool is_free(Span span) const;
-  void rate_holes(const Arena& arena, std::size_t soon);
+  void rate_holes(std::size_t soon);
   void rate_buffers(const Uses& uses);
   void want(const Uses::Named& named);
   template <typename Visit>

@@ -56,7 +56,10 @@ inline constexpr Time life_of_a_temporary = 16;
 
 inline constexpr Time life_of_a_survey = 256;
 inline constexpr std::size_t least_priced = 64 * mib;  // A smaller move is mostly overhead.
-inline constexpr std::chrono::microseconds trial_overhead(100);
+inline constexpr std::chrono::milliseconds cost_of_a_standstill(1);
+// A kernel is tried so often, unless it takes this many times as long as a move.
+inline constexpr int most_trials = 3;
+inline constexpr int clear_miss = 4;
 inline constexpr std::size_t most_verdicts = 4096;
 
 // ---- Coming back ----

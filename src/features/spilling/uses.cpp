@@ -89,10 +89,9 @@ void Uses::find_freed(Address word, Launch::Kind kind) {
   }
 }
 
-std::vector<Span> Uses::just_freed() const {
+std::vector<Span> Uses::freed_since(std::size_t first) const {
   std::vector<Span> spans;
-  for (std::size_t i = std::max(frees_before_allocation_, minus_or_zero(frees_, freed_.size()));
-       i < frees_; ++i) {
+  for (std::size_t i = std::max(first, minus_or_zero(frees_, freed_.size())); i < frees_; ++i) {
     const Freed& freed = freed_.at(i % freed_.size());
     if (now_ - freed.when <= life_of_a_temporary) spans.push_back(freed);
   }
@@ -101,6 +100,7 @@ std::vector<Span> Uses::just_freed() const {
 
 void Uses::note(const Named& named) {
   if (named.empty() && named.freed.empty()) return;
+  frees_before_launch_ = frees_;
   ++now_;
   for (Buffer* buffer : named.buffers) buffer->rhythm.note_use(now_, turn_);
   for (const Arena* arena : named.graph_pools) {

@@ -48,7 +48,13 @@ class Uses {
   const Named& find(const Launch& launch);
   // Lately, and since the last allocation. Any other allocator would have left their bytes as they
   // were.
-  [[nodiscard]] std::vector<Span> just_freed() const;
+  [[nodiscard]] std::vector<Span> just_freed() const {
+    return freed_since(frees_before_allocation_);
+  }
+  // What the next launch may name of the freed buffers.
+  [[nodiscard]] Named freed_since_launch() const {
+    return {.freed = freed_since(frees_before_launch_)};
+  }
   void note(const Named& named);
   // Until its next use, as expected.
   [[nodiscard]] Time rest_of(const Buffer& buffer) const { return buffer.rhythm.rest(now_, turn_); }
@@ -68,6 +74,7 @@ class Uses {
   [[nodiscard]] Observers::Key key() const { return {0, to_address(this)}; }
   void observe(const HeapEvent& event);
   void add(const Block& block, Time born);
+  [[nodiscard]] std::vector<Span> freed_since(std::size_t first) const;
   void find_freed(Address word, Launch::Kind kind);
 
   Heap& heap_;
@@ -79,6 +86,7 @@ class Uses {
   std::array<Freed, frees_remembered> freed_{};
   std::size_t frees_ = 0;
   std::size_t frees_before_allocation_ = 0;
+  std::size_t frees_before_launch_ = 0;
   std::size_t peak_ = 0;
   std::uint64_t layout_ = 1;
   std::uint64_t searches_ = 0;

@@ -54,7 +54,9 @@ Result get_memory_info(const Call& call, std::size_t* free, std::size_t* total) 
   if (result != success || free == nullptr) return result;
   with_figures(call.view, call.view.vendor->current().device,
                [&](const HeapLock& heap, const Account& account) {
-                 *free += account.given_back(heap->arenas.kept(), heap->stats.counts.allocations);
+                 const std::size_t on_device =
+                     minus_or_zero(heap->arenas.kept(), heap->stats.spilled.current());
+                 *free += account.given_back(on_device, heap->stats.counts.allocations);
                });
   return result;
 }

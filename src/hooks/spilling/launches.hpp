@@ -30,7 +30,8 @@ void note_graph(Word executable, Word graph) noexcept;
 class StillPages {
  public:
   StillPages() {
-    if (allocator_ != nullptr) pass_.emplace(allocator_->spilling, std::nothrow);
+    if (allocator_ != nullptr)
+      report_on_failure([&] { pass_.emplace(allocator_->spilling, std::nothrow).mend(); });
   }
 
   // The device heap that has an address, if it spills.

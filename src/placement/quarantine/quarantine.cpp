@@ -1,5 +1,7 @@
 #include "placement/quarantine/quarantine.hpp"
 
+#include "placement/paged/paged.hpp"
+
 #include "base/check.hpp"
 #include "base/text.hpp"
 
@@ -53,6 +55,7 @@ void Quarantine::give(Block* block, Mark mark) {
 }
 
 void Quarantine::release(std::size_t keep, Release /*how*/) {
+  mend_pages();
   poison_the_idle(std::min(keep, largest_));
   for (inner_->release(0, Release::all); !poisoned_.empty(); inner_->release(0, Release::all)) {
     if (shared_.usage.cached() <= keep && poisoned_bytes_ <= most_bytes &&
@@ -85,7 +88,13 @@ void Quarantine::poison_the_idle(std::size_t most) {
   }
 }
 
+// The patterns cannot be read or written where a failed move has left addresses unmapped.
+void Quarantine::mend_pages() const {
+  if (Paged* pages = inner_->paged()) pages->pages().mend();
+}
+
 void Quarantine::inspect() const {
+  mend_pages();
   for (const Entries* list : {&active_, &freed_}) {
     for (const Entry& entry : *list) check_margin(entry);
   }

@@ -54,6 +54,7 @@ class Quarantine final : public Strategy {
     return align_up(block.size, unit_);
   }
   void poison_the_idle(std::size_t most);
+  void mend_pages() const;
   void check_margin(const Entry& entry) const;
   void check_freed(const Block& block) const;
   void check(const Block& block, std::size_t from, const char* bug) const;
