@@ -68,6 +68,8 @@ bench:
 	python3 bench/compare_patterns.py
 	python3 bench/compare_jobs.py
 	python3 bench/compare_training.py
+	python3 bench/spilling.py --json build/spilling.json
+	.venv/bin/python bench/spilling.py --json build/spilling.json --plot build/spilling.svg
 	build/bin/snugalloc run -- python3 bench/sleep.py
 	python3 bench/loader.py
 	python3 bench/compare_hooks.py

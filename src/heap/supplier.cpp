@@ -33,7 +33,8 @@ Block* Supplier::supply(Arena& arena, const Need& need, const Stream& stream, st
   if (Block* block = attempt(arena, need, Effort::tight, refusal)) return block;
   if (!arenas_.pools.empty()) {
     arenas_.drain_released();
-    arenas_.release_spilled();  // Those would count as released, and make no room.
+    // Host pages would count as released, and make no room. Where pages move, a move makes it.
+    if (arena.usage.overflow().mode != Overflow::Mode::moving) arenas_.release_spilled();
     arenas_.release_bytes(need.padded_size() + tuning::least_slack, Release::all, &arena);
     if (Block* block = attempt(arena, need, Effort::tight, refusal)) return block;
   }

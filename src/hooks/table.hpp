@@ -31,7 +31,7 @@ struct IpcHandle {
 
 #define SNUG_ENUMERATOR(symbol, arguments, hook) symbol,
 #define SNUG_NAME(symbol, arguments, hook) std::string_view(#symbol),
-enum class Entry : std::uint16_t {
+enum class Entry : std::uint8_t {
   SNUG_ENTRIES(SNUG_ENUMERATOR) SNUG_LOOKUP_ENTRIES(SNUG_ENUMERATOR)
 };
 inline constexpr std::array names{SNUG_ENTRIES(SNUG_NAME) SNUG_LOOKUP_ENTRIES(SNUG_NAME)};

@@ -15,7 +15,7 @@ class HostPages {
   struct Entry {
     PageHandle handle{};
     std::size_t size = 0;
-    Window window;
+    PageWindow window;
     Deadline spare_since;
   };
   using Entries = std::list<Entry>;

@@ -29,7 +29,7 @@ class PageMapping {
 };
 
 // Addresses of a page's own, through which a copy reaches it while no buffer does.
-class Window {
+class PageWindow {
  public:
   Address open(Memory& memory, PageHandle page, std::size_t size) {
     if (memory_ == nullptr) span_ = {memory.reserve(size), size};

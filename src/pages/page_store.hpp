@@ -25,7 +25,7 @@ struct Page : Span {
   Zone zone = Zone::large;
   Location location = Location::device;
   PageMapping mapping;
-  Window window;  // Of device memory that a move has filled. It stays open for the next.
+  PageWindow window;  // Of device memory that a move has filled. It stays open for the next.
   std::vector<View> views;
   std::size_t pins = 0;      // By other processes, which have mapped it too.
   std::uint64_t serial = 0;  // Of its memory, from its first export on. Zero before.
@@ -37,7 +37,7 @@ struct Backing {
   PageHandle handle{};
   Location location = Location::device;
   std::size_t size = 0;
-  Window window;
+  PageWindow window;
 };
 
 // The pages of one arena, and the only code that maps and unmaps. Its counts stay exact whichever

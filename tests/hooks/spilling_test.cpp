@@ -4,6 +4,11 @@
 namespace snug::stand_in {
 namespace {
 
+template <std::size_t Size>
+void* list_of(std::array<void*, Size>& pointers) {
+  return static_cast<void*>(pointers.data());
+}
+
 // Two buffers that do not fit the device together. The second starts partly on the host.
 class Spilling : public testing::Test {
  protected:
@@ -22,7 +27,7 @@ class Spilling : public testing::Test {
   }
 
   static void* end_of(Buffer buffer) { return to_pointer(buffer.address + buffer.size - 1); }
-  std::byte mark_of(Buffer buffer) const {
+  [[nodiscard]] std::byte mark_of(Buffer buffer) const {
     return std::byte{buffer.address == first.address ? std::uint8_t{1} : std::uint8_t{2}};
   }
 
@@ -37,7 +42,7 @@ class Spilling : public testing::Test {
 
   void run(Buffer buffer) {
     std::array<void*, 1> parameters{&buffer.address};
-    ok(cuLaunchKernel(&plain, 1, 1, 1, 1, 1, 1, 0, stream.handle, parameters.data(), nullptr));
+    ok(cuLaunchKernel(&plain, 1, 1, 1, 1, 1, 1, 0, stream.handle, list_of(parameters), nullptr));
   }
 
   void expect_no_moves(std::string_view reason) {
@@ -75,28 +80,29 @@ TEST_F(Spilling, PointersAreFoundInEveryFormOfLaunch) {
   Kernel of_library{{sizeof(flag), sizeof(arguments)}, true};
   std::array<void*, 2> parameters{&flag, &arguments};
   const std::array<unsigned, 16> configuration{4, 1, 1};
-  ok(cuLaunchKernelEx(configuration.data(), &of_library, parameters.data(), nullptr));
+  ok(cuLaunchKernelEx(configuration.data(), &of_library, list_of(parameters), nullptr));
   EXPECT_TRUE(is_resident(second));
 
   arguments.inside = first.address;
   std::size_t size = sizeof(arguments);
   std::array<void*, 5> extra{to_pointer(cuda::launch_buffer), &arguments,
                              to_pointer(cuda::launch_buffer_size), &size, nullptr};
-  ok(cuLaunchKernel(&plain, 1, 1, 1, 1, 1, 1, 0, stream.handle, nullptr, extra.data()));
+  ok(cuLaunchKernel(&plain, 1, 1, 1, 1, 1, 1, 0, stream.handle, nullptr, list_of(extra)));
   EXPECT_TRUE(is_resident(first));
 
   arguments.inside = second.address;
-  ok(cuLaunchCooperativeKernel(&of_library, 1, 1, 1, 1, 1, 1, 0, stream.handle, parameters.data()));
+  ok(cuLaunchCooperativeKernel(&of_library, 1, 1, 1, 1, 1, 1, 0, stream.handle,
+                               list_of(parameters)));
   EXPECT_TRUE(is_resident(second));
 }
 
 TEST_F(Spilling, AHandleThatPassesToAnotherKernelIsAskedAboutAgain) {
   Kernel kernel{{8, 8, 8}};
   std::array<void*, 3> three{&first.address, &first.address, &first.address};
-  ok(cuLaunchKernel(&kernel, 1, 1, 1, 1, 1, 1, 0, stream.handle, three.data(), nullptr));
+  ok(cuLaunchKernel(&kernel, 1, 1, 1, 1, 1, 1, 0, stream.handle, list_of(three), nullptr));
   kernel = {{8}, true};
   std::array<void*, 3> one{&second.address, to_pointer(8), to_pointer(8)};
-  ok(cuLaunchKernel(&kernel, 1, 1, 1, 1, 1, 1, 0, stream.handle, one.data(), nullptr));
+  ok(cuLaunchKernel(&kernel, 1, 1, 1, 1, 1, 1, 0, stream.handle, list_of(one), nullptr));
   EXPECT_TRUE(is_resident(second));
 }
 
@@ -193,7 +199,7 @@ TEST_F(Spilling, WorkIsRefusedWhileAMoveHasLeftPagesUnmappedButAResetIsNot) {
   std::array<void*, 1> parameters{&second.address};
   const std::string said = said_during([&] {
     EXPECT_NE(
-        cuLaunchKernel(&plain, 1, 1, 1, 1, 1, 1, 0, stream.handle, parameters.data(), nullptr),
+        cuLaunchKernel(&plain, 1, 1, 1, 1, 1, 1, 0, stream.handle, list_of(parameters), nullptr),
         cuda::success);
   });
   expect_in(said, "with their contents whole");

@@ -283,7 +283,7 @@ TEST(Moves, ThatLeaveAddressesUnmappedRefuseTheWorkOfAPoolsOwnFunction) {
 
 // The failure scripts fail one call. Here the clean-up fails too, again and again.
 TEST(Moves, SurviveAnyRunOfFailures) {
-  for (const std::uint64_t run : {2, 3, 8}) {
+  for (const std::uint64_t run : {2U, 3U, 8U}) {
     for (std::uint64_t first = 0;; ++first) {
       SCOPED_TRACE(fmt::format("{} calls from number {}", run, first));
       SpillingRig rig({.capacity = 32 * mib});

@@ -52,12 +52,12 @@ class SpillingJob {
       launch({temporary, saved.emplace_back(allocate(activation))}, streams);
       free(temporary);
     }
-    for (auto weight = weights.rbegin(); weight != weights.rend(); ++weight) {
+    for (const Buffer& weight : std::vector(weights.rbegin(), weights.rend())) {
       const Buffer above = saved.back();
       saved.pop_back();
       const Buffer gradient = allocate(activation);
       launch({above, saved.back(), gradient}, streams);
-      launch({gradient, *weight});
+      launch({gradient, weight});
       free(above);
       free(gradient);
     }
@@ -75,6 +75,9 @@ class SpillingJob {
   }
   static double crossing(std::size_t bytes) {
     return milliseconds(sim::Clock::cost(sim::Clock::on_link, bytes));
+  }
+  static double on_device(std::size_t bytes) {
+    return milliseconds(sim::Clock::cost(sim::Clock::on_device, bytes));
   }
   [[nodiscard]] Stats stats() const { return rig.allocator.stats(); }
 
@@ -123,7 +126,7 @@ TEST(SpillingCost, ASwitchOfModelsCostsLittleMoreThanACopyOfWhatMustComeIn) {
     const std::array models{job.load(policy_card / 10 * 7, 48 * mib),
                             job.load(policy_card / 10 * 7, 48 * mib)};
     const std::size_t lacking = job.stats().live.all.current() - policy_card;
-    const double resident = tokens * static_cast<double>(total_size(models[0]) / mib) * 0.0004;
+    const double resident = tokens * SpillingJob::on_device(total_size(models[0]));
     double took = 0;
     for (std::size_t turn = 0; turn < 8; ++turn) {
       took = job.time([&] {

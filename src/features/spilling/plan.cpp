@@ -35,7 +35,8 @@ void prefer_sizes_at_hand(std::vector<const Tile*>& leaving,
                        tile);
     if (left > 0 && !tile->is_free) --left;
   }
-  std::ranges::stable_sort(rated, std::greater{}, &std::pair<Time, const Tile*>::first);
+  std::ranges::sort(rated, {},
+                    [](const auto& each) { return std::pair(~each.first, each.second); });
   std::ranges::copy(rated | std::views::values, leaving.begin());
 }
 
@@ -46,9 +47,9 @@ std::vector<const Tile*> those_leaving(const std::vector<Tile>& tiles, const Wis
     if (tile.location != Location::device || (tile.can_lend && tile.arena == wish.lender)) continue;
     if (tile.wanted == 0 || wish.spares_live) leaving.push_back(&tile);
   }
-  std::ranges::stable_sort(leaving, std::greater{}, [&](const Tile* tile) {
+  std::ranges::sort(leaving, std::greater{}, [&](const Tile* tile) {
     return std::tuple(wish.spares_live && tile->is_free, tile->wanted == 0,
-                      tile->wanted != 0 ? tile->wanted : worth_of_leaving(*tile));
+                      tile->wanted != 0 ? tile->wanted : worth_of_leaving(*tile), ~tile->address);
   });
   if (wish.room_left > 0) prefer_sizes_at_hand(leaving, wish.host_spares);
   return leaving;
@@ -59,8 +60,9 @@ std::vector<const Tile*> those_coming(const std::vector<Tile>& tiles) {
   for (const Tile& tile : tiles) {
     if (tile.location == Location::host && !tile.is_free) coming.push_back(&tile);
   }
-  std::ranges::stable_sort(coming, {}, [](const Tile* tile) {
-    return std::pair(tile->wanted == 0, tile->wanted != 0 ? tile->wanted : tile->rest);
+  std::ranges::sort(coming, {}, [](const Tile* tile) {
+    return std::tuple(tile->wanted == 0, tile->wanted != 0 ? tile->wanted : tile->rest,
+                      tile->address);
   });
   return coming;
 }

@@ -88,10 +88,10 @@ void Survey::add_tiles(Arena& arena, bool debug) {
   for (const auto& [address, page] : paged.pages().pages()) {
     const bool fixed = (page.pins > 0 && !planted("shared_page_moves")) || page.exposed;
     const bool keeps_all = debug || has_results || std::ranges::binary_search(kept_pages_, address);
-    const bool unused = is_free(page);
-    const bool free = unused && !keeps_all && !arena.usage.pinned();
-    const bool joinable = !fixed && !(unused && !arena.usage.pinned()) &&
-                          page.zone == Zone::large && std::ranges::none_of(page.views, in_use);
+    const bool unused = is_free(page) && !arena.usage.pinned();
+    const bool free = unused && !keeps_all;
+    const bool joinable =
+        !fixed && !unused && page.zone == Zone::large && std::ranges::none_of(page.views, in_use);
     if (std::exchange(open, joinable) && joinable && tiles_.back().end() == address &&
         tiles_.back().location == page.location &&
         tiles_.back().size + page.size <= tuning::largest_page && !starts_range(address)) {
@@ -99,8 +99,7 @@ void Survey::add_tiles(Arena& arena, bool debug) {
       tiles_.back().joins = true;
       tiles_.back().keeps_all |= keeps_all;
     } else if (!fixed) {
-      tiles_.push_back({page, &arena, page.location, false, keeps_all, free,
-                        unused && !arena.usage.pinned() && !debug});
+      tiles_.push_back({page, &arena, page.location, false, keeps_all, free, unused && !debug});
     }
   }
 }
@@ -109,7 +108,7 @@ void Survey::add_tiles(Arena& arena, bool debug) {
 // that order are likely to be used before the next move.
 void Survey::rate_holes(std::size_t soon) {
   std::vector<Span> holes = holes_;
-  std::ranges::stable_sort(holes, {}, &Span::size);
+  std::ranges::sort(holes, {}, [](const Span& hole) { return std::pair(hole.size, hole.address); });
   std::map<const Arena*, std::size_t> depths;
   for (const Span& hole : holes) {
     for_each_tile(hole, [&](Tile& tile) {
