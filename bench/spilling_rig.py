@@ -30,6 +30,7 @@ class Card:
         self.call("cuDevicePrimaryCtxRetain", byref(context), device)
         self.call("cuCtxSetCurrent", context)
         self.pinned, self.pinned_size = c_void_p(), 0
+        self.best_ms_per_byte = float("inf")
 
     def call(self, name: str, *arguments: object) -> None:
         if error := getattr(self.driver, name)(*arguments):
@@ -67,7 +68,11 @@ class Card:
         self.pinned_size = size
 
     def copy_ms(self, size: int) -> float:
-        """The time of one copy from pinned memory to the device: the median of three."""
+        """The time of one copy from pinned memory to the device: the median of three.
+
+        Some copies run at half speed on a shared machine, which would flatter a job. So it is never
+        more than the best rate so far gives.
+        """
         self.pin(size)
         times = []
         with self.allocated(size) as target:
@@ -76,7 +81,8 @@ class Card:
                 self.call("cuMemcpyHtoD_v2", target, self.pinned, c_size_t(size))
                 self.call("cuCtxSynchronize")
                 times.append((time.perf_counter() - began) * 1e3)
-        return median(times)
+        self.best_ms_per_byte = min(self.best_ms_per_byte, median(times) / size)
+        return self.best_ms_per_byte * size
 
     def both_ways_ms(self, size: int) -> float:
         """The same while as much goes the other way."""

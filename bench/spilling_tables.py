@@ -255,8 +255,6 @@ def plot(runs: list[Run], card: str, picture: Path) -> None:
     if peers := [each for each in points if outcome(each.peer("save_on_cpu")) == "complete"]:
         times = [steady(each.peer("save_on_cpu")) for each in peers]
         axes.plot([e.room for e in peers], times, "s", c="#d55e00", label="PyTorch's save_on_cpu")
-    crossed = [e.resident_ms + e.run.get("crossing_ms", 0) for e in points]
-    axes.plot(rooms, crossed, "--", c="#009e73", label="Whole card, plus a copy of the excess")
     axes.axhline(points[0].resident_ms, c="grey", ls=":", label="Whole card")
     axes.set(xlabel="Room: free device memory over the live peak", ylabel="Step time, ms")
     axes.set_ylim(bottom=0)

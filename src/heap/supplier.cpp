@@ -29,18 +29,31 @@ Block* Supplier::supply(Arena& arena, const Need& need, const Stream& stream, st
   }
   // The last efforts would scatter the heap for the sake of room that a move is about to make.
   if (arena.usage.overflow_mode() == Overflow::Mode::moving) return nullptr;
+  const bool thorough = takes_a_thorough_look(arena);
+  const Effort effort = thorough ? Effort::tight : Effort::over_budget;
   collector_.collect();
-  if (Block* block = attempt(arena, need, Effort::tight, refusal)) return block;
+  if (Block* block = attempt(arena, need, effort, refusal)) return block;
   if (!arenas_.pools.empty()) {
     arenas_.drain_released();
     // Host pages would count as released, and make no room. Where pages move, a move makes it.
     if (arena.usage.overflow().mode != Overflow::Mode::moving) arenas_.release_spilled();
     arenas_.release_bytes(need.padded_size() + tuning::least_slack, Release::all, &arena);
-    if (Block* block = attempt(arena, need, Effort::tight, refusal)) return block;
+    if (Block* block = attempt(arena, need, effort, refusal)) return block;
   }
+  if (!thorough) return nullptr;
   if (!refusal.empty()) arena.strategy->release_addresses();
   if (Block* block = attempt(arena, need, Effort::frugal, refusal)) return block;
   return attempt(arena, need, Effort::last, refusal);
+}
+
+// The last efforts look at every hole. An arena that overflows is short at request after request,
+// so it makes them only now and then, and always before a request fails.
+bool Supplier::takes_a_thorough_look(const Arena& arena) {
+  const Usage& usage = arena.usage;
+  if (usage.spilled() == 0 || usage.overflow_mode() != Overflow::Mode::closed) return true;
+  if (++quick_looks_ < usage.held() / tuning::held_per_quick_look) return false;
+  quick_looks_ = 0;
+  return true;
 }
 
 // Gives `pause` an event if a short wait for it would spare the growth.

@@ -31,12 +31,14 @@ class Supplier {
  private:
   Block* take_or_pause(Arena& arena, const Need& need, Patience patience, std::string& refusal,
                        std::shared_ptr<Event>& pause);
+  bool takes_a_thorough_look(const Arena& arena);
   Patience ask_before_growing(const Arena& arena, const Need& need, const Stream& stream);
 
   StreamOrder& order_;
   Arenas& arenas_;
   Collector& collector_;
   Pacer& pacer_;
+  std::size_t quick_looks_ = 0;  // Since the last thorough one.
 };
 
 }  // namespace snug

@@ -58,6 +58,8 @@ inline constexpr Cost worth_of_a_gib = 25ms;
 
 inline constexpr std::size_t blocks_looked_at = 64;  // In one index of free blocks.
 inline constexpr std::size_t gaps_looked_at = 64;
+// An arena that overflows looks at all its holes once in as many misses as it has of these.
+inline constexpr std::size_t held_per_quick_look = 32 * mib;
 inline constexpr std::size_t most_aliases = 256;
 // Every mapping costs the driver some host memory.
 inline constexpr std::size_t base_mappings = 8192;

@@ -246,6 +246,14 @@ TEST(Moves, ARequestThatTheHostRefusesLeavesNoHostMemoryLocked) {
   EXPECT_EQ(rig.outstanding().host_page_bytes, 0);
 }
 
+TEST(Moves, AHeapThatCannotStartGivesBackThePageThatItTried) {
+  const auto machine = std::make_shared<sim::SimBackend>();
+  Instance runtime(machine, {.spill = gib});
+  for (const std::uint64_t call : {0U, 1U}) machine->inject(sim::Call::release_page, call);
+  EXPECT_TRUE(fails(Cause::unsupported, "injected", [&] { runtime.heaps.at(0); }));
+  EXPECT_EQ(machine->device(0).memory().outstanding(), sim::Outstanding());
+}
+
 TEST(Moves, ThatLeaveAddressesUnmappedStopLaunchesUntilTheyAreMended) {
   TwoBuffers rig;
   // After the windows of the first three pages that go out.

@@ -20,10 +20,10 @@ Spiller::Spiller(const HeapLock& heap, const Settings& settings, const Outlook& 
   }
   const std::size_t limit =
       std::min(settings.spill.value_or(0).of(owner.memory().host_total()), max_bytes);
-  check_host_pages();
   heap_.overflow = {.limit = limit,
                     .margin = memory_.traits().mapping_margin,
                     .pages = &heap_.host_pages.emplace(owner.memory(), limit)};
+  check_host_pages();
   heap_.after_allocation = [this](Block* block) {
     report_on_failure([&] { after_allocation(block); });
   };
@@ -31,7 +31,7 @@ Spiller::Spiller(const HeapLock& heap, const Settings& settings, const Outlook& 
 
 // Some containers and cards refuse them. A lack of memory just now tells nothing.
 void Spiller::check_host_pages() {
-  HostPages probe(owner.memory(), unlimited);
+  HostPages& probe = *heap_.overflow.pages;  // What cannot be released now goes with the heap.
   const auto release = [&] { probe.release_spares(); };
   try {
     undo_on_failure(

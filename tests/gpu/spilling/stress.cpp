@@ -137,6 +137,10 @@ class User {
 
   void ask_for_move(const Slot& slot) const {
     const void* pointer = slot.words;
+    // The driver serves a plain allocation that is made while another thread is capturing.
+    snug_pointer_info info{.struct_size = sizeof(snug_pointer_info)};
+    succeed(snug_get_pointer_info(stress_.heap.allocator, pointer, &info));
+    if (info.owned == 0) return;
     const snug_status status = snug_make_resident(stress_.heap.allocator, 0, &pointer, 1);
     if (status != SNUG_ERROR_UNSUPPORTED) succeed(status);  // Another thread may be capturing.
   }
