@@ -71,8 +71,7 @@ const char* offer_of_spilling(const LockedHeap& heap) {
     return "";
   }
   return " With 'snugalloc run --spill', what does not fit goes to the host, and the job slows "
-         "down "
-         "instead.";
+         "down instead.";
 }
 
 std::string outside_memory(const LockedHeap& heap) {

@@ -36,8 +36,6 @@ class WorkGate {
     closing_.unlock();
   }
 
-  [[nodiscard]] bool is_closed() const { return closed_; }
-
  private:
   std::atomic<int> inside_ = 0;
   std::atomic<bool> closed_ = false;

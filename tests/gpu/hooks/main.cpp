@@ -8,16 +8,8 @@ int main(int argc, char** argv) try {
     open_ipc_handles({argv + 2, argv + argc});
     return 0;
   }
-  for (const auto cases : {capture_cases, card_cases, error_cases, order_cases, pointer_cases,
-                           pool_cases, process_cases}) {
-    for (const Case& each : cases()) {
-      if (wanted.empty()) std::puts(each.name);
-      if (wanted != each.name) continue;
-      each.run();
-      return 0;
-    }
-  }
-  if (!wanted.empty()) throw std::runtime_error("no case is named " + wanted);
+  run_or_list(wanted, {capture_cases, card_cases, error_cases, order_cases, pointer_cases,
+                       pool_cases, process_cases});
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

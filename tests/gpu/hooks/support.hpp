@@ -1,7 +1,10 @@
 #pragma once
 
+#include <cstdio>
+#include <initializer_list>
 #include <source_location>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 #include "gpu/hooks/facts.hpp"
@@ -19,6 +22,19 @@ struct Case {
   void (*run)();
 };
 using Cases = std::vector<Case>;
+
+// Runs the case of that name. With an empty name, it lists them all.
+inline void run_or_list(const std::string& wanted, std::initializer_list<Cases (*)()> groups) {
+  for (const auto cases : groups) {
+    for (const Case& each : cases()) {
+      if (wanted.empty()) std::puts(each.name);
+      if (wanted != each.name) continue;
+      each.run();
+      return;
+    }
+  }
+  if (!wanted.empty()) throw std::runtime_error("no case is named " + wanted);
+}
 
 Cases capture_cases();
 Cases card_cases();

@@ -5,15 +5,7 @@
 int main(int argc, char** argv) try {
   using namespace snug::gpu;
   const std::string wanted = argc > 1 ? argv[1] : "";
-  for (const auto cases : {stress_cases, limit_cases, cases_without_hooks}) {
-    for (const Case& each : cases()) {
-      if (wanted.empty()) std::puts(each.name);
-      if (wanted != each.name) continue;
-      each.run();
-      return 0;
-    }
-  }
-  if (!wanted.empty()) throw std::runtime_error("no case is named " + wanted);
+  run_or_list(wanted, {stress_cases, limit_cases, cases_without_hooks});
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;
