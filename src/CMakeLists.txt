@@ -60,6 +60,7 @@ add_library(snug_core STATIC
   heap/pacer.cpp
   heap/supplier.cpp
   heap/walks.cpp
+  runtime/channel.cpp
   runtime/descriptor.cpp
   runtime/heap_lock.cpp
   runtime/limits.cpp
@@ -80,13 +81,14 @@ add_library(snug_core STATIC
   features/copies/pointers.cpp
   features/debug/debugging.cpp
   features/graphs/graphs.cpp
+  features/neighbours/directory.cpp
+  features/neighbours/neighbourhood.cpp
   features/recording/file.cpp
   features/recording/format.cpp
   features/recording/heap_recorder.cpp
   features/recording/paths.cpp
   features/recording/recorder.cpp
   features/recording/recording.cpp
-  features/sharing/channel.cpp
   features/sharing/exporter.cpp
   features/sharing/importer.cpp
   features/sharing/mirror.cpp

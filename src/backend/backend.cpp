@@ -38,6 +38,15 @@ void Transfers::copy_box(const Box& box, StreamHandle stream) {
   box.for_each_row([&](Address to, Address from) { copy(to, from, box.width, stream); });
 }
 
+std::string identity_of(const Uuid& uuid) {
+  std::string text = "GPU";
+  for (std::size_t i = 0; i < uuid.size(); ++i) {
+    const bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+    text += fmt::format("{}{:02x}", starts_group ? "-" : "", uuid.at(i));
+  }
+  return text;
+}
+
 std::vector<Streams*> devices_in_use(Backend& backend) {
   std::vector<Streams*> devices;
   for (int index = 0; index < backend.device_count(); ++index) {

@@ -81,6 +81,8 @@ class Memory {
 
   [[nodiscard]] virtual MemoryTraits traits() const = 0;
   virtual MemoryInfo info() = 0;
+  // Where the system promises more than it has, and so never refuses: what it has left just now.
+  virtual std::optional<std::size_t> really_free() { return {}; }
 
   // The driver's plain allocation. Releasing may wait for all queued work, but need not.
   virtual Address allocate(std::size_t size) = 0;
@@ -253,6 +255,9 @@ class Backend {
   [[nodiscard]] virtual int device_count() const = 0;
   // Starts the device on first use, which may itself take device memory. `index` must be valid.
   virtual Device& device(int index) = 0;
+  // The same in every process that draws on the device's memory, whatever its index is there. It
+  // starts no device.
+  [[nodiscard]] virtual std::string identity(int index) const = 0;
   // False only if nobody in the process has started the device.
   virtual bool in_use(int /*index*/) { return true; }
   // Empty for ordinary host memory.
@@ -264,6 +269,10 @@ class Backend {
   // Whether one stream may be known by several handles, as a SYCL queue is by each of its copies.
   [[nodiscard]] virtual bool streams_have_copies() const { return false; }
 };
+
+using Uuid = std::array<unsigned char, 16>;
+// As the vendors' tools write it: "GPU-", and five groups of digits.
+std::string identity_of(const Uuid& uuid);
 
 // Those that may have work queued.
 std::vector<Streams*> devices_in_use(Backend& backend);

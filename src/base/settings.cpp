@@ -24,6 +24,17 @@ constexpr Key amount_key(std::string_view name) {
           [](const Settings& s) { return (s.*Field).text(); }};
 }
 
+template <bool Settings::* Field>
+constexpr Key switch_key(std::string_view name) {
+  return {name,
+          [](Settings& s, std::string_view value) {
+            s.*Field = equal_ignoring_case(value, "on");
+            if (s.*Field || equal_ignoring_case(value, "off")) return;
+            fail(Cause::invalid_argument, "{} is neither 'on' nor 'off'", quote(value));
+          },
+          [](const Settings& s) { return std::string(s.*Field ? "on" : "off"); }};
+}
+
 void read_memory_limit(Settings& settings, std::string_view value) {
   settings.memory_limit.reset();
   if (!equal_ignoring_case(value, "auto")) settings.memory_limit = Amount::parse(value);
@@ -37,12 +48,6 @@ std::string show_idle_reclaim(const Settings& settings) {
 void read_record(Settings& settings, std::string_view value) {
   if (value.empty()) fail(Cause::invalid_argument, "it needs the path of a file, or 'off'");
   settings.record = equal_ignoring_case(value, "off") ? "" : value;
-}
-
-void read_debug(Settings& settings, std::string_view value) {
-  settings.debug = equal_ignoring_case(value, "on");
-  if (settings.debug || equal_ignoring_case(value, "off")) return;
-  fail(Cause::invalid_argument, "{} is neither 'on' nor 'off'", quote(value));
 }
 
 void read_spill(Settings& settings, std::string_view value) {
@@ -78,8 +83,9 @@ constexpr std::array keys{
         show_idle_reclaim},
     Key{"record", read_record,
         [](const Settings& s) { return s.record.empty() ? "off" : s.record; }},
-    Key{"debug", read_debug, [](const Settings& s) { return std::string(s.debug ? "on" : "off"); }},
+    switch_key<&Settings::debug>("debug"),
     Key{"spill", read_spill, show_spill},
+    switch_key<&Settings::neighbours>("neighbours"),
 };
 
 void read_item(Settings& settings, std::string_view item) {

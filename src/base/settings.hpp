@@ -56,6 +56,7 @@ struct Settings {
   std::string record;                         // Where to. Empty for nowhere.
   bool debug = false;
   std::optional<Amount> spill;  // Empty for off.
+  bool neighbours = false;
 };
 
 // Reads "key:value,key:value" over the settings given.

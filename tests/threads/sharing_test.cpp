@@ -244,9 +244,8 @@ TEST(Sharing, AnotherUserGetsNoAnswer) {
   wait_until(other_threads_sleep);
   const pid_t child = fork();
   if (child == 0) {
-    const bool refused =
-        seteuid(nobody) == 0 && fails(Cause::invalid_argument, "another user",
-                                      [&] { sharing::Channel::connect(ticket.owner); });
+    const bool refused = seteuid(nobody) == 0 && fails(Cause::invalid_argument, "another user",
+                                                       [&] { sharing::connect_to(ticket.owner); });
     _exit(refused && goes_unanswered(ticket) ? 0 : 1);
   }
   int status = -1;

@@ -129,6 +129,12 @@ class CudaBackend final : public Backend {
   [[nodiscard]] int device_count() const override { return devices_.count(); }
   Device& device(int index) override { return devices_.start(index, *this); }
 
+  [[nodiscard]] std::string identity(int index) const override {
+    Uuid uuid{};
+    driver().device_uuid(uuid.data(), index);
+    return identity_of(uuid);
+  }
+
   [[nodiscard]] bool has_host_pages() const override { return true; }
 
   bool in_use(int index) override {

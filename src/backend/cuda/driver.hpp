@@ -36,6 +36,8 @@ struct Driver {
   Function<int*> device_count{"cuDeviceGetCount"};
   Function<int*, int> device_get{"cuDeviceGet"};
   Function<char*, int, int> device_name{"cuDeviceGetName"};
+  // Of the instance, on a card that is partitioned.
+  Function<void*, int> device_uuid{"cuDeviceGetUuid_v2"};
   Function<int*, int, int> device_attribute{"cuDeviceGetAttribute"};
   Function<std::size_t*, int> device_total{"cuDeviceTotalMem_v2"};
   Function<Context*, int> primary_retain{"cuDevicePrimaryCtxRetain"};

@@ -1,6 +1,8 @@
 // The module for AMD GPUs.
 #include <dlfcn.h>
 
+#include <bit>
+
 #include "backend/device_list.hpp"
 #include "backend/hip/hip_memory.hpp"
 #include "backend/hip/hip_transfers.hpp"
@@ -95,6 +97,14 @@ class HipBackend final : public Backend {
   [[nodiscard]] const char* name() const override { return "hip"; }
   [[nodiscard]] int device_count() const override { return devices_.count(); }
   Device& device(int index) override { return devices_.start(index, *this); }
+
+  [[nodiscard]] std::string identity(int index) const override {
+    hipDevice_t device{};
+    hipUUID uuid{};
+    SNUG_HIP(hipDeviceGet, &device, index);
+    SNUG_HIP(hipDeviceGetUuid, &uuid, device);
+    return identity_of(std::bit_cast<Uuid>(uuid));
+  }
 
   // For ordinary host memory ROCm 5 gives an error, and ROCm 6 a type of its own.
   std::optional<Origin> origin_of(Address address) override {

@@ -22,6 +22,7 @@ class HostMemory final : public Memory {
             .host_accessible = true};
   }
   MemoryInfo info() override { return host::unclaimed(); }
+  std::optional<std::size_t> really_free() override { return host::available_memory("/"); }
 
   // A mapping each for small buffers would use up the process's mappings.
   Address allocate(std::size_t size) override {
@@ -126,6 +127,7 @@ class HostBackend final : public Backend {
   [[nodiscard]] const char* name() const override { return "host"; }
   [[nodiscard]] int device_count() const override { return 1; }
   Device& device(int /*index*/) override { return device_; }
+  [[nodiscard]] std::string identity(int /*index*/) const override { return "host"; }
   std::optional<Origin> origin_of(Address /*address*/) override { return {}; }
   [[nodiscard]] bool has_driver() const override { return false; }
 

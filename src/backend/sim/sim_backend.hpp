@@ -2,6 +2,8 @@
 // and notices memory that is reused or unmapped under queued work.
 #pragma once
 
+#include <unistd.h>
+
 #include "backend/sim/model.hpp"
 #include "backend/sim/sim_memory.hpp"
 #include "backend/sim/sim_streams.hpp"
@@ -80,6 +82,9 @@ class SimBackend final : public Backend {
   [[nodiscard]] const char* name() const override { return "sim"; }
   [[nodiscard]] int device_count() const override { return model_.options.devices; }
   SimDevice& device(int index) override { return devices_.at(static_cast<std::size_t>(index)); }
+  [[nodiscard]] std::string identity(int index) const override {
+    return fmt::format("sim-{}-{}", machine_, index);
+  }
   [[nodiscard]] bool has_host_pages() const override { return true; }
   std::optional<Origin> origin_of(Address address) override {
     const std::scoped_lock lock(model_.mutex);
@@ -145,6 +150,8 @@ class SimBackend final : public Backend {
   }
 
  private:
+  // No other process or backend shares it.
+  const std::string machine_ = fmt::format("{}-{:x}", getpid(), to_address(this));
   Model model_;
   std::deque<SimDevice> devices_;
 };

@@ -125,6 +125,15 @@ class SyclBackend final : public Backend {
     return checked("queue", [&]() -> SyclDevice& { return devices_.start(index, machine_); });
   }
 
+  [[nodiscard]] std::string identity(int index) const override {
+    return checked("get_info", [&] {
+      const sycl::device& device = machine_.at(index);
+      return device.has(sycl::aspect::ext_intel_device_info_uuid)
+                 ? identity_of(device.get_info<sycl::ext::intel::info::device::uuid>())
+                 : fmt::format("sycl-{}", index);
+    });
+  }
+
   std::optional<Origin> origin_of(Address address) override {
     return checked("get_pointer_type", [&]() -> std::optional<Origin> {
       const sycl::usm::alloc kind = sycl::get_pointer_type(to_pointer(address), machine_.context);

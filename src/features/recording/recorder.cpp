@@ -1,6 +1,6 @@
 #include "features/recording/recorder.hpp"
 
-#include "features/recording/uncancellable.hpp"
+#include "base/uncancellable.hpp"
 
 #include <unistd.h>
 

@@ -73,7 +73,7 @@ Ticket Exporter::ticket_for(LockedHeap& locked, void* pointer) {
   if (stopped_) fail(Cause::unsupported, "cannot export {}: the process is ending", pointer);
   if (!name_) {
     const Owner name = random_words();
-    listener_ = listen_as(name);
+    listener_ = listen_as(socket_of(name));
     stop_signal_ = {eventfd(0, EFD_CLOEXEC), "eventfd"};
     worker_.start();
     worker_.wake();

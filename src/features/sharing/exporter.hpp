@@ -2,8 +2,8 @@
 
 #include <list>
 
-#include "features/sharing/channel.hpp"
 #include "features/sharing/lease.hpp"
+#include "features/sharing/protocol.hpp"
 #include "pages/page_store.hpp"
 #include "runtime/feature.hpp"
 #include "runtime/heap_lock.hpp"

@@ -68,7 +68,7 @@ Span Importer::open(const Ticket& ticket, int device) {
 std::shared_ptr<Channel> Importer::channel_to(const Owner& owner) {
   std::erase_if(channels_, [](const auto& each) { return each.second.expired(); });
   std::shared_ptr<Channel> channel = channels_[owner].lock();
-  if (!channel) channels_[owner] = channel = std::make_shared<Channel>(Channel::connect(owner));
+  if (!channel) channels_[owner] = channel = std::make_shared<Channel>(connect_to(owner));
   return channel;
 }
 

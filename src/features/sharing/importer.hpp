@@ -1,9 +1,9 @@
 #pragma once
 
 #include "features/graphs/graphs.hpp"
-#include "features/sharing/channel.hpp"
 #include "features/sharing/lease.hpp"
 #include "features/sharing/mirror.hpp"
+#include "features/sharing/protocol.hpp"
 #include "features/sharing/spent_files.hpp"
 #include "pages/page_store.hpp"
 

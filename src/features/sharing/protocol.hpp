@@ -3,11 +3,26 @@
 #pragma once
 
 #include "heap/heap.hpp"
+#include "runtime/channel.hpp"
 
 namespace snug::sharing {
 
 // Names an exporter's socket.
 using Owner = std::array<std::uint64_t, 2>;
+
+inline std::string socket_of(const Owner& owner) {
+  return fmt::format("snugalloc-{:016x}{:016x}", owner[0], owner[1]);
+}
+
+inline Channel connect_to(const Owner& owner) {
+  Channel::Refusal refusal{};
+  if (auto channel = Channel::connect(socket_of(owner), refusal, /*wait=*/true))
+    return std::move(*channel);
+  if (refusal == Channel::Refusal::other_user)
+    fail(Cause::invalid_argument, "it belongs to another user");
+  fail(Cause::invalid_pointer,
+       "its owner has ended, or is on another machine or in another network namespace");
+}
 
 // The last byte is the protocol's version.
 inline constexpr std::array<char, 8> ticket_mark{'s', 'n', 'u', 'g', 't', 'k', 't', 2};
@@ -20,7 +35,7 @@ struct Ticket {
 };
 
 // Few enough that neither side comes near its limit of open files.
-inline constexpr std::size_t pages_per_answer = 32;
+inline constexpr std::size_t pages_per_answer = Channel::most_descriptors;
 
 // A `close` may come with a lease.
 struct Question {

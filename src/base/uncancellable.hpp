@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-namespace snug::recording {
+namespace snug {
 
 // Writing and sleeping are points at which pthread_cancel ends a thread. An allocation has none
 // otherwise, and cannot be unwound halfway.
@@ -17,4 +17,4 @@ class Uncancellable {
   int before_ = PTHREAD_CANCEL_ENABLE;
 };
 
-}  // namespace snug::recording
+}  // namespace snug

@@ -1,14 +1,19 @@
-#include "features/sharing/channel.hpp"
+#include "runtime/channel.hpp"
 
+#include <poll.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <fstream>
 
-namespace snug::sharing {
+#include "base/error.hpp"
+
+namespace snug {
 namespace {
 
 template <typename Call>
@@ -20,10 +25,10 @@ auto uninterrupted(const Call& call) {
 }
 
 struct SocketName {
-  explicit SocketName(const Owner& owner) {
-    const std::string text = fmt::format("snugalloc-{:016x}{:016x}", owner[0], owner[1]);
-    text.copy(&name.sun_path[1], text.size());  // After a null byte, which makes it abstract.
-    size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + text.size());
+  explicit SocketName(std::string_view text) {
+    // After a null byte, which makes it abstract.
+    const std::size_t length = text.copy(&name.sun_path[1], sizeof(name.sun_path) - 1);
+    size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
   }
 
   [[nodiscard]] const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&name); }
@@ -37,7 +42,7 @@ Descriptor new_socket(int flags) {
 }
 
 struct alignas(cmsghdr) Control {
-  std::array<char, CMSG_SPACE(pages_per_answer * sizeof(int))> bytes{};
+  std::array<char, CMSG_SPACE(Channel::most_descriptors * sizeof(int))> bytes{};
 };
 
 }  // namespace
@@ -50,24 +55,43 @@ std::array<std::uint64_t, 2> random_words() {
   return words;
 }
 
-Descriptor listen_as(const Owner& owner) {
+Descriptor listen_as(std::string_view name) {
   Descriptor listener = new_socket(SOCK_NONBLOCK);
-  const SocketName name(owner);
-  if (bind(listener.get(), name.get(), name.size) != 0) fail_with_errno("bind");
+  const SocketName at(name);
+  if (bind(listener.get(), at.get(), at.size) != 0) fail_with_errno("bind");
   if (::listen(listener.get(), SOMAXCONN) != 0) fail_with_errno("listen");
   return listener;
 }
 
-Channel Channel::connect(const Owner& owner) {
-  Channel channel(new_socket(0));
-  const SocketName name(owner);
-  if (uninterrupted([&] { return ::connect(channel.descriptor(), name.get(), name.size); }) != 0) {
-    if (errno != ECONNREFUSED) fail_with_errno("connect");
-    fail(Cause::invalid_pointer,
-         "its owner has ended, or is on another machine or in another network namespace");
+// A line for each socket, whose last word is its name. An abstract one starts with "@".
+std::vector<std::string> listeners_starting_with(std::string_view prefix) {
+  std::ifstream sockets("/proc/self/net/unix");
+  if (!sockets) fail_with_errno("reading /proc/self/net/unix");
+  const std::string start = fmt::format(" @{}", prefix);
+  std::vector<std::string> names;
+  for (std::string line; std::getline(sockets, line);) {
+    const std::size_t found = line.find(start);
+    if (found != std::string::npos && line.size() - found <= sizeof(sockaddr_un::sun_path))
+      names.push_back(line.substr(found + 2));
   }
-  if (!channel.is_same_user()) fail(Cause::invalid_argument, "it belongs to another user");
-  return channel;
+  // A connection that a listener has accepted has its name too.
+  std::ranges::sort(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  return names;
+}
+
+std::optional<Channel> Channel::connect(std::string_view name, Refusal& refusal, bool wait) {
+  Channel channel(new_socket(wait ? 0 : SOCK_NONBLOCK));
+  const SocketName to(name);
+  if (uninterrupted([&] { return ::connect(channel.descriptor(), to.get(), to.size); }) == 0) {
+    if (channel.is_same_user()) return channel;
+    refusal = Refusal::other_user;
+  } else if (errno == ECONNREFUSED || errno == EPROTOTYPE || errno == EAGAIN) {
+    refusal = errno == EAGAIN ? Refusal::backlog : Refusal::nobody;
+  } else {
+    fail_with_errno("connect");
+  }
+  return {};
 }
 
 std::optional<Channel> Channel::accept(const Descriptor& listener) {
@@ -78,13 +102,20 @@ std::optional<Channel> Channel::accept(const Descriptor& listener) {
   return channel;
 }
 
-bool Channel::is_same_user() const {
+bool Channel::is_same_user() {
   ucred peer{};
   socklen_t size = sizeof(peer);
   if (getsockopt(descriptor(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
     fail_with_errno("getsockopt");
   }
+  peer_ = peer.pid;
   return peer.uid == geteuid();
+}
+
+bool Channel::has_hung_up() const {
+  pollfd watched{descriptor(), 0};
+  if (uninterrupted([&] { return poll(&watched, 1, 0); }) < 0) fail_with_errno("poll");
+  return (watched.revents & POLLHUP) != 0;
 }
 
 bool Channel::send_bytes(std::span<const std::byte> bytes, std::span<const Descriptor> pages,
@@ -110,9 +141,10 @@ bool Channel::send_bytes(std::span<const std::byte> bytes, std::span<const Descr
   return false;
 }
 
-bool Channel::receive_bytes(std::span<std::byte> bytes, std::vector<Descriptor>& pages) const {
+std::size_t Channel::receive_bytes(std::span<std::byte> bytes,
+                                   std::vector<Descriptor>& pages) const {
   pages.clear();
-  pages.reserve(pages_per_answer);
+  pages.reserve(most_descriptors);
   iovec body{bytes.data(), bytes.size()};
   Control control;
   msghdr message{.msg_iov = &body,
@@ -120,12 +152,12 @@ bool Channel::receive_bytes(std::span<std::byte> bytes, std::vector<Descriptor>&
                  .msg_control = control.bytes.data(),
                  .msg_controllen = control.bytes.size()};
   const ssize_t size =
-      uninterrupted([&] { return recvmsg(descriptor(), &message, MSG_CMSG_CLOEXEC); });
+      uninterrupted([&] { return recvmsg(descriptor(), &message, MSG_CMSG_CLOEXEC | MSG_TRUNC); });
   if (size < 0 && errno != ECONNRESET) fail_with_errno("recvmsg");
-  if (size <= 0) return false;
+  if (size < 0) return 0;
   if (const cmsghdr* header = CMSG_FIRSTHDR(&message);
       header != nullptr && header->cmsg_type == SCM_RIGHTS) {
-    std::array<int, pages_per_answer> numbers{};
+    std::array<int, most_descriptors> numbers{};
     const std::size_t count = (header->cmsg_len - CMSG_LEN(0)) / sizeof(int);
     std::memcpy(numbers.data(), CMSG_DATA(header), count * sizeof(int));
     std::size_t taken = 0;
@@ -138,7 +170,7 @@ bool Channel::receive_bytes(std::span<std::byte> bytes, std::vector<Descriptor>&
         });
   }
   // Descriptors that did not fit under the limit of open files are missing; the caller counts them.
-  return static_cast<std::size_t>(size) == bytes.size() && (message.msg_flags & MSG_TRUNC) == 0;
+  return static_cast<std::size_t>(size);
 }
 
-}  // namespace snug::sharing
+}  // namespace snug
