@@ -203,22 +203,41 @@ endif()
 
 if(SNUG_BUILD_CLI)
   find_package(CLI11 2 REQUIRED)
+  include(${PROJECT_SOURCE_DIR}/cmake/Curses.cmake)
   add_executable(snug_cli
     cli/fit_command.cpp
     cli/info_command.cpp
+    cli/job.cpp
     cli/main.cpp
     cli/output_file.cpp
+    cli/printable.cpp
+    cli/proc.cpp
+    cli/record_command.cpp
     cli/replay_command.cpp
     cli/report_command.cpp
     cli/run_command.cpp
     cli/run_hooks.cpp
     cli/run_libraries.cpp
     cli/run_python.cpp
-    cli/trace_output.cpp)
+    cli/top/charts.cpp
+    cli/top/columns.cpp
+    cli/top/driver_figures.cpp
+    cli/top/json_output.cpp
+    cli/top/live_view.cpp
+    cli/top/metrics_output.cpp
+    cli/top/surveyor.cpp
+    cli/top/table.cpp
+    cli/top/terminal.cpp
+    cli/top_command.cpp
+    cli/trace_output.cpp
+    cli/trim_command.cpp)
+  # ncurses has global names such as `box` and `raw`.
+  set_source_files_properties(cli/top/terminal.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   set_target_properties(snug_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   # It only parses and prints, and its libraries are slow to optimise.
   target_compile_options(snug_cli PRIVATE $<$<CONFIG:Release>:-O1>)
-  target_link_libraries(snug_cli PRIVATE snug_trace CLI11::CLI11 nlohmann_json::nlohmann_json)
+  target_link_libraries(snug_cli PRIVATE
+    snug_trace snug_curses CLI11::CLI11 nlohmann_json::nlohmann_json)
   set_target_properties(snug_cli PROPERTIES OUTPUT_NAME snugalloc)
   file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   target_compile_definitions(snug_cli PRIVATE SNUG_INSTALLED_LIBRARIES="${to_libraries}")

@@ -21,11 +21,21 @@ struct ReplayOptions {
   std::optional<std::string> spill;
 };
 
+struct TopOptions {
+  std::string interval = "1s";
+  bool json = false;
+  bool prometheus = false;
+};
+
 // Each returns the exit status, or throws.
 int run_replay(const TraceOptions& source, const ReplayOptions& options, bool json);
 int run_fit(const TraceOptions& source, const std::optional<std::string>& strategy, bool json);
 int run_report(const TraceOptions& source, const std::string& output);
 int run_info(bool json);
+int run_top(const TopOptions& options);
+int run_trim(int pid);
+int run_start_recording(int pid, const std::string& file);
+int run_stop_recording(int pid);
 
 struct RunOptions {
   bool summary = false;

@@ -41,6 +41,38 @@ CLI::App* add_trace_command(CLI::App& app, const char* name, const char* summary
   return command;
 }
 
+CLI::App* add_top_command(CLI::App& app, TopOptions& options) {
+  CLI::App* top = app.add_subcommand("top", "Watch who holds each device's memory");
+  top->add_option("--interval", options.interval, "Between updates, such as 0.1s; by default 1s")
+      ->type_name("TIME");
+  top->add_flag("--json", options.json, "Print one JSON object, and exit");
+  top->add_flag("--prometheus", options.prometheus, "Print metrics for Prometheus, and exit");
+  top->footer(
+      "Shows your processes that are on snugalloc, and others by NVIDIA's driver's figures.\n"
+      "q quits, d hides the details, and the arrows scroll. Into a pipe it prints once.");
+  return top;
+}
+
+CLI::App* add_job_command(CLI::App& app, const char* name, const char* summary, int& pid) {
+  CLI::App* command = app.add_subcommand(name, summary);
+  // The parser would take a leading zero for octal, and so ask another process.
+  const auto decimal = [](std::string& text) {
+    text.erase(0, text.find_first_not_of('0'));
+    const bool valid = !text.empty() && text.find_first_not_of("0123456789") == std::string::npos;
+    return std::string(valid ? "" : "a process id is a number above zero");
+  };
+  command->add_option("PID", pid, "The process, as 'snugalloc top' lists it")
+      ->required()
+      ->transform(CLI::Validator(decimal, ""));
+  return command;
+}
+
+int record_job(int pid, const std::optional<std::string>& file, bool stop) {
+  if (file.has_value() == stop)
+    fail(Cause::invalid_argument, "'record' needs either a FILE to start, or --stop");
+  return file ? run_start_recording(pid, *file) : run_stop_recording(pid);
+}
+
 int run(int argc, char** argv) {
   CLI::App app("A memory allocator for GPUs and the host that holds little more than is used.",
                "snugalloc");
@@ -115,6 +147,19 @@ int run(int argc, char** argv) {
                     "No driver hooks: serve only PyTorch, CuPy and Numba");
   program->footer("The exit status is the command's.");
 
+  TopOptions watching;
+  const CLI::App* top = add_top_command(app, watching);
+
+  int pid = 0;
+  const CLI::App* trim =
+      add_job_command(app, "trim", "Make a running job give back its cached memory", pid);
+  CLI::App* record =
+      add_job_command(app, "record", "Start or stop a recording of a running job", pid);
+  std::optional<std::string> recording;
+  bool stop = false;
+  record->add_option("FILE", recording, "The recording to start; %p is the process id");
+  record->add_flag("--stop", stop, "End the recording");
+
   const int own = count_own(argc, argv);
   try {
     app.parse(own, argv);
@@ -130,6 +175,9 @@ int run(int argc, char** argv) {
   if (*fit) status = run_fit(source, options.strategy, json);
   if (*page) status = run_report(source, output);
   if (*info) status = run_info(json);
+  if (*top) status = run_top(watching);
+  if (*trim) status = run_trim(pid);
+  if (*record) status = record_job(pid, recording, stop);
   if (std::fflush(stdout) != 0) fail(Cause::invalid_argument, "cannot write to standard output");
   return status;
 }

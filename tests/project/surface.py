@@ -13,6 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "cli"))
 from command import run, run_on
+from neighbourhood import GPU, Neighbourhood
 
 BUILD = Path(os.environ.get("SNUG_BUILD", "build"))
 LIBRARY = BUILD / "lib" / "libsnugalloc.so"
@@ -203,3 +204,18 @@ def json_keys():
     yield from keys_in(json.loads(run("info", "--json").stdout), "info")
     # Only a machine with a broken device prints this one.
     yield "info.backends[].devices[].error"
+    yield from keys_in(json.loads(top("--json")), "top")
+
+
+def top(option):
+    """Of a process that has every figure, on a device that the driver knows."""
+    with Neighbourhood() as here:
+        here.driver = f"device {GPU} Card 9 9 compute {here.fake(GPU).pid} 9"
+        return here.run("top", option).stdout
+
+
+def metrics():
+    text = top("--prometheus")
+    for name, kind in re.findall(r"^# TYPE (\w+) (\w+)", text, re.M):
+        labels = re.findall(r'(\w+)="', re.search(rf"^{name}\{{.*", text, re.M)[0])
+        yield f"{kind} {name}{{{', '.join(labels)}}}"

@@ -64,6 +64,10 @@ class Surface(unittest.TestCase):
     def test_json(self):
         self.check("JSON", surface.json_keys())
 
+    @needs_command
+    def test_metrics(self):
+        self.check("metrics", surface.metrics())
+
     def test_the_check_can_fail(self):
         first, *rest = listed("C")
         self.assertEqual(complaints("C", [first, *rest]), "")

@@ -1,0 +1,60 @@
+#include "base/error.hpp"
+#include "cli/commands.hpp"
+#include "cli/job.hpp"
+#include "cli/printable.hpp"
+#include "features/recording/paths.hpp"
+
+namespace snug::cli {
+namespace {
+
+// The path that the pattern gives in that process.
+std::string path_in(int pid, std::string pattern) {
+  for (std::size_t at = 0; (at = pattern.find('%', at)) != std::string::npos;) {
+    if (pattern.at(at + 1) == 'p') {
+      pattern.replace(at, 2, std::to_string(pid));
+    } else {
+      at += 2;
+    }
+  }
+  return recording::path_of(pattern);
+}
+
+}  // namespace
+
+int run_start_recording(int pid, const std::string& file) {
+  const std::string pattern = recording::absolute_pattern(file);
+  const neighbours::Question start{.verb = neighbours::Question::Verb::start_recording,
+                                   .path = std::string_view(pattern)};
+  if (start.path.view() != pattern)
+    fail(Cause::invalid_argument, "cannot record to that file: its path is too long");
+  Job job(pid);
+  // An allocator that has been started through one of its devices says so on the others.
+  int started = 0;
+  for (const std::string& socket : job.sockets()) {
+    if (job.ask(socket).is_recording != 0) continue;
+    job.ask(socket, start);
+    ++started;
+  }
+  if (started == 0) {
+    fail(Cause::invalid_argument,
+         "process {0} is recording already; 'snugalloc record {0} --stop' ends that", pid);
+  }
+  fmt::print("Process {} is recording to {}\n", pid, printable(path_in(pid, pattern)));
+  if (started > 1)
+    fmt::print("Its other allocators record beside that, with {} in the name.\n", pid);
+  return exit_done;
+}
+
+int run_stop_recording(int pid) {
+  Job job(pid);
+  bool was_recording = false;
+  for (const std::string& socket : job.sockets()) {
+    if (job.ask(socket).is_recording == 0) continue;
+    was_recording = true;
+    job.ask(socket, {.verb = neighbours::Question::Verb::stop_recording});
+  }
+  fmt::print("Process {} {} recording.\n", pid, was_recording ? "has stopped" : "was not");
+  return exit_done;
+}
+
+}  // namespace snug::cli
