@@ -81,8 +81,17 @@ add_library(snug_core STATIC
   features/copies/pointers.cpp
   features/debug/debugging.cpp
   features/graphs/graphs.cpp
+  features/neighbours/appeal.cpp
+  features/neighbours/desk.cpp
   features/neighbours/directory.cpp
+  features/neighbours/errands.cpp
+  features/neighbours/giver.cpp
   features/neighbours/neighbourhood.cpp
+  features/neighbours/neighbours.cpp
+  features/neighbours/others.cpp
+  features/neighbours/petitioner.cpp
+  features/neighbours/post.cpp
+  features/neighbours/reporter.cpp
   features/recording/file.cpp
   features/recording/format.cpp
   features/recording/heap_recorder.cpp

@@ -20,6 +20,7 @@ def install(settings: str | None = None) -> None:
     `settings` is written like SNUGALLOC_CONF and goes over it; new ones must come before the first
     use of the allocator.
     """
+    os.environ["SNUGALLOC_NEIGHBOURS_BY_DEFAULT"] = "1"
     _configure("" if settings is None else text("settings", settings))
     _recording.heed_settings()
     _snugalloc_transports.make_safe()

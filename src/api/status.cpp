@@ -11,7 +11,7 @@ namespace snug {
 namespace {
 
 // Plain bytes: setting them cannot fail, and they outlast the thread's destructors.
-thread_local std::array<char, 1024> last_error{};
+thread_local std::array<char, 2048> last_error{};
 
 snug_status keep(snug_status status, const char* message) {
   std::snprintf(last_error.data(), last_error.size(), "%s", message);

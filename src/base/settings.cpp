@@ -144,7 +144,8 @@ Settings parse_settings(std::string_view text, Settings settings) {
 Settings settings_from_environment() {
   const char* text = std::getenv("SNUGALLOC_CONF");
   try {
-    return parse_settings(text != nullptr ? text : "");
+    return parse_settings(text != nullptr ? text : "",
+                          {.neighbours = std::getenv(neighbours_by_default) != nullptr});
   } catch (const Failure& failure) {
     fail(failure.cause(), "SNUGALLOC_CONF: {}", failure.what());
   }

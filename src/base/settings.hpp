@@ -62,6 +62,9 @@ struct Settings {
 // Reads "key:value,key:value" over the settings given.
 Settings parse_settings(std::string_view text, Settings settings = {});
 
+// The variable by which `run` and `install` turn that setting on, unless it is given.
+inline constexpr const char* neighbours_by_default = "SNUGALLOC_NEIGHBOURS_BY_DEFAULT";
+
 // Reads SNUGALLOC_CONF.
 Settings settings_from_environment();
 

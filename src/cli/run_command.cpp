@@ -95,6 +95,7 @@ void run_program(char** command, const RunOptions& options) {
   }
   if (options.record) prepare_recording(*options.record, !program.empty());
   if (options.summary) setenv("SNUGALLOC_SUMMARY", "1", 1);
+  setenv(neighbours_by_default, "1", 1);
   execvp(command[0], command);
   const char* reason = std::strerror(errno);
   fail(Cause::invalid_argument, "cannot run '{}': {}{}", words[0], reason,

@@ -44,6 +44,7 @@ struct HeapWide {
   Stats stats;
   Bounds limits;
   Overflow overflow;
+  std::size_t cached_elsewhere = 0;  // What other processes last said that they could give.
   Observers observers;
   // Those that the driver waits for when it takes back a plain allocation.
   std::function<std::vector<Streams*>()> devices;
@@ -109,6 +110,7 @@ class Usage {
   }
   // The same on a device that has this much free.
   [[nodiscard]] std::size_t device_room(std::size_t free) const { return heap_.device_room(free); }
+  [[nodiscard]] std::size_t cached_elsewhere() const { return heap_.cached_elsewhere; }
   [[nodiscard]] std::size_t cached() const { return minus_or_zero(held_, active); }
   [[nodiscard]] bool pinned() const { return pin != Pin::none; }
 

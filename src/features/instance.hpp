@@ -3,6 +3,7 @@
 #include "features/contexts/contexts.hpp"
 #include "features/copies/registrations.hpp"
 #include "features/debug/debugging.hpp"
+#include "features/neighbours/neighbours.hpp"
 #include "features/recording/recording.hpp"
 #include "features/sharing/exporter.hpp"
 #include "features/sharing/importer.hpp"
@@ -16,9 +17,9 @@ class Instance final : public Runtime {
   explicit Instance(const Settings& chosen) : Instance(open_backend(chosen.backend), chosen) {}
   Instance(std::shared_ptr<Backend> opened, Settings chosen)
       : Runtime(std::move(opened), std::move(chosen)) {
-    // The recording comes after all that may keep a heap from starting.
+    // The recording and the neighbours come after all that may keep a heap from starting.
     open({&debugging, &attachments, &graphs, &contexts, &sleeping, &exporter, &spilling, &recording,
-          &importer, &registrations});
+          &importer, &registrations, &neighbours});
   }
   ~Instance() {
     report_on_failure([&] { close(); });
@@ -34,6 +35,7 @@ class Instance final : public Runtime {
   Registrations registrations{graphs};
   sharing::Importer importer{*this, graphs};
   sharing::Exporter exporter{*this};
+  neighbours::Neighbours neighbours{{*this, spilling, recording}};
 };
 
 }  // namespace snug

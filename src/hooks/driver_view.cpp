@@ -103,6 +103,16 @@ bool DriverView::make_way(int device) {
   return released;
 }
 
+// A program that never uses the heap has the same right to it.
+bool DriverView::ask_neighbours(int device, std::size_t bytes) {
+  if (Callout::within_any()) return false;
+  Instance* instance = serving_allocator();
+  if (instance == nullptr || !instance->reclaimer().ask_others) return false;
+  const int count = instance->backend->device_count();
+  if (device == no_device) device = count == 1 ? 0 : vendor->current().device;
+  return device >= 0 && device < count && instance->reclaimer().ask_others(device, bytes);
+}
+
 bool DriverView::spill_for_others(int device, std::size_t bytes) {
   Instance* instance = usable_allocator();
   if (instance == nullptr || !instance->spilling.is_on()) return false;

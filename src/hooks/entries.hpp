@@ -61,6 +61,7 @@
   X(cuArrayCreate_v2, 6, take_memory) \
   X(cuArray3DCreate_v2, 6, take_memory) \
   X(cuMipmappedArrayCreate, 6, take_memory) \
+  X(cuDevicePrimaryCtxRetain, 6, retain_context) \
   X(cuCtxCreate_v2, 6, create_context) \
   X(cuCtxCreate_v3, 6, create_context) \
   X(cuCtxCreate_v4, 6, create_context) \

@@ -12,6 +12,7 @@
 #include <fstream>
 
 #include "base/error.hpp"
+#include "base/uncancellable.hpp"
 
 namespace snug {
 namespace {
@@ -65,6 +66,7 @@ Descriptor listen_as(std::string_view name) {
 
 // A line for each socket, whose last word is its name. An abstract one starts with "@".
 std::vector<std::string> listeners_starting_with(std::string_view prefix) {
+  const Uncancellable uncancellable;
   std::ifstream sockets("/proc/self/net/unix");
   if (!sockets) fail_with_errno("reading /proc/self/net/unix");
   const std::string start = fmt::format(" @{}", prefix);

@@ -24,6 +24,8 @@ class Feature {
   // One on this backend, while its driver may be called.
   virtual void sighted(const Sighting& /*sighting*/) {}
   virtual Locks locks() { return {}; }
+  // In the child, with the locks still held.
+  virtual void forked() {}
   // Ends its thread, as Worker::stop does.
   virtual bool stop(std::optional<std::chrono::seconds> /*patience*/) { return true; }
   // Before the heaps close. After a failure it is called again.

@@ -88,9 +88,10 @@ void out_of_memory(const HeapLock& heap, const Request& request, std::string_vie
   const MemoryInfo memory = heap.memory().info();
   heap->observers.tell({.change = Change::refused, .request = request, .bytes = memory.free});
   const std::size_t limit = heap->limits.hard;
+  const auto& others = heap.owner.services().reclaimer.describe_others;
   fail(Cause::out_of_memory,
        "out of memory on {}: requested {} ({} bytes); live {}, held {}, cached {}, pending {}; "
-       "limit {}; the device has {} free of {}. {}{}{}",
+       "limit {}; the device has {} free of {}. {}{}{}{}",
        heap.owner.label(), format_size(request.size), request.size,
        format_size(heap->stats.live.all.current()), format_size(heap->stats.held.all.current()),
        format_size(heap->stats.cached()), format_size(heap->stats.pending()),
@@ -98,7 +99,8 @@ void out_of_memory(const HeapLock& heap, const Request& request, std::string_vie
        format_size(memory.total),
        heap->host_pages ? advice_on_spilling(heap, request, memory)
                         : advice(heap, request.size, memory) + offer_of_spilling(heap.owner),
-       outside_memory(heap.owner), refusal.empty() ? "" : fmt::format(" ({})", refusal));
+       outside_memory(heap.owner), others ? others(heap.owner) : "",
+       refusal.empty() ? "" : fmt::format(" ({})", refusal));
 }
 
 }  // namespace snug

@@ -71,6 +71,7 @@ void OutsideMemory::add_pool(const void* pool, const Owner& owner,
                              std::function<std::size_t(Figure)> ask) {
   const std::scoped_lock lock(mutex_);
   pools_.try_emplace(pool, Pool{owner, std::move(ask)});
+  has_pools_ = true;
 }
 
 void OutsideMemory::remove_pool(const void* pool) {
@@ -79,6 +80,26 @@ void OutsideMemory::remove_pool(const void* pool) {
   if (!entry) return;
   Total& total = totals_[entry.mapped().owner];
   total.peak = std::max(total.peak, total.current + entry.mapped().ask(Figure::peak));
+}
+
+void OutsideMemory::ask_pools() {
+  const std::scoped_lock lock(mutex_);
+  for (auto& [handle, pool] : pools_) {
+    report_on_failure([&, &each = pool] { each.last = each.ask(Figure::current); });
+  }
+}
+
+std::optional<std::map<std::string, std::size_t>> OutsideMemory::last_known(int device) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return {};
+  std::map<std::string, std::size_t> bytes;
+  for (const auto& [owner, total] : totals_) {
+    if (owner.device == device) bytes[owner.library] = total.current;
+  }
+  for (const auto& [handle, pool] : pools_) {
+    if (pool.owner.device == device) bytes[pool.owner.library] += pool.last;
+  }
+  return bytes;
 }
 
 std::string OutsideMemory::describe(int device, Figure figure) {

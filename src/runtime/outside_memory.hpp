@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "base/span.hpp"
@@ -41,6 +43,11 @@ class OutsideMemory {
   // Such as "'libcublas.so.13' 32.00 MiB, 'python' 1.00 MiB", the largest first. Empty if nobody
   // has any.
   [[nodiscard]] std::string describe(int device, Figure figure);
+  // By library. It waits for no lock and asks no pool, so it may give nothing, and a pool's figure
+  // is that of the last `ask_pools`.
+  [[nodiscard]] std::optional<std::map<std::string, std::size_t>> last_known(int device);
+  [[nodiscard]] bool has_pools() const { return has_pools_; }
+  void ask_pools();
 
  private:
   struct Total {
@@ -55,11 +62,13 @@ class OutsideMemory {
   struct Pool {
     Owner owner;
     std::function<std::size_t(Figure)> ask;
+    std::size_t last = 0;
   };
   using Key = std::pair<Piece, std::uintptr_t>;
 
   void drop_reference(const Key& key);
 
+  std::atomic<bool> has_pools_ = false;  // Or has had.
   std::mutex mutex_;
   std::map<Owner, Total> totals_;
   std::map<Key, Taken> pieces_;

@@ -40,7 +40,8 @@ bool await_frees_with_lock(const Demand& demand) {
   }
 }
 
-// Zero if it is the hard limit that stands in the way.
+}  // namespace
+
 std::size_t lack_on_device(const Demand& demand) {
   const HeapLock& heap = demand.heap;
   const std::size_t size = demand.size;
@@ -52,8 +53,6 @@ std::size_t lack_on_device(const Demand& demand) {
   if ((demand.refusal == nullptr || demand.refusal->empty()) && size <= free) return 0;
   return std::max<std::size_t>(minus_or_zero(size, heap->arenas.kept() + free), 1);
 }
-
-}  // namespace
 
 Reclaimer::Reclaimer(const Registry& heaps, DeferredFrees& deferred, PressureHooks& hooks)
     : heaps_(heaps), deferred_(deferred), hooks_(hooks) {

@@ -10,14 +10,19 @@ class Registry;
 
 // The reclaimer's steps, from the cheapest on.
 enum class Stage : std::uint8_t {
-  moves,           // For a job that is known not to fit: send other pages to the host.
-  own_frees,       // Wait for the heap's unfinished frees, one event at a time.
-  deferred_frees,  // Carry out those that stream callbacks have left.
-  rivals,          // Trim the other heaps that draw on the same memory.
-  hooks,           // Ask the program.
-  last_round,      // Wait once more, and keep other threads from taking what comes free.
-  spill,           // Begin to spill.
+  idle_neighbours,  // For a job that is known not to fit: ask other processes now and then.
+  moves,            // For the same: send other pages to the host.
+  own_frees,        // Wait for the heap's unfinished frees, one event at a time.
+  deferred_frees,   // Carry out those that stream callbacks have left.
+  rivals,           // Trim the other heaps that draw on the same memory.
+  neighbours,       // Ask other processes.
+  hooks,            // Ask the program.
+  last_round,       // Wait once more, and keep other threads from taking what comes free.
+  spill,            // Begin to spill.
+  claims,           // Ask other processes once more, and wait for what they were given.
 };
+
+inline constexpr std::size_t room_for_a_context = gib;
 
 // Something that lacks memory in a heap: an allocation, a wake, or a trim.
 struct Demand {
@@ -48,6 +53,11 @@ class Reclaimer {
   // freed. The caller holds no lock.
   void yield_lost_addresses() const;
 
+  // Set like the steps, if at all. The first gets a device room for something that is no buffer,
+  // and is true if any came. The second ends an out-of-memory message.
+  std::function<bool(int index, std::size_t bytes)> ask_others;
+  std::function<std::string(const LockedHeap&)> describe_others;
+
  private:
   [[nodiscard]] bool retry(const Demand& demand) const;
   [[nodiscard]] bool trim_rivals(const Demand& demand) const;
@@ -58,6 +68,10 @@ class Reclaimer {
   PressureHooks& hooks_;
   std::multimap<Stage, Step> steps_;
 };
+
+// How much more free memory the device must have, at least. Zero if it is the hard limit that
+// stands in the way.
+std::size_t lack_on_device(const Demand& demand);
 
 template <typename Attempt>
 bool reclaim(HeapLock& heap, Stage last, std::size_t size, const Attempt& attempt,

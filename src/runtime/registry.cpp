@@ -1,5 +1,7 @@
 #include "runtime/registry.hpp"
 
+#include "runtime/reclaimer.hpp"
+
 namespace snug {
 
 Registry::Registry(Backend& backend, const Settings& settings, Lifecycle& lifecycle,
@@ -20,9 +22,22 @@ void Registry::check_device(int index) const {
   }
 }
 
+// Its context takes device memory.
+void Registry::start_device(int index) {
+  try {
+    backend_.device(index);
+  } catch (const Failure& failure) {
+    const auto& ask_others = services_.reclaimer.ask_others;
+    if (failure.cause() != Cause::out_of_memory || !ask_others ||
+        !ask_others(index, room_for_a_context))
+      throw;
+    backend_.device(index);
+  }
+}
+
 LockedHeap& Registry::start(int index, Kind kind) {
   check_device(index);
-  backend_.device(index);
+  start_device(index);
   // Only once: it takes the lock that a fork holds while it waits for ours.
   if (!lifecycle_.hears_of_exit) exit_before(backend_.name());
   lifecycle_.hears_of_exit = true;

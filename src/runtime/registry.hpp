@@ -51,6 +51,7 @@ class Registry {
     return (std::size_t{static_cast<unsigned>(index)} * kinds.size()) +
            static_cast<std::size_t>(kind);
   }
+  void start_device(int index);
   LockedHeap& start(int index, Kind kind);
 
   Backend& backend_;

@@ -94,6 +94,9 @@ void Runtime::before_fork() {
 
 void Runtime::after_fork(bool in_child) {
   worker_.after_fork(in_child);
+  for (Feature* feature : features_) {
+    if (in_child) feature->forked();
+  }
   if (!backend->has_driver()) {
     if (in_child) book.forget_readers();
     hooks_.after_fork(in_child);

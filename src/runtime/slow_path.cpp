@@ -40,7 +40,7 @@ Address allocate_anywhere(HeapLock& heap, const Request& request) {
   Demand demand{heap, request.size, std::cref(attempt), &refusal};
   if (zone_of(request.size) == Zone::large && request.order != Order::host)
     demand.lender = request.pool;
-  if (heap.owner.services().reclaimer.meet(demand, Stage::spill)) return address;
+  if (heap.owner.services().reclaimer.meet(demand, Stage::claims)) return address;
   out_of_memory(heap, request, refusal);
 }
 

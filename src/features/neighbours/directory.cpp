@@ -44,4 +44,8 @@ std::vector<std::string> all_sockets() {
   return listeners_starting_with(common_start());
 }
 
+std::vector<std::string> sockets_for(std::string_view identity) {
+  return listeners_starting_with(start_for(identity));
+}
+
 }  // namespace snug::neighbours

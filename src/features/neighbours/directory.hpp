@@ -12,5 +12,6 @@ std::string new_socket_for(std::string_view identity);
 bool is_socket_for(std::string_view socket, std::string_view identity);
 // In this user's and this neighbourhood's name. Anybody may have made them.
 std::vector<std::string> all_sockets();
+std::vector<std::string> sockets_for(std::string_view identity);
 
 }  // namespace snug::neighbours

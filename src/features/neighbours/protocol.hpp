@@ -33,12 +33,14 @@ class Text {
 };
 
 struct Question {
-  // The first three are answered at once, and the rest once they are done.
+  // The first four are answered at once, and the rest once they are done.
   enum class Verb : std::uint64_t {  // NOLINT(performance-enum-size)
     figures,
     give_cache,
-    give_any,  // Live memory too, if the process is idle and may spill.
-    trim,      // These cover all devices of the allocator.
+    give_spare,  // To one that can spill: cache that is not needed, and an idle process's live
+                 // memory.
+    give_back,   // To one that has given, and would fail: live memory too, however busy it is.
+    trim,        // These cover all devices of the allocator.
     start_recording,
     stop_recording,
   };
@@ -67,8 +69,11 @@ struct Figures {
 // What a process expects to be able to give just now.
 struct Offer {
   std::uint64_t cache = 0;
-  std::uint64_t live = 0;
+  std::uint64_t live = 0;       // That could spill.
+  std::uint64_t spare = 0;      // Of both.
   std::uint64_t under_way = 0;  // What it has been asked for, and is still working on.
+  std::uint64_t needs_cache = 0;
+  std::uint64_t is_claiming = 0;  // It is waiting for what it has given.
 };
 
 // The bytes of a tag's buffers, or those that a library has taken. Unused while the name is empty.

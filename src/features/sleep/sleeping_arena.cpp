@@ -131,7 +131,7 @@ void SleepingArena::move_in(std::span<const SleepingArena> waking) {
   for (const SleepingArena& each : waking) {
     if (each.heap_ == heap_ && each.moving(heap)) size += each.mover_->lacking();
   }
-  if (reclaim(heap, Stage::spill, size, attempt, &refusal)) return;
+  if (reclaim(heap, Stage::claims, size, attempt, &refusal)) return;
   least_free = 0;
   if (!fill()) out_of_memory(heap, {.size = size, .pool = pool_}, refusal);
 }

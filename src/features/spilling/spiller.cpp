@@ -102,7 +102,8 @@ void Spiller::update(bool calmed) {
   const bool spilled = heap_.stats.spilled.current() > 0;
   const bool was_moving = mode == Overflow::Mode::moving;
   const bool moving = (spilled || (was_moving && !calmed)) && moves_pages();
-  look(spilled || moving || outlook_.is_recording());
+  look(spilled || moving || expects_neighbour_ || outlook_.is_recording());
+  has_spilled_.store(spilled && moving, std::memory_order_relaxed);
   mode = moving ? Overflow::Mode::moving : Overflow::Mode::closed;
   if (moving && !was_moving) policy.start();
   if (spilled) announce();
@@ -112,13 +113,17 @@ void Spiller::update(bool calmed) {
 
 void Spiller::announce() {
   if (!std::exchange(announced_, true)) {
-    std::fputs(
-        fmt::format("snugalloc: {} is full at {}; spilling up to {} to the host, which slows "
-                    "the job until it fits again\n",
-                    owner.label(), format_size(heap_.stats.held.all.current()),
-                    format_size(heap_.overflow.limit))
-            .c_str(),
-        stderr);
+    const std::string limit = format_size(heap_.overflow.limit);
+    const std::string line =
+        takes_turns() ? fmt::format(
+                            "another process needs {}; spilling up to {} to the host, which comes "
+                            "back as this one needs it",
+                            owner.label(), limit)
+                      : fmt::format(
+                            "{} is full at {}; spilling up to {} to the host, which slows the job "
+                            "until it fits again",
+                            owner.label(), format_size(heap_.stats.held.all.current()), limit);
+    std::fprintf(stderr, "snugalloc: %s\n", line.c_str());
     outlook_.on_first_spill();
   }
   const char* obstacle =
@@ -176,6 +181,37 @@ bool Spiller::make_way(Standstill& still, std::size_t bytes, std::optional<PoolI
   const Arena* arena =
       lender == no_pool ? &heap_.arenas.main : heap_.arenas.find(lender.value_or(no_pool));
   return move(still, uses_.freed_since_launch(), policy.wish_for_room(bytes, arena));
+}
+
+bool Spiller::expect_neighbour() {
+  if (!moves_pages()) return false;
+  look(true);
+  expects_neighbour_ = true;
+  return true;
+}
+
+void Spiller::make_way_for_neighbour(Standstill& still, std::size_t bytes) {
+  if (!moves_pages()) return;
+  takes_turns_until_ = Deadline::clock::now() + longest_turn;
+  move(still, uses_.freed_since_launch(),
+       {.host_spares = heap_.overflow.pages->count_spares(), .room_left = bytes});
+}
+
+Spiller::Need Spiller::need() {
+  const std::size_t spilled = heap_.stats.spilled.current();
+  if (spilled == 0 || !moves_pages()) return {};
+  const std::size_t room = policy.device_room();
+  const std::size_t allowed = minus_or_zero(heap_.limits.hard, heap_.stats.held.all.current());
+  // Its cache counts as room, since a move releases that.
+  const std::size_t wanted = minus_or_zero(spilled + room_to_work, heap_.stats.cached());
+  return {minus_or_zero(std::min(wanted, allowed), room), room >= std::min(spilled, least_taken)};
+}
+
+void Spiller::take_room(Standstill& still, const Launch& launch) {
+  update();
+  if (!looking_ || !moves_pages()) return;
+  move(still, {.freed = uses_.find(launch).freed}, policy.wish_for_all());
+  update(/*calmed=*/true);
 }
 
 void Spiller::come_back(Standstill& still) {

@@ -39,9 +39,23 @@ class Spiller {
   bool make_way(Standstill& still, std::size_t bytes, std::optional<PoolId> lender);
   void come_back(Standstill& still);
 
+  // For neighbours. The first begins to look, until the second, and is false if no page can move.
+  bool expect_neighbour();
+  void stop_expecting() { expects_neighbour_ = false; }
+  void make_way_for_neighbour(Standstill& still, std::size_t bytes);
+  struct Need {
+    std::size_t lack = 0;   // Of free device memory, for all to come back.
+    bool has_room = false;  // For enough to be worth a move.
+  };
+  Need need();
+  void take_room(Standstill& still, const Launch& launch);
+  [[nodiscard]] bool takes_turns() const { return Deadline::clock::now() < takes_turns_until_; }
+
   // Whether launches move its pages.
   [[nodiscard]] bool moves_pages() const;
   [[nodiscard]] bool is_looking() const { return looking_.load(std::memory_order_relaxed); }
+  // As of the last launch or move.
+  [[nodiscard]] bool has_spilled() const { return has_spilled_.load(std::memory_order_relaxed); }
 
   LockedHeap& owner;
 
@@ -58,6 +72,9 @@ class Spiller {
   const Outlook& outlook_;
   Uses uses_{heap_};
   std::atomic<bool> looking_ = false;
+  std::atomic<bool> has_spilled_ = false;
+  std::atomic<bool> expects_neighbour_ = false;
+  Deadline takes_turns_until_;
   bool announced_ = false;
   bool obstacle_told_ = false;
   std::size_t cached_when_shed_ = 0;

@@ -103,6 +103,35 @@ bool Spilling::make_way(int index, std::size_t bytes, std::optional<PoolId> lend
   return made;
 }
 
+// The program has not asked for this, and may be between a temporary's free and its launch. So the
+// heap is watched for a moment first.
+Spilling::Way Spilling::make_way_for_neighbour(int index, std::size_t bytes,
+                                               std::optional<Time> idle_at) {
+  Spiller* spiller = spiller_of(index);
+  const auto is_willing = [&] {
+    return !idle_at || (outlook_.launches == idle_at && traffic_.gate.is_empty());
+  };
+  if (spiller == nullptr || !is_willing()) return {};
+  {
+    HeapLock heap(spiller->owner, std::defer_lock);
+    if (!lock_by(heap, Deadline::clock::now() + looking_deadline) || !spiller->expect_neighbour())
+      return {};
+  }
+  nap(notice_of_a_move);
+  Way way;
+  if (is_willing()) {
+    try_standstill(*spiller, [&](Standstill& still) {
+      if (idle_at && (outlook_.launches != idle_at || !still.finds_quiet())) return;
+      const Counter& held = still.heap->stats.held.all;
+      const std::size_t before = held.current();
+      spiller->make_way_for_neighbour(still, bytes);
+      way = {before, minus_or_zero(before, held.current())};
+    });
+  }
+  spiller->stop_expecting();
+  return way;
+}
+
 void Spilling::make_resident(int index, std::span<const Address> pointers) {
   LockedHeap& locked = runtime_.heaps.at(index);
   if (runtime_.is_reentered()) refuse_reentry();
@@ -147,7 +176,7 @@ void Spilling::release_old_spares() {
   for_each_spiller([&](const Spiller& spiller) {
     if (!runtime_.lifecycle.may_call_driver()) return;
     HeapLock heap(spiller.owner, std::try_to_lock);
-    if (!heap) return;
+    if (!heap || spiller.takes_turns()) return;
     HostPages& pages = *heap->overflow.pages;
     pages.withdraw_spares(Deadline::clock::now() - life_of_a_spare);
     heap.without_lock([&] { report_on_failure([&] { pages.release_withdrawn(); }); });
@@ -175,6 +204,9 @@ Spilling::Pass::Pass(Spilling& spilling, std::nothrow_t /*unchecked*/) : spillin
 void Spilling::Pass::announce(const Launch& launch) {
   if (Callout::within_any() || !spilling_.runtime_.lifecycle.may_call_driver()) return;
   spilling_.for_each_spiller([&](Spiller& spiller) {
+    if (spiller.has_spilled() && spilling_.others_ != nullptr &&
+        spilling_.others_->are_worth_asking(spiller.owner.index()))
+      take_from_others(spiller, launch);
     Step step = Step::none;
     report_on_failure([&] {
       HeapLock heap(spiller.owner, std::defer_lock);
@@ -184,6 +216,26 @@ void Spilling::Pass::announce(const Launch& launch) {
     if (step != Step::none) meet(spiller, step, launch);
   });
   spilling_.mend();
+}
+
+// Pages come in while the others' go out.
+void Spilling::Pass::take_from_others(Spiller& spiller, const Launch& launch) {
+  const auto need = [&] {
+    HeapLock heap(spiller.owner, std::defer_lock);
+    return lock_by(heap, Deadline::clock::now() + looking_deadline) ? spiller.need()
+                                                                    : Spiller::Need{};
+  };
+  const auto take = [&] {
+    if (need().has_room) {
+      spilling_.try_standstill(spiller,
+                               [&](Standstill& still) { spiller.take_room(still, launch); });
+    }
+    return need().lack;
+  };
+  WorkGate& gate = spilling_.traffic_.gate;
+  gate.leave();
+  report_on_failure([&] { spilling_.others_->ask(spiller.owner.index(), need().lack, take); });
+  gate.enter();
 }
 
 void Spilling::Pass::meet(Spiller& spiller, Step step, const Launch& launch) {

@@ -4,6 +4,17 @@
 
 namespace snug::spilling {
 
+// Other processes, which may make room on a device.
+class Others {
+ public:
+  virtual bool are_worth_asking(int index) = 0;
+  // `take` uses the room that has come, and returns what still lacks.
+  virtual void ask(int index, std::size_t lack, const std::function<std::size_t()>& take) = 0;
+
+ protected:
+  ~Others() = default;
+};
+
 // Lets an allocator's device addresses lie on host pages, and moves those as its work needs them.
 // It does nothing without the spill setting.
 class Spilling final : public Feature {
@@ -32,6 +43,7 @@ class Spilling final : public Feature {
       Streaming::Duration start{};
     };
 
+    void take_from_others(Spiller& spiller, const Launch& launch);
     void meet(Spiller& spiller, Step step, const Launch& launch);
 
     Spilling& spilling_;
@@ -59,6 +71,18 @@ class Spilling final : public Feature {
   // `lender` is as in Demand.
   bool make_way(int index, std::size_t bytes, std::optional<PoolId> lender = {});
 
+  // Before the first heap starts.
+  void share_with(Others& others) { others_ = &others; }
+  [[nodiscard]] bool sees_launches() const { return is_on() && outlook_.watched; }
+  [[nodiscard]] Time launches() const { return outlook_.launches; }
+  struct Way {
+    std::size_t held = 0;  // Before.
+    std::size_t gone = 0;
+  };
+  // Gives up this much device memory. With `idle_at`, only if no work is queued, and the launches
+  // still have that count.
+  Way make_way_for_neighbour(int index, std::size_t bytes, std::optional<Time> idle_at);
+
   void heap_started(LockedHeap& heap) override;
   bool stop(std::optional<std::chrono::seconds> patience) override {
     return worker_.stop(patience);
@@ -81,6 +105,7 @@ class Spilling final : public Feature {
   Runtime& runtime_;
   Traffic traffic_;
   Outlook outlook_;
+  Others* others_ = nullptr;
   std::vector<std::unique_ptr<Spiller>> spillers_;  // By device. Set before its heap is reachable.
   Worker worker_{[this] { release_old_spares(); }};
 };

@@ -70,6 +70,11 @@ bool Standstill::wait() {
   return false;
 }
 
+bool Standstill::finds_quiet() const {
+  const Deadline soon = Deadline::clock::now() + cost_of_a_standstill;
+  return std::ranges::all_of(queued_, [&](const auto& event) { return event->wait_until(soon); });
+}
+
 Standstill::~Standstill() {
   queued_.clear();
   if (heap) heap.unlock();

@@ -52,6 +52,8 @@ class Standstill {
   [[nodiscard]] bool holds() const { return state_ <= State::quiet; }
   // For the queued work. True once there is none.
   bool wait();
+  // Whether there is none to speak of. If there is, that counts as no timeout.
+  [[nodiscard]] bool finds_quiet() const;
   [[nodiscard]] Deadline deadline() const { return deadline_; }
 
   HeapLock heap;

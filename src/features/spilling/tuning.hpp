@@ -62,6 +62,15 @@ inline constexpr int most_trials = 3;
 inline constexpr int clear_miss = 4;
 inline constexpr std::size_t most_verdicts = 4096;
 
+// ---- Neighbours ----
+
+inline constexpr std::chrono::milliseconds notice_of_a_move(1);
+// A job that gets its pages back also needs room for its temporaries.
+inline constexpr std::size_t room_to_work = 128 * mib;
+inline constexpr std::size_t least_taken = 64 * mib;
+// A job that has made way keeps its host pages for the next turn.
+inline constexpr std::chrono::minutes longest_turn(5);
+
 // ---- Coming back ----
 
 // A step takes about as many launches as it has buffers, or more.

@@ -19,6 +19,7 @@ class WorkGate {
     }
   }
   void leave() { --inside_; }
+  [[nodiscard]] bool is_empty() const { return inside_ == 0; }
 
   // By a thread that is not inside. False, with the gate open, if others are at the deadline.
   bool close(std::chrono::steady_clock::time_point deadline) {

@@ -3,14 +3,27 @@
 #include "hooks/libraries.hpp"
 
 namespace snug::hooks {
+namespace {
+
+// The need of a call is unknown, so it is tried again after each of these.
+constexpr std::array room_from_neighbours{room_for_a_context, 4 * gib, 16 * gib, max_bytes};
+
+}  // namespace
 
 bool Call::makes_way(int device, std::size_t& steps) const {
+  const auto& asked = room_from_neighbours;
+  const auto& spilled = spilling::room_for_others;
   bool released = false;
-  for (; !released && steps <= spilling::room_for_others.size(); ++steps) {
+  for (; !released && steps <= asked.size() + spilled.size(); ++steps) {
     report_on_failure([&] {
-      released = steps == 0
-                     ? view.make_way(device)
-                     : view.spill_for_others(device, spilling::room_for_others.at(steps - 1));
+      if (steps == 0) {
+        released = view.make_way(device);
+      } else if (steps <= asked.size()) {
+        released = view.ask_neighbours(device, asked.at(steps - 1));
+        if (!released) steps = asked.size();
+      } else {
+        released = view.spill_for_others(device, spilled.at(steps - 1 - asked.size()));
+      }
     });
   }
   if (released) view.vendor->take_back(out_of_memory);

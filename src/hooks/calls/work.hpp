@@ -73,6 +73,16 @@ Result create_context(Words... words) {
 }
 
 template <Entry E, typename First, typename Second, typename... Words>
+Result retain_context(First context, Second device, Words... words) {
+  for (std::size_t steps = 0;;) {
+    const Result result = call_driver(E, context, device, words...);
+    DriverView* view = result == out_of_memory ? DriverView::of(api_of(E)) : nullptr;
+    if (view == nullptr || !Call{*view, E}.makes_way(static_cast<int>(device), steps))
+      return result;
+  }
+}
+
+template <Entry E, typename First, typename Second, typename... Words>
 Result instantiate_graph(First executable, Second graph, Words... words) {
   const Result result = prepare_work<E>(executable, graph, words...);
   if (result == success) note_graph(*static_cast<const Word*>(to_pointer(executable)), graph);

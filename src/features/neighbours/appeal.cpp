@@ -1,0 +1,69 @@
+#include "features/neighbours/appeal.hpp"
+
+#include "base/nap.hpp"
+
+namespace snug::neighbours {
+
+bool Appeal::renew(std::size_t lack) {
+  neighbours_ = neighbourhood_.ask(sockets_, {}, asking_deadline);
+  if (!makes_progress(lack)) return false;
+  std::size_t coming = 0;
+  for (const Neighbour& each : neighbours_)
+    coming = std::min(coming + each.answer.offer.under_way, lack);
+  const bool asks = coming < lack && ask_for(lack - coming, partly_);
+  if (!asks && coming == 0) return false;
+  nap(std::clamp<Clock::duration>((Clock::now() - began_) / 64, shortest_poll, longest_poll));
+  return true;
+}
+
+// Only memory that has come puts off the deadline, and never a promise.
+bool Appeal::makes_progress(std::size_t lack) {
+  const Clock::time_point now = Clock::now();
+  if (lack + least_progress <= least_lack_) {
+    least_lack_ = lack;
+    deadline_ = now + asking_deadline;
+  }
+  return now < deadline_;
+}
+
+// An offer is only an estimate, so one that has come to nothing does not count again.
+std::size_t Appeal::offer_of(const Neighbour& neighbour) const {
+  const Answer& answer = neighbour.answer;
+  const auto asked = asked_.find(neighbour.socket);
+  if (asked != asked_.end() && asked->second == answer.figures.given) return 0;
+  if (verb_ == Question::Verb::give_spare) return answer.offer.spare;
+  return answer.offer.cache + (verb_ == Question::Verb::give_back ? answer.offer.live : 0);
+}
+
+// Cache goes before anybody's live memory, and the largest offer first.
+bool Appeal::ask_for(std::size_t bytes, bool partly) {
+  std::vector<const Neighbour*> givers;
+  std::size_t offered = 0;
+  for (const Neighbour& each : neighbours_) {
+    if (offer_of(each) == 0) continue;
+    givers.push_back(&each);
+    offered = std::min(offered + offer_of(each), bytes);
+  }
+  if (offered < (partly ? 1 : bytes)) return false;
+  const auto cache_of = [&](const Neighbour* each) {
+    return std::min<std::size_t>(each->answer.offer.cache, offer_of(*each));
+  };
+  std::ranges::sort(givers, std::greater{}, cache_of);
+  std::vector<std::size_t> shares(givers.size());
+  for (const bool only_cache : {true, false}) {
+    for (std::size_t i = 0; i < givers.size(); ++i) {
+      const std::size_t most = only_cache ? cache_of(givers[i]) : offer_of(*givers[i]);
+      const std::size_t more = std::min(bytes, most - shares[i]);
+      shares[i] += more;
+      bytes -= more;
+    }
+  }
+  for (std::size_t i = 0; i < givers.size(); ++i) {
+    if (shares[i] == 0) continue;
+    asked_[givers[i]->socket] = givers[i]->answer.figures.given;
+    neighbourhood_.ask({givers[i]->socket}, {.verb = verb_, .bytes = shares[i]}, asking_deadline);
+  }
+  return true;
+}
+
+}  // namespace snug::neighbours

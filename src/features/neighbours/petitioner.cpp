@@ -1,0 +1,157 @@
+#include "features/neighbours/petitioner.hpp"
+
+#include "features/neighbours/claim.hpp"
+
+namespace snug::neighbours {
+namespace {
+
+using Verb = Question::Verb;
+
+class Counted {
+ public:
+  explicit Counted(std::atomic<int>& count) : count_(count) { ++count_; }
+  ~Counted() { --count_; }
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+
+ private:
+  std::atomic<int>& count_;
+};
+
+std::size_t cache_of(const std::vector<Neighbour>& neighbours) {
+  std::size_t bytes = 0;
+  for (const Neighbour& each : neighbours)
+    bytes = std::min<std::size_t>(bytes + each.answer.offer.cache + each.answer.offer.under_way,
+                                  max_bytes);
+  return bytes;
+}
+
+}  // namespace
+
+template <typename Step>
+bool Petitioner::quietly(const Step& step) {
+  try {
+    return step();
+  } catch (const Failure& failure) {
+    if (!has_complained_.exchange(true))
+      report_on_failure([&] { fail(Cause::driver, "cannot ask neighbours: {}", failure.what()); });
+    return false;
+  }
+}
+
+std::vector<std::string> Petitioner::sockets() {
+  std::vector<std::string> found;
+  quietly([&] {
+    found = sockets_for(post_.identity);
+    return std::erase(found, post_.socket) > 0;
+  });
+  return found;
+}
+
+std::vector<Neighbour> Petitioner::look_around() {
+  std::vector<Neighbour> found;
+  const Counted locker(post_.lockers);
+  quietly([&] { return !(found = neighbourhood_.ask(sockets(), {}, asking_deadline)).empty(); });
+  return found;
+}
+
+bool Petitioner::pursue(Appeal& appeal, std::size_t lack,
+                        const std::function<std::size_t()>& review) {
+  for (bool coming = true; coming && lack > 0;) {
+    coming = quietly([&] { return appeal.renew(lack); });
+    if (coming || appeal.has_asked()) lack = review();
+  }
+  return lack == 0;
+}
+
+// An attempt that fails may have mapped and unmapped much, so the next waits for more memory.
+bool Petitioner::pursue(Appeal& appeal, const Demand& demand, std::size_t beyond) {
+  HeapLock& heap = demand.heap;
+  std::size_t lack = lack_on_device(demand);
+  if (lack == 0) return false;
+  std::size_t tried_with = heap.memory().info().free;
+  bool met = false;
+  heap.without_lock([&] {
+    pursue(appeal, lack + beyond, [&]() -> std::size_t {
+      heap.lock();
+      heap->cached_elsewhere = cache_of(appeal.neighbours());
+      const std::size_t free = heap.memory().info().free;
+      lack = std::max<std::size_t>(lack_on_device(demand), 1);
+      met = lack == 1 && std::exchange(tried_with, free) != free && demand.attempt();
+      if (met) return 0;
+      heap.unlock();
+      return lack + beyond;
+    });
+  });
+  return met;
+}
+
+void Petitioner::note_outcome(bool met) {
+  const Clock::time_point now = Clock::now();
+  pause_ = met ? milliseconds(0) : std::clamp(2 * pause_.load(), first_pause, longest_pause);
+  due_ = now + pause_.load();
+  if (!met) post_.giver.reluctance.note_need(now, /*sure=*/false);
+}
+
+bool Petitioner::ask(const Demand& demand, bool spills, std::size_t beyond) {
+  if (lack_on_device(demand) == 0) return false;
+  Appeal made = appeal(spills ? Verb::give_spare : Verb::give_cache, spills);
+  const bool met = pursue(made, demand, beyond);
+  if (spills) note_outcome(met);
+  return met;
+}
+
+bool Petitioner::claim(const Demand& demand) {
+  HeapLock& heap = demand.heap;
+  std::size_t lack = lack_on_device(demand);
+  if (lack == 0 || heap->stats.held.all.current() + lack > post_.giver.claim())
+    return ask(demand, /*spills=*/false);
+  const Counted claimant(post_.claimants);
+  post_.giver.reluctance.note_need(Clock::now(), /*sure=*/true);
+  for (Claim waiting(post_.socket);; lack = lack_on_device(demand)) {
+    if (lack <= 1 && demand.attempt()) return true;
+    Appeal made = appeal(Verb::give_back, /*partly=*/false);
+    if (pursue(made, demand, 0)) return true;
+    if (!waiting.is_worth_a_wait(made.neighbours(), lack, Clock::now())) break;
+    heap.without_lock([] { nap(longest_poll); });
+  }
+  post_.giver.drop_claim();
+  return demand.attempt();
+}
+
+void Petitioner::ask_while_spilled(std::size_t lack, const std::function<std::size_t()>& take) {
+  if (lack == 0) {
+    due_ = Clock::now() + first_pause;
+    return;
+  }
+  Appeal made = appeal(Verb::give_spare, /*partly=*/true);
+  note_outcome(pursue(made, lack, take));
+}
+
+void Petitioner::relieve(Memory& memory, std::size_t untouched) {
+  const std::size_t wanted = untouched + (memory.info().total / share_left_on_the_host);
+  const auto lack = [&] { return minus_or_zero(wanted, memory.really_free().value_or(unlimited)); };
+  const std::size_t first = lack();
+  if (first == 0) return;
+  const Counted locker(post_.lockers);
+  Appeal made = appeal(Verb::give_cache, /*partly=*/true);
+  pursue(made, first, lack);
+}
+
+bool ask_blindly(Neighbourhood& neighbourhood, std::vector<std::string> sockets,
+                 std::size_t bytes) {
+  Appeal appeal(neighbourhood, std::move(sockets), Verb::give_cache, /*partly=*/true);
+  std::map<std::string, std::uint64_t> before;
+  std::size_t given = 0;
+  while (given < bytes && appeal.renew(bytes - given)) {
+    given = 0;
+    for (const Neighbour& each : appeal.neighbours()) {
+      const std::uint64_t now = each.answer.figures.given;
+      given +=
+          std::min(bytes, minus_or_zero(now, before.try_emplace(each.socket, now).first->second));
+    }
+  }
+  return appeal.has_asked();
+}
+
+}  // namespace snug::neighbours
