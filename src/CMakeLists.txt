@@ -17,10 +17,12 @@ target_compile_definitions(snug_base PUBLIC SNUG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(snug_base PUBLIC fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(snug_core STATIC
+  backend/cuda/census.cpp
   backend/cuda/cuda_backend.cpp
   backend/cuda/cuda_memory.cpp
   backend/cuda/cuda_streams.cpp
   backend/cuda/driver.cpp
+  backend/cuda/nvml.cpp
   backend/host/host_backend.cpp
   backend/module.cpp
   backend/registry.cpp

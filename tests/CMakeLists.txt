@@ -52,6 +52,7 @@ snug_add_tests(snug_api_tests LIBRARIES snugalloc SOURCES
   api/c_api_test.cpp api/cpp_api_test.cpp api/from_c.c api/kinds_test.cpp api/pools_test.cpp
   api/debug_test.cpp api/spilling_test.cpp api/torch_test.cpp)
 
+add_subdirectory(census)
 add_subdirectory(vendors/cuda_stand_in)
 if(NOT SNUG_SANITIZE)
   add_subdirectory(gpu)

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace snug {
@@ -15,13 +16,15 @@ struct DeviceCensus {
 
   std::string identity;  // As in Backend.
   std::string name;
-  std::size_t total = 0;
+  std::size_t total = 0;  // Zero, and so is `used`, if the driver does not tell.
   std::size_t used = 0;
   std::vector<Process> processes;
+  std::string error;  // If the driver failed on this device. The rest may then be missing.
 };
 
 // Of NVIDIA's devices, or only the one with this identity. Empty without that driver's management
-// library. It makes no context.
+// library. It makes no context, and is thread-safe. The driver's errors are thrown, except that in
+// the list of all devices each keeps its own.
 std::vector<DeviceCensus> take_census(std::string_view identity = {});
 
 }  // namespace snug
