@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import secrets
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -29,9 +30,13 @@ def count(text: str) -> int:
 
 
 def environment(allocator: str) -> dict[str, str]:
-    """Leaves every allocator at its defaults, unless it is "expandable"."""
+    """Leaves every allocator at its defaults, unless it is "expandable".
+
+    Each call gives a new neighbourhood, so that compared processes do not take each other's cache.
+    """
     settings = ("PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF", "SNUGALLOC_CONF")
     env = {key: value for key, value in os.environ.items() if key not in settings}
+    env["SNUGALLOC_NEIGHBOURHOOD"] = secrets.token_hex(6)
     if allocator == "expandable":
         env["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"
     return env

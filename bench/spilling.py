@@ -9,6 +9,9 @@ A crossing is the time of one pinned copy to the device of the live peak less th
 
 Three workers live throughout: native PyTorch, snugalloc, and snugalloc with --spill. Each run
 starts with an empty device cache and the same seeds. A worker that fails or hangs is replaced.
+
+In `fits` and `long_batch` two workers take the same steps in turns on one processor, and the change
+in a step's time has a confidence interval. Run `fits` first, before its worker has spilled.
 """
 
 import argparse
@@ -38,10 +41,11 @@ def in_room(bench: Bench, job: str, room: float, peers: bool) -> None:
         bench.short(job, "save_on_cpu", f"room {room:g}", free)
 
 
-def long_batch(bench: Bench, peers: bool) -> None:
-    free = live_peak(bench.whole_card("long_batch")) // 2
-    for variant in ["spill", "native"] if peers else ["spill"]:
-        bench.short("long_batch", variant, "half the peak", free)
+def long_batch(bench: Bench, peers: bool, seconds: float) -> None:
+    free, case = live_peak(bench.whole_card("long_batch")) // 2, "half the peak"
+    bench.long_batches(case, free, seconds)
+    if peers:
+        bench.short("long_batch", "native", case, free)
 
 
 def two_models(bench: Bench) -> None:
@@ -68,8 +72,8 @@ def measurements(
     """Each can fail without the others."""
     peers = not args.no_peers
     if part == "fits":
-        for job in args.jobs or FITTING_JOBS:
-            yield partial(bench.whole_card, job)
+        for job in args.jobs or EIGHT_JOBS:
+            yield partial(bench.fits, job, args.seconds)
     elif part == "room":
         for job in args.jobs or EIGHT_JOBS:
             for room in args.rooms or [0.8]:
@@ -77,7 +81,7 @@ def measurements(
             if not args.rooms and job in HALF_ROOM_JOBS:
                 yield partial(in_room, bench, job, 0.5, peers=False)
     elif part == "long_batch":
-        yield partial(long_batch, bench, peers)
+        yield partial(long_batch, bench, peers, 2 * args.seconds)
     elif part == "two_models":
         yield partial(two_models, bench)
     elif part == "offload":
@@ -135,7 +139,8 @@ def arguments() -> argparse.Namespace:
     add("--json", type=Path, required=True, help="every step's figures, written after each run")
     add("--jobs", nargs="+", choices=FITTING_JOBS, metavar="JOB", help="for fits and room")
     add("--rooms", nargs="+", type=float, metavar="ROOM", help="for room and curve")
-    add("--steps", type=count, help="of every job")
+    add("--steps", type=count, help="of every job; in fits, after which its shapes repeat")
+    add("--seconds", type=count, default=25, help="for a job in fits; long_batch has twice that")
     add("--no-peers", action="store_true", help="leave out the peers in short memory")
     add("--patience", type=count, default=25, help="seconds for a step, and a run in short memory")
     add("--snugalloc", type=Path, default=COMMAND, help="the command")

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from ctypes import CDLL, byref, c_int, c_size_t, c_uint64, c_void_p
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -118,7 +119,7 @@ class Worker:
             return
         self.process = subprocess.Popen(
             [*self.prefix, sys.executable, str(BENCH / "workloads" / "spilling_worker.py")],
-            env=environment("default"),
+            env=environment("default") | {"PYTHONHASHSEED": "0"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
@@ -167,3 +168,22 @@ class Worker:
             with suppress(subprocess.TimeoutExpired):
                 self.process.wait(20)
         self.process, self.ready, self.warm = None, False, set()
+
+
+@contextmanager
+def on_one_processor(workers: list[Worker]) -> Iterator[None]:
+    """For workers that take turns, since processors differ in speed by more than is measured."""
+    allowed = os.sched_getaffinity(0)
+    processes = [os.getpid(), *(worker.process.pid for worker in workers if worker.process)]
+
+    def allow(processors: set[int]) -> None:
+        for process in processes:
+            for thread in Path(f"/proc/{process}/task").glob("*"):
+                with suppress(ProcessLookupError):
+                    os.sched_setaffinity(int(thread.name), processors)
+
+    allow({max(allowed)})
+    try:
+        yield
+    finally:
+        allow(allowed)

@@ -3,18 +3,24 @@
 import json
 import sys
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from spilling_rig import Card, Worker
+from paired import Change, change
+from spilling_rig import Card, Worker, on_one_processor
 
 Run = dict[str, Any]
 
 FIRST_STEPS = 3  # Not part of the steady state.
 LONG_BATCH = {"first": 10, "period": 50}
-STEPS = {"llama_generate": 5, "long_batch": 73, "offload_prefill": 7}
+STEPS = {"llama_generate": 5, "long_batch": 14, "offload_prefill": 7}
+SETTLING = range(3, 13)  # The steps after a long batch that show whether the speed is back.
 USUAL_STEPS = 10
+STEPS_IN_ONE_ORDER = 10  # Then the other of two paired workers goes first.
+NARROW_ENOUGH = 0.006  # The width of an interval at which more pairs are not worth their time.
+LEAST_PAIRED_STEPS = 40
 SECONDS_TO_LOAD_KERNELS = 45
 SECONDS_TO_PIN = 45
 # The worker of each variant. `plain` is snugalloc without spilling.
@@ -37,9 +43,17 @@ def weight_bytes(run: Run) -> int:
 
 
 def find(runs: list[Run], job: str, variant: str, case: str) -> Run | None:
-    """The latest. `case` is "warm-up", "whole card", or names the memory that was left."""
+    """The latest. `case` is "warm-up", "whole card", "paired" or names the memory left."""
     matches = [r for r in runs if (r["job"], r["variant"], r["case"]) == (job, variant, case)]
     return matches[-1] if matches else None
+
+
+def paired_change(run: Run, base: Run, steps: list[int] | None = None) -> Change:
+    """Of those steps that both have taken; by default, of all steady ones."""
+    taken = range(FIRST_STEPS, min(len(run["steps"]), len(base["steps"])))
+    chosen = [at for at in taken if steps is None or at in steps]
+    ours, theirs = ([each["steps"][at]["ms"] for at in chosen] for each in (run, base))
+    return change(ours, theirs)
 
 
 class Bench:
@@ -65,22 +79,67 @@ class Bench:
         usual = STEPS.get(job, USUAL_STEPS)
         if self.steps is None:
             return usual
-        return max(self.steps, LONG_BATCH["first"] + 8) if job == "long_batch" else self.steps
+        return max(self.steps, usual) if job == "long_batch" else self.steps
 
     def whole_card(self, job: str) -> Run:
-        """Runs the job in all three workers, once. Returns the run of snugalloc without spilling.
-
-        They take turns step by step, so that each step is compared with its neighbour in time.
-        """
+        """Runs the job natively and without spilling, once. Returns the latter run."""
         if not find(self.runs, job, "plain", "whole card"):
             self.warm_up(job, list(self.workers))
-            runs = [self.new_run(job, name, "whole card") for name in self.workers]
+            runs = [self.new_run(job, name, "whole card") for name in ("native", "plain")]
             self.start(runs)
             self.finish(runs, together=False)
         plain = find(self.runs, job, "plain", "whole card")
         if not plain or plain["outcome"] != "complete":
             raise RuntimeError(f"{job} did not complete on the whole card")
         return plain
+
+    def fits(self, job: str, seconds: float) -> None:
+        """Spilling on against off, until the change is known well or the time is up.
+
+        The shapes of the warm-up repeat, since libraries are slow to plan for new ones.
+        """
+        self.warm_up(job, list(self.workers))
+        ours, base = runs = [self.new_run(job, name, "paired") for name in ("spill", "plain")]
+        self.start(runs)
+        end = time.monotonic() + seconds
+
+        def enough(taken: int) -> bool:
+            if taken >= LEAST_PAIRED_STEPS and taken % (2 * STEPS_IN_ONE_ORDER) == 0:
+                found = paired_change(ours, base)
+                if found.high - found.low < NARROW_ENOUGH:
+                    return True
+            return time.monotonic() > end
+
+        self.in_turns(runs, enough, period=self.steps_of(job))
+
+    def long_batches(self, case: str, free: int, seconds: float) -> None:
+        """The spilling worker takes turns with one that has its memory and no long batch."""
+        job, (first, period) = "long_batch", LONG_BATCH.values()
+        peak = live_peak(self.whole_card(job))
+        self.warm_up(job, ["spill", "plain"])
+        base = self.new_run(job, "plain", "paired")
+        base["arguments"] = LONG_BATCH | {"first": period}
+        self.start([base])
+        for _ in range(FIRST_STEPS):  # It must hold all that it needs before the card is filled.
+            self.step([base])
+        base["steps"].clear()
+        ours = self.new_run(job, "spill", case)
+        with self.card.filled_but_for(free) as left:
+            ours |= {"live_peak": peak, "free": left}
+            self.start([ours])
+            end = time.monotonic() + seconds
+            last = first + SETTLING.stop
+            self.in_turns([ours, base], lambda n: n % period == last and time.monotonic() > end)
+
+    def in_turns(self, runs: list[Run], enough: Callable[[int], bool], period: int = 0) -> None:
+        """`enough` is given the number of steps taken. Shapes repeat after `period` steps."""
+        taken = 0
+        with on_one_processor([self.worker_of(run) for run in runs]):
+            while all(run["outcome"] == "running" for run in runs) and not enough(taken):
+                for run in runs[:: -1 if taken // STEPS_IN_ONE_ORDER % 2 else 1]:
+                    self.step([run], rewind=period > 0 and taken % period == 0)
+                taken += 1
+        self.stop(runs)
 
     def short(self, job: str, variant: str, case: str, free: int, **arguments: int) -> Run:
         """Runs the job with `free` bytes of the card left, unless that has been done."""
@@ -149,18 +208,12 @@ class Bench:
         for run in runs:
             run |= self.answer_for(run)
 
-    def step(self, runs: list[Run]) -> None:
+    def step(self, runs: list[Run], rewind: bool = False) -> None:
         for run in runs:
-            self.worker_of(run).send("step")
+            self.worker_of(run).send("step", rewind=rewind)
         for run in runs:
-            if not (step := self.answer_for(run)):
-                continue
-            run["steps"].append(step)
-            spent = sum(each["ms"] for each in run["steps"][1:]) / 1e3
-            if len(run["steps"]) == self.steps_of(run["job"]):
-                run["outcome"] = "complete"
-            elif "free" in run and spent > self.patience:
-                run["outcome"] = "too slow"
+            if step := self.answer_for(run):
+                run["steps"].append(step)
 
     def finish(self, runs: list[Run], together: bool) -> None:
         while running := [run for run in runs if run["outcome"] == "running"]:
@@ -168,8 +221,19 @@ class Bench:
                 running.reverse()
             for group in [running] if together else [[run] for run in running]:
                 self.step(group)
+            for run in running:
+                spent = sum(each["ms"] for each in run["steps"][1:]) / 1e3
+                if len(run["steps"]) == self.steps_of(run["job"]):
+                    run["outcome"] = "complete"
+                elif "free" in run and spent > self.patience:
+                    run["outcome"] = "too slow"
+        self.stop(runs)
+
+    def stop(self, runs: list[Run]) -> None:
         for run in runs:
             self.worker_of(run).send("stop")
+            if run["outcome"] == "running":
+                run["outcome"] = "complete"
         for run in runs:
             stopped = self.worker_of(run).answer(self.patience)
             if "error" in stopped:  # Its context may be unusable.

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean, geometric_mean, median
 
 from common import print_table
-from spilling_runs import FIRST_STEPS, Run, find
+from spilling_runs import FIRST_STEPS, SETTLING, Run, find, paired_change
 
 TRAINING = {
     *("gpt2_train", "llama_checkpointed", "llama_lora"),
@@ -130,20 +130,16 @@ def show(title: str, rows: list[dict[str, str]]) -> None:
 def fits(runs: list[Run], card: str) -> None:
     rows = []
     for run in runs:
-        if (run["variant"], run["case"]) != ("spill", "whole card"):
+        plain = find(runs, run["job"], "plain", "paired")
+        if (run["variant"], run["case"]) != ("spill", "paired") or not plain:
             continue
-        native, plain = (find(runs, run["job"], name, "whole card") for name in ("native", "plain"))
-        pairs = zip(series(run, "ms"), series(plain, "ms"), strict=False)
-        changes = [ours / theirs - 1 for ours, theirs in pairs][FIRST_STEPS:] or [nan]
         earlier = shorts(runs[: runs.index(run)], lambda _: True)
         rows.append(
             {
                 "job": run["job"],
-                "native, ms": time_or_outcome(native),
                 "spilling off, ms": time_or_outcome(plain),
                 "spilling on, ms": time_or_outcome(run),
-                "on against off, median step": number(median(changes), "+.2%"),
-                "range": " to ".join(number(pick(changes), "+.1%") for pick in (min, max)),
+                **paired_change(run, plain).cells(),
                 "spilled, bytes": number(most_spilled(run), ".0f"),
                 "after a job that spilled": "yes" if earlier else "no",
             }
@@ -179,24 +175,23 @@ def long_batch(runs: list[Run], card: str) -> None:
         show(f"One batch in fifty needs twice the free memory. {card}", [each.results() | native])
         first, period = (each.run["arguments"][key] for key in ("first", "period"))
         times, spilled = series(each.run, "ms"), series(each.run, "spilled")
-        resident = series(each.peer("plain", "whole card"), "ms")
+        long_steps = range(first, len(times) - SETTLING.start, period)
+        base = each.peer("plain", "paired")
+        if not base or not long_steps:
+            continue
+        row = {
+            "long steps, ms": ", ".join(number(times[at], ".0f") for at in long_steps),
+            "resident, ms": number(series(each.peer("plain", "whole card"), "ms")[first]),
+            "usual step, ms": number(median(series(base, "ms"))),
+            "most spilled 3 later, GiB": gib(max(spilled[at + 3] for at in long_steps)),
+        }
+        show("The long steps.", [row])
         rows = []
-        for at in range(first, len(times) - 3, period):
-            usual = median(times[FIRST_STEPS:first])
-            settled = median(times[at + 3 : at + 13])
-            after = [f"{ms / usual - 1:+.1%}" for ms in times[at + 1 : at + 4]]
-            rows.append(
-                {
-                    "step": str(at),
-                    "long step, ms": number(times[at]),
-                    "resident, ms": number(resident[at]),
-                    "usual step, ms": number(usual, ".2f"),
-                    **dict(zip(("1 later", "2 later", "3 later"), after, strict=True)),
-                    "median of 3 to 12 later": f"{settled / usual - 1:+.1%}",
-                    "spilled 3 later, GiB": gib(spilled[at + 3]),
-                }
-            )
-        show("Against the usual step before any long one. Target: within 2%, 3 steps later.", rows)
+        for later in ([1], [2], [3], SETTLING, range(SETTLING.stop, period), range(3, period)):
+            found = paired_change(each.run, base, [at + by for at in long_steps for by in later])
+            name = f"{later[0]} to {later[-1]}" if len(later) > 1 else str(later[0])
+            rows.append({"steps later": name} | found.cells())
+        show("Against a worker with no long batch. Target: within 2%, 3 steps later.", rows)
 
 
 def two_models(runs: list[Run], card: str) -> None:

@@ -66,8 +66,9 @@ class Runner:
         self.meter = Meter()
         self.job: Job = iter(())
         self.save_on_cpu = False
+        self.first_shapes = random.getstate()
 
-    def start(self, job: str, arguments: Answer, save_on_cpu: bool) -> Answer:
+    def start(self, job: str, arguments: Answer, save_on_cpu: bool = False) -> Answer:
         random.seed(0)
         torch.manual_seed(0)
         idle = self.meter.read()
@@ -75,11 +76,15 @@ class Runner:
         self.job, self.save_on_cpu = JOBS[job](**arguments), save_on_cpu
         torch.cuda.synchronize()
         set_up = {"ms": (time.perf_counter() - began) * 1e3, **self.meter.read()}
+        self.first_shapes = random.getstate()
         gc.collect()
         torch.cuda.empty_cache()
         return {"idle": idle, "set_up": set_up}
 
-    def step(self) -> Answer:
+    def step(self, rewind: bool = False) -> Answer:
+        """With `rewind`, the job's shapes start again from the first."""
+        if rewind:
+            random.setstate(self.first_shapes)
         began = time.perf_counter()
         saving = torch.autograd.graph.save_on_cpu
         with saving(pin_memory=True) if self.save_on_cpu else nullcontext():
