@@ -1,6 +1,7 @@
 #include "runtime/limits.hpp"
 
 #include "base/callout.hpp"
+#include "base/nap.hpp"
 #include "base/text.hpp"
 #include "runtime/reclaimer.hpp"
 
@@ -75,6 +76,16 @@ void trim_finished(LockedHeap& locked, std::size_t keep) {
   finish_trim(heap, keep);
 }
 
+void trim_unasked(LockedHeap& locked, Deadline deadline) {
+  const HeapLock heap(locked);
+  heap->observers.tell({.change = Change::trimmed});
+  let_launches_follow(heap);
+  while (const auto event = heap->collector.next_wait(heap->order.now(), Blocking::no)) {
+    if (!event->wait_until(deadline)) break;
+  }
+  finish_trim(heap, 0);
+}
+
 void trim_pool(LockedHeap& locked, PoolId pool) {
   HeapLock heap(locked);
   const auto attempt = [&] {
@@ -94,6 +105,13 @@ bool make_room(LockedHeap& locked) {
   bool released = false;
   report_on_failure([&] { released = heap.memory().finish_releases(); });
   return released;
+}
+
+void let_launches_follow(const HeapLock& heap) {
+  // The program can reset the count, and some frees leave the clock alone.
+  const std::uint64_t frees = heap->order.now() + heap->stats.counts.frees;
+  if (std::exchange(heap.cache_limits().frees_followed, frees) != frees)
+    nap(std::chrono::milliseconds(1));
 }
 
 void reclaim_if_unused(LockedHeap& locked, std::chrono::steady_clock::time_point now,

@@ -28,6 +28,7 @@ struct CacheLimits {
   std::size_t cache = unlimited;
   std::size_t threshold = unlimited;
   std::size_t most_kept = unlimited;
+  std::uint64_t frees_followed = 0;  // A count, as of the last pause for launches.
   std::uint64_t uses_seen = 0;
   std::chrono::steady_clock::time_point unused_since;
 };
@@ -39,11 +40,18 @@ struct CacheLimits {
 void trim(LockedHeap& locked, std::size_t keep);
 // The same, but only for the frees whose work has finished, or is just about to.
 void trim_finished(LockedHeap& locked, std::size_t keep);
+// A trim of everything that the program has not asked for. The heap stays locked while its frees
+// finish, though not beyond the deadline.
+void trim_unasked(LockedHeap& locked, Deadline deadline);
 // A trim of all of one pool, which may have been released.
 void trim_pool(LockedHeap& locked, PoolId pool);
 // A trim of everything, for a request that is short. Not the program's doing, so no event. True if
 // it also gave back memory that the statistics no longer counted.
 bool make_room(LockedHeap& locked);
+// Some programs free a temporary just before they launch the kernel that reads it. A release that
+// the program has not asked for calls this before it records events, and keeps the lock, so that
+// such a launch comes first. It naps for 1 ms, unless nothing has been freed since it last did.
+void let_launches_follow(const HeapLock& heap);
 // Releases what is idle, if every call of this since `now - period` found the heap untouched.
 void reclaim_if_unused(LockedHeap& locked, std::chrono::steady_clock::time_point now,
                        std::chrono::steady_clock::duration period);
