@@ -6,6 +6,7 @@ import select
 import signal
 import struct
 import subprocess
+import sys
 import termios
 import time
 import unittest
@@ -35,12 +36,12 @@ class LiveView(NeighbourhoodTest):
 
     def resize(self, rows, columns):
         fcntl.ioctl(self.slave, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-        self.repaint()
+        if self.top:
+            self.top.send_signal(signal.SIGWINCH)
 
     def repaint(self):
         """Otherwise only the characters that change are sent."""
-        if self.top:
-            self.top.send_signal(signal.SIGWINCH)
+        os.write(self.master, b"\f")
 
     def expect(self, text):
         """Returns what has been sent since the last call."""
@@ -64,10 +65,12 @@ class LiveView(NeighbourhoodTest):
         self.assert_restored(0)
 
     def test_it_follows_a_job_from_start_to_end(self):
-        self.open()
+        self.open(columns=500)
         self.expect("No process")
         job = self.here.job("heap.allocate(8)")
         self.expect("8.00M")
+        self.repaint()
+        self.assertNotIn(os.fsencode(sys.executable), self.expect("job.py"))
         tell(job, "heap.allocate(300)")
         self.expect("308M")
         stop(job)
@@ -105,7 +108,7 @@ class LiveView(NeighbourhoodTest):
         self.expect("lines 73-79 of 79")
         os.write(self.master, b"d")
         self.expect("lines 43-49 of 49")
-        for rows, columns, text in [(1, 1, "\x1b[2J"), (2, 9, "q"), (200, 30, "card-0")]:
+        for rows, columns, text in [(1, 1, "\x1b[2J"), (4, 70, "lines 43-45"), (200, 30, "card-0")]:
             self.resize(rows, columns)
             self.expect(text)
         self.quit()

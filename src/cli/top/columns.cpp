@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <span>
+
 #include "base/text.hpp"
 #include "cli/top/charts.hpp"
 
@@ -39,9 +41,10 @@ constexpr std::array all_columns{
     Column{"DRIVER", [](const Process& process) { return process.by_driver; }, Style::strong},
     Column{"SHORT", figure_of<&Figures::shortages>, Style::alert, true},
 };
-// The order in which they get room. Each of these is in all_columns.
-constexpr std::array by_importance{"LIVE",    "CACHED",  "DRIVER",   "SPILLED", "SHORT",
-                                   "OUTSIDE", "CONTEXT", "SLEEPING", "PENDING"};
+// The order in which they get room, before the first chart and after it.
+constexpr std::array<std::string_view, 4> chief{"LIVE", "CACHED", "DRIVER", "SPILLED"};
+constexpr std::array<std::string_view, 5> lesser{"SHORT", "OUTSIDE", "CONTEXT", "SLEEPING",
+                                                 "PENDING"};
 // Pending memory comes and goes, and the layout must not follow it.
 constexpr std::array always_wanted{"LIVE", "CACHED", "PENDING"};
 constexpr std::size_t least_for_command = 18;
@@ -69,8 +72,8 @@ Columns::Columns(const Survey& survey, std::size_t width, bool unicode) : unicod
     return fits;
   };
   // First those that have something to show, then those that are all zero.
-  const auto add_columns = [&](bool even_zeros) {
-    for (const std::string_view title : by_importance) {
+  const auto add_columns = [&](std::span<const std::string_view> titles, bool even_zeros) {
+    for (const std::string_view title : titles) {
       const Column* column = std::ranges::find(all_columns, title, &Column::title);
       const bool wanted = std::ranges::count(always_wanted, title) > 0 ||
                           any_process(survey, [&](const Process& process) {
@@ -83,12 +86,14 @@ Columns::Columns(const Survey& survey, std::size_t width, bool unicode) : unicod
       }
     }
   };
-  add_columns(/*even_zeros=*/false);
+  add_columns(chief, /*even_zeros=*/false);
   if (take(sparkline_columns + 2)) ++sparklines_;
+  add_columns(lesser, /*even_zeros=*/false);
   // What is left is shared with the command.
   room = minus_or_zero(room, least_for_command);
   if (sparklines_ > 0 && take(sparkline_columns + 2)) ++sparklines_;
-  add_columns(/*even_zeros=*/true);
+  add_columns(chief, /*even_zeros=*/true);
+  add_columns(lesser, /*even_zeros=*/true);
   std::ranges::sort(shown_);
 }
 

@@ -72,9 +72,16 @@ class Table {
     return notes;
   }
 
+  // On a screen, the program's folder would leave no room for its arguments.
+  [[nodiscard]] std::string command_of(const Process& process) const {
+    const std::string& command = process.command;
+    if (command.empty()) return process.name;
+    if (layout_.width == unlimited || !command.starts_with('/')) return command;
+    return command.substr(command.rfind('/', command.find(' ')) + 1);
+  }
+
   void add_process(const Process& process) {
-    lines_.push_back(columns_.row(process) +
-                     shown(process.command.empty() ? process.name : process.command));
+    lines_.push_back(columns_.row(process) + shown(command_of(process)));
     if (!layout_.details) return;
     add_details("tags", largest_first(process.tags));
     add_details("outside", largest_first(process.libraries));
@@ -85,28 +92,26 @@ class Table {
     const std::string& name = device.name.empty() ? device.id : device.name;
     std::vector<Line> parts{{name.empty() ? "Unknown device" : shown(name), Style::strong}};
     if (device.total) {
-      const std::string used = device.used ? short_size(*device.used) + " used of " : "";
-      parts.emplace_back(used + short_size(*device.total));
+      const std::string total = short_size(*device.total);
+      parts.emplace_back(device.used ? short_size(*device.used) + " used of " + total
+                                     : total + " in all");
     }
-    if (device.id != name) parts.emplace_back(shown(device.id), Style::faint);
+    if (!name.starts_with(device.id)) parts.emplace_back(shown(device.id), Style::faint);
     add_list({}, parts);
   }
 
   void add_usage(const Device& device) {
     const UsageBar usage(device, layout_.unicode);
     std::vector<Line> parts = usage.legend();
-    if (parts.empty()) return;
-    if (device.total) {
-      const std::size_t columns = std::min(longest_bar, layout_.width / 4);
-      parts.insert(parts.begin(), Line("[") + usage.bar(columns) + Line("]"));
-    }
+    const std::size_t columns = std::min(longest_bar, layout_.width / 4);
+    parts.insert(parts.begin(), Line("[") + usage.bar(columns) + Line("]"));
     add_list({}, parts);
   }
 
   void add_device(const Device& device) {
     if (!lines_.empty()) lines_.emplace_back();
     add_title(device);
-    add_usage(device);
+    if (device.total) add_usage(device);
     if (!device.processes.empty()) {
       Line heading = columns_.heading() + Line("COMMAND", Style::heading);
       if (layout_.width != unlimited)

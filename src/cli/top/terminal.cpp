@@ -150,7 +150,9 @@ Terminal::Event Terminal::next_event(std::chrono::steady_clock::time_point deadl
   using std::chrono::milliseconds;
   for (;;) {
     if (ending_signal != 0) return Event::quit;
-    if (const int key = wgetch(stdscr); key != ERR) return event_of(key);
+    const int key = wgetch(stdscr);
+    if (key == '\f') clearok(curscr, true);  // Ctrl-L, for when another program has written here.
+    if (key != ERR) return event_of(key);
     const auto left = std::chrono::ceil<milliseconds>(deadline - std::chrono::steady_clock::now());
     // In short waits, since a signal may go to a thread of the driver's, or come just before one.
     const milliseconds wait = std::clamp(left, milliseconds(0), milliseconds(200));
