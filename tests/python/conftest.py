@@ -50,6 +50,7 @@ class Sandbox:
             "PYTHONPATH": f"{folder}:{package.parent}",
             "SNUGALLOC_CONF": "backend:host",
             "SNUGALLOC_CACHE_DIR": str(folder / "cache"),
+            "SNUGALLOC_NEIGHBOURHOOD": str(folder),
         }
 
     def write(self, name, text=""):

@@ -10,8 +10,11 @@ bool Appeal::renew(std::size_t lack) {
   std::size_t coming = 0;
   for (const Neighbour& each : neighbours_)
     coming = std::min(coming + each.answer.offer.under_way, lack);
-  const bool asks = coming < lack && ask_for(lack - coming, partly_);
+  // A gift has just ended, and the caller may have looked before that.
+  if (std::exchange(awaits_gift_, false) && coming == 0) return true;
+  const bool asks = coming < lack && ask_for(lack - coming);
   if (!asks && coming == 0) return false;
+  awaits_gift_ = true;
   nap(std::clamp<Clock::duration>((Clock::now() - began_) / 64, shortest_poll, longest_poll));
   return true;
 }
@@ -36,7 +39,7 @@ std::size_t Appeal::offer_of(const Neighbour& neighbour) const {
 }
 
 // Cache goes before anybody's live memory, and the largest offer first.
-bool Appeal::ask_for(std::size_t bytes, bool partly) {
+bool Appeal::ask_for(std::size_t bytes) {
   std::vector<const Neighbour*> givers;
   std::size_t offered = 0;
   for (const Neighbour& each : neighbours_) {
@@ -44,7 +47,7 @@ bool Appeal::ask_for(std::size_t bytes, bool partly) {
     givers.push_back(&each);
     offered = std::min(offered + offer_of(each), bytes);
   }
-  if (offered < (partly ? 1 : bytes)) return false;
+  if (offered < (partly_ ? 1 : bytes)) return false;
   const auto cache_of = [&](const Neighbour* each) {
     return std::min<std::size_t>(each->answer.offer.cache, offer_of(*each));
   };

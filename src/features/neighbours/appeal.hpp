@@ -24,7 +24,7 @@ class Appeal {
  private:
   [[nodiscard]] std::size_t offer_of(const Neighbour& neighbour) const;
   bool makes_progress(std::size_t lack);
-  bool ask_for(std::size_t bytes, bool partly);
+  bool ask_for(std::size_t bytes);
 
   Neighbourhood& neighbourhood_;
   const std::vector<std::string> sockets_;
@@ -32,6 +32,7 @@ class Appeal {
   const bool partly_;
   std::vector<Neighbour> neighbours_;
   std::map<std::string, std::uint64_t> asked_;  // What each had given when it was last asked.
+  bool awaits_gift_ = false;
   std::size_t least_lack_ = unlimited;
   Clock::time_point began_ = Clock::now();
   Clock::time_point deadline_;

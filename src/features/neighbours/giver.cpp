@@ -3,18 +3,23 @@
 namespace snug::neighbours {
 namespace {
 
+bool comes_to_rest(const HeapLock& heap, Deadline deadline) {
+  Streams& device = heap->order.streams.device();
+  if (heap->order.captures.under_way(device)) return false;
+  const Event event(device);
+  return device.try_record_device(event.handle()) && event.wait_until(deadline);
+}
+
 // The driver takes a plain allocation back only once the device is idle, and the heap would stay
 // locked until then. True if it was not idle by the deadline.
 bool release_for_others(const HeapLock& heap, std::size_t bytes, Deadline deadline) {
   const std::size_t before = heap->stats.held.all.current();
-  const auto is_idle = [&] { return heap->order.is_idle(heap->order.streams.device()); };
   bool late = false;
   heap->arenas.for_each([&](Arena& arena) {
     Usage& usage = arena.usage;
     const std::size_t wanted = minus_or_zero(bytes, before - heap->stats.held.all.current());
     if (wanted == 0 || !may_give(arena) || usage.cached() == 0) return;
-    if (arena.strategy->paged() == nullptr &&
-        (heap->order.captures.any() || !comes_true_by(deadline, is_idle))) {
+    if (arena.strategy->paged() == nullptr && !comes_to_rest(heap, deadline)) {
       late = true;
       return;
     }
@@ -70,6 +75,7 @@ void Giver::work() {
     const Clock::time_point now = Clock::now();
     if (gift.bytes > 0) {
       reluctance.note_gift(began, now);
+      if (gift.held_up) reluctance.note_need(now, /*sure=*/true);
       deadline = now + asking_deadline;
     }
     lock.lock();
@@ -98,10 +104,10 @@ Giver::Gift Giver::give(const Wish& wish) {
     if (left > least_idle) return {};
     nap(left / 2);  // The move itself begins with a pause.
   }
-  const auto [held, gone] = spilling_.make_way_for_neighbour(
+  const auto [held, gone, held_up] = spilling_.make_way_for_neighbour(
       index_, wish.bytes, wish.live_at_any_time ? std::nullopt : std::optional(launches));
   if (gone > 0) note_claim(held);
-  return {gone};
+  return {.bytes = gone, .held_up = held_up};
 }
 
 Giver::Gift Giver::give_cache(LockedHeap& locked, std::size_t bytes) {

@@ -39,10 +39,10 @@ class Giver {
     bool live_at_any_time = false;
     unsigned serial = 0;
   };
-  // The bytes that have gone. With none, whether more may soon.
   struct Gift {
     std::size_t bytes = 0;
-    bool waits = false;
+    bool waits = false;    // More may go soon.
+    bool held_up = false;  // The program had to wait for a move, so it was not idle after all.
   };
 
   void work();

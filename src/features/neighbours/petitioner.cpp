@@ -104,7 +104,9 @@ bool Petitioner::ask(const Demand& demand, bool spills, std::size_t beyond) {
 bool Petitioner::claim(const Demand& demand) {
   HeapLock& heap = demand.heap;
   std::size_t lack = lack_on_device(demand);
-  if (lack == 0 || heap->stats.held.all.current() + lack > post_.giver.claim())
+  const std::size_t held = heap->stats.held.all.current();
+  const std::size_t had = post_.giver.claim();
+  if (lack == 0 || held >= had || held + lack > had + (had / share_beyond_a_claim))
     return ask(demand, /*spills=*/false);
   const Counted claimant(post_.claimants);
   post_.giver.reluctance.note_need(Clock::now(), /*sure=*/true);

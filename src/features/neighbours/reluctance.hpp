@@ -29,7 +29,8 @@ class Reluctance {
     took_ = now - began;
     regretted_before_ = now + soon + took_;
   }
-  // It needs memory, and the neighbours cannot spare any. A `sure` need is not met by spilling.
+  // It needs memory, and the neighbours cannot spare any. Unless `sure`, that shows a mistake only
+  // soon after a gift.
   void note_need(Clock::time_point now, bool sure) {
     const std::scoped_lock lock(mutex_);
     if (now >= std::exchange(regretted_before_, {}) && !sure) return;

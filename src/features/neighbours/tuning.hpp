@@ -21,6 +21,7 @@ inline constexpr microseconds shortest_poll(300);
 inline constexpr milliseconds longest_poll(5);
 // Longer than a training step, and than the exit of a process that has failed.
 inline constexpr seconds claim_deadline(5);
+inline constexpr std::size_t share_beyond_a_claim = 4;  // Its peaks vary.
 inline constexpr milliseconds stalemate(250);
 // A job that spills asks again and again. The pause doubles while nobody has anything.
 inline constexpr milliseconds first_pause(50);

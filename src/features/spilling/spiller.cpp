@@ -207,11 +207,13 @@ Spiller::Need Spiller::need() {
   return {minus_or_zero(std::min(wanted, allowed), room), room >= std::min(spilled, least_taken)};
 }
 
-void Spiller::take_room(Standstill& still, const Launch& launch) {
+bool Spiller::take_room(Standstill& still, const Launch& launch) {
   update();
-  if (!looking_ || !moves_pages()) return;
+  if (!looking_ || !moves_pages()) return false;
+  const std::size_t before = heap_.stats.spilled.current();
   move(still, {.freed = uses_.find(launch).freed}, policy.wish_for_all());
   update(/*calmed=*/true);
+  return heap_.stats.spilled.current() < before;
 }
 
 void Spiller::come_back(Standstill& still) {

@@ -48,7 +48,8 @@ class Spiller {
     bool has_room = false;  // For enough to be worth a move.
   };
   Need need();
-  void take_room(Standstill& still, const Launch& launch);
+  // False if nothing has come in.
+  bool take_room(Standstill& still, const Launch& launch);
   [[nodiscard]] bool takes_turns() const { return Deadline::clock::now() < takes_turns_until_; }
 
   // Whether launches move its pages.

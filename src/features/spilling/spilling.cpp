@@ -125,7 +125,8 @@ Spilling::Way Spilling::make_way_for_neighbour(int index, std::size_t bytes,
       const Counter& held = still.heap->stats.held.all;
       const std::size_t before = held.current();
       spiller->make_way_for_neighbour(still, bytes);
-      way = {before, minus_or_zero(before, held.current())};
+      way = {before, minus_or_zero(before, held.current()),
+             traffic_.gate.is_awaited() || spiller->owner.mutex().claimed()};
     });
   }
   spiller->stop_expecting();
@@ -226,11 +227,13 @@ void Spilling::Pass::take_from_others(Spiller& spiller, const Launch& launch) {
                                                                     : Spiller::Need{};
   };
   const auto take = [&] {
-    if (need().has_room) {
-      spilling_.try_standstill(spiller,
-                               [&](Standstill& still) { spiller.take_room(still, launch); });
+    Spiller::Need now = need();
+    for (bool moved = true; moved && now.has_room; now = need()) {
+      moved = false;
+      spilling_.try_standstill(
+          spiller, [&](Standstill& still) { moved = spiller.take_room(still, launch); });
     }
-    return need().lack;
+    return now.lack;
   };
   WorkGate& gate = spilling_.traffic_.gate;
   gate.leave();

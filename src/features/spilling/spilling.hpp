@@ -78,6 +78,7 @@ class Spilling final : public Feature {
   struct Way {
     std::size_t held = 0;  // Before.
     std::size_t gone = 0;
+    bool held_up = false;  // A launch or an allocation was waiting by the end.
   };
   // Gives up this much device memory. With `idle_at`, only if no work is queued, and the launches
   // still have that count.

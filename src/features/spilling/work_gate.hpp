@@ -15,16 +15,20 @@ class WorkGate {
   void enter() {
     for (++inside_; closed_ && closer_ != std::this_thread::get_id(); ++inside_) {
       --inside_;
+      awaited_ = true;
       closed_.wait(true);
     }
   }
   void leave() { --inside_; }
   [[nodiscard]] bool is_empty() const { return inside_ == 0; }
+  // Since it was last closed.
+  [[nodiscard]] bool is_awaited() const { return awaited_; }
 
   // By a thread that is not inside. False, with the gate open, if others are at the deadline.
   bool close(std::chrono::steady_clock::time_point deadline) {
     if (!lock_by(closing_, deadline)) return false;
     closer_ = std::this_thread::get_id();
+    awaited_ = false;
     closed_ = true;
     if (comes_true_by(deadline, [&] { return inside_ == 0; })) return true;
     open();
@@ -40,6 +44,7 @@ class WorkGate {
  private:
   std::atomic<int> inside_ = 0;
   std::atomic<bool> closed_ = false;
+  std::atomic<bool> awaited_ = false;
   std::atomic<std::thread::id> closer_;
   std::mutex closing_;
 };
