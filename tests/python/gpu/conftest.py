@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -57,6 +58,7 @@ def run_script(_needs_a_gpu, package, tmp_path_factory):
         }[on]
         unset = ("SNUGALLOC_CONF", "PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF")
         inherited = {name: value for name, value in os.environ.items() if name not in unset}
+        inherited["SNUGALLOC_NEIGHBOURHOOD"] = secrets.token_hex(6)  # Other tests keep their cache.
         path = filter(None, [str(package.parent), os.environ.get("PYTHONPATH")])
         with subprocess.Popen(
             [*prefix, sys.executable, script],

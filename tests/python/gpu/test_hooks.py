@@ -5,6 +5,7 @@ Its cases are in tests/gpu/hooks, where facts.hpp says what their lines mean.
 
 import os
 import re
+import secrets
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -61,9 +62,10 @@ def run_case(package, case, level):
     prefix = [] if flags is None else [*command, *flags, "--"]
     # The suite itself may be running under the hooks.
     unset = ("SNUGALLOC_", "LD_PRELOAD")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(unset)}
     with subprocess.Popen(
         [*prefix, PROGRAM, case],
-        env={name: value for name, value in os.environ.items() if not name.startswith(unset)},
+        env=env | {"SNUGALLOC_NEIGHBOURHOOD": secrets.token_hex(6)},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -39,6 +40,7 @@ def execute(command, **settings):
     # The suite itself may be running under the hooks.
     unset = ("SNUGALLOC_CONF", "SNUGALLOC_HOOKS", "LD_PRELOAD", "PYTORCH_", "XLA_PYTHON_CLIENT_")
     env = {name: value for name, value in os.environ.items() if not name.startswith(unset)}
+    env["SNUGALLOC_NEIGHBOURHOOD"] = secrets.token_hex(6)
     seconds = float(env.get("CHECKS_PATIENCE", 150)) + float(env.get("SNUG_STRESS_SECONDS", 5))
     pipe = subprocess.PIPE
     with subprocess.Popen(
