@@ -70,6 +70,7 @@ bench:
 	python3 bench/compare_training.py
 	python3 bench/spilling.py --json build/spilling.json
 	.venv/bin/python bench/spilling.py --json build/spilling.json --plot build/spilling.svg
+	python3 bench/neighbours.py
 	build/bin/snugalloc run -- python3 bench/sleep.py
 	python3 bench/loader.py
 	python3 bench/compare_hooks.py

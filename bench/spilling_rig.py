@@ -1,4 +1,4 @@
-"""The processes of bench/spilling.py, and its hold on the card's memory."""
+"""The workers of bench/spilling.py and bench/neighbours.py, and a hold on the card's memory."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from ctypes import CDLL, byref, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
@@ -25,10 +25,10 @@ class Card:
 
     def __init__(self) -> None:
         self.driver = CDLL("libcuda.so.1")
-        device, context = c_int(), c_void_p()
+        self.device, context = c_int(), c_void_p()
         self.call("cuInit", 0)
-        self.call("cuDeviceGet", byref(device), 0)
-        self.call("cuDevicePrimaryCtxRetain", byref(context), device)
+        self.call("cuDeviceGet", byref(self.device), 0)
+        self.call("cuDevicePrimaryCtxRetain", byref(context), self.device)
         self.call("cuCtxSetCurrent", context)
         self.pinned, self.pinned_size = c_void_p(), 0
         self.best_ms_per_byte = float("inf")
@@ -37,10 +37,16 @@ class Card:
         if error := getattr(self.driver, name)(*arguments):
             raise RuntimeError(f"{name} failed with {error}")
 
-    def free(self) -> int:
+    def close(self) -> None:
+        self.call("cuDevicePrimaryCtxRelease_v2", self.device)
+
+    def free_and_total(self) -> tuple[int, int]:
         free, total = c_size_t(), c_size_t()
         self.call("cuMemGetInfo_v2", byref(free), byref(total))
-        return free.value
+        return free.value, total.value
+
+    def free(self) -> int:
+        return self.free_and_total()[0]
 
     @contextmanager
     def allocated(self, size: int) -> Iterator[c_uint64]:
@@ -107,8 +113,11 @@ class Card:
 class Worker:
     """A process that runs jobs. If it dies or hangs, its answer is an error."""
 
-    def __init__(self, prefix: list[str]) -> None:
+    def __init__(self, prefix: list[str], program: Sequence[str] = ("spilling_worker.py",)) -> None:
         self.prefix = prefix
+        self.program = [str(BENCH / "workloads" / program[0]), *program[1:]]
+        self.env = environment("default") | {"PYTHONHASHSEED": "0"}
+        self.stderr: int | None = None
         self.process: subprocess.Popen[bytes] | None = None
         self.ready = self.broken = False
         self.warm: set[str] = set()  # The jobs whose kernels it has loaded.
@@ -118,10 +127,11 @@ class Worker:
         if self.process or self.broken:
             return
         self.process = subprocess.Popen(
-            [*self.prefix, sys.executable, str(BENCH / "workloads" / "spilling_worker.py")],
-            env=environment("default") | {"PYTHONHASHSEED": "0"},
+            [*self.prefix, sys.executable, *self.program],
+            env=self.env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=self.stderr,
             bufsize=0,
         )
 

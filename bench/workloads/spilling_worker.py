@@ -105,15 +105,15 @@ class Runner:
         return {"after": self.meter.read()}
 
 
-def main() -> None:
+def serve(make_runner: Callable[[], Runner], libraries: list[str]) -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # What a library prints is no answer.
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)
-    for library in LIBRARIES:
+    for library in libraries:
         import_module(library)
     torch.cuda.mem_get_info()  # Makes the context.
-    runner = Runner()
+    runner = make_runner()
     gc.freeze()  # Otherwise each collection walks the libraries' objects.
     print(json.dumps({"allocator": torch.cuda.get_allocator_backend()}), file=answers, flush=True)
     for line in sys.stdin:
@@ -129,4 +129,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    serve(Runner, LIBRARIES)
