@@ -18,7 +18,7 @@ def install(settings: str | None = None) -> None:
 
     It covers the Python processes that this one starts too, and may be called any number of times.
     `settings` is written like SNUGALLOC_CONF and goes over it; new ones must come before the first
-    use of the allocator.
+    use of the allocator. It turns `neighbours` on, unless the settings say otherwise.
     """
     os.environ["SNUGALLOC_NEIGHBOURS_BY_DEFAULT"] = "1"
     _configure("" if settings is None else text("settings", settings))

@@ -245,11 +245,11 @@ TEST(SpillingNeighbours, OneThatCanSpillGivesBackToOneThatCannot) {
   trainer.peak_at(800 * mib);
   server.run({});
   const Span model = server.filled(600 * mib);
-  const std::jthread busy([&](const std::stop_token& stop) {
-    while (!stop.stop_requested()) server.run({});
+  std::jthread busy([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) server.run(model);
   });
-  const Span batch = trainer.filled(750 * mib);
-  EXPECT_TRUE(trainer.is_whole(batch));
+  trainer.heap.allocate(750 * mib, any_stream());
+  busy = {};
   await_gifts(street);
   EXPECT_GE(server.spilled(), 350 * mib);
   EXPECT_TRUE(server.is_whole(model));

@@ -13,8 +13,8 @@ bool Appeal::renew(std::size_t lack) {
   // A gift has just ended, and the caller may have looked before that.
   if (std::exchange(awaits_gift_, false) && coming == 0) return true;
   const bool asks = coming < lack && ask_for(lack - coming);
-  if (!asks && coming == 0) return false;
-  awaits_gift_ = true;
+  awaits_gift_ = asks || coming > 0;
+  if (!awaits_gift_ && !is_in_doubt()) return false;
   nap(std::clamp<Clock::duration>((Clock::now() - began_) / 64, shortest_poll, longest_poll));
   return true;
 }
@@ -27,6 +27,12 @@ bool Appeal::makes_progress(std::size_t lack) {
     deadline_ = now + asking_deadline;
   }
   return now < deadline_;
+}
+
+// A neighbour whose heap is locked may have more than it says.
+bool Appeal::is_in_doubt() const {
+  return !partly_ && Clock::now() < began_ + longest_doubt &&
+         std::ranges::any_of(neighbours_, [](const auto& each) { return each.answer.age_ms > 0; });
 }
 
 // An offer is only an estimate, so one that has come to nothing does not count again.

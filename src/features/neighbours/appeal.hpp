@@ -23,6 +23,7 @@ class Appeal {
 
  private:
   [[nodiscard]] std::size_t offer_of(const Neighbour& neighbour) const;
+  [[nodiscard]] bool is_in_doubt() const;
   bool makes_progress(std::size_t lack);
   bool ask_for(std::size_t bytes);
 

@@ -23,7 +23,8 @@ class Claim {
     };
     if (std::ranges::none_of(neighbours, goes_first)) unrivalled_at_ = now;
     if (now >= deadline_ || now - unrivalled_at_ >= stalemate) return false;
-    for (const Neighbour& each : neighbours) lack = minus_or_zero(lack, each.answer.figures.held);
+    for (const Neighbour& each : neighbours)
+      lack = minus_or_zero(lack, each.answer.figures.held + each.answer.figures.spilled);
     // One that ends stops answering well before the driver has its memory back.
     most_ = std::max(most_, neighbours.size());
     return lack == 0 || neighbours.size() < most_;

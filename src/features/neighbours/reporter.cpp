@@ -63,9 +63,11 @@ Reporter::Reporter(Runtime& runtime, int index, std::string_view identity)
 }
 
 const Answer& Reporter::look() {
-  if (look_at_heaps()) looked_at_ = Clock::now();
+  const bool is_fresh = look_at_heaps();
+  if (is_fresh) looked_at_ = Clock::now();
   if (runtime_.backend->has_driver()) look_outside();
-  answer_.age_ms = static_cast<std::uint64_t>((Clock::now() - looked_at_) / milliseconds(1));
+  const auto age = std::chrono::ceil<milliseconds>(Clock::now() - looked_at_);
+  answer_.age_ms = is_fresh ? 0 : static_cast<std::uint64_t>(age.count());
   return answer_;
 }
 

@@ -16,6 +16,7 @@ using std::chrono::seconds;
 
 // For an answer, and then for the next part of what was promised.
 inline constexpr seconds asking_deadline(1);
+inline constexpr milliseconds longest_doubt(250);
 inline constexpr std::size_t least_progress = 32 * mib;
 inline constexpr microseconds shortest_poll(300);
 inline constexpr milliseconds longest_poll(5);

@@ -30,7 +30,7 @@ bool Policy::has_room_again() {
 }
 
 std::size_t Policy::device_room() {
-  const std::size_t room = heap_.device_room(memory_.info().free);
+  const std::size_t room = leaves_room_alone() ? 0 : heap_.device_room(memory_.info().free);
   capacity_ = heap_.stats.held.all.current() + room;
   capacity_at_ = launches_;
   return room;

@@ -32,6 +32,11 @@ class Policy {
 
   [[nodiscard]] bool is_calm() const { return calm.has_lasted(launches_); }
   std::size_t device_room();
+  // For a while, what is free on the device is somebody else's.
+  void leave_room_alone() { room_left_alone_until_ = Deadline::clock::now() + time_to_take_room; }
+  [[nodiscard]] bool leaves_room_alone() const {
+    return Deadline::clock::now() < room_left_alone_until_;
+  }
 
   Streaming streaming;
   Streaming::Trial trial;  // That the last launch asked for.
@@ -50,6 +55,7 @@ class Policy {
   std::size_t ahead_ = 0;     // The room that the last request got beyond its need.
   std::size_t grown_to_ = 0;  // The bytes that were allocated with it.
   Time stuck_until_ = 0;
+  Deadline room_left_alone_until_;
   // As things were when last asked.
   std::size_t capacity_ = 0;
   Time capacity_at_ = 0;

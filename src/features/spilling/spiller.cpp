@@ -199,7 +199,7 @@ void Spiller::make_way_for_neighbour(Standstill& still, std::size_t bytes) {
 
 Spiller::Need Spiller::need() {
   const std::size_t spilled = heap_.stats.spilled.current();
-  if (spilled == 0 || !moves_pages()) return {};
+  if (spilled == 0 || !moves_pages() || policy.leaves_room_alone()) return {};
   const std::size_t room = policy.device_room();
   const std::size_t allowed = minus_or_zero(heap_.limits.hard, heap_.stats.held.all.current());
   // Its cache counts as room, since a move releases that.

@@ -125,6 +125,7 @@ Spilling::Way Spilling::make_way_for_neighbour(int index, std::size_t bytes,
       const Counter& held = still.heap->stats.held.all;
       const std::size_t before = held.current();
       spiller->make_way_for_neighbour(still, bytes);
+      if (!idle_at) spiller->policy.leave_room_alone();
       way = {before, minus_or_zero(before, held.current()),
              traffic_.gate.is_awaited() || spiller->owner.mutex().claimed()};
     });

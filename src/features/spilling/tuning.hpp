@@ -68,6 +68,8 @@ inline constexpr std::chrono::milliseconds notice_of_a_move(1);
 // A job that gets its pages back also needs room for its temporaries.
 inline constexpr std::size_t room_to_work = 128 * mib;
 inline constexpr std::size_t least_taken = 64 * mib;
+// A job that makes way while it works leaves the room alone for so long.
+inline constexpr std::chrono::milliseconds time_to_take_room(250);
 // A job that has made way keeps its host pages for the next turn.
 inline constexpr std::chrono::minutes longest_turn(5);
 
