@@ -315,6 +315,15 @@ TEST(Moves, SurviveAnyRunOfFailures) {
   }
 }
 
+TEST(ComingBack, OneRelapseDoesNotHideTheCalmsBetweenRarePeaks) {
+  constexpr spilling::Time longest = spilling::calms_of_a_relapse * spilling::least_calm;
+  spilling::Calm calm;
+  calm.note_start(0, 1);
+  calm.note_start(longest - 1, 1);
+  EXPECT_FALSE(calm.has_lasted(longest + (2 * spilling::least_calm)));
+  EXPECT_TRUE(calm.has_lasted(2 * longest));
+}
+
 TEST(ComingBack, ReturnsPagesAndTheFastPathAfterACalm) {
   TwoBuffers rig;
   const Span small = rig.filled(kib);

@@ -11,8 +11,10 @@ class Calm {
   void note_start(Time launches, std::size_t buffers) {
     const Time since = launches - crowded_at_;
     const Time usual = std::max<Time>(least_calm, buffers);
-    const bool relapse = needed_ != 0 && since < calms_of_a_relapse * usual;
-    needed_ = std::max(usual, relapse ? 2 * since : 0);
+    const Time longest = calms_of_a_relapse * usual;
+    const bool relapse = needed_ != 0 && since < longest;
+    // With a longer wait, a job whose peaks are rare would never be found calm again.
+    needed_ = std::clamp(relapse ? 2 * since : 0, usual, longest);
     crowded_at_ = launches;
   }
   void note_crowding(Time launches) { crowded_at_ = launches; }
