@@ -49,6 +49,7 @@ add_library(snug_core STATIC
   placement/paged/paged.cpp
   placement/paged/releaser.cpp
   placement/paged/spots.cpp
+  placement/paged/unused_pages.cpp
   placement/plain/allocations.cpp
   placement/plain/plain.cpp
   placement/quarantine/poison.cpp
@@ -58,11 +59,13 @@ add_library(snug_core STATIC
   heap/collector.cpp
   heap/heap.cpp
   heap/pacer.cpp
+  heap/recent_use.cpp
   heap/supplier.cpp
   heap/walks.cpp
   runtime/channel.cpp
   runtime/descriptor.cpp
   runtime/heap_lock.cpp
+  runtime/idle_reclaim.cpp
   runtime/limits.cpp
   runtime/locked_heap.cpp
   runtime/out_of_memory.cpp

@@ -404,8 +404,8 @@ SNUG_API snug_status snug_set_release_threshold(snug_allocator* allocator, int d
 SNUG_API snug_status snug_set_wired_limit(snug_allocator* allocator, int device, size_t bytes,
                                           size_t* old_bytes);
 
-/* A background thread releases the cache of any heap, of any kind, that is left unused for this
- * long. Zero is never. */
+/* A background thread releases the cached memory, of any kind, that has not been used for this
+ * long, also from a heap that is busy. It takes up to a quarter longer. Zero is never. */
 SNUG_API snug_status snug_set_idle_reclaim(snug_allocator* allocator, double seconds,
                                            double* old_seconds);
 

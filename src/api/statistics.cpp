@@ -12,7 +12,7 @@ snug_counter counter_of(const Counter& counter) {
 
 // Of all requests, or of one zone's.
 snug_counter counter_of(const ZonedCounter& zoned, std::optional<Zone> zone) {
-  return counter_of(zone ? zoned.by_zone[*zone] : zoned.all);
+  return counter_of(zone ? zoned.of(*zone) : zoned.all);
 }
 
 snug_usage usage_of(const Stats& stats, std::optional<Zone> zone) {

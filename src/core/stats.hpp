@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <utility>
+
 #include "core/block.hpp"
 
 namespace snug {
@@ -8,6 +11,17 @@ namespace snug {
 // distance below the peak, so that a change is one subtraction and a test of the sign.
 class Counter {
  public:
+  // What it has done since some time.
+  struct Recent {
+    std::uint64_t peak = 0;
+    bool has_risen = false;
+
+    void merge(Recent other) {
+      peak = std::max(peak, other.peak);
+      has_risen |= other.has_risen;
+    }
+  };
+
   void add(std::size_t bytes) {
     added_ += bytes;
     headroom_ -= static_cast<std::int64_t>(bytes);
@@ -21,6 +35,11 @@ class Counter {
   void reset_peak() {
     peak_ = current();
     headroom_ = 0;
+  }
+  void raise_peak(std::uint64_t peak) {
+    if (peak <= peak_) return;
+    headroom_ += static_cast<std::int64_t>(peak - peak_);
+    peak_ = peak;
   }
   void reset_totals() {
     added_ = 0;
@@ -42,10 +61,11 @@ class Counter {
 };
 
 // The peak of a sum is not the sum of peaks, so the whole is counted beside its parts.
-struct ZonedCounter {
-  Counter all;
-  PerZone<Counter> by_zone;
-
+//
+// A zone's peak has two readers, who each start it anew at their own times: the program, and the
+// caller of `take_recent`. Whichever does so puts the peak aside for the other.
+class ZonedCounter {
+ public:
   void add(Zone zone, std::size_t bytes) {
     all.add(bytes);
     by_zone[zone].add(bytes);
@@ -54,6 +74,57 @@ struct ZonedCounter {
     all.remove(bytes);
     by_zone[zone].remove(bytes);
   }
+
+  // With the peak that the program is shown.
+  [[nodiscard]] Counter of(Zone zone) const {
+    Counter counter = by_zone[zone];
+    counter.raise_peak(aside_[zone].shown_peak);
+    return counter;
+  }
+
+  // Since the last call.
+  Counter::Recent take_recent(Zone zone) {
+    Counter& counter = by_zone[zone];
+    const Aside old = std::exchange(aside_[zone], {of(zone).peak(), 0, counter.added()});
+    const Counter::Recent recent{std::max(old.recent_peak, counter.peak()),
+                                 old.added != counter.added()};
+    counter.reset_peak();
+    return recent;
+  }
+
+  void reset_peaks() {
+    all.reset_peak();
+    for (const Zone zone : zones) {
+      Aside& aside = aside_[zone];
+      aside = {0, std::max(aside.recent_peak, by_zone[zone].peak()), aside.added};
+      by_zone[zone].reset_peak();
+    }
+  }
+  void reset_totals() {
+    all.reset_totals();
+    for (const Zone zone : zones) {
+      aside_[zone].added -= by_zone[zone].added();  // Only the difference counts, so it may wrap.
+      by_zone[zone].reset_totals();
+    }
+  }
+
+  Counter all;
+  PerZone<Counter> by_zone;
+
+ private:
+  struct Aside {
+    std::uint64_t shown_peak = 0;
+    std::uint64_t recent_peak = 0;
+    std::uint64_t added = 0;  // As of `take_recent`.
+  };
+
+  PerZone<Aside> aside_;
+};
+
+// What one zone of an arena holds, its host pages too.
+struct Holding {
+  std::size_t bytes = 0;
+  std::uint64_t growths = 0;
 };
 
 struct Counts {
@@ -88,19 +159,19 @@ struct Stats {
   // Cached and pending.
   [[nodiscard]] std::size_t kept() const { return backed() - allocated.all.current(); }
 
-  void reset_peaks() { for_each_counter(&Counter::reset_peak); }
+  void reset_peaks() {
+    spilled.reset_peak();
+    for (ZonedCounter* counter : zoned()) counter->reset_peaks();
+  }
   void reset_totals() {
-    for_each_counter(&Counter::reset_totals);
+    spilled.reset_totals();
+    for (ZonedCounter* counter : zoned()) counter->reset_totals();
     counts = {};
   }
 
  private:
-  void for_each_counter(void (Counter::*apply)()) {
-    (spilled.*apply)();
-    for (ZonedCounter* counter : {&live, &allocated, &active, &held, &buffers, &pieces}) {
-      (counter->all.*apply)();
-      for (const Zone zone : zones) (counter->by_zone[zone].*apply)();
-    }
+  std::array<ZonedCounter*, 6> zoned() {
+    return {&live, &allocated, &active, &held, &buffers, &pieces};
   }
 };
 

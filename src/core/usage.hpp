@@ -62,28 +62,28 @@ class Usage {
   Usage(PoolId pool, HeapWide& heap) : pool_(pool), heap_(heap) {}
 
   void add_held(Zone zone, std::size_t bytes) {
-    held_ += bytes;
+    grow(zone, bytes);
     heap_.stats.held.add(zone, bytes);
     heap_.stats.pieces.add(zone, 1);
     heap_.observers.tell({.change = Change::held, .bytes = heap_.stats.held.all.current()});
   }
 
   void remove_held(Zone zone, std::size_t bytes) {
-    held_ -= bytes;
+    shrink(zone, bytes);
     heap_.stats.held.remove(zone, bytes);
     heap_.stats.pieces.remove(zone, 1);
     heap_.observers.tell({.change = Change::held, .bytes = heap_.stats.held.all.current()});
   }
 
-  void add_spilled(std::size_t bytes) {
-    held_ += bytes;
+  void add_spilled(Zone zone, std::size_t bytes) {
+    grow(zone, bytes);
     spilled_ += bytes;
     heap_.stats.spilled.add(bytes);
     heap_.observers.tell({.change = Change::spilled, .bytes = heap_.stats.spilled.current()});
   }
 
-  void remove_spilled(std::size_t bytes) {
-    held_ -= bytes;
+  void remove_spilled(Zone zone, std::size_t bytes) {
+    shrink(zone, bytes);
     spilled_ -= bytes;
     heap_.stats.spilled.remove(bytes);
     heap_.observers.tell({.change = Change::spilled, .bytes = heap_.stats.spilled.current()});
@@ -97,6 +97,7 @@ class Usage {
   [[nodiscard]] std::vector<Streams*> devices() const { return heap_.devices(); }
   [[nodiscard]] Counts& counts() const { return heap_.stats.counts; }
   [[nodiscard]] std::size_t held() const { return held_; }  // Its host pages too.
+  [[nodiscard]] Holding holding(Zone zone) const { return holding_[zone]; }
   [[nodiscard]] std::size_t spilled() const { return spilled_; }
   [[nodiscard]] const Overflow& overflow() const { return heap_.overflow; }
   [[nodiscard]] Overflow::Mode overflow_mode() const {
@@ -130,10 +131,21 @@ class Usage {
   Spill spill = Spill::never;
 
  private:
+  void grow(Zone zone, std::size_t bytes) {
+    held_ += bytes;
+    holding_[zone].bytes += bytes;
+    ++holding_[zone].growths;
+  }
+  void shrink(Zone zone, std::size_t bytes) {
+    held_ -= bytes;
+    holding_[zone].bytes -= bytes;
+  }
+
   const PoolId pool_;
   HeapWide& heap_;
   std::size_t held_ = 0;
   std::size_t spilled_ = 0;
+  PerZone<Holding> holding_;
 };
 
 }  // namespace snug

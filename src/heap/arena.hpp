@@ -1,5 +1,6 @@
 #pragma once
 
+#include "heap/recent_use.hpp"
 #include "placement/strategy.hpp"
 
 namespace snug {
@@ -50,6 +51,8 @@ struct Arena {
   std::uint64_t serial = 0;  // No other arena of the heap ever has the same.
   ArenaState state = ArenaState::open;
   Mark last_launch;  // Once released, it stays pinned until this has passed.
+  PerZone<RecentUse> recent_use;
+  PerZone<std::size_t> counted;  // A pool's share of the allocated bytes in the statistics.
 };
 
 }  // namespace snug

@@ -107,10 +107,10 @@ Address Heap::hand_out(Arena& arena, Block* block, const Request& request) {
   block->hooked = false;
   block->per_thread = stream.per_thread;
   block->recyclable = stream.recyclable && !order.streams[order.timeline_of(stream)].attached;
-  const Address address = live.add(arena, block, request.size, stream.id);
+  meter.count(arena, [&] { live.add(arena, block, request.size, stream.id); });
   if (observers.any()) observers.tell(arena.event(Change::allocated, *block, request));
   if (after_allocation) after_allocation(block);
-  return address;
+  return block->address;
 }
 
 void Heap::free(Block* block, const Stream& stream) {
@@ -132,7 +132,8 @@ void Heap::free(Block* block, const Stream& stream) {
 // With no mark, the block is pending.
 void Heap::retire(Block* block, const Stream& stream, std::optional<Mark> mark) {
   Arena& arena = *block->arena;
-  live.remove(arena, block, !arena.asleep() || planted("free_in_sleep_counted_again"));
+  const bool counted = !arena.asleep() || planted("free_in_sleep_counted_again");
+  meter.count(arena, [&] { live.remove(arena, block, counted); });
   block->state = BlockState::pending;
   tell(Change::freed, *block, stream);
   if (mark) collector.reuse(block, *mark);
@@ -218,8 +219,7 @@ void Heap::release(std::size_t keep, Release how) {
   arenas.release(keep, how);
 }
 
-void Heap::trim(std::size_t keep) {
-  release(keep);
+void Heap::tidy() {
   arenas.for_each([](Arena& arena) {
     if (arena.may_release()) arena.strategy->release_addresses();
   });

@@ -3,6 +3,7 @@
 #include "heap/lockstep.hpp"
 #include "heap/supplier.hpp"
 #include "heap/thread_caches.hpp"
+#include "heap/use_meter.hpp"
 #include "pages/host_pages.hpp"
 #include "placement/paged/paged.hpp"
 
@@ -63,8 +64,12 @@ class Heap : public HeapWide {
 
   // Releases idle memory until at most `keep` bytes are cached. Never waits.
   void release(std::size_t keep, Release how = Release::all);
-  // The same, and gives back unused addresses, events and stream records too.
-  void trim(std::size_t keep);
+  // Gives back unused addresses, events and stream records.
+  void tidy();
+  void trim(std::size_t keep) {
+    release(keep);
+    tidy();
+  }
 
   std::optional<HostPages> host_pages;  // What `overflow` points to.
   // Sees each new buffer that does not come by the fast path. It must not throw.
@@ -78,6 +83,7 @@ class Heap : public HeapWide {
   Supplier supplier{order, arenas, collector, pacer};
   Lockstep lockstep{order, pending, collector};
   ThreadCaches thread_caches;
+  UseMeter meter{stats, arenas.main};
 
  private:
   Address take_fast(std::size_t size, TimelineId timeline, StreamId stream, ThreadCache* cache);

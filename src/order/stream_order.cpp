@@ -1,6 +1,7 @@
 #include "order/stream_order.hpp"
 
 #include "base/check.hpp"
+#include "base/lock_by.hpp"
 #include "base/nap.hpp"
 
 namespace snug {
@@ -191,6 +192,14 @@ bool StreamOrder::is_idle(Streams& device) {
   if (device.query(event.handle())) return true;
   nap(std::chrono::microseconds(100));  // An idle device needs a moment to pass an event too.
   return device.query(event.handle());
+}
+
+bool StreamOrder::falls_idle_by(Streams& device, Deadline deadline) {
+  if (captures.under_way(device)) return false;
+  const Event event(device);
+  ++counts_.event_calls;
+  const auto is_recorded = [&] { return device.try_record_device(event.handle()); };
+  return comes_true_by(deadline, is_recorded) && event.wait_until(deadline);
 }
 
 void StreamOrder::order_after(Mark mark, Streams& device, StreamHandle handle) {

@@ -89,6 +89,8 @@ class StreamOrder {
   void poll(TimelineId timeline);
   // Whether the device has no work queued. False if it cannot be asked just now.
   bool is_idle(Streams& device);
+  // Waits for the work that it has queued. False at the deadline, or if it cannot be asked.
+  bool falls_idle_by(Streams& device, Deadline deadline);
   [[nodiscard]] const Fence* oldest_fence(TimelineId timeline) const;
   [[nodiscard]] std::size_t bytes_behind_oldest_fence(TimelineId timeline) const;
 

@@ -59,7 +59,7 @@ void PageStore::provide(Page& page, std::size_t& room) {
 }
 
 void PageStore::count(const Page& page) {
-  page.location == Location::host ? usage_.add_spilled(page.size)
+  page.location == Location::host ? usage_.add_spilled(page.zone, page.size)
                                   : usage_.add_held(page.zone, page.size);
 }
 
@@ -166,7 +166,7 @@ void PageStore::give_back(Page& page) {
   hide(page);
   if (page.location == Location::host) {
     usage_.overflow().pages->give(page.handle);
-    usage_.remove_spilled(page.size);
+    usage_.remove_spilled(page.zone, page.size);
   } else if (page.location == Location::device) {
     const auto& adopt = usage_.overflow().adopt;
     if (!adopt || !adopt(page)) {

@@ -2,6 +2,7 @@
 
 #include "base/settings.hpp"
 #include "placement/budget.hpp"
+#include "placement/look.hpp"
 
 namespace snug {
 
@@ -69,6 +70,17 @@ class Strategy {
   // Releases idle memory until at most `keep` bytes are cached.
   virtual void release(std::size_t keep, Release how) = 0;
   virtual void release_addresses() {}
+
+  // The steps of `idle_reclaim`, within one hold of the lock. The first changes no block and calls
+  // no driver, so that a job which uses all its memory keeps its layout.
+  virtual Unused find_unused(const Look& look) = 0;
+  // Sees to it that later frees do not keep what was found from becoming idle.
+  virtual void set_unused_aside(const Look& /*look*/) {}
+  // False if it is all still waiting for its own frees.
+  [[nodiscard]] virtual bool can_release_unused() const { return true; }
+  // As much of it as is idle.
+  virtual void release_unused() = 0;
+
   // Gives everything back, live blocks included. No queued work may be using them. After a
   // failure it may be called again, and nothing else may.
   virtual void close() = 0;

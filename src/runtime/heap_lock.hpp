@@ -26,6 +26,7 @@ class HeapLock : public std::unique_lock<TurnLock> {
   Heap* operator->() const { return &owner.heap_; }
   [[nodiscard]] TrackedMemory& memory() const { return owner.memory_; }
   [[nodiscard]] CacheLimits& cache_limits() const { return owner.cache_limits_; }
+  [[nodiscard]] LastLook& last_look() const { return owner.last_look_; }
 
   // Fails for anything but the start of a live buffer. `action` is a verb for the message.
   Block* live_block(void* pointer, const char* action) const;

@@ -104,18 +104,6 @@ void let_launches_follow(const HeapLock& heap) {
     nap(std::chrono::milliseconds(1));
 }
 
-void reclaim_if_unused(LockedHeap& locked, std::chrono::steady_clock::time_point now,
-                       std::chrono::steady_clock::duration period) {
-  const HeapLock heap(locked, std::try_to_lock);
-  if (!heap) return;
-  CacheLimits& limits = heap.cache_limits();
-  const std::uint64_t uses = heap->order.now() + heap->stats.counts.allocations;
-  if (std::exchange(limits.uses_seen, uses) != uses) limits.unused_since = now;
-  if (now - limits.unused_since < period || heap->arenas.kept() == 0) return;
-  heap->order.fence_unreachable();
-  heap->trim(0);
-}
-
 std::size_t set_hard_limit(LockedHeap& locked, std::size_t limit) {
   HeapLock heap = lock_after_deferred_frees(locked);
   const Stats& stats = heap->stats;

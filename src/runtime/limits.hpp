@@ -8,7 +8,7 @@ namespace snug {
 class HeapLock;
 class LockedHeap;
 
-// The limits on what a heap keeps, and how long it has lain unused.
+// The limits on what a heap keeps.
 struct CacheLimits {
   // With `debug`, every free has more to do.
   explicit CacheLimits(bool debugging) : debug(debugging) {}
@@ -29,8 +29,6 @@ struct CacheLimits {
   std::size_t threshold = unlimited;
   std::size_t most_kept = unlimited;
   std::uint64_t frees_followed = 0;  // A count, as of the last pause for launches.
-  std::uint64_t uses_seen = 0;
-  std::chrono::steady_clock::time_point unused_since;
 };
 
 // After a free.
@@ -49,9 +47,6 @@ bool make_room(LockedHeap& locked);
 // the program has not asked for calls this before it records events, and keeps the lock, so that
 // such a launch comes first. It naps for 1 ms, unless nothing has been freed since it last did.
 void let_launches_follow(const HeapLock& heap);
-// Releases what is idle, if every call of this since `now - period` found the heap untouched.
-void reclaim_if_unused(LockedHeap& locked, std::chrono::steady_clock::time_point now,
-                       std::chrono::steady_clock::duration period);
 
 // These return the old value.
 std::size_t set_hard_limit(LockedHeap& locked, std::size_t limit);

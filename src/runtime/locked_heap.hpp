@@ -6,6 +6,7 @@
 #include "heap/heap.hpp"
 #include "placement/quarantine/poison.hpp"
 #include "runtime/identify.hpp"
+#include "runtime/idle_reclaim.hpp"
 #include "runtime/limits.hpp"
 #include "runtime/pools.hpp"
 #include "runtime/strategy_choice.hpp"
@@ -109,6 +110,7 @@ class LockedHeap {
   TurnLock mutex_;  // Guards what follows, and `memory_`.
   Heap heap_;
   CacheLimits cache_limits_;
+  LastLook last_look_;
 };
 
 }  // namespace snug

@@ -2,21 +2,13 @@
 #include "runtime/identify.hpp"
 
 namespace snug {
-namespace {
-
-// A heap is reclaimed within a quarter of the period after it is due.
-std::chrono::microseconds checking_period(std::chrono::milliseconds idle_reclaim) {
-  return std::chrono::microseconds(idle_reclaim) / 8;
-}
-
-}  // namespace
 
 Runtime::Runtime(std::shared_ptr<Backend> opened, Settings chosen)
     : backend(std::move(opened)),
       settings(std::move(chosen)),
       heaps(*backend, settings, lifecycle, {book, pools_, reclaimer_},
             [this](LockedHeap& heap) {
-              worker_.set_period(checking_period(idle_reclaim_));
+              worker_.set_period(time_between_looks(idle_reclaim_));
               for (Feature* feature : features_) feature->heap_started(heap);
             }),
       worker_([this] { work(); }) {}
@@ -63,18 +55,20 @@ void Runtime::defer(DeferredFrees::Free free) {
 std::chrono::milliseconds Runtime::set_idle_reclaim(std::chrono::milliseconds period) {
   lifecycle.refuse_if_forked();
   const std::scoped_lock lock(heaps.mutex());
-  if (!heaps.all().empty()) worker_.set_period(checking_period(period));
+  if (!heaps.all().empty()) worker_.set_period(time_between_looks(period));
   return idle_reclaim_.exchange(period);
 }
 
 void Runtime::work() {
   deferred_.drain();
   const std::chrono::milliseconds period = idle_reclaim_;
-  if (period.count() == 0) return;
-  for (LockedHeap* heap : heaps.started()) {
-    if (lifecycle.may_call_driver())
-      reclaim_if_unused(*heap, std::chrono::steady_clock::now(), period);
-  }
+  const Moment now = Moment::clock::now();
+  // Deferred frees wake the worker too.
+  if (period.count() == 0 || now - looked_at_ < time_between_looks(period) / 2) return;
+  looked_at_ = now;
+  for_each_despite_errors(heaps.started(), [&](LockedHeap* heap) {
+    if (lifecycle.may_call_driver()) reclaim_unused(*heap, Moment::clock::now(), period);
+  });
 }
 
 // With a driver, the child may use nothing, so the fork need not wait for locks that are held

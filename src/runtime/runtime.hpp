@@ -124,6 +124,7 @@ class Runtime : private ProcessListener {
   Reclaimer reclaimer_{heaps, deferred_, hooks_};
   std::vector<Feature*> features_;
   std::atomic<std::chrono::milliseconds> idle_reclaim_{settings.idle_reclaim};
+  Moment looked_at_;  // Only the worker uses it.
   Worker worker_;
 };
 

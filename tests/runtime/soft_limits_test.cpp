@@ -68,11 +68,10 @@ TEST_P(SharedLimits, WiringStopsAtTheLimitOrWhereTheSystemRefuses) {
   EXPECT_EQ(HeapLock(allocator).memory().wired(), 0);
 }
 
-TEST_P(SharedLimits, OnlyAHeapThatWasLeftAloneIsReclaimed) {
+TEST_P(SharedLimits, MemoryIsReclaimedAPeriodAfterItsLastUseAndOnceItsFreeHasPassed) {
   using std::chrono::minutes;
   const auto look_at = [&](int minute) {
-    reclaim_if_unused(allocator, std::chrono::steady_clock::time_point(minutes(minute)),
-                      minutes(5));
+    reclaim_unused(allocator, std::chrono::steady_clock::time_point(minutes(minute)), minutes(5));
     return held();
   };
   cache(1);
@@ -92,8 +91,8 @@ TEST_P(SharedLimits, ReclaimAndTheCacheLimitReachFreesThatHadNoHandle) {
   allocator.free_in_background(use(64 * mib, stream));
   streams.finish_all();
   for (const int hour : {1, 2}) {
-    reclaim_if_unused(allocator, std::chrono::steady_clock::time_point(std::chrono::hours(hour)),
-                      std::chrono::minutes(5));
+    reclaim_unused(allocator, std::chrono::steady_clock::time_point(std::chrono::hours(hour)),
+                   std::chrono::minutes(5));
   }
   EXPECT_EQ(held(), 0);
   set_cache_limit(allocator, 0);

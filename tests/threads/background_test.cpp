@@ -70,6 +70,23 @@ TEST(ThreadsInBackground, IdleReclaimReturnsTheCacheOfEveryKindAndKeepsLiveBuffe
   EXPECT_EQ(rig.runtime->set_idle_reclaim({}).count(), 1);
 }
 
+TEST(ThreadsInBackground, IdleReclaimGetsItsTurnAtALockThatIsHardlyEverFree) {
+  Rig rig({}, {.idle_reclaim = std::chrono::milliseconds(10)});
+  rig.free(rig.allocate(512 * mib));
+  std::vector<std::jthread> users;
+  users.reserve(2);
+  for (int i = 0; i < 2; ++i) {
+    users.emplace_back([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+        rig.free(rig.allocator.allocate(kib, nullptr));
+        const std::scoped_lock lock(rig.allocator.mutex());
+        std::this_thread::sleep_for(std::chrono::microseconds(200));
+      }
+    });
+  }
+  wait_until([&] { return rig.held() <= 2 * mib; });
+}
+
 TEST(ThreadsInBackground, ReclaimAndDeferredFreesRaceWithUsersOfEveryKind) {
   Rig rig({.capacity = gib}, {.idle_reclaim = std::chrono::milliseconds(1)});
   std::vector<std::jthread> users;

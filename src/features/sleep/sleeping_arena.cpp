@@ -29,8 +29,8 @@ std::vector<Span> occupied(const FreeSpace& space) {
 }
 
 // Adds the arena's buffers to the heap's statistics, or removes them.
-void recount(Heap& heap, const Arena& arena, void (ZonedCounter::*count)(Zone, std::size_t)) {
-  for_each_active(heap, [&](const Block& block) {
+void recount(Heap& heap, Arena& arena, void (ZonedCounter::*count)(Zone, std::size_t)) {
+  const auto recount_one = [&](const Block& block) {
     if (block.arena != &arena) return;
     const Zone zone = zone_of(block.requested);
     (heap.stats.active.*count)(zone, block.size);
@@ -38,7 +38,8 @@ void recount(Heap& heap, const Arena& arena, void (ZonedCounter::*count)(Zone, s
     (heap.stats.live.*count)(zone, block.requested);
     (heap.stats.allocated.*count)(zone, block.size);
     (heap.stats.buffers.*count)(zone, 1);
-  });
+  };
+  heap.meter.count(arena, [&] { for_each_active(heap, recount_one); });
 }
 
 }  // namespace

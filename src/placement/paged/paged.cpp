@@ -111,6 +111,12 @@ Block* Paged::take_at(Address address, const Need& need) {
   return nullptr;
 }
 
+void Paged::release_unused() {
+  const std::size_t before = shared_.usage.held();
+  releaser_.release_idle_if([&](const Page& page) { return unused_.is_chosen(page); });
+  if (shared_.usage.held() < before) releaser_.start_afresh();
+}
+
 void Paged::remove_views(Span span) {
   std::vector<Span> viewed;
   pages_.for_each(span, [&](const Page& page) {

@@ -4,6 +4,7 @@
 #include "placement/paged/lender.hpp"
 #include "placement/paged/releaser.hpp"
 #include "placement/paged/stream_affinity.hpp"
+#include "placement/paged/unused_pages.hpp"
 
 namespace snug {
 
@@ -40,6 +41,12 @@ class Paged final : public Strategy {
 
   void release(std::size_t keep, Release how) override { releaser_.release(keep, how); }
   void release_addresses() override { releaser_.release_addresses(); }
+  Unused find_unused(const Look& look) override {
+    const bool found = unused_.choose(look) || !pages_.discarded().empty();
+    return found ? Unused::pages : Unused::nothing;
+  }
+  void set_unused_aside(const Look& look) override { unused_.set_aside(look); }
+  void release_unused() override;
   void close() override { releaser_.release_everything(); }
   void describe(const Describe& tell) const override;
   [[nodiscard]] Audit verify() const override { return audit(space_, pages_, aliases_); }
@@ -78,6 +85,7 @@ class Paged final : public Strategy {
   Grower grower_{shared_, space_, fit_, pages_};
   Annex annex_{shared_, space_, fit_, grower_};
   Releaser releaser_{shared_, space_, pages_, aliases_, allowance_};
+  UnusedPages unused_{shared_, space_, pages_};
 };
 
 }  // namespace snug

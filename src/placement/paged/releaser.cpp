@@ -51,6 +51,10 @@ void Releaser::release(std::size_t keep, Release how) {
   const auto idle = find_idle({}, shared_.usage.cached() - keep);
   if (total_size(idle.pages) <= (how == Release::surplus && hopeless ? page : 0)) return;
   release_pages(idle);
+  start_afresh();
+}
+
+void Releaser::start_afresh() {
   allowance_.note_release();
   space_.stream_affine = false;
 }

@@ -26,6 +26,8 @@ class Releaser {
   void release_spilled() {
     release_idle_if([](const Page& page) { return page.location == Location::host; });
   }
+  // After a release that was not for the sake of a request.
+  void start_afresh();
   // As in Strategy.
   void release(std::size_t keep, Release how);
   void release_addresses();

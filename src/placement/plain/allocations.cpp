@@ -33,6 +33,15 @@ Allocations::Position Allocations::allocate(std::size_t size, Block* block) {
   return discarded_.begin();
 }
 
+// Each use of a free allocation leaves its size in the first block, so a zero there shows disuse.
+void Allocations::note_uses(Moment now) {
+  for (Allocation& each : free_) {
+    if (each.first->requested == 0) continue;
+    each.last_request = std::exchange(each.first->requested, 0);
+    each.free_since = now;
+  }
+}
+
 void Allocations::discard(const Block& block) {
   const auto gone = position_of(block);
   usage_.tell(Change::segment_removed, *gone, gone->zone);

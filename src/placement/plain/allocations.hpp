@@ -7,6 +7,7 @@
 #include "base/span.hpp"
 #include "core/counted_memory.hpp"
 #include "core/usage.hpp"
+#include "placement/look.hpp"
 
 namespace snug {
 
@@ -18,6 +19,9 @@ class Allocations {
     Zone zone = Zone::large;
     Block* first = nullptr;  // Of the blocks that tile it, from its first aligned address on.
     std::uint64_t serial = 0;
+    // As far as the looks of `idle_reclaim` have seen.
+    Moment free_since;
+    std::size_t last_request = 0;
   };
 
   Allocations(CountedMemory memory, Usage& usage) : memory_(memory), usage_(usage) {}
@@ -33,6 +37,9 @@ class Allocations {
   // `block` is the first of its allocation, and covers it.
   void set_free(const Block& block) { free_.splice(free_.end(), used_, position_of(block)); }
   void set_used(const Block& block) { used_.splice(used_.end(), free_, position_of(block)); }
+
+  // Notes which of the free ones have been used since the last call.
+  void note_uses(Moment now);
 
   // Takes out a free allocation, for `sweep` to release.
   void discard(const Block& block);

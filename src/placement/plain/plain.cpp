@@ -154,6 +154,35 @@ void Plain::release(std::size_t keep, Release /*how*/) {
   evict(0, minus_or_zero(shared_.usage.cached(), keep));
 }
 
+// Requests that are far smaller than a segment would keep all of it for good, so such a one counts
+// as unused too. They then get a segment of their own size.
+Unused Plain::find_unused(const Look& look) {
+  allocations_.note_uses(look.now);
+  unused_.clear();
+  has_outsized_ = false;
+  for (const Allocations::Allocation& each : allocations_.free()) {
+    const std::size_t needed = std::max(look.needed[each.zone], each.last_request);
+    const bool is_used = each.free_since > look.period_start;
+    if (is_used && needed >= minus_or_zero(each.size, tuning::medium_segment) / 2) continue;
+    unused_.push_back(each.first);
+    has_outsized_ |= is_used;
+  }
+  const bool found = !unused_.empty() || !allocations_.discarded().empty();
+  return found ? Unused::allocations : Unused::nothing;
+}
+
+// An outsized segment keeps getting new marks, which pass only while the lock holds the job back.
+bool Plain::can_release_unused() const {
+  const auto is_idle = [&](const Block* block) { return shared_.order.passed(block->mark()); };
+  return may_evict() && (has_outsized_ || std::ranges::any_of(unused_, is_idle) ||
+                         !allocations_.discarded().empty());
+}
+
+void Plain::release_unused() {
+  std::erase_if(unused_, [&](const Block* block) { return !shared_.order.passed(block->mark()); });
+  discard(std::exchange(unused_, {}));
+}
+
 void Plain::close() {
   allocations_.discard_all();
   allocations_.sweep();

@@ -22,6 +22,9 @@ class Plain : public Strategy {
   Block* isolate(const Need& need) final;
   Block* take_at(Address address, const Need& need) final;
   void release(std::size_t keep, Release how) final;
+  Unused find_unused(const Look& look) final;
+  [[nodiscard]] bool can_release_unused() const final;
+  void release_unused() final;
   void close() final;
   void describe(const Describe& tell) const final;
   [[nodiscard]] Audit verify() const final;
@@ -69,6 +72,9 @@ class Plain : public Strategy {
   BlockList blocks_;
   PerZone<BlockTree> trees_;
   Allocations allocations_;
+  // What the last look found.
+  std::vector<Block*> unused_;
+  bool has_outsized_ = false;
 };
 
 }  // namespace snug

@@ -66,7 +66,10 @@ class Segments final : public Plain {
   }
 
   Block* carve(Block* block, Address start, const Need& need) {
-    if (start != block->address) list(std::exchange(block, blocks().split(block, start)));
+    if (start != block->address) {
+      block->requested = need.size;  // For Allocations::note_uses.
+      list(std::exchange(block, blocks().split(block, start)));
+    }
     const std::size_t rest = block->size - need.size;
     if (splits_ && (need.zone == Zone::small ? rest >= min_alignment : rest > mib)) {
       list(blocks().split(block, block->address + need.size));

@@ -70,6 +70,14 @@ void Quarantine::release(std::size_t keep, Release /*how*/) {
   }
 }
 
+Unused Quarantine::find_unused(const Look& look) {
+  const std::size_t cached = shared_.usage.cached();
+  if (std::exchange(cached_, cached) != cached) unchanged_since_ = look.now;
+  const bool is_needed = std::ranges::max(look.needed.values) > 0;
+  if (cached == 0 || is_needed || unchanged_since_ > look.period_start) return Unused::nothing;
+  return inner_->paged() != nullptr ? Unused::pages : Unused::allocations;
+}
+
 // A buffer of more than `most` bytes goes back at once.
 void Quarantine::poison_the_idle(std::size_t most) {
   for (auto next = freed_.begin(); next != freed_.end();) {

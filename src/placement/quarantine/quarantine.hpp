@@ -38,6 +38,9 @@ class Quarantine final : public Strategy {
   void add_timelines(std::size_t count) override { inner_->add_timelines(count); }
   void make_idle(TimelineId timeline, Tick passed) override { inner_->make_idle(timeline, passed); }
   void release_addresses() override { inner_->release_addresses(); }
+  // Every free releases all but the quarantine, which goes once the requests have ended.
+  Unused find_unused(const Look& look) override;
+  void release_unused() override { release(0, Release::all); }
   void close() override { inner_->close(); }
   Paged* paged() override { return inner_->paged(); }
   void describe(const Describe& tell) const override { inner_->describe(tell); }
@@ -74,6 +77,8 @@ class Quarantine final : public Strategy {
   Entries poisoned_;                                              // Oldest first.
   std::unordered_map<const Block*, Entries::iterator> by_block_;  // The active ones.
   std::size_t poisoned_bytes_ = 0;
+  std::size_t cached_ = 0;  // At the last look.
+  Moment unchanged_since_;
 };
 
 }  // namespace snug
