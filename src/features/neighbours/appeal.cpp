@@ -5,7 +5,10 @@
 namespace snug::neighbours {
 
 bool Appeal::renew(std::size_t lack) {
+  const std::size_t before = neighbours_.size();
   neighbours_ = neighbourhood_.ask(sockets_, {}, asking_deadline);
+  // One that ends stops answering well before the driver has its memory back.
+  has_lost_one_ = has_lost_one_ || neighbours_.size() < before;
   if (!makes_progress(lack)) return false;
   std::size_t coming = 0;
   for (const Neighbour& each : neighbours_)
@@ -14,7 +17,7 @@ bool Appeal::renew(std::size_t lack) {
   if (std::exchange(awaits_gift_, false) && coming == 0) return true;
   const bool asks = coming < lack && ask_for(lack - coming);
   awaits_gift_ = asks || coming > 0;
-  if (!awaits_gift_ && !is_in_doubt()) return false;
+  if (!awaits_gift_ && !has_lost_one_ && !is_in_doubt()) return false;
   nap(std::clamp<Clock::duration>((Clock::now() - began_) / 64, shortest_poll, longest_poll));
   return true;
 }

@@ -34,6 +34,7 @@ class Appeal {
   std::vector<Neighbour> neighbours_;
   std::map<std::string, std::uint64_t> asked_;  // What each had given when it was last asked.
   bool awaits_gift_ = false;
+  bool has_lost_one_ = false;
   std::size_t least_lack_ = unlimited;
   Clock::time_point began_ = Clock::now();
   Clock::time_point deadline_;
