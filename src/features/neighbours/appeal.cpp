@@ -10,6 +10,7 @@ bool Appeal::renew(std::size_t lack) {
   // One that ends stops answering well before the driver has its memory back.
   has_lost_one_ = has_lost_one_ || neighbours_.size() < before;
   if (!makes_progress(lack)) return false;
+  if (Clock::now() >= deadline_ - (milliseconds(asking_deadline) / 2)) ask_the_rest(lack);
   std::size_t coming = 0;
   for (const Neighbour& each : neighbours_)
     coming = std::min(coming + each.answer.offer.under_way, lack);
@@ -45,6 +46,17 @@ std::size_t Appeal::offer_of(const Neighbour& neighbour) const {
   if (asked != asked_.end() && asked->second == answer.figures.given) return 0;
   if (verb_ == Question::Verb::give_spare) return answer.offer.spare;
   return answer.offer.cache + (verb_ == Question::Verb::give_back ? answer.offer.live : 0);
+}
+
+// One that promises and gives nothing must not keep the others' cache out of reach.
+void Appeal::ask_the_rest(std::size_t lack) {
+  for (const Neighbour& each : neighbours_) {
+    const std::size_t bytes =
+        std::min({lack, offer_of(each), std::size_t{each.answer.offer.cache}});
+    if (bytes == 0) continue;
+    asked_[each.socket] = each.answer.figures.given;
+    neighbourhood_.ask({each.socket}, {.verb = verb_, .bytes = bytes}, asking_deadline);
+  }
 }
 
 // Cache goes before anybody's live memory, and the largest offer first.
