@@ -25,6 +25,7 @@ class Appeal {
   [[nodiscard]] std::size_t offer_of(const Neighbour& neighbour) const;
   [[nodiscard]] bool is_in_doubt() const;
   bool makes_progress(std::size_t lack);
+  void ask_the_rest(std::size_t lack);
   bool ask_for(std::size_t bytes);
 
   Neighbourhood& neighbourhood_;
@@ -34,6 +35,7 @@ class Appeal {
   std::vector<Neighbour> neighbours_;
   std::map<std::string, std::uint64_t> asked_;  // What each had given when it was last asked.
   bool awaits_gift_ = false;
+  bool has_lost_one_ = false;
   std::size_t least_lack_ = unlimited;
   Clock::time_point began_ = Clock::now();
   Clock::time_point deadline_;
