@@ -5,13 +5,20 @@
 namespace snug::neighbours {
 
 bool Appeal::renew(std::size_t lack) {
+  const std::size_t before = neighbours_.size();
   neighbours_ = neighbourhood_.ask(sockets_, {}, asking_deadline);
+  // One that ends stops answering well before the driver has its memory back.
+  has_lost_one_ = has_lost_one_ || neighbours_.size() < before;
   if (!makes_progress(lack)) return false;
+  if (Clock::now() >= deadline_ - (milliseconds(asking_deadline) / 2)) ask_the_rest(lack);
   std::size_t coming = 0;
   for (const Neighbour& each : neighbours_)
     coming = std::min(coming + each.answer.offer.under_way, lack);
-  const bool asks = coming < lack && ask_for(lack - coming, partly_);
-  if (!asks && coming == 0) return false;
+  // A gift has just ended, and the caller may have looked before that.
+  if (std::exchange(awaits_gift_, false) && coming == 0) return true;
+  const bool asks = coming < lack && ask_for(lack - coming);
+  awaits_gift_ = asks || coming > 0;
+  if (!awaits_gift_ && !has_lost_one_ && !is_in_doubt()) return false;
   nap(std::clamp<Clock::duration>((Clock::now() - began_) / 64, shortest_poll, longest_poll));
   return true;
 }
@@ -26,6 +33,12 @@ bool Appeal::makes_progress(std::size_t lack) {
   return now < deadline_;
 }
 
+// A neighbour whose heap is locked may have more than it says.
+bool Appeal::is_in_doubt() const {
+  return !partly_ && Clock::now() < began_ + longest_doubt &&
+         std::ranges::any_of(neighbours_, [](const auto& each) { return each.answer.age_ms > 0; });
+}
+
 // An offer is only an estimate, so one that has come to nothing does not count again.
 std::size_t Appeal::offer_of(const Neighbour& neighbour) const {
   const Answer& answer = neighbour.answer;
@@ -35,8 +48,19 @@ std::size_t Appeal::offer_of(const Neighbour& neighbour) const {
   return answer.offer.cache + (verb_ == Question::Verb::give_back ? answer.offer.live : 0);
 }
 
+// One that promises and gives nothing must not keep the others' cache out of reach.
+void Appeal::ask_the_rest(std::size_t lack) {
+  for (const Neighbour& each : neighbours_) {
+    const std::size_t bytes =
+        std::min({lack, offer_of(each), std::size_t{each.answer.offer.cache}});
+    if (bytes == 0) continue;
+    asked_[each.socket] = each.answer.figures.given;
+    neighbourhood_.ask({each.socket}, {.verb = verb_, .bytes = bytes}, asking_deadline);
+  }
+}
+
 // Cache goes before anybody's live memory, and the largest offer first.
-bool Appeal::ask_for(std::size_t bytes, bool partly) {
+bool Appeal::ask_for(std::size_t bytes) {
   std::vector<const Neighbour*> givers;
   std::size_t offered = 0;
   for (const Neighbour& each : neighbours_) {
@@ -44,7 +68,7 @@ bool Appeal::ask_for(std::size_t bytes, bool partly) {
     givers.push_back(&each);
     offered = std::min(offered + offer_of(each), bytes);
   }
-  if (offered < (partly ? 1 : bytes)) return false;
+  if (offered < (partly_ ? 1 : bytes)) return false;
   const auto cache_of = [&](const Neighbour* each) {
     return std::min<std::size_t>(each->answer.offer.cache, offer_of(*each));
   };

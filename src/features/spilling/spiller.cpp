@@ -199,7 +199,7 @@ void Spiller::make_way_for_neighbour(Standstill& still, std::size_t bytes) {
 
 Spiller::Need Spiller::need() {
   const std::size_t spilled = heap_.stats.spilled.current();
-  if (spilled == 0 || !moves_pages()) return {};
+  if (spilled == 0 || !moves_pages() || policy.leaves_room_alone()) return {};
   const std::size_t room = policy.device_room();
   const std::size_t allowed = minus_or_zero(heap_.limits.hard, heap_.stats.held.all.current());
   // Its cache counts as room, since a move releases that.
@@ -207,11 +207,13 @@ Spiller::Need Spiller::need() {
   return {minus_or_zero(std::min(wanted, allowed), room), room >= std::min(spilled, least_taken)};
 }
 
-void Spiller::take_room(Standstill& still, const Launch& launch) {
+bool Spiller::take_room(Standstill& still, const Launch& launch) {
   update();
-  if (!looking_ || !moves_pages()) return;
+  if (!looking_ || !moves_pages()) return false;
+  const std::size_t before = heap_.stats.spilled.current();
   move(still, {.freed = uses_.find(launch).freed}, policy.wish_for_all());
   update(/*calmed=*/true);
+  return heap_.stats.spilled.current() < before;
 }
 
 void Spiller::come_back(Standstill& still) {
