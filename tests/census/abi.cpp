@@ -1,6 +1,7 @@
 // Our declarations of NVML, against the toolkit's.
 #include <nvml.h>
 
+#include <bit>
 #include <cstddef>
 
 #include "backend/cuda/nvml_abi.hpp"
@@ -17,7 +18,7 @@ static_assert(error_driver_not_loaded == NVML_ERROR_DRIVER_NOT_LOADED);
 static_assert(mig_enabled == NVML_DEVICE_MIG_ENABLE);
 static_assert(text_size == NVML_DEVICE_UUID_V2_BUFFER_SIZE);
 static_assert(text_size == NVML_DEVICE_NAME_V2_BUFFER_SIZE);
-static_assert(not_available == static_cast<unsigned long long>(NVML_VALUE_NOT_AVAILABLE));
+static_assert(std::bit_cast<long long>(not_available) == NVML_VALUE_NOT_AVAILABLE);
 
 static_assert(Memory().version == nvmlMemory_v2);
 static_assert(offsetof(Memory, total) == offsetof(nvmlMemory_v2_t, total));

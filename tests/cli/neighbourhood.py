@@ -35,7 +35,7 @@ class Neighbourhood(contextlib.ExitStack):
             **os.environ,
             "SNUGALLOC_CONF": "",
             "SNUGALLOC_NEIGHBOURHOOD": self.name,
-            "LD_LIBRARY_PATH": str(BUILD / "nvml_stand_in"),
+            "LD_LIBRARY_PATH": f"{BUILD}/nvml_stand_in:{BUILD}/driver_stand_in",
             "SNUG_TEST_NVML": self.driver,
             "LC_ALL": "C.UTF-8",
             **more,

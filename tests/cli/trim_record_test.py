@@ -8,6 +8,10 @@ import unittest
 from neighbourhood import ESCAPED, GPU, HOSTILE, MIB, NeighbourhoodTest, stop, tell
 
 CACHING = "heap.allocate(8); heap.free(heap.allocate(64))"
+ON_TWO_GPUS = (
+    "heap = Allocator('backend:cuda,neighbours:on');"
+    "heap.free(heap.allocate(4, device=0)); heap.free(heap.allocate(6, device=1))"
+)
 
 
 class Trim(NeighbourhoodTest):
@@ -22,6 +26,10 @@ class Trim(NeighbourhoodTest):
     def test_it_covers_every_allocator(self):
         job = self.here.job(f"{CACHING}; heap = Allocator('backend:sim,neighbours:on'); {CACHING}")
         self.assertIn("gave back 128.00 MiB, and holds 16.00 MiB", self.output("trim", job.pid))
+
+    def test_it_counts_every_device(self):
+        job = self.here.job(ON_TWO_GPUS)
+        self.assertIn("gave back 10.00 MiB, and holds 0 B", self.output("trim", job.pid))
 
     def test_a_stopped_job_is_refused_and_hinders_no_other(self):
         stopped, job = self.here.job(CACHING), self.here.job(CACHING)
@@ -56,6 +64,14 @@ class Record(NeighbourhoodTest):
         tell(job, "heap.allocate(1); second.allocate(1); second.allocate(1)")
         self.output("record", job.pid, "--stop")
         self.assertCountEqual(map(self.allocations_in, self.here.folder.iterdir()), [1, 2])
+
+    def test_an_allocator_on_two_devices_gets_one_file_which_the_next_recording_replaces(self):
+        job = self.here.job(ON_TWO_GPUS)
+        self.assertEqual(len(self.devices()), 2)
+        for _ in range(2):
+            self.assertNotIn("other allocators", self.output("record", job.pid, "job.snug"))
+            self.assertIn("has stopped", self.output("record", job.pid, "--stop"))
+        self.assertEqual([file.name for file in self.here.folder.iterdir()], ["job.snug"])
 
     def test_a_file_of_another_sort_is_left_alone(self):
         job = self.here.job("heap.allocate(8)")

@@ -121,7 +121,7 @@ Terminal::~Terminal() {
   if (ending_signal != 0) std::raise(ending_signal);
 }
 
-// NOLINTBEGIN(readability-convert-member-functions-to-static): ncurses keeps the state.
+// NOLINTBEGIN(readability-*-member-function*): ncurses keeps the state.
 std::size_t Terminal::width() const {
   return static_cast<std::size_t>(getmaxx(stdscr));
 }
@@ -162,6 +162,6 @@ Terminal::Event Terminal::next_event(std::chrono::steady_clock::time_point deadl
     if (wait.count() == 0) return Event::timeout;
   }
 }
-// NOLINTEND(readability-convert-member-functions-to-static)
+// NOLINTEND(readability-*-member-function*)
 
 }  // namespace snug::cli::top
