@@ -45,6 +45,9 @@ file(GLOB sources CONFIGURE_DEPENDS trace/*.cpp)
 snug_add_tests(snug_trace_tests LIBRARIES snug_trace SOURCES ${sources})
 file(GLOB sources CONFIGURE_DEPENDS threads/*.cpp)
 snug_add_tests(snug_thread_tests LIBRARIES snug_api snug_trace SOURCES ${sources})
+# A program of its own, since it forks, and so must have no threads and no neighbourhood itself.
+file(GLOB sources CONFIGURE_DEPENDS neighbours/*.cpp)
+snug_add_tests(snug_neighbour_tests LIBRARIES snug_core SOURCES ${sources})
 snug_add_tests(snug_contract_tests SERIAL LIBRARIES snug_core SOURCES
   contract/backend_test.cpp contract/copy_test.cpp contract/heap_test.cpp contract/pinned_test.cpp)
 add_dependencies(snug_contract_tests snug_modules)

@@ -13,7 +13,8 @@ namespace {
 constexpr std::size_t operations_per_program = 2000;
 
 // Each of the `expected` things must have happened, if there are enough programs.
-void run_programs(bool spills, std::uint64_t end, std::initializer_list<const char*> expected) {
+void run_programs(bool spills, std::uint64_t end, std::initializer_list<const char*> expected,
+                  bool reclaims = false) {
   std::uint64_t first = 0;
   if (const char* chosen = std::getenv("SNUG_MODEL_SEEDS")) {
     char colon = 0;
@@ -24,6 +25,7 @@ void run_programs(bool spills, std::uint64_t end, std::initializer_list<const ch
   for (std::uint64_t seed = first; seed < end; ++seed) {
     Dice dice(seed);
     RandomProgram program(dice, spills);
+    if (reclaims) program.allow_idle_reclaim();
     try {
       program.run(operations_per_program);
     } catch (const std::exception& error) {
@@ -60,6 +62,11 @@ TEST(Model, NothingOverlapsOrIsReusedEarlyAndTheStatisticsAgree) {
                 "sleep without contents",
                 "import",
                 "recording"});
+}
+
+TEST(Model, IdleReclaimReleasesNothingThatIsInUse) {
+  run_programs(/*spills=*/false, under_sanitizer ? 10 : 100, {"idle reclaim"}, /*reclaims=*/true);
+  run_programs(/*spills=*/true, under_sanitizer ? 4 : 30, {"idle reclaim"}, /*reclaims=*/true);
 }
 
 TEST(Model, SpillingLosesNoByteAndMovesNoPageThatIsInUse) {

@@ -16,6 +16,7 @@ class RandomProgram {
 
   // Stops early if the dice are spent. Checks the statistics every few operations, and at the end.
   void run(std::size_t operations);
+  void allow_idle_reclaim() { allow(20, &RandomProgram::look_for_unused_memory); }
 
   [[nodiscard]] const User& user() const { return user_; }
   [[nodiscard]] std::size_t done() const { return done_; }
@@ -47,6 +48,7 @@ class RandomProgram {
   void finish_work();
   void replace_stream();
   void trim();
+  void look_for_unused_memory() { user_.look_for_unused_memory(); }
   void set_limit();
   void do_a_chore();
   void change_pools();

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "api/status.hpp"
 #include "model/host_memory.hpp"
 
 namespace snug::model {
@@ -69,6 +70,17 @@ snug_allocator* User::handle(Kind kind, bool for_host) {
 void User::trim(int device, Kind kind, std::size_t keep) {
   log("trim device {} to {}", device, keep);
   require_ok(call([&] { return snug_trim(handle(kind), device, keep); }));
+}
+
+void User::look_for_unused_memory() {
+  constexpr std::chrono::seconds period(3);
+  log("look for unused memory");
+  looked_at_ += std::chrono::seconds(1);
+  for (LockedHeap* heap : handles_->runtime.heaps.started()) {
+    const std::size_t before = heap->stats().backed();
+    require_ok(call([&] { return status_of([&] { reclaim_unused(*heap, looked_at_, period); }); }));
+    if (heap->stats().backed() < before) ++operations_["idle reclaim"];
+  }
 }
 
 void User::set_limit(int device, Kind kind, Limit limit, std::size_t bytes) {

@@ -107,6 +107,8 @@ class User {
   // ---- Limits and statistics ----
 
   void trim(int device, Kind kind, std::size_t keep);
+  // As the thread for `idle_reclaim` does.
+  void look_for_unused_memory();
   void set_limit(int device, Kind kind, Limit limit, std::size_t bytes);
   // `hook` runs when an allocation is about to fail, and may do any operation on buffers.
   void add_pressure_hook(std::function<void()> hook);
@@ -226,6 +228,7 @@ class User {
 
   const Setup setup_;
   const std::size_t files_;
+  Moment looked_at_;
   const bool logging_ = std::getenv("SNUG_MODEL_LOG") != nullptr;
   const std::shared_ptr<sim::SimBackend> machine_;
   Faults faults_;
