@@ -36,7 +36,7 @@ void run_programs(bool spills, std::uint64_t end, std::initializer_list<const ch
     operations["all"] += program.done();
   }
   for (const auto& [operation, count] : operations) fmt::print("{:>12} {}\n", count, operation);
-  if (end - first < 100) return;
+  if (end - first < (reclaims ? 3 : 100)) return;
   for (const char* operation : expected) EXPECT_GT(operations[operation], 0) << operation;
 }
 
@@ -64,9 +64,10 @@ TEST(Model, NothingOverlapsOrIsReusedEarlyAndTheStatisticsAgree) {
                 "recording"});
 }
 
+// Few, since each release begins with a nap.
 TEST(Model, IdleReclaimReleasesNothingThatIsInUse) {
-  run_programs(/*spills=*/false, under_sanitizer ? 10 : 100, {"idle reclaim"}, /*reclaims=*/true);
-  run_programs(/*spills=*/true, under_sanitizer ? 4 : 30, {"idle reclaim"}, /*reclaims=*/true);
+  run_programs(/*spills=*/false, under_sanitizer ? 6 : 16, {"idle reclaim"}, /*reclaims=*/true);
+  run_programs(/*spills=*/true, under_sanitizer ? 3 : 6, {"idle reclaim"}, /*reclaims=*/true);
 }
 
 TEST(Model, SpillingLosesNoByteAndMovesNoPageThatIsInUse) {
