@@ -46,9 +46,9 @@ LIBRARIES = ["torchvision", *(f"transformers.models.{m}.modeling_{m}" for m in (
 TRAINING: list[Job] = [("gpt2_train", {}), ("resnet_multiscale", {})]
 TRAINING_STEPS = 16
 MODELS: list[Job] = [("answering", {"seed": seed, "turn": TURN}) for seed in (1, 2)]
-SECONDS_TOGETHER = 5
-STEPS_IN_A_BLOCK = 5
-SECONDS_WITH_TOP = 20
+SECONDS_TOGETHER = 12
+STEPS_IN_A_BLOCK = 2
+SECONDS_WITH_TOP = 40
 
 Rows = Iterator[tuple[str, dict[str, str]]]  # Each with the title of its table.
 
@@ -278,7 +278,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("parts", nargs="*", help="all by default")
-    parser.add_argument("--limit", type=count, default=50, help="seconds for a part")
+    parser.add_argument("--limit", type=count, default=70, help="seconds for a part")
     parser.add_argument("--snugalloc", type=Path, default=COMMAND, help="the command")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):

@@ -80,6 +80,7 @@ add_library(snug_core STATIC
   runtime/runtime.cpp
   runtime/slow_path.cpp
   runtime/tracked_memory.cpp
+  runtime/unasked_release.cpp
   runtime/worker.cpp
   features/copies/copies.cpp
   features/copies/hints.cpp

@@ -44,7 +44,9 @@ struct HeapWide {
   Stats stats;
   Bounds limits;
   Overflow overflow;
-  std::size_t cached_elsewhere = 0;  // What other processes last said that they could give.
+  // What other processes last said that they could give, and the heap's clock at the time.
+  std::size_t cached_elsewhere = 0;
+  Tick heard_at = 0;
   Observers observers;
   // Those that the driver waits for when it takes back a plain allocation.
   std::function<std::vector<Streams*>()> devices;
@@ -111,7 +113,9 @@ class Usage {
   }
   // The same on a device that has this much free.
   [[nodiscard]] std::size_t device_room(std::size_t free) const { return heap_.device_room(free); }
-  [[nodiscard]] std::size_t cached_elsewhere() const { return heap_.cached_elsewhere; }
+  [[nodiscard]] std::size_t cached_elsewhere(Tick since) const {
+    return heap_.heard_at >= since ? heap_.cached_elsewhere : 0;
+  }
   [[nodiscard]] std::size_t cached() const { return minus_or_zero(held_, active); }
   [[nodiscard]] bool pinned() const { return pin != Pin::none; }
 

@@ -18,4 +18,13 @@ void describe(Heap& heap, const Observer& observer);
 // Walks every structure, recomputes every total, and aborts on a mismatch.
 void verify(Heap& heap);
 
+// Visits the home addresses of a live or pending block.
+template <typename Visit>
+void for_each_home(const Block& block, const Visit& visit) {
+  if (!block.loan) visit(Span{block.address, block.size});
+  for (const Block* part = block.loan ? block.after : nullptr; part != nullptr; part = part->next) {
+    visit(Span{part->address, part->size});
+  }
+}
+
 }  // namespace snug

@@ -104,13 +104,18 @@ bool DriverView::make_way(int device) {
 }
 
 // A program that never uses the heap has the same right to it.
-bool DriverView::ask_neighbours(int device, std::size_t bytes) {
+bool DriverView::ask_neighbours(int device, std::size_t bytes, std::size_t size) {
   if (Callout::within_any()) return false;
   Instance* instance = serving_allocator();
   if (instance == nullptr || !instance->reclaimer().ask_others) return false;
   const int count = instance->backend->device_count();
   if (device == no_device) device = count == 1 ? 0 : vendor->current().device;
-  return device >= 0 && device < count && instance->reclaimer().ask_others(device, bytes);
+  if (device < 0 || device >= count) return false;
+  if (size > 0 && instance->backend->in_use(device)) {
+    const std::size_t free = instance->backend->device(device).memory(Kind::device).info().free;
+    bytes = std::clamp<std::size_t>(minus_or_zero(size, free), 1, max_bytes);
+  }
+  return instance->reclaimer().ask_others(device, bytes, /*partly=*/size == 0);
 }
 
 bool DriverView::spill_for_others(int device, std::size_t bytes) {

@@ -48,8 +48,8 @@ class DriverView {
   void tell(Sighting::What what, int device, int peer = 0);
   // Gives back the cache of a device, or of all. False if there was none.
   bool make_way(int device);
-  // The same with so many bytes of other processes' cache.
-  bool ask_neighbours(int device, std::size_t bytes);
+  // The same with so many bytes of other processes' cache, or with what a `size` lacks.
+  bool ask_neighbours(int device, std::size_t bytes, std::size_t size);
   // The same with so many live bytes, which go to the host.
   bool spill_for_others(int device, std::size_t bytes);
 

@@ -64,6 +64,14 @@ Descriptor listen_as(std::string_view name) {
   return listener;
 }
 
+bool listens_as(const Descriptor& listener, std::string_view name) {
+  const SocketName expected(name);
+  sockaddr_un found{};
+  socklen_t size = sizeof(found);
+  return getsockname(listener.get(), reinterpret_cast<sockaddr*>(&found), &size) == 0 &&
+         size == expected.size && std::memcmp(&found, &expected.name, size) == 0;
+}
+
 // A line for each socket, whose last word is its name. An abstract one starts with "@".
 std::vector<std::string> listeners_starting_with(std::string_view prefix) {
   const Uncancellable uncancellable;

@@ -76,16 +76,6 @@ void trim_finished(LockedHeap& locked, std::size_t keep) {
   finish_trim(heap, keep);
 }
 
-void trim_unasked(LockedHeap& locked, Deadline deadline) {
-  const HeapLock heap(locked);
-  heap->observers.tell({.change = Change::trimmed});
-  let_launches_follow(heap);
-  while (const auto event = heap->collector.next_wait(heap->order.now(), Blocking::no)) {
-    if (!event->wait_until(deadline)) break;
-  }
-  finish_trim(heap, 0);
-}
-
 void trim_pool(LockedHeap& locked, PoolId pool) {
   HeapLock heap(locked);
   const auto attempt = [&] {

@@ -38,9 +38,6 @@ struct CacheLimits {
 void trim(LockedHeap& locked, std::size_t keep);
 // The same, but only for the frees whose work has finished, or is just about to.
 void trim_finished(LockedHeap& locked, std::size_t keep);
-// A trim of everything that the program has not asked for. The heap stays locked while its frees
-// finish, though not beyond the deadline.
-void trim_unasked(LockedHeap& locked, Deadline deadline);
 // A trim of all of one pool, which may have been released.
 void trim_pool(LockedHeap& locked, PoolId pool);
 // A trim of everything, for a request that is short. Not the program's doing, so no event. True if

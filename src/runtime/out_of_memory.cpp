@@ -83,24 +83,25 @@ std::string outside_memory(const LockedHeap& heap) {
 
 }  // namespace
 
-void out_of_memory(const HeapLock& heap, const Request& request, std::string_view refusal) {
+void out_of_memory(HeapLock& heap, const Request& request, std::string_view refusal) {
   ++heap->stats.counts.out_of_memory;
   const MemoryInfo memory = heap.memory().info();
   heap->observers.tell({.change = Change::refused, .request = request, .bytes = memory.free});
   const std::size_t limit = heap->limits.hard;
-  const auto& others = heap.owner.services().reclaimer.describe_others;
-  fail(Cause::out_of_memory,
-       "out of memory on {}: requested {} ({} bytes); live {}, held {}, cached {}, pending {}; "
-       "limit {}; the device has {} free of {}. {}{}{}{}",
-       heap.owner.label(), format_size(request.size), request.size,
-       format_size(heap->stats.live.all.current()), format_size(heap->stats.held.all.current()),
-       format_size(heap->stats.cached()), format_size(heap->stats.pending()),
-       limit == unlimited ? "none" : format_size(limit), format_size(memory.free),
-       format_size(memory.total),
-       heap->host_pages ? advice_on_spilling(heap, request, memory)
-                        : advice(heap, request.size, memory) + offer_of_spilling(heap.owner),
-       outside_memory(heap.owner), others ? others(heap.owner) : "",
-       refusal.empty() ? "" : fmt::format(" ({})", refusal));
+  std::string text = fmt::format(
+      "out of memory on {}: requested {} ({} bytes); live {}, held {}, cached {}, pending {}; "
+      "limit {}; the device has {} free of {}. {}{}",
+      heap.owner.label(), format_size(request.size), request.size,
+      format_size(heap->stats.live.all.current()), format_size(heap->stats.held.all.current()),
+      format_size(heap->stats.cached()), format_size(heap->stats.pending()),
+      limit == unlimited ? "none" : format_size(limit), format_size(memory.free),
+      format_size(memory.total),
+      heap->host_pages ? advice_on_spilling(heap, request, memory)
+                       : advice(heap, request.size, memory) + offer_of_spilling(heap.owner),
+      outside_memory(heap.owner));
+  if (const auto& others = heap.owner.services().reclaimer.describe_others)
+    heap.without_lock([&] { text += others(heap.owner); });
+  fail(Cause::out_of_memory, "{}{}", text, refusal.empty() ? "" : fmt::format(" ({})", refusal));
 }
 
 }  // namespace snug

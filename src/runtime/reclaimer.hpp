@@ -54,9 +54,12 @@ class Reclaimer {
   void yield_lost_addresses() const;
 
   // Set like the steps, if at all. The first gets a device room for something that is no buffer,
-  // and is true if any came. The second ends an out-of-memory message.
-  std::function<bool(int index, std::size_t bytes)> ask_others;
+  // and is true if any came; unless `partly`, less than the bytes is of no use. The second ends
+  // an out-of-memory message. Neither is called under a heap's lock.
+  std::function<bool(int index, std::size_t bytes, bool partly)> ask_others;
   std::function<std::string(const LockedHeap&)> describe_others;
+  // Those that the program has made, and that wait for the allocator before they are queued.
+  std::atomic<int> held_up_launches = 0;
 
  private:
   [[nodiscard]] bool retry(const Demand& demand) const;
@@ -80,7 +83,7 @@ bool reclaim(HeapLock& heap, Stage last, std::size_t size, const Attempt& attemp
 }
 
 // For when that has failed: throws the figures, and what would help.
-[[noreturn]] void out_of_memory(const HeapLock& heap, const Request& request,
+[[noreturn]] void out_of_memory(HeapLock& heap, const Request& request,
                                 std::string_view refusal = {});
 
 inline void wait_for_frees(HeapLock& heap) {

@@ -29,7 +29,7 @@ void Registry::start_device(int index) {
   } catch (const Failure& failure) {
     const auto& ask_others = services_.reclaimer.ask_others;
     if (failure.cause() != Cause::out_of_memory || !ask_others ||
-        !ask_others(index, room_for_a_context))
+        !ask_others(index, room_for_a_context, /*partly=*/true))
       throw;
     backend_.device(index);
   }

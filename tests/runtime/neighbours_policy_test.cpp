@@ -4,6 +4,7 @@
 #include "features/neighbours/claim.hpp"
 #include "features/neighbours/others.hpp"
 #include "features/neighbours/reluctance.hpp"
+#include "features/neighbours/turns.hpp"
 
 namespace snug::neighbours {
 namespace {
@@ -14,7 +15,7 @@ Neighbour holding(pid_t pid, std::size_t held, bool claims = false) {
   return {.pid = pid,
           .state = Neighbour::State::answered,
           .answer = {.figures = {.live = held / 2, .held = held},
-                     .offer = {.is_claiming = claims ? 1U : 0U}}};
+                     .offer = {.is_claiming = claims ? 2U : 0U}}};
 }
 
 TEST(Reluctance, AProcessIsIdleOnceItsLaunchesHaveStopped) {
@@ -56,7 +57,7 @@ TEST(Reluctance, AWorkingJobSpendsLittleOfItsTimeOnMistakes) {
 }
 
 TEST(Claim, LastsUntilItsDeadlineWhileOthersHoldEnough) {
-  Claim claim("own", dawn);
+  Claim claim(Claim::Rank::owed, "own", dawn);
   const std::vector others{holding(getpid() + 1, gib, /*claims=*/true)};
   EXPECT_TRUE(claim.is_worth_a_wait(others, gib, dawn + claim_deadline - milliseconds(1)));
   EXPECT_FALSE(claim.is_worth_a_wait(others, gib + 1, dawn));
@@ -64,17 +65,71 @@ TEST(Claim, LastsUntilItsDeadlineWhileOthersHoldEnough) {
 }
 
 TEST(Claim, OutlastsANeighbourThatEndsButNotOneThatIsStopped) {
-  Claim claim("own", dawn);
+  Claim claim(Claim::Rank::owed, "own", dawn);
   EXPECT_TRUE(claim.is_worth_a_wait({holding(1, gib)}, gib, dawn));
   EXPECT_TRUE(claim.is_worth_a_wait({}, gib, dawn + seconds(1)));
   EXPECT_FALSE(claim.is_worth_a_wait({{.pid = 1}}, gib, dawn + seconds(1)));
 }
 
 TEST(Claim, YieldsToALowerPidThatKeepsWaitingToo) {
-  Claim claim("own", dawn);
+  Claim claim(Claim::Rank::owed, "own", dawn);
   const std::vector rival{holding(getpid() - 1, gib, /*claims=*/true)};
   EXPECT_TRUE(claim.is_worth_a_wait(rival, gib, dawn + (stalemate / 2)));
   EXPECT_FALSE(claim.is_worth_a_wait(rival, gib, dawn + stalemate));
+}
+
+TEST(Claim, AHopeRestsOnANeighbourWhoseLiveMemoryComesAndGoes) {
+  Neighbour other = holding(getpid() + 1, 8 * gib);
+  other.answer.samples = 2;
+  other.answer.history = {{{gib, gib}, {4 * gib, 4 * gib}}};
+  EXPECT_FALSE(Claim(Claim::Rank::hopeful, "own", dawn).is_worth_a_wait({other}, gib, dawn));
+  other.answer.history = {{{gib, 8 * gib}, {4 * gib, 8 * gib}}};
+  Claim claim(Claim::Rank::hopeful, "own", dawn);
+  EXPECT_TRUE(claim.is_worth_a_wait({other}, 3 * gib, dawn));
+  EXPECT_FALSE(claim.is_worth_a_wait({other}, 4 * gib, dawn));
+  other.answer.offer.is_claiming = static_cast<std::uint64_t>(Claim::Rank::owed);
+  EXPECT_FALSE(claim.is_worth_a_wait({other}, gib, dawn + stalemate));
+}
+
+class TakingTurns : public testing::Test {
+ protected:
+  // Whether it makes way as the pause after its work begins.
+  bool works_and_rests() {
+    EXPECT_FALSE(turns_.look(++launches_, now_ += seconds(1)));
+    EXPECT_FALSE(turns_.look(launches_, now_ += least_rest / 2));
+    return turns_.look(launches_, now_ += least_rest);
+  }
+  void learns() {
+    for (std::size_t turn = 0; turn < turns_to_expect_another; ++turn) {
+      EXPECT_FALSE(works_and_rests());
+      turns_.note_gift(gib, /*live=*/false, now_);
+      turns_.note_gift(2 * gib, /*live=*/true, now_);
+    }
+  }
+
+  Turns turns_;
+  Clock::time_point now_ = dawn;
+  std::uint64_t launches_ = 0;
+};
+
+TEST_F(TakingTurns, AProcessMakesWayUnaskedForAsLongAsTheRoomIsTaken) {
+  learns();
+  for (int turn = 0; turn < 5; ++turn) {
+    EXPECT_TRUE(works_and_rests());
+    EXPECT_EQ(turns_.bytes(), 3 * gib);
+    turns_.note_aside(3 * gib);
+    turns_.note_free(turn < 4 ? mib : 3 * gib, now_);
+  }
+  EXPECT_FALSE(works_and_rests());
+  EXPECT_FALSE(turns_.are_worth_watching(now_));
+}
+
+TEST_F(TakingTurns, OneThatAnswersTwiceInARowWaitsToBeAsked) {
+  for (int turn = 0; turn < 5; ++turn) {
+    EXPECT_FALSE(works_and_rests());
+    EXPECT_FALSE(works_and_rests());
+    turns_.note_gift(gib, /*live=*/true, now_);
+  }
 }
 
 // No process has these numbers.
@@ -99,7 +154,11 @@ TEST(OtherProcesses, GoUnnamedWhereTheDriverHasOtherNumbers) {
 }
 
 TEST(OtherProcesses, AreCutShortWhenThereAreMany) {
-  const std::string text = describe_others(std::vector(100, holding(unused_pid, gib)), {});
+  std::vector<Neighbour> many;
+  many.reserve(200);
+  for (int i = 0; i < 200; ++i) many.push_back(holding(unused_pid + (i / 2), gib));
+  const std::string text = describe_others(many, {});
+  EXPECT_NE(text.find("holds 2.00 GiB (1.00 GiB live)"), std::string::npos) << text;
   EXPECT_TRUE(text.ends_with("; 92 more.")) << text;
 }
 

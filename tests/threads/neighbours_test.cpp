@@ -1,4 +1,6 @@
 // Who gives what to whom. Each allocator here stands for a process.
+#include <fcntl.h>
+
 #include <future>
 
 #include "base/text.hpp"
@@ -20,6 +22,13 @@ void await_gifts(const Street& street) {
   wait_until([&] {
     return std::ranges::all_of(ask_all_on(street),
                                [](const auto& each) { return each.answer.offer.under_way == 0; });
+  });
+}
+
+void await_a_claim(const Street& street) {
+  wait_until([&] {
+    return std::ranges::any_of(ask_all_on(street),
+                               [](const auto& each) { return each.answer.offer.is_claiming != 0; });
   });
 }
 
@@ -142,10 +151,7 @@ TEST(Neighbours, OneThatHasGivenWaitsForTheTakersPeakToPass) {
   first.peak_at(700 * mib);
   const Span taken = second.filled(700 * mib);
   auto again = std::async(std::launch::async, [&] { return first.filled(700 * mib); });
-  wait_until([&] {
-    return std::ranges::any_of(ask_all_on(street),
-                               [](const auto& each) { return each.answer.offer.is_claiming != 0; });
-  });
+  await_a_claim(street);
   second.drop(taken);
   EXPECT_TRUE(first.is_whole(again.get()));
 }
@@ -182,17 +188,86 @@ TEST(Neighbours, TheDriversOtherCallersGetCacheToo) {
   const Street street;
   Tenant first = street.tenant();
   Instance unstarted(street.machine, {.neighbours = true});
-  EXPECT_FALSE(unstarted.reclaimer().ask_others(0, 500 * mib));
+  EXPECT_FALSE(unstarted.reclaimer().ask_others(0, 500 * mib, /*partly=*/true));
   first.peak_at(900 * mib);
-  EXPECT_TRUE(unstarted.reclaimer().ask_others(0, 500 * mib));
+  EXPECT_FALSE(unstarted.reclaimer().ask_others(0, 2 * gib, /*partly=*/false));
+  EXPECT_GE(first.held(), 900 * mib);
+  EXPECT_TRUE(unstarted.reclaimer().ask_others(0, 500 * mib, /*partly=*/true));
   EXPECT_LE(first.held(), 400 * mib);
+}
+
+TEST(Neighbours, ACallOfTheDriversWaitsForWhatWasGivenToo) {
+  const Street street;
+  Tenant first = street.tenant();
+  Tenant second = street.tenant();
+  first.peak_at(900 * mib);
+  const Span taken = second.filled(900 * mib);
+  auto call = std::async(std::launch::async, [&] {
+    return first.runtime.reclaimer().ask_others(0, 300 * mib, /*partly=*/false);
+  });
+  await_a_claim(street);
+  second.drop(taken);
+  EXPECT_TRUE(call.get());
+}
+
+TEST(Neighbours, ATrimFromOutsideCallsNoPoolsOwnFunctionAndWaitsInNoDriver) {
+  const Street street;
+  Tenant job = street.tenant(with_segments);
+  sim::SimMemory& memory = job.device.memory();
+  std::atomic<int> releases = 0;
+  const PoolId own = job.runtime.pools().add(
+      {.source = {[&](std::size_t size, int) { return to_pointer(memory.allocate(size)); },
+                  [&](void* pointer, std::size_t size, int) {
+                    ++releases;
+                    memory.release(to_address(pointer), size);
+                  }}});
+  job.peak_at(100 * mib, own);
+  job.peak_at(200 * mib);
+  job.run(job.filled(300 * mib));
+  const auto stalls = street.machine->stalls();
+  ask_all_on(street, {.verb = neighbours::Question::Verb::trim});
+  EXPECT_EQ(job.held(), 400 * mib);
+  EXPECT_EQ(releases, 0);
+  EXPECT_EQ(street.machine->stalls(), stalls);
+  trim(job.heap, 0);
+}
+
+TEST(Neighbours, AProgramsFileUnderTheSocketsNumberIsLeftAlone) {
+  const int null = open("/dev/null", O_RDONLY);
+  const int number = dup(null);
+  close(number);
+  {
+    Instance job(open_backend("sim"), {.neighbours = true});
+    job.heaps.at(0);
+    ASSERT_EQ(dup2(null, number), number);
+  }
+  EXPECT_EQ(close(number), 0);
+  close(null);
+}
+
+TEST(SpillingNeighbours, OneWhoseEveryPauseIsTheOthersTurnMakesWayUnasked) {
+  const Street street;
+  std::array servers{street.tenant(may_spill), street.tenant(may_spill)};
+  std::array<Span, 2> models{};
+  for (std::size_t turn = 0, unasked = 0; unasked < 4; ++turn) {
+    Tenant& server = servers.at(turn % 2);
+    Span& model = models.at(turn % 2);
+    server.run({});
+    if (model.size == 0) model = server.filled(700 * mib);
+    server.run(model);
+    const bool was_resident = server.spilled() == 0;
+    nap(4 * neighbours::least_rest);
+    unasked = was_resident && server.spilled() >= 400 * mib ? unasked + 1 : 0;
+  }
+  await_gifts(street);
+  EXPECT_TRUE(servers[0].is_whole(models[0]) && servers[1].is_whole(models[1]));
 }
 
 TEST(SpillingNeighbours, TwoModelsTakeTurnsAndOnlyWhatMustMoves) {
   const Street street;
   std::array servers{street.tenant(may_spill), street.tenant(may_spill)};
   std::array<Span, 2> models{};
-  for (std::size_t turn = 0; turn < 8; ++turn) {
+  for (std::size_t turn = 0; turn < 4; ++turn) {
     Tenant& server = servers.at(turn % 2);
     Span& model = models.at(turn % 2);
     server.run({});

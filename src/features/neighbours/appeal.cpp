@@ -23,6 +23,14 @@ bool Appeal::renew(std::size_t lack) {
   return true;
 }
 
+// It would take the giver a head start or more to release so much cache.
+bool Appeal::has_much_coming() const {
+  return std::ranges::any_of(neighbours_, [](const Neighbour& each) {
+    const Offer& offer = each.answer.offer;
+    return offer.under_way >= 2 * given_at_once && each.answer.figures.cached >= offer.under_way;
+  });
+}
+
 // Only memory that has come puts off the deadline, and never a promise.
 bool Appeal::makes_progress(std::size_t lack) {
   const Clock::time_point now = Clock::now();

@@ -19,6 +19,7 @@ class Appeal {
 
   [[nodiscard]] bool has_asked() const { return !asked_.empty(); }
   // As of the last round.
+  [[nodiscard]] bool has_much_coming() const;
   [[nodiscard]] const std::vector<Neighbour>& neighbours() const { return neighbours_; }
 
  private:

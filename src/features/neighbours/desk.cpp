@@ -1,7 +1,6 @@
 #include "features/neighbours/desk.hpp"
 
 #include <poll.h>
-#include <sys/eventfd.h>
 
 #include <cerrno>
 
@@ -11,24 +10,34 @@
 namespace snug::neighbours {
 
 Desk::Desk(std::string_view socket, Clerk clerk)
-    : clerk_(std::move(clerk)),
-      listener_(listen_as(socket)),
-      stop_signal_(eventfd(0, EFD_CLOEXEC), "eventfd") {
+    : socket_(socket), clerk_(std::move(clerk)), listener_(listen_as(socket)) {
   worker_.start();
   worker_.wake();
 }
 
 bool Desk::stop(std::optional<seconds> patience) {
   if (!worker_.running()) return true;
-  eventfd_write(stop_signal_.get(), 1);
+  stopping_ = true;
+  // Without this call, the thread stops at its next tick.
+  Channel::Refusal refusal{};
+  report_on_failure([&] { Channel::connect(socket_, refusal, /*wait=*/false); });
   if (!worker_.stop(patience)) return false;
+  has_listener();
   listener_ = {};
   callers_.clear();
   return true;
 }
 
+// A program that closes all descriptors, as a daemon does, may soon have files with those numbers.
+bool Desk::has_listener() {
+  if (listens_as(listener_, socket_)) return true;
+  listener_.abandon();
+  for (Channel& caller : callers_) caller.abandon();
+  return false;
+}
+
 void Desk::serve() {
-  for (bool going = true, told = false; going;) {
+  for (bool going = true, told = false; going && !stopping_;) {
     try {
       going = serve_once();
     } catch (const std::exception& error) {
@@ -41,25 +50,19 @@ void Desk::serve() {
 }
 
 bool Desk::serve_once() {
-  std::vector<pollfd> watched{{stop_signal_.get(), POLLIN}, {listener_.get(), POLLIN}};
+  std::vector<pollfd> watched{{listener_.get(), POLLIN}};
   for (const Channel& caller : callers_) watched.push_back({caller.descriptor(), POLLIN});
   const auto left =
       std::chrono::ceil<milliseconds>(std::max(next_tick_, Clock::now()) - Clock::now());
   if (poll(watched.data(), watched.size(), std::max(0, static_cast<int>(left.count()))) < 0 &&
       errno != EINTR)
     fail_with_errno("poll");
-  // The program has closed descriptors that are not its own.
-  if (((watched[0].revents | watched[1].revents) & POLLNVAL) != 0) {
-    listener_.abandon();
-    stop_signal_.abandon();
-    return false;
-  }
-  if (watched[0].revents != 0) return false;
+  if (!has_listener() || stopping_) return false;
   if (const auto now = Clock::now(); now >= next_tick_) {
     next_tick_ = now + sampling_period;
     clerk_.tick();
   }
-  auto ready = watched.begin() + 2;
+  auto ready = watched.begin() + 1;
   for (auto next = callers_.begin(); next != callers_.end(); ++ready) {
     const auto caller = next++;
     if (ready->revents == 0) continue;
@@ -67,7 +70,7 @@ bool Desk::serve_once() {
     callers_.erase(caller);
     hear(std::move(channel));
   }
-  if (watched[1].revents == 0) return true;
+  if (watched[0].revents == 0) return true;
   if (auto caller = Channel::accept(listener_)) callers_.push_back(std::move(*caller));
   if (callers_.size() > most_callers) callers_.pop_front();
   return true;

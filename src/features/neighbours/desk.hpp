@@ -31,10 +31,12 @@ class Desk {
   // Waits for something to do, and does it. False once stopped.
   bool serve_once();
   void hear(Channel caller);
+  bool has_listener();
 
+  const std::string socket_;
   const Clerk clerk_;
   Descriptor listener_;
-  Descriptor stop_signal_;
+  std::atomic<bool> stopping_ = false;
   std::list<Channel> callers_;  // Oldest first. The thread's own, and so is the time.
   Clock::time_point next_tick_;
   Worker worker_{[this] { serve(); }};

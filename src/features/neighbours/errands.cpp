@@ -2,8 +2,23 @@
 
 #include "features/neighbours/reporter.hpp"
 #include "runtime/outside_memory.hpp"
+#include "runtime/unasked_release.hpp"
 
 namespace snug::neighbours {
+namespace {
+
+void trim_unasked(LockedHeap& locked) {
+  const Clock::time_point deadline = Clock::now() + asking_deadline;
+  for (int tries = 0; tries < tries_to_trim && Clock::now() < deadline; ++tries) {
+    if (!release_unasked(locked, unlimited, deadline).is_late) break;
+  }
+  const HeapLock heap(locked);
+  heap->observers.tell({.change = Change::trimmed});
+  if (heap->host_pages && heap->overflow.mode != Overflow::Mode::moving)
+    heap->host_pages->release_spares();
+}
+
+}  // namespace
 
 void Errands::add(const Question& question, Channel caller, const Answer& answer) {
   worker_.start();
@@ -66,9 +81,8 @@ void Errands::carry_out(const Question& question, Answer& answer) {
 }
 
 void Errands::trim_all(Answer& answer) {
-  for_each_despite_errors(runtime_.heaps.started(), [](LockedHeap* locked) {
-    trim_unasked(*locked, Clock::now() + asking_deadline);
-  });
+  for_each_despite_errors(runtime_.heaps.started(),
+                          [](LockedHeap* locked) { trim_unasked(*locked); });
   const std::uint64_t given = answer.figures.given;
   Reporter reporter(runtime_, index_, answer.identity.view());
   if (comes_true_by(Clock::now() + asking_deadline, [&] { return reporter.look_at_heaps(); }))

@@ -1,35 +1,8 @@
 #include "features/neighbours/giver.hpp"
 
+#include "runtime/unasked_release.hpp"
+
 namespace snug::neighbours {
-namespace {
-
-bool comes_to_rest(const HeapLock& heap, Deadline deadline) {
-  Streams& device = heap->order.streams.device();
-  if (heap->order.captures.under_way(device)) return false;
-  const Event event(device);
-  return device.try_record_device(event.handle()) && event.wait_until(deadline);
-}
-
-// The driver takes a plain allocation back only once the device is idle, and the heap would stay
-// locked until then. True if it was not idle by the deadline.
-bool release_for_others(const HeapLock& heap, std::size_t bytes, Deadline deadline) {
-  const std::size_t before = heap->stats.held.all.current();
-  bool late = false;
-  heap->arenas.for_each([&](Arena& arena) {
-    Usage& usage = arena.usage;
-    const std::size_t wanted = minus_or_zero(bytes, before - heap->stats.held.all.current());
-    if (wanted == 0 || !may_give(arena) || usage.cached() == 0) return;
-    if (arena.strategy->paged() == nullptr && !comes_to_rest(heap, deadline)) {
-      late = true;
-      return;
-    }
-    arena.strategy->release(minus_or_zero(usage.cached(), wanted), Release::all);
-    usage.peak = std::min(usage.peak, usage.held());
-  });
-  return late;
-}
-
-}  // namespace
 
 Clock::duration Giver::watch_launches() {
   return reluctance.wait_for_idleness(spilling_.launches(), Clock::now());
@@ -65,8 +38,34 @@ void Giver::promise(const Question& question, const Offer& offer) {
 }
 
 void Giver::work() {
+  grant_wishes(/*asked=*/true);
+  if (turns_.are_worth_watching(Clock::now())) report_on_failure([&] { watch_turns(); });
+  worker_.keep_period(turns_.are_worth_watching(Clock::now()) ? least_rest / 4 : milliseconds(0));
+}
+
+void Giver::watch_turns() {
+  const LockedHeap& heap = *runtime_.heaps.find(index_);
+  Streams& device = heap.device().streams();
+  if (!runtime_.lifecycle.may_call_driver() || device.reset_under_way() != Streams::Reset::none ||
+      device.is_stopped())
+    return;
+  watch_launches();
+  if (turns_.look(spilling_.launches(), Clock::now())) {
+    {
+      const std::scoped_lock lock(mutex_);
+      if (wish_.bytes == 0) wish_ = {.bytes = turns_.bytes(), .cache = true, .live = true};
+    }
+    const std::size_t free = heap.memory().info().free;
+    const std::uint64_t before = given_;
+    if (grant_wishes(/*asked=*/false)) turns_.note_aside(free + (given_ - before));
+  }
+  if (turns_.is_aside()) turns_.note_free(heap.memory().info().free, Clock::now());
+}
+
+bool Giver::grant_wishes(bool asked) {
   const Clock::time_point began = Clock::now();
   Clock::time_point deadline = began + asking_deadline;
+  const std::uint64_t before = given_;
   for (std::unique_lock lock(mutex_); wish_.bytes > 0;) {
     const Wish wish = wish_;
     lock.unlock();
@@ -76,58 +75,47 @@ void Giver::work() {
     if (gift.bytes > 0) {
       reluctance.note_gift(began, now);
       if (gift.held_up) reluctance.note_need(now, /*sure=*/true);
+      if (asked) {
+        turns_.look(spilling_.launches(), now);
+        turns_.note_gift(gift.bytes, gift.is_live && !wish.live_at_any_time, now);
+      }
       deadline = now + asking_deadline;
+    } else if (gift.waits) {
+      nap(shortest_poll);
     }
     lock.lock();
     given_ += gift.bytes;
     wish_.bytes = minus_or_zero(wish_.bytes, gift.bytes);
     const bool is_spent = gift.bytes == 0 && (!gift.waits || now >= deadline);
     if (wish_.bytes == 0 || (is_spent && wish_.serial == wish.serial)) wish_ = {};
-    if (wish_.bytes == 0) return;
-    lock.unlock();
-    nap(shortest_poll);  // The program's threads get the heap.
-    lock.lock();
   }
+  return given_ != before;
 }
 
 Giver::Gift Giver::give(const Wish& wish) {
+  const bool may_move = wish.live && spilling_.sees_launches();
+  const std::uint64_t launches = spilling_.launches();
+  const Clock::time_point idle_at = Clock::now() + watch_launches();
+  const bool is_willing = wish.live_at_any_time || idle_at <= Clock::now() + least_idle;
+  Gift gift;
   for (const Kind kind : {Kind::device, Kind::managed}) {
     LockedHeap* heap = runtime_.heaps.find(index_, kind);
     if (heap == nullptr || !wish.cache) continue;
-    const Gift gift = give_cache(*heap, std::min(wish.bytes, given_at_once));
-    if (gift.bytes > 0 || gift.waits) return gift;
+    const auto [held, gone, is_late] =
+        release_unasked(*heap, std::min(wish.bytes, given_at_once), Clock::now() + longest_hold);
+    if (gone > 0 && kind == Kind::device) note_claim(held);
+    if (gone > 0) return {.bytes = gone};
+    gift.waits = gift.waits || is_late;
   }
-  if (!wish.live || !spilling_.sees_launches()) return {};
-  const std::uint64_t launches = spilling_.launches();
-  if (!wish.live_at_any_time) {
-    const Clock::duration left = watch_launches();
-    if (left > least_idle) return {};
-    nap(left / 2);  // The move itself begins with a pause.
-  }
+  if (!may_move) return gift;
+  if (!is_willing) return gift;
+  // The move itself begins with a pause.
+  const Clock::duration left = idle_at - Clock::now() - spilling::notice_of_a_move;
+  if (!wish.live_at_any_time && left.count() > 0) nap(left);
   const auto [held, gone, held_up] = spilling_.make_way_for_neighbour(
       index_, wish.bytes, wish.live_at_any_time ? std::nullopt : std::optional(launches));
   if (gone > 0) note_claim(held);
-  return {.bytes = gone, .held_up = held_up};
-}
-
-Giver::Gift Giver::give_cache(LockedHeap& locked, std::size_t bytes) {
-  HeapLock heap(locked, std::defer_lock);
-  if (!lock_by(heap, Clock::now() + first_pause)) return {.waits = true};
-  if (heap->arenas.kept() == 0 ||
-      locked.device().streams().reset_under_way() != Streams::Reset::none)
-    return {};
-  const std::size_t held = heap->stats.held.all.current();
-  const auto gone = [&] { return held - heap->stats.held.all.current(); };
-  if (!heap->order.all_finished_up_to(heap->order.now())) let_launches_follow(heap);
-  bool waits = false;
-  for (const auto deadline = Clock::now() + longest_hold; !waits;) {
-    const auto event = heap->collector.next_wait(heap->order.now(), Blocking::no);
-    waits = release_for_others(heap, bytes, deadline);
-    if (gone() > 0 || !event) break;
-    waits = !event->wait_until(deadline);
-  }
-  if (gone() > 0 && locked.kind() == Kind::device) note_claim(held);
-  return {gone(), waits};
+  return {gone, gift.waits, held_up, /*is_live=*/true};
 }
 
 }  // namespace snug::neighbours

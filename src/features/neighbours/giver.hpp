@@ -2,14 +2,10 @@
 
 #include "features/neighbours/protocol.hpp"
 #include "features/neighbours/reluctance.hpp"
+#include "features/neighbours/turns.hpp"
 #include "features/spilling/spilling.hpp"
 
 namespace snug::neighbours {
-
-// A pool's own functions run only for the program's own sake.
-inline bool may_give(const Arena& arena) {
-  return arena.may_release() && !arena.plan.own_memory;
-}
 
 // Gives one device's memory to neighbours, on a thread of its own. No call but `stop` waits.
 class Giver {
@@ -23,9 +19,8 @@ class Giver {
   Clock::duration watch_launches();
 
   [[nodiscard]] std::uint64_t given() const { return given_; }
-  // The most that the device's heap held when it gave, since the claim was last dropped.
+  // The most that the device's heap held when it gave.
   [[nodiscard]] std::size_t claim() const { return claim_; }
-  void drop_claim() { claim_ = 0; }
 
   bool stop(std::optional<seconds> patience) { return worker_.stop(patience); }
 
@@ -43,11 +38,14 @@ class Giver {
     std::size_t bytes = 0;
     bool waits = false;    // More may go soon.
     bool held_up = false;  // The program had to wait for a move, so it was not idle after all.
+    bool is_live = false;
   };
 
   void work();
+  // False if nothing has gone.
+  bool grant_wishes(bool asked);
+  void watch_turns();
   Gift give(const Wish& wish);
-  Gift give_cache(LockedHeap& locked, std::size_t bytes);
   void note_claim(std::size_t held) { claim_ = std::max<std::size_t>(claim_, held); }
 
   Runtime& runtime_;
@@ -55,6 +53,7 @@ class Giver {
   const int index_;
   std::atomic<std::uint64_t> given_ = 0;
   std::atomic<std::size_t> claim_ = 0;
+  Turns turns_;       // The thread's own.
   std::mutex mutex_;  // Guards the wish, and is held for nothing else.
   Wish wish_;
   Worker worker_{[this] { work(); }};

@@ -41,14 +41,18 @@ void Neighbours::add_steps() {
     Petitioner* petitioner = petitioner_for(demand);
     return petitioner != nullptr && petitioner->claim(demand);
   });
-  reclaimer.ask_others = [this, &runtime](int index, std::size_t bytes) {
+  reclaimer.ask_others = [this, &runtime](int index, std::size_t bytes, bool partly) {
     bool given = false;
     report_on_failure([&] {
       if (!runtime.lifecycle.may_call_driver()) return;
       std::vector<std::string> sockets = sockets_for(runtime.backend->identity(index));
       if (const Presence* own = places_.at(static_cast<std::size_t>(index)).presence)
         std::erase(sockets, own->post.socket);
-      given = ask_blindly(strangers_, std::move(sockets), bytes);
+      given = ask_blindly(strangers_, std::move(sockets), bytes, partly);
+      LockedHeap* heap = runtime.heaps.find(index);
+      Petitioner* petitioner = petitioner_at(index);
+      if (!given && heap != nullptr && petitioner != nullptr)
+        given = petitioner->claim_for_others(*heap, partly ? least_given : bytes);
     });
     return given;
   };

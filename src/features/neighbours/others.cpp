@@ -45,6 +45,21 @@ void add(Entries& entries, const Neighbour& neighbour, std::optional<std::size_t
                                   : "is on another release of snugalloc"));
 }
 
+// A process may have several allocators.
+std::vector<Neighbour> merged_by_process(const std::vector<Neighbour>& neighbours) {
+  std::vector<Neighbour> merged;
+  for (const Neighbour& each : neighbours) {
+    const auto same = std::ranges::find(merged, each.pid, &Neighbour::pid);
+    if (same == merged.end() || each.pid == 0 || same->state != each.state) {
+      merged.push_back(each);
+      continue;
+    }
+    same->answer.figures.held += each.answer.figures.held;
+    same->answer.figures.live += each.answer.figures.live;
+  }
+  return merged;
+}
+
 }  // namespace
 
 std::string describe_others(const std::vector<Neighbour>& neighbours,
@@ -53,7 +68,7 @@ std::string describe_others(const std::vector<Neighbour>& neighbours,
   // In a container, the driver may give the host's numbers, which mean other processes here.
   const bool same_numbers = std::ranges::count(counted, getpid(), &Process::pid) > 0;
   Entries entries;
-  for (const Neighbour& each : neighbours) {
+  for (const Neighbour& each : merged_by_process(neighbours)) {
     const auto found = std::ranges::find(counted, each.pid, &Process::pid);
     add(entries, each, same_numbers && found != counted.end() ? found->used : std::nullopt);
   }

@@ -50,7 +50,6 @@ std::vector<std::string> Petitioner::sockets() {
 
 std::vector<Neighbour> Petitioner::look_around() {
   std::vector<Neighbour> found;
-  const Counted locker(post_.lockers);
   quietly([&] { return !(found = neighbourhood_.ask(sockets(), {}, asking_deadline)).empty(); });
   return found;
 }
@@ -71,10 +70,14 @@ bool Petitioner::pursue(Appeal& appeal, const Demand& demand, std::size_t beyond
   if (lack == 0) return false;
   std::size_t tried_with = heap.memory().info().free;
   bool met = false;
+  // A job that spills has more to do than to wait.
+  bool gives_head_start = beyond == 0;
   heap.without_lock([&] {
     pursue(appeal, lack + beyond, [&]() -> std::size_t {
+      if (std::exchange(gives_head_start, false) && appeal.has_much_coming()) nap(head_start);
       heap.lock();
       heap->cached_elsewhere = cache_of(appeal.neighbours());
+      heap->heard_at = heap->order.now();
       const std::size_t free = heap.memory().info().free;
       lack = std::max<std::size_t>(lack_on_device(demand), 1);
       met = lack == 1 && std::exchange(tried_with, free) != free && demand.attempt();
@@ -101,24 +104,53 @@ bool Petitioner::ask(const Demand& demand, bool spills, std::size_t beyond) {
   return met;
 }
 
+bool Petitioner::is_owed(std::size_t held, std::size_t lack) const {
+  const std::size_t had = post_.giver.claim();
+  return held < had && held + lack <= had + (had / share_beyond_a_claim);
+}
+
+bool Petitioner::insist(bool owed, const std::function<std::size_t(Appeal&)>& round,
+                        const std::function<void()>& pause) {
+  const Counted claimant(owed ? post_.claimants : post_.hopefuls);
+  if (owed) post_.giver.reluctance.note_need(Clock::now(), /*sure=*/true);
+  const bool may_wait = Clock::now() >= waits_again_at_.load();
+  Claim claim(owed ? Claim::Rank::owed : Claim::Rank::hopeful, post_.socket);
+  for (bool has_waited = false;; has_waited = true) {
+    Appeal made = appeal(owed ? Verb::give_back : Verb::give_cache, /*partly=*/false);
+    const std::size_t lack = round(made);
+    if (lack == 0) return true;
+    if (!may_wait || !claim.is_worth_a_wait(made.neighbours(), lack, Clock::now())) {
+      if (has_waited) waits_again_at_ = Clock::now() + pause_after_waiting;
+      return false;
+    }
+    pause();
+  }
+}
+
 bool Petitioner::claim(const Demand& demand) {
   HeapLock& heap = demand.heap;
-  std::size_t lack = lack_on_device(demand);
-  const std::size_t held = heap->stats.held.all.current();
-  const std::size_t had = post_.giver.claim();
-  if (lack == 0 || held >= had || held + lack > had + (had / share_beyond_a_claim))
-    return ask(demand, /*spills=*/false);
-  const Counted claimant(post_.claimants);
-  post_.giver.reluctance.note_need(Clock::now(), /*sure=*/true);
-  for (Claim waiting(post_.socket);; lack = lack_on_device(demand)) {
-    if (lack <= 1 && demand.attempt()) return true;
-    Appeal made = appeal(Verb::give_back, /*partly=*/false);
-    if (pursue(made, demand, 0)) return true;
-    if (!waiting.is_worth_a_wait(made.neighbours(), lack, Clock::now())) break;
-    heap.without_lock([] { nap(longest_poll); });
-  }
-  post_.giver.drop_claim();
-  return demand.attempt();
+  const std::size_t first = lack_on_device(demand);
+  if (first == 0) return false;
+  std::size_t tried_with = heap.memory().info().free;
+  const auto is_met = [&] {
+    const std::size_t free = heap.memory().info().free;
+    return lack_on_device(demand) <= 1 && std::exchange(tried_with, free) != free &&
+           demand.attempt();
+  };
+  const auto round = [&](Appeal& made) -> std::size_t {
+    if (is_met() || pursue(made, demand, 0) || is_met()) return 0;
+    return std::max<std::size_t>(lack_on_device(demand), 1);
+  };
+  return insist(is_owed(heap->stats.held.all.current(), first), round,
+                [&] { heap.without_lock([] { nap(longest_poll); }); });
+}
+
+bool Petitioner::claim_for_others(LockedHeap& heap, std::size_t bytes) {
+  if (!is_owed(heap.stats().held.all.current(), bytes)) return false;
+  const std::size_t wanted = heap.memory().info().free + bytes;
+  const auto lack = [&] { return minus_or_zero(wanted, heap.memory().info().free); };
+  const auto round = [&](Appeal& made) { return pursue(made, lack(), lack) ? 0 : lack(); };
+  return insist(/*owed=*/true, round, [] { nap(longest_poll); });
 }
 
 void Petitioner::ask_while_spilled(std::size_t lack, const std::function<std::size_t()>& take) {
@@ -140,9 +172,9 @@ void Petitioner::relieve(Memory& memory, std::size_t untouched) {
   pursue(made, first, lack);
 }
 
-bool ask_blindly(Neighbourhood& neighbourhood, std::vector<std::string> sockets,
-                 std::size_t bytes) {
-  Appeal appeal(neighbourhood, std::move(sockets), Verb::give_cache, /*partly=*/true);
+bool ask_blindly(Neighbourhood& neighbourhood, std::vector<std::string> sockets, std::size_t bytes,
+                 bool partly) {
+  Appeal appeal(neighbourhood, std::move(sockets), Verb::give_cache, partly);
   std::map<std::string, std::uint64_t> before;
   std::size_t given = 0;
   while (given < bytes && appeal.renew(bytes - given)) {
@@ -153,7 +185,7 @@ bool ask_blindly(Neighbourhood& neighbourhood, std::vector<std::string> sockets,
           std::min(bytes, minus_or_zero(now, before.try_emplace(each.socket, now).first->second));
     }
   }
-  return appeal.has_asked();
+  return given > 0;
 }
 
 }  // namespace snug::neighbours

@@ -14,8 +14,10 @@ class Petitioner {
   // Steps of the reclaimer. With `spills`, the process can do without, and so takes only what
   // others can spare, and however little.
   bool ask(const Demand& demand, bool spills, std::size_t beyond = 0);
-  // The last one: what it has given earlier is worth a wait.
+  // The last one, which may wait for a neighbour's peak to pass.
   bool claim(const Demand& demand);
+  // The same for a call of the driver's, but only if the process is owed so much.
+  bool claim_for_others(LockedHeap& heap, std::size_t bytes);
 
   // For a job that has spilled. `take` uses what has come, and returns what still lacks.
   [[nodiscard]] bool is_due() const { return Clock::now() >= due_.load(); }
@@ -33,6 +35,10 @@ class Petitioner {
     return {neighbourhood_, sockets(), verb, partly};
   }
   std::vector<std::string> sockets();
+  [[nodiscard]] bool is_owed(std::size_t held, std::size_t lack) const;
+  // Each round returns what still lacks.
+  bool insist(bool owed, const std::function<std::size_t(Appeal&)>& round,
+              const std::function<void()>& pause);
   void note_outcome(bool met);
   template <typename Step>
   bool quietly(const Step& step);
@@ -40,12 +46,14 @@ class Petitioner {
   Post& post_;
   Neighbourhood neighbourhood_;
   std::atomic<Clock::time_point> due_;
-  std::atomic<milliseconds> pause_{};
+  std::atomic<milliseconds> pause_ = milliseconds(0);
+  std::atomic<Clock::time_point> waits_again_at_;
   std::atomic<bool> has_complained_ = false;
 };
 
-// For a driver's refusal of something that is no buffer, and whose need is unknown. The device may
+// For a driver's refusal of something that is no buffer. The device may
 // not have started. True if anything was given.
-bool ask_blindly(Neighbourhood& neighbourhood, std::vector<std::string> sockets, std::size_t bytes);
+bool ask_blindly(Neighbourhood& neighbourhood, std::vector<std::string> sockets, std::size_t bytes,
+                 bool partly);
 
 }  // namespace snug::neighbours

@@ -30,6 +30,7 @@ class Post {
   const std::string socket;
   Giver giver;
   std::atomic<int> claimants = 0;  // Threads that are waiting for what was given.
+  std::atomic<int> hopefuls = 0;   // Those that wait without having given.
   std::atomic<int> lockers = 0;    // Those that are asking, and hold a heap's lock meanwhile.
 
  private:

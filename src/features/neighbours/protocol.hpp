@@ -73,7 +73,7 @@ struct Offer {
   std::uint64_t spare = 0;      // Of both.
   std::uint64_t under_way = 0;  // What it has been asked for, and is still working on.
   std::uint64_t needs_cache = 0;
-  std::uint64_t is_claiming = 0;  // It is waiting for what it has given.
+  std::uint64_t is_claiming = 0;  // The rank with which it is waiting for memory, as in Claim.
 };
 
 // The bytes of a tag's buffers, or those that a library has taken. Unused while the name is empty.

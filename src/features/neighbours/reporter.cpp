@@ -1,7 +1,7 @@
 #include "features/neighbours/reporter.hpp"
 
-#include "features/neighbours/giver.hpp"
 #include "runtime/outside_memory.hpp"
+#include "runtime/unasked_release.hpp"
 
 namespace snug::neighbours {
 namespace {
@@ -36,7 +36,7 @@ struct Tally {
     figures.sleeping += asleep;
     const std::size_t on_device = usage.held() - usage.spilled();
     const std::size_t cache =
-        may_give(arena) ? std::min(on_device, usage.held() - usage.allocated) : 0;
+        may_release_unasked(arena) ? std::min(on_device, usage.held() - usage.allocated) : 0;
     offer.cache += cache;
     offer.live += usage.spill != Spill::never && !arena.asleep() ? on_device - cache : 0;
     if (arena.plan.tag.empty()) return;

@@ -24,6 +24,11 @@ inline constexpr milliseconds longest_poll(5);
 inline constexpr seconds claim_deadline(5);
 inline constexpr std::size_t share_beyond_a_claim = 4;  // Its peaks vary.
 inline constexpr milliseconds stalemate(250);
+inline constexpr std::size_t samples_of_hope = 10;
+// Libraries try requests that they expect to fail, so a wait in vain is not repeated at once.
+inline constexpr seconds pause_after_waiting(30);
+// A process that is loading lets this much of a gift come, rather than be short at each request.
+inline constexpr milliseconds head_start(20);
 // A job that spills asks again and again. The pause doubles while nobody has anything.
 inline constexpr milliseconds first_pause(50);
 inline constexpr milliseconds longest_pause(400);
@@ -38,12 +43,18 @@ inline constexpr std::size_t least_share_given = 4;
 inline constexpr std::size_t least_given = 64 * mib;
 // The program gets its heap back between two of these.
 inline constexpr std::size_t given_at_once = 2 * gib;
-// For so long the heap stays locked while its frees finish. Further frees would merge with them,
-// and so keep them from ever being idle. The device has work all the while.
+// The heap stays locked for at most so long while the device finishes its work.
 inline constexpr milliseconds longest_hold(250);
+inline constexpr int tries_to_trim = 8;
 // The figures do without a heap that stays locked for this long.
 inline constexpr microseconds glance(200);
 inline constexpr std::size_t most_callers = 64;
+
+// ---- Turns ----
+
+// A pause this long is not part of a turn.
+inline constexpr milliseconds least_rest(20);
+inline constexpr std::size_t turns_to_expect_another = 2;
 
 // ---- Idleness ----
 

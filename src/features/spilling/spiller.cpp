@@ -204,7 +204,8 @@ Spiller::Need Spiller::need() {
   const std::size_t allowed = minus_or_zero(heap_.limits.hard, heap_.stats.held.all.current());
   // Its cache counts as room, since a move releases that.
   const std::size_t wanted = minus_or_zero(spilled + room_to_work, heap_.stats.cached());
-  return {minus_or_zero(std::min(wanted, allowed), room), room >= std::min(spilled, least_taken)};
+  return {minus_or_zero(std::min(wanted, allowed), room), room >= std::min(spilled, least_taken),
+          takes_turns()};
 }
 
 bool Spiller::take_room(Standstill& still, const Launch& launch) {

@@ -18,6 +18,7 @@ struct Outlook {
   std::atomic<Time> launches = 0;
   std::atomic<bool> watched = false;  // Every launch passes the gate.
   std::atomic<Obstacle> find_obstacle = nullptr;
+  std::atomic<void (*)()> look_for_obstacles = nullptr;  // Afresh. Not under a heap's lock.
   std::function<bool()> is_recording;
   std::function<void()> on_first_spill;
 };
@@ -46,6 +47,7 @@ class Spiller {
   struct Need {
     std::size_t lack = 0;   // Of free device memory, for all to come back.
     bool has_room = false;  // For enough to be worth a move.
+    bool takes_turns = false;
   };
   Need need();
   // False if nothing has come in.

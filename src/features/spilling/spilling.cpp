@@ -112,6 +112,7 @@ Spilling::Way Spilling::make_way_for_neighbour(int index, std::size_t bytes,
     return !idle_at || (outlook_.launches == idle_at && traffic_.gate.is_empty());
   };
   if (spiller == nullptr || !is_willing()) return {};
+  if (const auto look = outlook_.look_for_obstacles.load()) look();
   {
     HeapLock heap(spiller->owner, std::defer_lock);
     if (!lock_by(heap, Deadline::clock::now() + looking_deadline) || !spiller->expect_neighbour())
@@ -200,11 +201,16 @@ void Spilling::close() {
 }
 
 Spilling::Pass::Pass(Spilling& spilling, std::nothrow_t /*unchecked*/) : spilling_(spilling) {
-  if (spilling_.is_on()) spilling_.traffic_.gate.enter();
+  if (spilling_.is_on()) spilling_.traffic_.gate.enter([this] { count_as_held_up(); });
+}
+
+void Spilling::Pass::count_as_held_up() {
+  if (!std::exchange(is_held_up_, true)) ++spilling_.runtime_.reclaimer().held_up_launches;
 }
 
 void Spilling::Pass::announce(const Launch& launch) {
   if (Callout::within_any() || !spilling_.runtime_.lifecycle.may_call_driver()) return;
+  count_as_held_up();
   spilling_.for_each_spiller([&](Spiller& spiller) {
     if (spiller.has_spilled() && spilling_.others_ != nullptr &&
         spilling_.others_->are_worth_asking(spiller.owner.index()))
@@ -238,7 +244,12 @@ void Spilling::Pass::take_from_others(Spiller& spiller, const Launch& launch) {
   };
   WorkGate& gate = spilling_.traffic_.gate;
   gate.leave();
-  report_on_failure([&] { spilling_.others_->ask(spiller.owner.index(), need().lack, take); });
+  report_on_failure([&] {
+    const Spiller::Need first = need();
+    spilling_.others_->ask(spiller.owner.index(), first.lack, take);
+    // The other may have made way unasked.
+    if (first.takes_turns) take();
+  });
   gate.enter();
 }
 
@@ -263,6 +274,7 @@ void Spilling::Pass::meet(Spiller& spiller, Step step, const Launch& launch) {
 Spilling::Pass::~Pass() {
   if (!spilling_.is_on()) return;
   spilling_.traffic_.gate.leave();
+  if (is_held_up_) --spilling_.runtime_.reclaimer().held_up_launches;
   if (!trial_) return;
   Spiller& spiller = *trial_->spiller;
   spilling_.try_standstill(spiller, [&, trial = *trial_](Standstill& still) {

@@ -46,7 +46,10 @@ class Spilling final : public Feature {
     void take_from_others(Spiller& spiller, const Launch& launch);
     void meet(Spiller& spiller, Step step, const Launch& launch);
 
+    void count_as_held_up();
+
     Spilling& spilling_;
+    bool is_held_up_ = false;
     std::optional<Trial> trial_;
   };
 
@@ -61,6 +64,7 @@ class Spilling final : public Feature {
       outlook_.find_obstacle = find;
     if (!outlook_.watched.load(std::memory_order_relaxed)) outlook_.watched = true;
   }
+  void look_with(void (*look)()) { outlook_.look_for_obstacles = look; }
   // Others have a way to the memory of these bytes, and maybe of the buffer that they start in. Its
   // pages never move again.
   static void expose(LockedHeap& locked, Span bytes);

@@ -1,18 +1,9 @@
 #pragma once
 
 #include "features/spilling/rhythm.hpp"
-#include "heap/heap.hpp"
+#include "heap/walks.hpp"
 
 namespace snug::spilling {
-
-// Visits the home addresses of a live or pending block.
-template <typename Visit>
-void for_each_home(const Block& block, const Visit& visit) {
-  if (!block.loan) visit(Span{block.address, block.size});
-  for (const Block* part = block.loan ? block.after : nullptr; part != nullptr; part = part->next) {
-    visit(Span{part->address, part->size});
-  }
-}
 
 // How many of a block's bytes lie on the host.
 std::size_t spilled_bytes_of(const Block& block);

@@ -13,7 +13,12 @@ class WorkGate {
  public:
   // Waits while another thread has it closed.
   void enter() {
+    enter([] {});
+  }
+  template <typename BeforeWait>
+  void enter(const BeforeWait& before_wait) {
     for (++inside_; closed_ && closer_ != std::this_thread::get_id(); ++inside_) {
+      before_wait();
       --inside_;
       awaited_ = true;
       closed_.wait(true);

@@ -141,7 +141,7 @@ Result allocate_ordered(const Call& call, void** pointer, std::size_t size,
 Result allocate_plain(const Call& call, void** pointer, std::size_t size) {
   const Context context = call.view.vendor->current();
   if (const auto served = try_plain(call, context, pointer, size)) return *served;
-  const Result result = call.pass_on_with_room(context.device, pointer, size);
+  const Result result = call.for_size(size).pass_on_with_room(context.device, pointer, size);
   if (result == success && size > 0) note_plain_buffer(call, *pointer, context.device, size);
   return result;
 }

@@ -5,7 +5,7 @@
 namespace snug::hooks {
 namespace {
 
-// The need of a call is unknown, so it is tried again after each of these.
+// A call whose need is unknown is tried again after each of these.
 constexpr std::array room_from_neighbours{room_for_a_context, 4 * gib, 16 * gib, max_bytes};
 
 }  // namespace
@@ -19,7 +19,7 @@ bool Call::makes_way(int device, std::size_t& steps) const {
       if (steps == 0) {
         released = view.make_way(device);
       } else if (steps <= asked.size()) {
-        released = view.ask_neighbours(device, asked.at(steps - 1));
+        released = view.ask_neighbours(device, asked.at(steps - 1), size);
         if (!released) steps = asked.size();
       } else {
         released = view.spill_for_others(device, spilled.at(steps - 1 - asked.size()));

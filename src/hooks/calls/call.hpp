@@ -25,6 +25,7 @@ struct Call {
       if (result != out_of_memory || !makes_way(device, steps)) return result;
     }
   }
+  [[nodiscard]] Call for_size(std::size_t bytes) const { return {view, entry, per_thread, bytes}; }
   // After the driver has run out of memory on this device, or on any. True if it should try again.
   // `steps` starts at zero, and counts what has been tried for this call.
   [[nodiscard]] bool makes_way(int device, std::size_t& steps) const;
@@ -45,6 +46,7 @@ struct Call {
   DriverView& view;
   Entry entry;
   bool per_thread = false;
+  std::size_t size = 0;  // Of the device memory that it asks for, if that is known.
 };
 
 }  // namespace snug::hooks

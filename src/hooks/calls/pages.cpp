@@ -11,7 +11,8 @@ Result create_page(const Call& call, Word* page, std::size_t size, const Propert
     return call.pass_on(page, size, properties, flags);
   }
   const int device = properties->location.id;
-  const Result result = call.pass_on_with_room(device, page, size, properties, flags);
+  const Result result =
+      call.for_size(size).pass_on_with_room(device, page, size, properties, flags);
   if (result == success) call.count_outside(OutsideMemory::Piece::page, *page, device, size);
   return result;
 }

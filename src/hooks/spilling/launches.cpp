@@ -53,11 +53,15 @@ const char* obstacle_to_moves() {
   return nullptr;
 }
 
+void look_for_networks() {
+  if (any_network_was_loaded()) has_network = true;
+}
+
 // Asking takes the loader's lock. Such a library comes before the launches that it serves.
 void look_for_networks_now_and_then() {
   constexpr unsigned launches_between = 256;
   thread_local unsigned launches = 0;
-  if (launches++ % launches_between == 0 && any_network_was_loaded()) has_network = true;
+  if (launches++ % launches_between == 0) look_for_networks();
 }
 
 std::uint32_t kernel_number(Word kernel, std::uint64_t blocks) {
@@ -120,7 +124,8 @@ Result queue_while_spilling(Instance& allocator, Entry entry, const WorkWords& w
 void watch_launches(Instance& allocator) {
   if (&allocator != spilling_instance()) return;
   readers();  // Not under a heap's lock, since it calls the loader.
-  if (any_network_was_loaded()) has_network = true;
+  look_for_networks();
+  allocator.spilling.look_with(look_for_networks);
   allocator.spilling.watch(obstacle_to_moves);
 }
 

@@ -45,8 +45,9 @@ std::vector<Span> PageSizes::plan(const Need& need, const Spot& spot, std::size_
   const Tick frees = shared_.order.now() - std::exchange(grown_at_, shared_.order.now());
   growths_in_a_row_ = frees <= tuning::frees_while_loading ? growths_in_a_row_ + 1 : 0;
   const std::size_t peak = shared_.budget.peak_with(need);
+  const Tick lately = minus_or_zero(shared_.order.now(), tuning::frees_until_asked_again);
   const std::size_t capacity =
-      std::min(shared_.budget.capacity(bytes) + shared_.usage.cached_elsewhere(),
+      std::min(shared_.budget.capacity(bytes) + shared_.usage.cached_elsewhere(lately),
                shared_.usage.limits().hard);
   const std::size_t room =
       minus_or_zero(capacity, shared_.usage.held() + shared_.usage.host_room() + bytes);

@@ -40,6 +40,9 @@ class Paged final : public Strategy {
   void make_idle(TimelineId timeline, Tick passed) override { space_.make_idle(timeline, passed); }
 
   void release(std::size_t keep, Release how) override { releaser_.release(keep, how); }
+  void release_sparing(std::size_t wanted, std::span<const Span> spared) override {
+    releaser_.release_sparing(wanted, spared);
+  }
   void release_addresses() override { releaser_.release_addresses(); }
   Unused find_unused(const Look& look) override {
     const bool found = unused_.choose(look) || !pages_.discarded().empty();

@@ -1,5 +1,7 @@
 #include "placement/paged/releaser.hpp"
 
+#include "base/span_set.hpp"
+
 namespace snug {
 
 bool Releaser::trade(const Spot& spot, const Need& need, const Bounds& bounds, Effort effort) {
@@ -51,6 +53,16 @@ void Releaser::release(std::size_t keep, Release how) {
   const auto idle = find_idle({}, shared_.usage.cached() - keep);
   if (total_size(idle.pages) <= (how == Release::surplus && hopeless ? page : 0)) return;
   release_pages(idle);
+  start_afresh();
+}
+
+void Releaser::release_sparing(std::size_t wanted, std::span<const Span> spared) {
+  const SpanSet kept(spared);
+  release_idle_if([&](const Page& page) {
+    if (wanted == 0 || kept.overlaps(page)) return false;
+    wanted = minus_or_zero(wanted, page.location == Location::device ? page.size : 0);
+    return true;
+  });
   start_afresh();
 }
 

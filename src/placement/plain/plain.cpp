@@ -1,5 +1,7 @@
 #include "placement/plain/plain.hpp"
 
+#include "base/span_set.hpp"
+
 #include <bit>
 #include <set>
 
@@ -152,6 +154,18 @@ void Plain::describe(const Describe& tell) const {
 void Plain::release(std::size_t keep, Release /*how*/) {
   allocations_.sweep();
   evict(0, minus_or_zero(shared_.usage.cached(), keep));
+}
+
+void Plain::release_sparing(std::size_t wanted, std::span<const Span> spared) {
+  const SpanSet kept(spared);
+  std::vector<Block*> chosen;
+  for (const Allocations::Allocation& each : allocations_.free()) {
+    if (wanted == 0 || !may_evict()) break;
+    if (kept.overlaps(each) || !shared_.order.passed(each.first->mark())) continue;
+    chosen.push_back(each.first);
+    wanted = minus_or_zero(wanted, each.size);
+  }
+  discard(chosen);
 }
 
 // Requests that are far smaller than a segment would keep all of it for good, so such a one counts

@@ -37,6 +37,10 @@ class Quarantine final : public Strategy {
   [[nodiscard]] bool binds_to_streams() const override { return inner_->binds_to_streams(); }
   void add_timelines(std::size_t count) override { inner_->add_timelines(count); }
   void make_idle(TimelineId timeline, Tick passed) override { inner_->make_idle(timeline, passed); }
+  // A use after a free is meant to be found here.
+  void release_sparing(std::size_t wanted, std::span<const Span> /*spared*/) override {
+    release(minus_or_zero(shared_.usage.cached(), wanted), Release::all);
+  }
   void release_addresses() override { inner_->release_addresses(); }
   // Every free releases all but the quarantine, which goes once the requests have ended.
   Unused find_unused(const Look& look) override;
