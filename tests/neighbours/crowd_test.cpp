@@ -4,6 +4,7 @@
 #include <random>
 
 #include "neighbours/street.hpp"
+#include "support/sanitizer.hpp"
 
 namespace snug {
 namespace {
@@ -54,7 +55,7 @@ class Crowd : public Street, public testing::WithParamInterface<unsigned> {
 // the rounds between they get their memory from each other.
 TEST_P(Crowd, EveryRequestThatFitsIsMetWhileProcessesAreKilled) {
   const char* chosen = std::getenv("SNUG_NEIGHBOUR_ROUNDS");
-  const int rounds = chosen != nullptr ? std::stoi(chosen) : 40;
+  const int rounds = chosen != nullptr ? std::stoi(chosen) : (under_sanitizer ? 10 : 40);
   std::array<Resident*, takers + 1> all{};
   for (Resident*& each : all) each = &newcomer();
   int shortages = 0;

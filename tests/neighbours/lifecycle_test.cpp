@@ -3,6 +3,14 @@
 #include "neighbours/street.hpp"
 #include "support/sanitizer.hpp"
 
+// What the parent's other threads were holding at the fork would count as leaked.
+static bool lacks_threads = false;
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::visibility("default"), gnu::used]] int __lsan_is_turned_off() {
+  return lacks_threads ? 1 : 0;
+}
+
 namespace snug {
 namespace {
 
@@ -80,7 +88,10 @@ TEST_F(NeighbourLifecycle, OnTheHostAForkedChildThatAllocatesIsANeighbourOfItsOw
     };
     host->heaps.at(0).allocate(4 * mib, nullptr);
     wait_until(other_threads_sleep);
-    Child<Instance*> child([&] { return host.get(); });
+    Child<Instance*> child([&] {
+      lacks_threads = true;
+      return host.get();
+    });
     require(child.run([](Instance*) {}).empty() && live_of(child.pid()) == 0, "it listens unasked");
     require(child.run([](Instance* own) { own->heaps.at(0).allocate(64 * mib, nullptr); }).empty(),
             "the child cannot allocate");
