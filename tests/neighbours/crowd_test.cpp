@@ -29,6 +29,7 @@ void insist_on(Job& job, std::size_t size, const Deaths& deaths) {
 class Crowd : public Street, public testing::WithParamInterface<unsigned> {
  protected:
   static constexpr std::size_t takers = 8;
+  static constexpr int usual_rounds = under_sanitizer ? 10 : 40;
   // The rest of the card is the margin, for the pages that live buffers fill only in part.
   static constexpr std::size_t wanted_in_all = SharedCard::capacity / 4 * 3;
 
@@ -55,7 +56,7 @@ class Crowd : public Street, public testing::WithParamInterface<unsigned> {
 // the rounds between they get their memory from each other.
 TEST_P(Crowd, EveryRequestThatFitsIsMetWhileProcessesAreKilled) {
   const char* chosen = std::getenv("SNUG_NEIGHBOUR_ROUNDS");
-  const int rounds = chosen != nullptr ? std::stoi(chosen) : (under_sanitizer ? 10 : 40);
+  const int rounds = chosen != nullptr ? std::stoi(chosen) : usual_rounds;
   std::array<Resident*, takers + 1> all{};
   for (Resident*& each : all) each = &newcomer();
   int shortages = 0;

@@ -3,8 +3,12 @@
 #include "neighbours/street.hpp"
 #include "support/sanitizer.hpp"
 
+namespace {
+
 // What the parent's other threads were holding at the fork would count as leaked.
-static bool lacks_threads = false;
+bool lacks_threads = false;
+
+}  // namespace
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" [[gnu::visibility("default"), gnu::used]] int __lsan_is_turned_off() {
@@ -17,7 +21,7 @@ namespace {
 using NeighbourLifecycle = Street;
 
 TEST_F(NeighbourLifecycle, AStoppedOneIsNamedAndGivesOnceItGoesOn) {
-  Resident& giver = move_in(3 * gib);
+  const Resident& giver = move_in(3 * gib);
   Resident& taker = move_in();
   giver.stop();
   const std::string message = taker.allocate(2 * gib);
@@ -31,7 +35,7 @@ TEST_F(NeighbourLifecycle, AStoppedOneIsNamedAndGivesOnceItGoesOn) {
 }
 
 TEST_F(NeighbourLifecycle, AStoppedOneDoesNotKeepTheOthersFromGiving) {
-  Resident& stopped = move_in(2 * gib);
+  const Resident& stopped = move_in(2 * gib);
   move_in(3 * gib / 2);
   Resident& taker = move_in();
   stopped.stop();

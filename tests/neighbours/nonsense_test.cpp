@@ -53,7 +53,9 @@ class Liars : public Street {
   void let_in(Lie lie, uid_t user = geteuid()) {
     tally->listens = false;
     tally->questions = 0;
-    liar.emplace().start([lie, user, seen = tally.get()](auto&) {
+    liar.reset();
+    liar = std::make_unique<Stranger>();
+    liar->start([lie, user, seen = tally.get()](auto&) {
       const std::string name = neighbours::new_socket_for(SharedCard::identity);
       become(user);
       const Descriptor listener = listen_as(name);
@@ -78,7 +80,7 @@ class Liars : public Street {
   };
 
   const std::shared_ptr<Tally> tally = make_shared_with_children<Tally>();
-  std::optional<Stranger> liar;
+  std::unique_ptr<Stranger> liar;
 };
 
 const Lie next_release{"OfAnotherRelease", [](unsigned) -> Said {
@@ -181,7 +183,7 @@ std::string answer_to(const std::string& socket, const std::string& question,
 }
 
 TEST_F(Pests, NonsenseGetsOnlyTheMarkBackAndTakesNothing) {
-  Resident& giver = move_in(3 * gib);
+  const Resident& giver = move_in(3 * gib);
   const auto pester = [](auto&) {
     const Question greedy{.verb = Question::Verb::give_cache, .bytes = 3 * gib};
     const std::string sound = wire::bytes_of(greedy);
@@ -233,7 +235,7 @@ TEST_F(Pests, HundredsThatSayNothingOrNeverListenKeepNobodyOut) {
 
 TEST_F(Pests, AnotherUserGetsNeitherFiguresNorMemory) {
   if (!can_become_nobody()) GTEST_SKIP() << "only root can act as another user";
-  Resident& giver = move_in(3 * gib);
+  const Resident& giver = move_in(3 * gib);
   for (const uid_t user : {nobody, geteuid()}) {
     const auto ask = [user](auto&) {
       const std::string socket = only_socket();
