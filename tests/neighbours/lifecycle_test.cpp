@@ -3,13 +3,25 @@
 #include "neighbours/street.hpp"
 #include "support/sanitizer.hpp"
 
+namespace {
+
+// What the parent's other threads were holding at the fork would count as leaked.
+bool lacks_threads = false;
+
+}  // namespace
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::visibility("default"), gnu::used]] int __lsan_is_turned_off() {
+  return lacks_threads ? 1 : 0;
+}
+
 namespace snug {
 namespace {
 
 using NeighbourLifecycle = Street;
 
 TEST_F(NeighbourLifecycle, AStoppedOneIsNamedAndGivesOnceItGoesOn) {
-  Resident& giver = move_in(3 * gib);
+  const Resident& giver = move_in(3 * gib);
   Resident& taker = move_in();
   giver.stop();
   const std::string message = taker.allocate(2 * gib);
@@ -23,7 +35,7 @@ TEST_F(NeighbourLifecycle, AStoppedOneIsNamedAndGivesOnceItGoesOn) {
 }
 
 TEST_F(NeighbourLifecycle, AStoppedOneDoesNotKeepTheOthersFromGiving) {
-  Resident& stopped = move_in(2 * gib);
+  const Resident& stopped = move_in(2 * gib);
   move_in(3 * gib / 2);
   Resident& taker = move_in();
   stopped.stop();
@@ -80,7 +92,10 @@ TEST_F(NeighbourLifecycle, OnTheHostAForkedChildThatAllocatesIsANeighbourOfItsOw
     };
     host->heaps.at(0).allocate(4 * mib, nullptr);
     wait_until(other_threads_sleep);
-    Child<Instance*> child([&] { return host.get(); });
+    Child<Instance*> child([&] {
+      lacks_threads = true;
+      return host.get();
+    });
     require(child.run([](Instance*) {}).empty() && live_of(child.pid()) == 0, "it listens unasked");
     require(child.run([](Instance* own) { own->heaps.at(0).allocate(64 * mib, nullptr); }).empty(),
             "the child cannot allocate");
