@@ -38,6 +38,7 @@ from neighbours_runs import (
     take_beside_cache,
 )
 from paired import change
+from spilling_rig import on_one_processor
 from spilling_runs import FIRST_STEPS, Run, live_peak
 from spilling_tables import difference, gib, number, outcome, series, show, steady
 
@@ -217,7 +218,11 @@ def top(rig: Rig) -> Rows:
     """Blocks of steps take turns, with `top` running and with it stopped."""
     worker = rig.pairs["plain"][0]
     blocks: dict[bool, list[float]] = {True: [], False: []}
-    with running([worker], TRAINING[:1]) as job, Top(rig.command, worker) as view:
+    with (
+        running([worker], TRAINING[:1]) as job,
+        Top(rig.command, worker) as view,
+        on_one_processor([worker]),
+    ):
         job.together(FIRST_STEPS)
         view.await_text(str(worker.pid))
         end, refreshes = time.monotonic() + SECONDS_WITH_TOP, view.refreshes

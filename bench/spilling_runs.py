@@ -16,6 +16,7 @@ Run = dict[str, Any]
 FIRST_STEPS = 3  # Not part of the steady state.
 LONG_BATCH = {"first": 10, "period": 50}
 STEPS = {"llama_generate": 5, "long_batch": 14, "offload_prefill": 7}
+STEPS_BEFORE_LONG_BATCHES = 200  # They show how the two workers differ anyway.
 SETTLING = range(3, 13)  # The steps after a long batch that show whether the speed is back.
 USUAL_STEPS = 10
 STEPS_IN_ONE_ORDER = 10  # Then the other of two paired workers goes first.
@@ -114,22 +115,24 @@ class Bench:
 
     def long_batches(self, case: str, free: int, seconds: float) -> None:
         """The spilling worker takes turns with one that has its memory and no long batch."""
-        job, (first, period) = "long_batch", LONG_BATCH.values()
+        job, first, period = "long_batch", STEPS_BEFORE_LONG_BATCHES, LONG_BATCH["period"]
         peak = live_peak(self.whole_card(job))
         self.warm_up(job, ["spill", "plain"])
         base = self.new_run(job, "plain", "paired")
-        base["arguments"] = LONG_BATCH | {"first": period}
+        base["arguments"] = LONG_BATCH | {"first": sys.maxsize}
         self.start([base])
         for _ in range(FIRST_STEPS):  # It must hold all that it needs before the card is filled.
             self.step([base])
         base["steps"].clear()
         ours = self.new_run(job, "spill", case)
         with self.card.filled_but_for(free) as left:
-            ours |= {"live_peak": peak, "free": left}
+            ours |= {"live_peak": peak, "free": left, "arguments": LONG_BATCH | {"first": first}}
             self.start([ours])
             end = time.monotonic() + seconds
             last = first + SETTLING.stop
-            self.in_turns([ours, base], lambda n: n % period == last and time.monotonic() > end)
+            self.in_turns(
+                [ours, base], lambda n: n in range(last, n + 1, period) and time.monotonic() > end
+            )
 
     def in_turns(self, runs: list[Run], enough: Callable[[int], bool], period: int = 0) -> None:
         """`enough` is given the number of steps taken. Shapes repeat after `period` steps."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean, geometric_mean, median
 
 from common import print_table
-from spilling_runs import FIRST_STEPS, SETTLING, Run, find, paired_change
+from spilling_runs import FIRST_STEPS, LONG_BATCH, SETTLING, Run, find, paired_change
 
 TRAINING = {
     *("gpt2_train", "llama_checkpointed", "llama_lora"),
@@ -181,12 +181,15 @@ def long_batch(runs: list[Run], card: str) -> None:
             continue
         row = {
             "long steps, ms": ", ".join(number(times[at], ".0f") for at in long_steps),
-            "resident, ms": number(series(each.peer("plain", "whole card"), "ms")[first]),
+            "resident, ms": number(
+                series(each.peer("plain", "whole card"), "ms")[LONG_BATCH["first"]]
+            ),
             "usual step, ms": number(median(series(base, "ms"))),
             "most spilled 3 later, GiB": gib(max(spilled[at + 3] for at in long_steps)),
         }
         show("The long steps.", [row])
-        rows = []
+        before = paired_change(each.run, base, list(range(FIRST_STEPS, first)))
+        rows = [{"steps later": "before any long one"} | before.cells()]
         for later in ([1], [2], [3], SETTLING, range(SETTLING.stop, period), range(3, period)):
             found = paired_change(each.run, base, [at + by for at in long_steps for by in later])
             name = f"{later[0]} to {later[-1]}" if len(later) > 1 else str(later[0])

@@ -11,5 +11,5 @@ def long_batch(first: int, period: int) -> Job:
 
     with torch.device("cuda"):
         model = GPT2LMHeadModel(GPT2Config())
-    lengths = (1024 if step % period == first else 384 for step in count())
+    lengths = (1024 if step >= first and (step - first) % period == 0 else 384 for step in count())
     return train(model, lambda: lm_loss(model, 10, next(lengths)), autocast=True)
