@@ -13,8 +13,9 @@ std::size_t scaled(std::size_t bytes, std::size_t part, std::size_t whole) {
 
 std::size_t RecentUse::needed_cache(Moment now, Moment period_start, std::size_t allocated,
                                     Holding holding) {
-  period_.push_back({now, std::exchange(recent_, {}), allocated});
-  while (period_.size() > 1 && period_.front().end <= period_start) period_.pop_front();
+  std::erase_if(period_, [&](const Interval& each) { return each.end <= period_start; });
+  period_.push_back({now, recent_, allocated});
+  recent_ = {};
   Counter::Recent lately{.peak = allocated};
   std::size_t floor = allocated;  // What stayed allocated all along, as far as the looks have seen.
   for (const Interval& interval : period_) {

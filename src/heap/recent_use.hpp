@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <vector>
 
 #include "core/stats.hpp"
 #include "placement/look.hpp"
@@ -30,7 +30,7 @@ class RecentUse {
   void follow(Holding holding, std::size_t floor, std::size_t peak);
 
   Counter::Recent recent_;
-  std::deque<Interval> period_;
+  std::vector<Interval> period_;  // Oldest first.
   Holding holding_;
   std::size_t cause_ = 0;  // The peak that explains what is held.
 };

@@ -73,9 +73,9 @@ void User::trim(int device, Kind kind, std::size_t keep) {
 }
 
 void User::look_for_unused_memory() {
-  constexpr std::chrono::seconds period(3);
+  constexpr std::chrono::milliseconds period(3);  // Short, since it bounds a real wait.
   log("look for unused memory");
-  looked_at_ += std::chrono::seconds(1);
+  looked_at_ += period / 3;
   for (LockedHeap* heap : handles_->runtime.heaps.started()) {
     const std::size_t before = heap->stats().backed();
     require_ok(call([&] { return status_of([&] { reclaim_unused(*heap, looked_at_, period); }); }));
