@@ -68,6 +68,7 @@ add_library(snug_core STATIC
   runtime/descriptor.cpp
   runtime/heap_lock.cpp
   runtime/idle_reclaim.cpp
+  runtime/launch_grace.cpp
   runtime/limits.cpp
   runtime/locked_heap.cpp
   runtime/out_of_memory.cpp

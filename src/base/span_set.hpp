@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <span>
 #include <vector>
 
 #include "base/span.hpp"
@@ -11,7 +10,8 @@ namespace snug {
 // The addresses of spans that may overlap each other.
 class SpanSet {
  public:
-  explicit SpanSet(std::span<const Span> spans) : spans_(spans.begin(), spans.end()) {
+  SpanSet() = default;
+  explicit SpanSet(std::vector<Span> spans) : spans_(std::move(spans)) {
     std::ranges::sort(spans_, {}, &Span::address);
     Address end = 0;
     for (Span& span : spans_) {
@@ -20,6 +20,7 @@ class SpanSet {
     }
   }
 
+  [[nodiscard]] bool empty() const { return spans_.empty(); }
   [[nodiscard]] bool overlaps(Span span) const {
     const auto first = std::ranges::upper_bound(spans_, span.address, {}, &Span::end);
     return first != spans_.end() && first->address < span.end();

@@ -1,7 +1,11 @@
 #include "heap/recent_use.hpp"
 
+#include "placement/tuning.hpp"
+
 namespace snug {
 namespace {
+
+constexpr std::size_t most_times_the_swing = 16;
 
 std::size_t scaled(std::size_t bytes, std::size_t part, std::size_t whole) {
   if (part >= whole) return bytes;
@@ -26,7 +30,9 @@ std::size_t RecentUse::needed_cache(Moment now, Moment period_start, std::size_t
   if (!lately.has_risen) return 0;
   const std::size_t above_floor =
       scaled(minus_or_zero(holding.bytes, floor), lately.peak - floor, cause_ - floor);
-  return minus_or_zero(floor + above_floor, allocated);
+  // Cache that pending frees have made the zone take has no such peak.
+  const std::size_t most = (most_times_the_swing * (lately.peak - floor)) + tuning::largest_page;
+  return minus_or_zero(floor + std::min(above_floor, most), allocated);
 }
 
 void RecentUse::follow(Holding holding, std::size_t floor, std::size_t peak) {

@@ -18,6 +18,10 @@ class RecentUse {
 
   // Once for each look. `allocated` and `holding` are as of now.
   std::size_t needed_cache(Moment now, Moment period_start, std::size_t allocated, Holding holding);
+  // After that, by how much the peak since the look before was above what is allocated.
+  [[nodiscard]] std::size_t last_swing() const {
+    return minus_or_zero(period_.back().recent.peak, period_.back().allocated);
+  }
 
  private:
   // The time from one look to the next.

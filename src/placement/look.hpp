@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "base/span_set.hpp"
 #include "core/block.hpp"
 
 namespace snug {
@@ -15,6 +16,8 @@ struct Look {
   Tick last_tick = 0;  // At the end of the look before.
   // How much of the cache the period's requests may have used. Zero if there were none.
   PerZone<std::size_t> needed;
+  PerZone<std::size_t> swing;  // How much was surely in use at once since the look before.
+  SpanSet just_freed;
 };
 
 // What such a look finds, from the cheapest to the dearest to release.

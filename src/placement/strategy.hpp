@@ -70,7 +70,7 @@ class Strategy {
   // Releases idle memory until at most `keep` bytes are cached.
   virtual void release(std::size_t keep, Release how) = 0;
   // Releases `wanted` idle bytes if it can, though no page or allocation with a spared address.
-  virtual void release_sparing(std::size_t wanted, std::span<const Span> spared) = 0;
+  virtual void release_sparing(std::size_t wanted, const SpanSet& spared) = 0;
   virtual void release_addresses() {}
 
   // The steps of `idle_reclaim`, within one hold of the lock. The first changes no block and calls

@@ -1,6 +1,6 @@
 #include "runtime/idle_reclaim.hpp"
 
-#include "runtime/heap_lock.hpp"
+#include "runtime/launch_grace.hpp"
 
 namespace snug {
 namespace {
@@ -15,11 +15,17 @@ constexpr int patience_share = 8;
 constexpr std::chrono::milliseconds least_patience(1);
 constexpr std::chrono::seconds most_patience(1);
 
+constexpr std::chrono::milliseconds patience_for_launches(50);
+
 struct Finding {
   Arena* arena = nullptr;
   Look look;
   Unused unused = Unused::nothing;
 };
+
+bool may_give_back(const Arena& arena) {
+  return !arena.asleep() && (!arena.usage.pinned() || arena.released());
+}
 
 // One for each arena that could give memory back, with what it needs.
 std::vector<Finding> measure(Heap& heap, Look look) {
@@ -29,9 +35,9 @@ std::vector<Finding> measure(Heap& heap, Look look) {
       const std::size_t allocated = heap.meter.read(arena, zone);
       look.needed[zone] = arena.recent_use[zone].needed_cache(look.now, look.period_start,
                                                               allocated, arena.usage.holding(zone));
+      look.swing[zone] = arena.recent_use[zone].last_swing();
     }
-    if (!arena.asleep() && (!arena.usage.pinned() || arena.released()))
-      findings.push_back({&arena, look});
+    if (may_give_back(arena)) findings.push_back({&arena, look});
   });
   return findings;
 }
@@ -66,9 +72,29 @@ bool devices_fall_idle(const HeapLock& heap, Moment now, Moment::duration period
   return idle;
 }
 
+void keep_those_with_unused(std::vector<Finding>& findings) {
+  for (auto& [arena, look, unused] : findings) unused = arena->strategy->find_unused(look);
+  std::erase_if(findings, [](const Finding& each) { return each.unused == Unused::nothing; });
+}
+
+// Once the program has had its moment, in which anything may have happened to an arena.
+void look_again(HeapLock& heap, std::vector<Finding>& findings) {
+  std::map<std::uint64_t, Look> looks;
+  for (const Finding& each : findings) looks.emplace(each.arena->serial, each.look);
+  findings.clear();
+  const auto freed = let_program_run(heap, Deadline::clock::now() + patience_for_launches);
+  if (!freed || heap->order.captures.any()) return;
+  heap->arenas.for_each([&](Arena& arena) {
+    const auto found = looks.find(arena.serial);
+    if (found == looks.end() || !may_give_back(arena)) return;
+    findings.push_back({&arena, found->second});
+    findings.back().look.just_freed = *freed;
+  });
+  keep_those_with_unused(findings);
+}
+
 void release_unused(const HeapLock& heap, const std::vector<Finding>& findings,
                     Moment::duration period) {
-  let_launches_follow(heap);
   StreamOrder& order = heap->order;
   for (TimelineId timeline = 1; timeline < order.timeline_count(); ++timeline) order.poll(timeline);
   for (const auto& [arena, look, unused] : findings) {
@@ -101,7 +127,7 @@ std::chrono::microseconds time_between_looks(std::chrono::milliseconds period) {
 }
 
 void reclaim_unused(LockedHeap& locked, Moment now, Moment::duration period) {
-  const HeapLock heap(locked);
+  HeapLock heap(locked);
   LastLook& last = heap.last_look();
   const std::uint64_t uses = heap->order.now() + heap->stats.counts.allocations;
   if (std::exchange(last.uses, uses) != uses) last.unused_since = now;
@@ -110,12 +136,11 @@ void reclaim_unused(LockedHeap& locked, Moment now, Moment::duration period) {
   const bool may_record = !heap->order.captures.any();
   const auto is_pending = [&](const Finding& each) { return has_frees_to_collect(*heap, each); };
   if (may_record && std::ranges::any_of(findings, is_pending)) {
-    let_launches_follow(heap);
     heap->order.fence_unreachable();
     heap->collector.collect();
   }
-  for (auto& [arena, look, unused] : findings) unused = arena->strategy->find_unused(look);
-  std::erase_if(findings, [](const Finding& each) { return each.unused == Unused::nothing; });
+  keep_those_with_unused(findings);
+  if (may_record && !findings.empty()) look_again(heap, findings);
   if (may_record && !findings.empty()) {
     release_unused(heap, findings, period);
     // A job that is at work may want its aliases and its streams' records again.

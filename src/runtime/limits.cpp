@@ -1,7 +1,6 @@
 #include "runtime/limits.hpp"
 
 #include "base/callout.hpp"
-#include "base/nap.hpp"
 #include "base/text.hpp"
 #include "runtime/reclaimer.hpp"
 
@@ -95,13 +94,6 @@ bool make_room(LockedHeap& locked) {
   bool released = false;
   report_on_failure([&] { released = heap.memory().finish_releases(); });
   return released;
-}
-
-void let_launches_follow(const HeapLock& heap) {
-  // The program can reset the count, and some frees leave the clock alone.
-  const std::uint64_t frees = heap->order.now() + heap->stats.counts.frees;
-  if (std::exchange(heap.cache_limits().frees_followed, frees) != frees)
-    nap(std::chrono::milliseconds(1));
 }
 
 std::size_t set_hard_limit(LockedHeap& locked, std::size_t limit) {

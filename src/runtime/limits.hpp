@@ -28,7 +28,6 @@ struct CacheLimits {
   std::size_t cache = unlimited;
   std::size_t threshold = unlimited;
   std::size_t most_kept = unlimited;
-  std::uint64_t frees_followed = 0;  // A count, as of the last pause for launches.
 };
 
 // After a free.
@@ -43,10 +42,6 @@ void trim_pool(LockedHeap& locked, PoolId pool);
 // A trim of everything, for a request that is short. Not the program's doing, so no event. True if
 // it also gave back memory that the statistics no longer counted.
 bool make_room(LockedHeap& locked);
-// Some programs free a temporary just before they launch the kernel that reads it. A release that
-// the program has not asked for calls this before it records events, and keeps the lock, so that
-// such a launch comes first. It naps for 1 ms, unless nothing has been freed since it last did.
-void let_launches_follow(const HeapLock& heap);
 
 // These return the old value.
 std::size_t set_hard_limit(LockedHeap& locked, std::size_t limit);

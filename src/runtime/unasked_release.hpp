@@ -17,8 +17,7 @@ struct UnaskedRelease {
   bool is_late = false;  // The program was too busy, and another try may do better.
 };
 
-// Releases cache at another process's wish, which comes at any moment of the program. Some
-// programs free a temporary just before they launch the kernel that reads it. So this lets the
+// Releases cache at another process's wish, which comes at any moment of the program. It lets the
 // program run for a moment, spares what it frees meanwhile, and then waits for the whole device.
 // The heap stays locked during that wait, or new frees would merge with the old and none would ever
 // be idle. The device has work all the while.

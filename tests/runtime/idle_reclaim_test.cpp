@@ -64,6 +64,37 @@ void expect_return_in_time(Watched& rig, std::size_t rest, const Work& work) {
   EXPECT_EQ(rig.allocator.stats().counts.driver_calls, calls);
 }
 
+TEST(IdleReclaimOfPages, KeepsTheHoleInUseAndNotSmallerOnesThatCannotServe) {
+  Watched rig;
+  std::vector<void*> holes;
+  for (int i = 0; i < 9; ++i) {
+    holes.push_back(rig.use(i < 8 ? 64 * mib : 256 * mib));
+    rig.use(64 * mib);
+  }
+  for (void* hole : holes) rig.free(hole);
+  const std::size_t grown = rig.allocator.stats().held.all.added();
+  rig.run(2 * looks_until_overdue, [&] { rig.peak(1, 100 * mib); });
+  EXPECT_LE(rig.allocator.stats().cached(), 200 * mib);
+  EXPECT_EQ(rig.allocator.stats().held.all.added(), grown);
+}
+
+TEST(IdleReclaimOfPages, ReturnsWhatOnlyPendingFreesHadNeeded) {
+  Watched rig;
+  StreamHandle other = rig.streams.create_stream();
+  rig.streams.set_stalled(other, true);
+  rig.use(kib, other);
+  for (int i = 0; i < 16; ++i) {
+    void* buffer = rig.use(64 * mib);
+    record_stream(rig.allocator, buffer, other);
+    rig.free(buffer);
+  }
+  rig.streams.set_stalled(other, false);
+  rig.use(64 * mib);
+  ASSERT_GE(rig.held(), gib);
+  rig.run(2 * looks_until_overdue, [&] { rig.peak(1, 2 * mib); });
+  EXPECT_LE(rig.held(), 200 * mib);
+}
+
 class IdleReclaim : public testing::TestWithParam<StrategyName>, public Watched {
  protected:
   IdleReclaim() : Watched({}, {.strategy = GetParam()}) {}

@@ -59,6 +59,51 @@ TEST(UnaskedReleaseOfPages, SparesALoansPagesAndItsAlias) {
   rig.streams.synchronize(nullptr);
 }
 
+TEST(UnaskedReleaseOfPages, GivesUpOnAProgramThatKeepsUsingItsOnlyFreePages) {
+  ReleaseBesideALaunch rig({});
+  void* temporary = rig.allocate(2 * mib);
+  rig.allocate(2 * mib);
+  rig.free(temporary);
+  trim(rig.allocator, 0);
+  const std::jthread busy([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) rig.free(rig.allocator.allocate(2 * mib, nullptr));
+  });
+  const Deadline deadline = Deadline::clock::now() + std::chrono::hours(1);
+  EXPECT_FALSE(release_unasked(rig.allocator, unlimited, deadline).is_late);
+}
+
+TEST(UnaskedReleaseOfPages, NoMoveComesAheadOfALaunchThatIsHeldUp) {
+  SpillingRig rig;
+  rig.watch();
+  const Span temporary = rig.filled(64 * mib);
+  rig.drop(temporary);
+  std::atomic<int>& held_up = rig.runtime->reclaimer().held_up_launches;
+  ++held_up;
+  EXPECT_EQ(rig.runtime->spilling.make_way_for_neighbour(0, gib, {}).gone, 0);
+  rig.run({temporary});
+  --held_up;
+  EXPECT_GE(rig.runtime->spilling.make_way_for_neighbour(0, gib, {}).held, 64 * mib);
+}
+
+TEST(UnaskedReleaseOfPages, IdleReclaimWaitsForALaunchThatIsHeldUp) {
+  Rig rig({}, with_segments);
+  rig.free(rig.use(512 * mib));
+  constexpr std::chrono::minutes period(24);
+  Moment now = Moment() + std::chrono::hours(1000);
+  const auto look_beside = [&](int held_up) {
+    void* temporary = rig.allocate(5 * mib);
+    rig.free(temporary);
+    rig.runtime->reclaimer().held_up_launches = held_up;
+    reclaim_unused(rig.allocator, now += period / 2, period);
+    if (held_up > 0) rig.launch(temporary, 5 * mib, nullptr);
+    rig.streams.finish_all();
+  };
+  for (int look = 0; look < 6; ++look) look_beside(1);
+  EXPECT_EQ(rig.held(), 512 * mib);
+  for (int look = 0; look < 6; ++look) look_beside(0);
+  EXPECT_LT(rig.held(), 512 * mib);
+}
+
 TEST(UnaskedReleaseOfPages, AnExaminedLaunchCountsAsHeldUpUntilItIsQueued) {
   SpillingRig rig;
   const std::atomic<int>& held_up = rig.runtime->reclaimer().held_up_launches;

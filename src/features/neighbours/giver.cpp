@@ -1,11 +1,18 @@
 #include "features/neighbours/giver.hpp"
 
+#include "runtime/launch_grace.hpp"
 #include "runtime/unasked_release.hpp"
 
 namespace snug::neighbours {
 
+// A launch that waits for its pages has been counted long since.
+std::uint64_t Giver::activity() {
+  if (runtime_.reclaimer().held_up_launches > 0) note_activity();
+  return spilling_.launches() + other_activity_;
+}
+
 Clock::duration Giver::watch_launches() {
-  return reluctance.wait_for_idleness(spilling_.launches(), Clock::now());
+  return reluctance.wait_for_idleness(activity(), Clock::now());
 }
 
 Offer Giver::offer(const Offer& all, bool is_crowded) {
@@ -50,7 +57,7 @@ void Giver::watch_turns() {
       device.is_stopped())
     return;
   watch_launches();
-  if (turns_.look(spilling_.launches(), Clock::now())) {
+  if (turns_.look(activity(), Clock::now())) {
     {
       const std::scoped_lock lock(mutex_);
       if (wish_.bytes == 0) wish_ = {.bytes = turns_.bytes(), .cache = true, .live = true};
@@ -76,7 +83,7 @@ bool Giver::grant_wishes(bool asked) {
       reluctance.note_gift(began, now);
       if (gift.held_up) reluctance.note_need(now, /*sure=*/true);
       if (asked) {
-        turns_.look(spilling_.launches(), now);
+        turns_.look(activity(), now);
         turns_.note_gift(gift.bytes, gift.is_live && !wish.live_at_any_time, now);
       }
       deadline = now + asking_deadline;
@@ -110,7 +117,7 @@ Giver::Gift Giver::give(const Wish& wish) {
   if (!may_move) return gift;
   if (!is_willing) return gift;
   // The move itself begins with a pause.
-  const Clock::duration left = idle_at - Clock::now() - spilling::notice_of_a_move;
+  const Clock::duration left = idle_at - Clock::now() - time_to_launch;
   if (!wish.live_at_any_time && left.count() > 0) nap(left);
   const auto [held, gone, held_up] = spilling_.make_way_for_neighbour(
       index_, wish.bytes, wish.live_at_any_time ? std::nullopt : std::optional(launches));

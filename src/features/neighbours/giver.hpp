@@ -18,6 +18,9 @@ class Giver {
   void promise(const Question& question, const Offer& offer);
   Clock::duration watch_launches();
 
+  // The program is at work, though it launches nothing.
+  void note_activity() { ++other_activity_; }
+
   [[nodiscard]] std::uint64_t given() const { return given_; }
   // The most that the device's heap held when it gave.
   [[nodiscard]] std::size_t claim() const { return claim_; }
@@ -41,6 +44,7 @@ class Giver {
     bool is_live = false;
   };
 
+  std::uint64_t activity();
   void work();
   // False if nothing has gone.
   bool grant_wishes(bool asked);
@@ -51,6 +55,7 @@ class Giver {
   Runtime& runtime_;
   spilling::Spilling& spilling_;
   const int index_;
+  std::atomic<std::uint64_t> other_activity_ = 0;
   std::atomic<std::uint64_t> given_ = 0;
   std::atomic<std::size_t> claim_ = 0;
   Turns turns_;       // The thread's own.

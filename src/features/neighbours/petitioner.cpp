@@ -57,6 +57,7 @@ std::vector<Neighbour> Petitioner::look_around() {
 bool Petitioner::pursue(Appeal& appeal, std::size_t lack,
                         const std::function<std::size_t()>& review) {
   for (bool coming = true; coming && lack > 0;) {
+    post_.giver.note_activity();
     coming = quietly([&] { return appeal.renew(lack); });
     if (coming || appeal.has_asked()) lack = review();
   }

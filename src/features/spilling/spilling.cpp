@@ -1,5 +1,7 @@
 #include "features/spilling/spilling.hpp"
 
+#include "runtime/launch_grace.hpp"
+
 namespace snug::spilling {
 
 Spilling::Spilling(Runtime& runtime, Graphs& graphs, std::function<bool()> is_recording)
@@ -109,7 +111,8 @@ Spilling::Way Spilling::make_way_for_neighbour(int index, std::size_t bytes,
                                                std::optional<Time> idle_at) {
   Spiller* spiller = spiller_of(index);
   const auto is_willing = [&] {
-    return !idle_at || (outlook_.launches == idle_at && traffic_.gate.is_empty());
+    return !idle_at || (outlook_.launches == idle_at && traffic_.gate.is_empty() &&
+                        runtime_.reclaimer().held_up_launches == 0);
   };
   if (spiller == nullptr || !is_willing()) return {};
   if (const auto look = outlook_.look_for_obstacles.load()) look();
@@ -118,9 +121,10 @@ Spilling::Way Spilling::make_way_for_neighbour(int index, std::size_t bytes,
     if (!lock_by(heap, Deadline::clock::now() + looking_deadline) || !spiller->expect_neighbour())
       return {};
   }
-  nap(notice_of_a_move);
+  const bool may_move =
+      let_launches_follow(spiller->owner, Deadline::clock::now() + looking_deadline);
   Way way;
-  if (is_willing()) {
+  if (may_move && is_willing()) {
     try_standstill(*spiller, [&](Standstill& still) {
       if (idle_at && (outlook_.launches != idle_at || !still.finds_quiet())) return;
       const Counter& held = still.heap->stats.held.all;

@@ -64,7 +64,6 @@ inline constexpr std::size_t most_verdicts = 4096;
 
 // ---- Neighbours ----
 
-inline constexpr std::chrono::milliseconds notice_of_a_move(1);
 // A job that gets its pages back also needs room for its temporaries.
 inline constexpr std::size_t room_to_work = 128 * mib;
 inline constexpr std::size_t least_taken = 64 * mib;

@@ -126,7 +126,7 @@ Result allocate_ordered(const Call& call, void** pointer, std::size_t size,
     if (served) return *served;
   }
   // The pool may be another device's.
-  const Result result = call.pass_on_with_room(no_device, pointer, size, rest...);
+  const Result result = call.for_size(size).pass_on_with_room(no_device, pointer, size, rest...);
   if (result != success || size == 0) return result;
   note_reuse(call, *pointer);
   if (!runs) return result;
@@ -158,8 +158,9 @@ Result allocate_pitched(const Call& call, void** pointer, std::size_t* pitch, st
     if (served == success) *pitch = row;
     if (served) return *served;
   }
-  const Result result =
-      call.pass_on_with_room(context.device, pointer, pitch, width, height, element_size);
+  const std::size_t least = std::min(width, longest_side) * std::min(height, longest_side);
+  const Result result = call.for_size(least).pass_on_with_room(context.device, pointer, pitch,
+                                                               width, height, element_size);
   if (result == success && pitch != nullptr && width > 0 && height > 0) {
     note_plain_buffer(call, *pointer, context.device, *pitch * height);
   }

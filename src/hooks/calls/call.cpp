@@ -19,7 +19,7 @@ bool Call::makes_way(int device, std::size_t& steps) const {
       if (steps == 0) {
         released = view.make_way(device);
       } else if (steps <= asked.size()) {
-        released = view.ask_neighbours(device, asked.at(steps - 1), size);
+        released = view.ask_neighbours(device, asked.at(steps - 1), need);
         if (!released) steps = asked.size();
       } else {
         released = view.spill_for_others(device, spilled.at(steps - 1 - asked.size()));

@@ -46,7 +46,7 @@ struct Call {
   DriverView& view;
   Entry entry;
   bool per_thread = false;
-  std::size_t size = 0;  // Of the device memory that it asks for, if that is known.
+  std::size_t need = 0;  // Of the device memory that it asks for, if that is known.
 };
 
 }  // namespace snug::hooks

@@ -40,7 +40,7 @@ class Paged final : public Strategy {
   void make_idle(TimelineId timeline, Tick passed) override { space_.make_idle(timeline, passed); }
 
   void release(std::size_t keep, Release how) override { releaser_.release(keep, how); }
-  void release_sparing(std::size_t wanted, std::span<const Span> spared) override {
+  void release_sparing(std::size_t wanted, const SpanSet& spared) override {
     releaser_.release_sparing(wanted, spared);
   }
   void release_addresses() override { releaser_.release_addresses(); }

@@ -1,7 +1,5 @@
 #include "placement/paged/releaser.hpp"
 
-#include "base/span_set.hpp"
-
 namespace snug {
 
 bool Releaser::trade(const Spot& spot, const Need& need, const Bounds& bounds, Effort effort) {
@@ -56,10 +54,9 @@ void Releaser::release(std::size_t keep, Release how) {
   start_afresh();
 }
 
-void Releaser::release_sparing(std::size_t wanted, std::span<const Span> spared) {
-  const SpanSet kept(spared);
+void Releaser::release_sparing(std::size_t wanted, const SpanSet& spared) {
   release_idle_if([&](const Page& page) {
-    if (wanted == 0 || kept.overlaps(page)) return false;
+    if (wanted == 0 || spared.overlaps(page)) return false;
     wanted = minus_or_zero(wanted, page.location == Location::device ? page.size : 0);
     return true;
   });

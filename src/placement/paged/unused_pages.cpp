@@ -11,10 +11,13 @@ bool UnusedPages::choose(const Look& look) {
     std::size_t surplus = 0;
     std::vector<std::pair<Span, Block*>> old;  // The likeliest to have been used first.
     for (const Run& run : runs_in(zone)) {
+      const SpanSet used = used_parts_of(run, look.swing[zone], look.last_tick);
       pages_.for_each(run, [&](const Page& page) {
         if (!run.contains(page)) return;
         const auto known = free_since_.find(page.address);
-        const Moment since = known != free_since_.end() ? known->second : look.now;
+        const bool is_fresh =
+            known == free_since_.end() || used.overlaps(page) || look.just_freed.overlaps(page);
+        const Moment since = is_fresh ? look.now : known->second;
         free_since.emplace(page.address, since);
         surplus += page.size;
         if (since <= look.period_start) old.emplace_back(page, run.first);
@@ -28,6 +31,17 @@ bool UnusedPages::choose(const Look& look) {
   }
   free_since_ = std::move(free_since);
   return !chosen_.empty();
+}
+
+// A block that a free has merged with since the last look has served requests, from its lower end.
+SpanSet UnusedPages::used_parts_of(const Run& run, std::size_t most, Tick last_tick) {
+  std::vector<Span> parts;
+  for (const Block* block = run.first; block != nullptr && block->address < run.end();
+       block = block->after) {
+    const std::size_t size = std::min(most, block->size - block->clean);
+    if (block->tick > last_tick && size > 0) parts.push_back({block->address, size});
+  }
+  return SpanSet(std::move(parts));
 }
 
 // The smallest first.

@@ -29,6 +29,7 @@ class UnusedPages {
     Block* first = nullptr;
   };
 
+  static SpanSet used_parts_of(const Run& run, std::size_t most, Tick last_tick);
   [[nodiscard]] std::vector<Run> runs_in(Zone zone) const;
   [[nodiscard]] bool keeps_getting_marks(const Block& block, const Look& look) const;
 

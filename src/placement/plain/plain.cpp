@@ -1,7 +1,5 @@
 #include "placement/plain/plain.hpp"
 
-#include "base/span_set.hpp"
-
 #include <bit>
 #include <set>
 
@@ -156,16 +154,16 @@ void Plain::release(std::size_t keep, Release /*how*/) {
   evict(0, minus_or_zero(shared_.usage.cached(), keep));
 }
 
-void Plain::release_sparing(std::size_t wanted, std::span<const Span> spared) {
-  const SpanSet kept(spared);
+void Plain::release_sparing(std::size_t wanted, const SpanSet& spared) {
   std::vector<Block*> chosen;
   for (const Allocations::Allocation& each : allocations_.free()) {
-    if (wanted == 0 || !may_evict()) break;
-    if (kept.overlaps(each) || !shared_.order.passed(each.first->mark())) continue;
+    if (wanted == 0) break;
+    if (spared.overlaps(each) || !shared_.order.passed(each.first->mark())) continue;
     chosen.push_back(each.first);
     wanted = minus_or_zero(wanted, each.size);
   }
-  discard(chosen);
+  // The program can launch without the heap's lock.
+  if (!chosen.empty() && devices_are_idle()) discard(chosen);
 }
 
 // Requests that are far smaller than a segment would keep all of it for good, so such a one counts
@@ -178,6 +176,7 @@ Unused Plain::find_unused(const Look& look) {
     const std::size_t needed = std::max(look.needed[each.zone], each.last_request);
     const bool is_used = each.free_since > look.period_start;
     if (is_used && needed >= minus_or_zero(each.size, tuning::medium_segment) / 2) continue;
+    if (look.just_freed.overlaps(each)) continue;
     unused_.push_back(each.first);
     has_outsized_ |= is_used;
   }
@@ -194,6 +193,7 @@ bool Plain::can_release_unused() const {
 
 void Plain::release_unused() {
   std::erase_if(unused_, [&](const Block* block) { return !shared_.order.passed(block->mark()); });
+  if (!unused_.empty() && !devices_are_idle()) unused_.clear();
   discard(std::exchange(unused_, {}));
 }
 

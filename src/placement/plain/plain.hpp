@@ -22,7 +22,7 @@ class Plain : public Strategy {
   Block* isolate(const Need& need) final;
   Block* take_at(Address address, const Need& need) final;
   void release(std::size_t keep, Release how) final;
-  void release_sparing(std::size_t wanted, std::span<const Span> spared) final;
+  void release_sparing(std::size_t wanted, const SpanSet& spared) final;
   Unused find_unused(const Look& look) final;
   [[nodiscard]] bool can_release_unused() const final;
   void release_unused() final;

@@ -38,7 +38,7 @@ class Quarantine final : public Strategy {
   void add_timelines(std::size_t count) override { inner_->add_timelines(count); }
   void make_idle(TimelineId timeline, Tick passed) override { inner_->make_idle(timeline, passed); }
   // A use after a free is meant to be found here.
-  void release_sparing(std::size_t wanted, std::span<const Span> /*spared*/) override {
+  void release_sparing(std::size_t wanted, const SpanSet& /*spared*/) override {
     release(minus_or_zero(shared_.usage.cached(), wanted), Release::all);
   }
   void release_addresses() override { inner_->release_addresses(); }
