@@ -1,5 +1,6 @@
 #include "runtime/descriptor.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -35,8 +36,16 @@ void fail_with_errno(const char* call) {
 
 Descriptor::Descriptor(int descriptor, const char* call) : descriptor_(descriptor) {
   if (descriptor < 0) fail_with_errno(call);
+  // In a process that has closed its standard streams, what it prints would land there.
+  if (descriptor <= STDERR_FILENO) {
+    descriptor_ = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    const int error = errno;
+    close(descriptor);
+    errno = error;
+    if (descriptor_ < 0) fail_with_errno("fcntl");
+  }
   const std::scoped_lock lock(open_descriptors().mutex);
-  undo_on_failure([&] { open_descriptors().all.insert(descriptor); }, [&] { close(descriptor); });
+  undo_on_failure([&] { open_descriptors().all.insert(descriptor_); }, [&] { close(descriptor_); });
 }
 
 Descriptor::~Descriptor() {

@@ -9,7 +9,8 @@ namespace snug {
 class Descriptor {
  public:
   Descriptor() = default;
-  // Takes the result of a system call, and fails with `errno` if that is negative.
+  // Takes the result of a system call, and fails with `errno` if that is negative. The number may
+  // change, since it is never that of a standard stream.
   Descriptor(int descriptor, const char* call);
   ~Descriptor();
   Descriptor(Descriptor&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}

@@ -55,11 +55,7 @@ bool File::take(Earlier earlier) {
   if (!created && errno == EEXIST) opened = open(path_.c_str(), flags, 0666);
   if (opened < 0) refuse_path(path_, errno);
   descriptor_ = Descriptor(opened, "open");
-  // In a process that has closed its standard streams, what it prints would land in the file.
-  if (opened <= STDERR_FILENO) {
-    descriptor_ = Descriptor(fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "fcntl");
-    opened = descriptor_.get();
-  }
+  opened = descriptor_.get();
 
   // Where the file system has no locks, the file is its creator's.
   const bool locked = flock(opened, LOCK_EX | LOCK_NB) == 0 || (created && errno != EWOULDBLOCK);
