@@ -57,7 +57,7 @@ void Giver::watch_turns() {
       device.is_stopped())
     return;
   watch_launches();
-  if (turns_.look(activity(), Clock::now())) {
+  if (turns_.look(activity(), Clock::now()) && !reluctance.is_wary(Clock::now())) {
     {
       const std::scoped_lock lock(mutex_);
       if (wish_.bytes == 0) wish_ = {.bytes = turns_.bytes(), .cache = true, .live = true};

@@ -118,10 +118,11 @@ void remove_earlier(const std::string& path) {
   if (opened < 0) refuse_path(path, errno);
   const Descriptor file(opened, "open");
   // Under mpirun each rank has a command of its own, and this is another rank's file.
-  if (flock(opened, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return;
+  if (flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return;
   // A link stays, as does a file in a folder that may not be changed.
   const bool link = lstat(path.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
-  if ((link || unlink(path.c_str()) != 0) && ftruncate(opened, 0) != 0) refuse_path(path, errno);
+  if ((link || unlink(path.c_str()) != 0) && ftruncate(file.get(), 0) != 0)
+    refuse_path(path, errno);
 }
 
 }  // namespace snug::recording
