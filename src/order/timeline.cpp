@@ -46,8 +46,8 @@ void Timeline::add_fence(const Record& record) {
     fences_.push_back({.event = std::move(spare_.back())});
     spare_.pop_back();
   }
-  fences_.back().tick = latest_;
-  fences_.back().bytes += std::exchange(uncovered_bytes_, 0);
+  fences_.back().tick = coverable();
+  if (latest_ <= horizon_) fences_.back().bytes += std::exchange(uncovered_bytes_, 0);
   newest_is_awaited_ = false;
 }
 

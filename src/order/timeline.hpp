@@ -61,7 +61,7 @@ class Timeline {
   [[nodiscard]] Tick latest() const { return latest_; }
   [[nodiscard]] bool finished() const { return passed_ >= latest_; }
   [[nodiscard]] bool covered() const {
-    return finished() || (!fences_.empty() && fences_.back().tick >= latest_);
+    return passed_ >= coverable() || (!fences_.empty() && fences_.back().tick >= coverable());
   }
   [[nodiscard]] Tick passed() const { return passed_; }
   [[nodiscard]] const Fence* oldest_fence() const {
@@ -84,6 +84,8 @@ class Timeline {
     uncovered_bytes_ += bytes;
   }
 
+  // New events prove no mark beyond this.
+  void set_horizon(Tick tick) { horizon_ = tick; }
   // Covers every mark so far. `stream` is this timeline's, and alive. Does nothing under capture.
   void fence(StreamHandle stream);
   // The same with no stream at hand, at the price of covering the whole device.
@@ -101,6 +103,7 @@ class Timeline {
   }
 
  private:
+  [[nodiscard]] Tick coverable() const { return std::min(latest_, horizon_); }
   template <typename Record>
   void add_fence(const Record& record);
   bool has_spare(bool needed);
@@ -110,6 +113,7 @@ class Timeline {
   Counts& counts_;
   Tick latest_ = 0;
   Tick passed_ = 0;
+  Tick horizon_ = ~Tick{0};
   std::size_t uncovered_bytes_ = 0;
   std::vector<Fence> fences_;  // Oldest first.
   std::vector<std::shared_ptr<Event>> spare_;

@@ -69,6 +69,8 @@ class Strategy {
 
   // Releases idle memory until at most `keep` bytes are cached.
   virtual void release(std::size_t keep, Release how) = 0;
+  // Sees to it that later frees do not keep about so much free memory from becoming idle.
+  virtual void set_aside(std::size_t /*wanted*/) {}
   // Releases `wanted` idle bytes if it can, though no page or allocation with a spared address.
   virtual void release_sparing(std::size_t wanted, const SpanSet& spared) = 0;
   virtual void release_addresses() {}

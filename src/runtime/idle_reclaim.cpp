@@ -1,5 +1,6 @@
 #include "runtime/idle_reclaim.hpp"
 
+#include "order/horizon.hpp"
 #include "runtime/launch_grace.hpp"
 
 namespace snug {
@@ -77,30 +78,33 @@ void keep_those_with_unused(std::vector<Finding>& findings) {
   std::erase_if(findings, [](const Finding& each) { return each.unused == Unused::nothing; });
 }
 
-// Once the program has had its moment, in which anything may have happened to an arena.
-void look_again(HeapLock& heap, std::vector<Finding>& findings) {
+// Once the program has had its moment, in which anything may have happened to an arena. Returns the
+// last tick before that.
+Tick look_again(HeapLock& heap, std::vector<Finding>& findings) {
+  for (const auto& [arena, look, unused] : findings) {
+    if (arena->may_release()) arena->strategy->set_unused_aside(look);
+  }
+  const Tick tick = heap->order.now();
   std::map<std::uint64_t, Look> looks;
   for (const Finding& each : findings) looks.emplace(each.arena->serial, each.look);
   findings.clear();
   const auto freed = let_program_run(heap, Deadline::clock::now() + patience_for_launches);
-  if (!freed || heap->order.captures.any()) return;
+  if (!freed || heap->order.captures.any()) return tick;
   heap->arenas.for_each([&](Arena& arena) {
     const auto found = looks.find(arena.serial);
     if (found == looks.end() || !may_give_back(arena)) return;
     findings.push_back({&arena, found->second});
+    findings.back().look.last_tick = tick;
     findings.back().look.just_freed = *freed;
   });
   keep_those_with_unused(findings);
+  return tick;
 }
 
 void release_unused(const HeapLock& heap, const std::vector<Finding>& findings,
-                    Moment::duration period) {
-  StreamOrder& order = heap->order;
-  for (TimelineId timeline = 1; timeline < order.timeline_count(); ++timeline) order.poll(timeline);
-  for (const auto& [arena, look, unused] : findings) {
-    if (arena->may_release()) arena->strategy->set_unused_aside(look);
-  }
-  order.fence_unreachable();
+                    Moment::duration period, Tick freed_by) {
+  const Horizon horizon(heap->order, freed_by);
+  heap->order.fence_unreachable();
   heap->collector.collect();
 
   const auto must_wait = [](const Finding& each) {
@@ -136,13 +140,15 @@ void reclaim_unused(LockedHeap& locked, Moment now, Moment::duration period) {
   const bool may_record = !heap->order.captures.any();
   const auto is_pending = [&](const Finding& each) { return has_frees_to_collect(*heap, each); };
   if (may_record && std::ranges::any_of(findings, is_pending)) {
+    const Horizon horizon(heap->order, last.tick);
     heap->order.fence_unreachable();
     heap->collector.collect();
   }
   keep_those_with_unused(findings);
-  if (may_record && !findings.empty()) look_again(heap, findings);
-  if (may_record && !findings.empty()) {
-    release_unused(heap, findings, period);
+  if (!may_record) findings.clear();
+  const Tick tick = findings.empty() ? 0 : look_again(heap, findings);
+  if (!findings.empty()) {
+    release_unused(heap, findings, period, tick);
     // A job that is at work may want its aliases and its streams' records again.
     if (last.unused_since <= now - period) heap->tidy();
   }

@@ -1,6 +1,7 @@
 // Some programs free a temporary just before they launch the kernel that reads it.
 #include <future>
 
+#include "features/streams/record_stream.hpp"
 #include "runtime/unasked_release.hpp"
 #include "support/eventually.hpp"
 #include "support/spilling_rig.hpp"
@@ -43,10 +44,14 @@ TEST_P(Unasked, WaitsForTheLaunchThatFollowsAnEarlierFree) {
 TEST_P(Unasked, SparesWhatIsFreedMeanwhile) {
   ReleaseBesideALaunch rig({.strategy = GetParam()});
   void* temporary = rig.allocate(200 * mib);
+  rig.allocate(64 * mib);
   rig.free(rig.allocate(400 * mib));
   EXPECT_GE(rig.release_around([&] { rig.free(temporary); }), 368 * mib);
   rig.launch(temporary, 200 * mib, nullptr);
-  rig.streams.synchronize(nullptr);
+  // Nor has it become idle.
+  StreamHandle other = rig.streams.create_stream();
+  rig.allocate(200 * mib, other);
+  rig.streams.destroy_stream(other);
 }
 
 TEST(UnaskedReleaseOfPages, SparesALoansPagesAndItsAlias) {
@@ -70,6 +75,56 @@ TEST(UnaskedReleaseOfPages, GivesUpOnAProgramThatKeepsUsingItsOnlyFreePages) {
   });
   const Deadline deadline = Deadline::clock::now() + std::chrono::hours(1);
   EXPECT_FALSE(release_unasked(rig.allocator, unlimited, deadline).is_late);
+}
+
+TEST(UnaskedReleaseOfPages, GetsTheRestOfAHoleWhoseLowerEndIsInUse) {
+  ReleaseBesideALaunch rig({});
+  rig.free(rig.use(900 * mib));
+  const auto use_the_hole = [&] { rig.free(rig.use(3 * mib)); };
+  const std::jthread busy([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) use_the_hole();
+  });
+  EXPECT_GE(rig.release_around(use_the_hole), 800 * mib);
+}
+
+TEST(UnaskedReleaseOfPages, ALookProvesNoFreeSinceTheLookBefore) {
+  Rig rig;
+  StreamHandle other = rig.streams.create_stream();
+  Moment now = Moment() + std::chrono::hours(1000);
+  const auto look = [&] {
+    reclaim_unused(rig.allocator, now += std::chrono::minutes(1), std::chrono::minutes(24));
+  };
+  void* temporary = rig.allocate(64 * mib);
+  void* pending = rig.use(kib);
+  record_stream(rig.allocator, pending, other);
+  rig.allocator.try_free_device_synced(pending);
+  look();
+  rig.allocator.try_free_device_synced(temporary);
+  look();
+  rig.streams.finish_all();
+  rig.launch(temporary, 64 * mib, nullptr);
+  rig.streams.set_stalled(nullptr, true);
+  EXPECT_NE(rig.allocate(64 * mib, other), temporary);
+  rig.streams.set_stalled(nullptr, false);
+  rig.streams.destroy_stream(other);
+}
+
+TEST(UnaskedReleaseOfPages, AMoveKeepsAllThatIsFreedDuringItsGrace) {
+  SpillingRig rig;
+  rig.watch();
+  const Span temporary = rig.filled(8 * mib);
+  const Span other = rig.filled(2 * mib);
+  std::atomic<int>& held_up = rig.runtime->reclaimer().held_up_launches;
+  ++held_up;
+  auto move = std::async(std::launch::async,
+                         [&] { rig.runtime->spilling.make_way_for_neighbour(0, gib, {}); });
+  wait_until([&] { return HeapLock(rig.allocator)->observers.any(); });
+  rig.drop(temporary);
+  rig.allocate(kib);
+  rig.run({other});
+  --held_up;
+  move.get();
+  EXPECT_TRUE(rig.is_whole(temporary));
 }
 
 TEST(UnaskedReleaseOfPages, NoMoveComesAheadOfALaunchThatIsHeldUp) {

@@ -77,7 +77,7 @@ void finish(Device& device) {
     process.command = printable(proc::command_of(process.pid));
   }
   // By pid, so that no row moves while it is being read.
-  std::ranges::stable_sort(device.processes, {}, [](const Process& process) {
+  std::ranges::sort(device.processes, {}, [](const Process& process) {
     return std::pair(process.state == Process::State::other, process.pid);
   });
 }

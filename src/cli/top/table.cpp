@@ -42,8 +42,9 @@ class Table {
 
   [[nodiscard]] std::vector<Line> largest_first(const Portions& portions) const {
     std::vector<std::pair<std::string, Portion>> sorted(portions.begin(), portions.end());
-    std::ranges::stable_sort(sorted, std::greater(),
-                             [](const auto& each) { return each.second.bytes; });
+    std::ranges::sort(sorted, [](const auto& a, const auto& b) {
+      return std::tie(b.second.bytes, a.first) < std::tie(a.second.bytes, b.first);
+    });
     std::vector<Line> items;
     for (const auto& [name, portion] : sorted) {
       Line& item = items.emplace_back(shown(name) + " " + short_size(portion.bytes));

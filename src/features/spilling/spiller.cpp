@@ -103,6 +103,7 @@ void Spiller::update(bool calmed) {
   const bool was_moving = mode == Overflow::Mode::moving;
   const bool moving = (spilled || (was_moving && !calmed)) && moves_pages();
   look(spilled || moving || expects_neighbour_ || outlook_.is_recording());
+  if (!expects_neighbour_) uses_.take_remembered();
   has_spilled_.store(spilled && moving, std::memory_order_relaxed);
   mode = moving ? Overflow::Mode::moving : Overflow::Mode::closed;
   if (moving && !was_moving) policy.start();
@@ -186,14 +187,16 @@ bool Spiller::make_way(Standstill& still, std::size_t bytes, std::optional<PoolI
 bool Spiller::expect_neighbour() {
   if (!moves_pages()) return false;
   look(true);
+  uses_.remember_frees();
   expects_neighbour_ = true;
   return true;
 }
 
 void Spiller::make_way_for_neighbour(Standstill& still, std::size_t bytes) {
-  if (!moves_pages()) return;
+  std::optional<std::vector<Span>> freed = uses_.take_remembered();
+  if (!freed || !moves_pages()) return;
   takes_turns_until_ = Deadline::clock::now() + longest_turn;
-  move(still, uses_.freed_since_launch(),
+  move(still, {.freed = std::move(*freed)},
        {.host_spares = heap_.overflow.pages->count_spares(), .room_left = bytes});
 }
 

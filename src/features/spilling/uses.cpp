@@ -29,6 +29,7 @@ void Uses::stop() {
   buffers_.clear();
   graph_pools_.clear();
   freed_ = {};
+  remembered_.reset();
   turn_ = {};
 }
 
@@ -46,6 +47,11 @@ void Uses::observe(const HeapEvent& event) {
   } else if (event.change == Change::freed) {
     buffers_.erase(event.span.address);
     freed_.at(frees_++ % freed_.size()) = {event.span, now_};
+    try {
+      if (remembered_) remembered_->push_back(event.span);
+    } catch (const std::bad_alloc&) {
+      remembered_.reset();
+    }
   } else if (event.change == Change::pool_woke || event.change == Change::moved) {
     ++layout_;
   } else if (event.change == Change::pool_released) {

@@ -46,6 +46,9 @@ class Uses {
   [[nodiscard]] Named freed_since_launch() const {
     return {.freed = freed_since(frees_before_launch_)};
   }
+  // From the first to the second, no free is forgotten. Empty if one had to be.
+  void remember_frees() { remembered_.emplace(); }
+  std::optional<std::vector<Span>> take_remembered() { return std::exchange(remembered_, {}); }
   void note(const Named& named);
   // Until its next use, as expected.
   [[nodiscard]] Time rest_of(const Buffer& buffer) const { return buffer.rhythm.rest(now_, turn_); }
@@ -75,6 +78,7 @@ class Uses {
   Turn turn_;
   Span bounds_;  // Of all buffers so far. Most words lie outside.
   std::array<Freed, frees_remembered> freed_{};
+  std::optional<std::vector<Span>> remembered_;
   std::size_t frees_ = 0;
   std::size_t frees_before_allocation_ = 0;
   std::size_t frees_before_launch_ = 0;

@@ -40,6 +40,7 @@ class Paged final : public Strategy {
   void make_idle(TimelineId timeline, Tick passed) override { space_.make_idle(timeline, passed); }
 
   void release(std::size_t keep, Release how) override { releaser_.release(keep, how); }
+  void set_aside(std::size_t wanted) override { releaser_.set_aside(wanted); }
   void release_sparing(std::size_t wanted, const SpanSet& spared) override {
     releaser_.release_sparing(wanted, spared);
   }

@@ -1,5 +1,7 @@
 #include "placement/paged/releaser.hpp"
 
+#include "placement/paged/holes.hpp"
+
 namespace snug {
 
 bool Releaser::trade(const Spot& spot, const Need& need, const Bounds& bounds, Effort effort) {
@@ -52,6 +54,46 @@ void Releaser::release(std::size_t keep, Release how) {
   if (total_size(idle.pages) <= (how == Release::surplus && hopeless ? page : 0)) return;
   release_pages(idle);
   start_afresh();
+}
+
+// The upper pages of the largest holes get a mark for all the device's work so far. The lowest
+// stays with its stream.
+void Releaser::set_aside(std::size_t wanted) {
+  StreamOrder& order = shared_.order;
+  std::vector<std::pair<Block*, Span>> chosen;
+  for (TimelineId timeline = idle_timeline + 1; timeline < order.timeline_count(); ++timeline) {
+    if (!order.streams[timeline].timeline || !order.streams.on_own_device(timeline)) continue;
+    for (const Zone zone : zones) {
+      space_.index(timeline, zone).for_each_downwards(shared_.granularity(), [&](Block* hole) {
+        const std::optional<Parts> parts = parts_of({hole->address, hole->size}, pages_);
+        if (!parts || parts->whole.size == 0) return true;
+        const Span whole = parts->whole;
+        const Address lowest = pages_.at(whole.address).end();
+        const Address from =
+            std::max(lowest, pages_.at(whole.end() - std::min(wanted, whole.size)).address);
+        if (from < whole.end()) chosen.emplace_back(hole, Span{from, whole.end() - from});
+        wanted = minus_or_zero(wanted, whole.end() - from);
+        return wanted > 0;
+      });
+      if (wanted == 0) break;
+    }
+    if (wanted == 0) break;
+  }
+  if (chosen.empty()) return;
+  const Mark mark = order.mark_remote(StreamName::all_of(order.streams.device()), 0);
+  // A block that is given may merge with the others, so all are cut first.
+  std::vector<Block*> cut;
+  cut.reserve(chosen.size());
+  const auto give_all = [&] {
+    for (Block* block : cut) space_.give(block, mark);
+  };
+  undo_on_failure(
+      [&] {
+        for (const auto& [hole, span] : chosen)
+          cut.push_back(space_.cut(hole, span.address, span.size));
+      },
+      give_all);
+  give_all();
 }
 
 void Releaser::release_sparing(std::size_t wanted, const SpanSet& spared) {

@@ -30,6 +30,7 @@ class Releaser {
   void start_afresh();
   // As in Strategy.
   void release(std::size_t keep, Release how);
+  void set_aside(std::size_t wanted);
   void release_sparing(std::size_t wanted, const SpanSet& spared);
   void release_addresses();
   void release_everything();
