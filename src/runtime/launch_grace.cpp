@@ -12,7 +12,7 @@ bool let_launches_follow(LockedHeap& locked, Deadline deadline) {
   };
   while (comes_true_by(deadline, runs_freely)) {
     nap(time_to_launch);
-    if (runs_freely()) return true;
+    if (!locked.mutex().claimed()) return comes_true_by(deadline, runs_freely);
     if (Deadline::clock::now() >= deadline) break;
   }
   return false;

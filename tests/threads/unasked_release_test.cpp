@@ -87,6 +87,26 @@ TEST(UnaskedReleaseOfPages, GetsTheRestOfAHoleWhoseLowerEndIsInUse) {
   EXPECT_GE(rig.release_around(use_the_hole), 800 * mib);
 }
 
+TEST(UnaskedReleaseOfPages, WhatWasSetAsideInVainServesTheProgramAgain) {
+  for (const bool by_a_look : {false, true}) {
+    Rig rig;
+    rig.free(rig.use(900 * mib));
+    if (by_a_look) {
+      rig.runtime->reclaimer().held_up_launches = 1;
+      Moment now = Moment() + std::chrono::hours(1000);
+      for (int look = 0; look < 4; ++look) {
+        rig.free(rig.use(3 * mib));
+        reclaim_unused(rig.allocator, now += std::chrono::hours(1), std::chrono::minutes(90));
+      }
+    } else {
+      HeapLock(rig.allocator)->arenas.main.strategy->set_aside(gib);
+    }
+    rig.streams.finish_all();
+    rig.allocate(800 * mib);
+    EXPECT_EQ(rig.held(), 900 * mib);
+  }
+}
+
 TEST(UnaskedReleaseOfPages, ALookProvesNoFreeSinceTheLookBefore) {
   Rig rig;
   StreamHandle other = rig.streams.create_stream();

@@ -80,7 +80,9 @@ void Releaser::set_aside(std::size_t wanted) {
     if (wanted == 0) break;
   }
   if (chosen.empty()) return;
-  const Mark mark = order.mark_remote(StreamName::all_of(order.streams.device()), 0);
+  std::size_t bytes = 0;
+  for (const auto& [hole, span] : chosen) bytes += span.size;
+  const Mark mark = order.mark_remote(StreamName::all_of(order.streams.device()), bytes);
   // A block that is given may merge with the others, so all are cut first.
   std::vector<Block*> cut;
   cut.reserve(chosen.size());

@@ -81,7 +81,8 @@ void UnusedPages::set_aside(const Look& look) {
       is_covered &= order.streams.on_own_device(block->timeline);
     }
     if (!is_stuck || !is_covered) continue;
-    if (!mark) mark = order.mark_remote(StreamName::all_of(order.streams.device()), page.size);
+    // Each counts its bytes, or a miss might think the event not worth recording.
+    mark = order.mark_remote(StreamName::all_of(order.streams.device()), page.size);
     space_.give(space_.cut(first, address, page.size), *mark);
   }
 }
