@@ -65,7 +65,7 @@ class Child {
       clock_gettime(CLOCK_REALTIME, &deadline);
       ++deadline.tv_sec;
       if (sem_timedwait(&mailbox_->done, &deadline) == 0) return mailbox_->outcome.data();
-      if (has_ended()) return "it has ended with the status " + std::to_string(*status_);
+      if (has_ended()) return "it has ended with the status " + std::to_string(status_.value_or(0));
     }
     return "it hangs";
   }

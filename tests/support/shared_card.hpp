@@ -100,7 +100,8 @@ class ChargedMemory final : public Memory {
     if (!card_.charge(account_, size)) fail(Cause::out_of_memory, "the shared card is full");
   }
   void refund(std::size_t size) {
-    if (account_.releases_to_live > 0 && --account_.releases_to_live == 0) raise(SIGKILL);
+    if (account_.releases_to_live == 1) raise(SIGKILL);
+    if (account_.releases_to_live > 0) --account_.releases_to_live;
     account_.bytes -= size;
   }
 

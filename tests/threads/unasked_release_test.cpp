@@ -11,8 +11,8 @@ namespace {
 
 // A release that waits for a launch, which is held up for as long as the pass lives.
 struct ReleaseBesideALaunch : SpillingRig {
-  explicit ReleaseBesideALaunch(Settings settings)
-      : SpillingRig({.capacity = 4 * gib}, std::move(settings)) {}
+  explicit ReleaseBesideALaunch(const Settings& settings)
+      : SpillingRig({.capacity = 4 * gib}, settings) {}
 
   template <typename Step>
   std::size_t release_around(const Step& step) {

@@ -18,12 +18,13 @@ Clock::duration Giver::watch_launches() {
 Offer Giver::offer(const Offer& all, bool is_crowded) {
   const bool may_be_idle = watch_launches() <= least_idle && spilling_.sees_launches();
   const bool needs_cache = is_crowded || reluctance.is_wary(Clock::now());
+  const std::size_t spare_at_work = needs_cache ? 0 : all.cache;
   const std::size_t live = spilling_.sees_launches() ? all.live : 0;
   const std::scoped_lock lock(mutex_);
   const auto rest_of = [&](std::size_t bytes) { return minus_or_zero(bytes, wish_.bytes); };
   return {.cache = rest_of(all.cache),
           .live = rest_of(all.cache + live) - rest_of(all.cache),
-          .spare = rest_of(may_be_idle ? all.cache + live : (needs_cache ? 0 : all.cache)),
+          .spare = rest_of(may_be_idle ? all.cache + live : spare_at_work),
           .under_way = wish_.bytes,
           .needs_cache = needs_cache ? 1U : 0U};
 }

@@ -23,9 +23,8 @@ void Post::take(const Question& question, Channel caller) {
   Answer answer = reporter_.look();
   answer.offer = giver.offer(lockers == 0 ? answer.offer : Offer{}, reporter_.is_crowded());
   answer.figures.given = giver.given();
-  answer.offer.is_claiming = static_cast<std::uint64_t>(
-      claimants > 0 ? Claim::Rank::owed
-                    : (hopefuls > 0 ? Claim::Rank::hopeful : Claim::Rank::none));
+  const Claim::Rank unowed = hopefuls > 0 ? Claim::Rank::hopeful : Claim::Rank::none;
+  answer.offer.is_claiming = static_cast<std::uint64_t>(claimants > 0 ? Claim::Rank::owed : unowed);
   answer.is_recording = recording_.is_on() ? 1 : 0;
   if (question.verb >= trim) {
     errands_.add(question, std::move(caller), answer);

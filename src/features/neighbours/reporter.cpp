@@ -112,7 +112,7 @@ void Reporter::sample() {
   look();
   auto& history = answer_.history;
   if (answer_.samples == history.size()) {
-    std::shift_left(history.begin(), history.end(), 1);
+    std::ranges::rotate(history, history.begin() + 1);
     --answer_.samples;
   }
   history.at(answer_.samples++) = {answer_.figures.live, answer_.figures.held};

@@ -56,29 +56,33 @@ void Releaser::release(std::size_t keep, Release how) {
   start_afresh();
 }
 
-// The upper pages of the largest holes get a mark for all the device's work so far. The lowest
-// stays with its stream.
-void Releaser::set_aside(std::size_t wanted) {
-  StreamOrder& order = shared_.order;
+// Of the largest holes that are not idle. The lowest page of each stays with its stream.
+std::vector<std::pair<Block*, Span>> Releaser::upper_pages(std::size_t wanted) const {
+  const StreamOrder& order = shared_.order;
   std::vector<std::pair<Block*, Span>> chosen;
+  const auto choose = [&](Block* hole) {
+    if (wanted == 0) return false;
+    const std::optional<Parts> parts = parts_of({hole->address, hole->size}, pages_);
+    if (!parts || parts->whole.size == 0) return true;
+    const Span whole = parts->whole;
+    const Address from = std::max(pages_.at(whole.address).end(),
+                                  pages_.at(whole.end() - std::min(wanted, whole.size)).address);
+    if (from < whole.end()) chosen.emplace_back(hole, Span{from, whole.end() - from});
+    wanted = minus_or_zero(wanted, whole.end() - from);
+    return true;
+  };
   for (TimelineId timeline = idle_timeline + 1; timeline < order.timeline_count(); ++timeline) {
     if (!order.streams[timeline].timeline || !order.streams.on_own_device(timeline)) continue;
-    for (const Zone zone : zones) {
-      space_.index(timeline, zone).for_each_downwards(shared_.granularity(), [&](Block* hole) {
-        const std::optional<Parts> parts = parts_of({hole->address, hole->size}, pages_);
-        if (!parts || parts->whole.size == 0) return true;
-        const Span whole = parts->whole;
-        const Address lowest = pages_.at(whole.address).end();
-        const Address from =
-            std::max(lowest, pages_.at(whole.end() - std::min(wanted, whole.size)).address);
-        if (from < whole.end()) chosen.emplace_back(hole, Span{from, whole.end() - from});
-        wanted = minus_or_zero(wanted, whole.end() - from);
-        return wanted > 0;
-      });
-      if (wanted == 0) break;
-    }
-    if (wanted == 0) break;
+    for (const Zone zone : zones)
+      space_.index(timeline, zone).for_each_downwards(shared_.granularity(), choose);
   }
+  return chosen;
+}
+
+// They get a mark for all the device's work so far.
+void Releaser::set_aside(std::size_t wanted) {
+  StreamOrder& order = shared_.order;
+  const std::vector<std::pair<Block*, Span>> chosen = upper_pages(wanted);
   if (chosen.empty()) return;
   std::size_t bytes = 0;
   for (const auto& [hole, span] : chosen) bytes += span.size;

@@ -37,6 +37,7 @@ class Releaser {
 
  private:
   bool must_trade(std::size_t growth);
+  [[nodiscard]] std::vector<std::pair<Block*, Span>> upper_pages(std::size_t wanted) const;
   IdlePages::Found find_idle(Span keep, std::size_t wanted);
   void release_pages(const IdlePages::Found& idle);
 
