@@ -69,14 +69,18 @@ SYMPTOMS = {
 }
 
 
-def run(bug):
+# These scripts are slow, and the model catches the bugs of spilling.
+UNNEEDED = "Failure/*Spilling*"
+
+
+def run(bug, **settings):
     alone, ranks = "Model.*:Failure.*:Failure/*", "Sim/Ranks.*/OldDriverInStreamOrder"
     tests = ranks if bug in OF_RANKS else alone if bug else f"{alone}:{ranks}"
     if bug in OF_SPILLING:
         tests = "Model.Spilling*"
     return subprocess.run(
-        [PROGRAM, "--gtest_fail_fast", f"--gtest_filter={tests}"],
-        env={**os.environ, "SNUG_BUG": bug},
+        [PROGRAM, "--gtest_fail_fast", f"--gtest_filter={tests}:-{UNNEEDED}"],
+        env={**os.environ, "SNUG_BUG": bug, **settings},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -96,7 +100,8 @@ class PlantedBugs(unittest.TestCase):
                 self.assertTrue(catches(done, bug), done.stdout[-2000:])
 
     def test_none_is_caught_while_it_is_switched_off(self):
-        done = run("")
+        # The model's own tests run all the seeds on the same code.
+        done = run("", SNUG_MODEL_SEEDS="0:12")
         self.assertEqual(done.returncode, 0, done.stdout[-2000:])
         self.assertIn("Failure/EachInTurn", done.stdout)
         for bug, symptom in SYMPTOMS.items():
