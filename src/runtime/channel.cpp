@@ -64,14 +64,6 @@ Descriptor listen_as(std::string_view name) {
   return listener;
 }
 
-bool listens_as(const Descriptor& listener, std::string_view name) {
-  const SocketName expected(name);
-  sockaddr_un found{};
-  socklen_t size = sizeof(found);
-  return getsockname(listener.get(), reinterpret_cast<sockaddr*>(&found), &size) == 0 &&
-         size == expected.size && std::memcmp(&found, &expected.name, size) == 0;
-}
-
 // A line for each socket, whose last word is its name. An abstract one starts with "@".
 std::vector<std::string> listeners_starting_with(std::string_view prefix) {
   const Uncancellable uncancellable;
@@ -123,6 +115,7 @@ bool Channel::is_same_user() {
 }
 
 bool Channel::has_hung_up() const {
+  if (!socket_.is_own()) return true;
   pollfd watched{descriptor(), 0};
   if (uninterrupted([&] { return poll(&watched, 1, 0); }) < 0) fail_with_errno("poll");
   return (watched.revents & POLLHUP) != 0;
@@ -130,6 +123,7 @@ bool Channel::has_hung_up() const {
 
 bool Channel::send_bytes(std::span<const std::byte> bytes, std::span<const Descriptor> pages,
                          bool wait) const {
+  if (!socket_.is_own()) return false;
   iovec body{const_cast<std::byte*>(bytes.data()), bytes.size()};
   msghdr message{.msg_iov = &body, .msg_iovlen = 1};
   Control control;
@@ -154,6 +148,7 @@ bool Channel::send_bytes(std::span<const std::byte> bytes, std::span<const Descr
 std::size_t Channel::receive_bytes(std::span<std::byte> bytes,
                                    std::vector<Descriptor>& pages) const {
   pages.clear();
+  if (!socket_.is_own()) return 0;
   pages.reserve(most_descriptors);
   iovec body{bytes.data(), bytes.size()};
   Control control;

@@ -49,7 +49,6 @@ class Channel {
   [[nodiscard]] pid_t peer() const { return peer_; }
   [[nodiscard]] bool has_hung_up() const;
   [[nodiscard]] int descriptor() const { return socket_.get(); }
-  void abandon() { socket_.abandon(); }
 
  private:
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
@@ -64,7 +63,6 @@ class Channel {
 
 // Accepting from it never blocks.
 Descriptor listen_as(std::string_view name);
-bool listens_as(const Descriptor& listener, std::string_view name);
 // The names that anybody on this machine listens at, in this network namespace.
 std::vector<std::string> listeners_starting_with(std::string_view prefix);
 

@@ -1,11 +1,12 @@
 #include "runtime/descriptor.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <map>
 #include <mutex>
-#include <set>
 #include <system_error>
 
 #include "base/error.hpp"
@@ -13,9 +14,15 @@
 namespace snug {
 namespace {
 
+Descriptor::Identity identity_of(int descriptor) {
+  struct stat status{};
+  if (fstat(descriptor, &status) != 0) return {};
+  return {status.st_dev, status.st_ino};
+}
+
 struct OpenDescriptors {
   std::mutex mutex;
-  std::set<int> all;
+  std::map<int, Descriptor::Identity> all;
 };
 
 OpenDescriptors& open_descriptors() {
@@ -44,19 +51,24 @@ Descriptor::Descriptor(int descriptor, const char* call) : descriptor_(descripto
     errno = error;
     if (descriptor_ < 0) fail_with_errno("fcntl");
   }
+  identity_ = identity_of(descriptor_);
   const std::scoped_lock lock(open_descriptors().mutex);
-  undo_on_failure([&] { open_descriptors().all.insert(descriptor_); }, [&] { close(descriptor_); });
+  undo_on_failure([&] { open_descriptors().all[descriptor_] = identity_; },
+                  [&] { close(descriptor_); });
 }
 
 Descriptor::~Descriptor() {
   if (descriptor_ < 0) return;
   const std::scoped_lock lock(open_descriptors().mutex);
-  if (open_descriptors().all.erase(descriptor_) > 0) close(descriptor_);
+  auto& all = open_descriptors().all;
+  const auto entry = all.find(descriptor_);
+  if (entry == all.end() || entry->second != identity_) return;
+  all.erase(entry);
+  if (is_own()) close(descriptor_);
 }
 
-void Descriptor::abandon() {
-  const std::scoped_lock lock(open_descriptors().mutex);
-  open_descriptors().all.erase(std::exchange(descriptor_, -1));
+bool Descriptor::is_own() const {
+  return descriptor_ >= 0 && identity_of(descriptor_) == identity_;
 }
 
 void Descriptor::before_fork() {
@@ -65,7 +77,9 @@ void Descriptor::before_fork() {
 
 void Descriptor::after_fork(bool in_child) {
   if (in_child) {
-    for (const int descriptor : std::exchange(open_descriptors().all, {})) close(descriptor);
+    for (const auto& [descriptor, identity] : std::exchange(open_descriptors().all, {})) {
+      if (identity_of(descriptor) == identity) close(descriptor);
+    }
   }
   open_descriptors().mutex.unlock();
 }

@@ -22,18 +22,9 @@ bool Desk::stop(std::optional<seconds> patience) {
   Channel::Refusal refusal{};
   report_on_failure([&] { Channel::connect(socket_, refusal, /*wait=*/false); });
   if (!worker_.stop(patience)) return false;
-  has_listener();
   listener_ = {};
   callers_.clear();
   return true;
-}
-
-// A program that closes all descriptors, as a daemon does, may soon have files with those numbers.
-bool Desk::has_listener() {
-  if (listens_as(listener_, socket_)) return true;
-  listener_.abandon();
-  for (Channel& caller : callers_) caller.abandon();
-  return false;
 }
 
 void Desk::serve() {
@@ -57,7 +48,7 @@ bool Desk::serve_once() {
   if (poll(watched.data(), watched.size(), std::max(0, static_cast<int>(left.count()))) < 0 &&
       errno != EINTR)
     fail_with_errno("poll");
-  if (!has_listener() || stopping_) return false;
+  if (!listener_.is_own() || stopping_) return false;
   if (const auto now = Clock::now(); now >= next_tick_) {
     next_tick_ = now + sampling_period;
     clerk_.tick();

@@ -31,7 +31,6 @@ class Desk {
   // Waits for something to do, and does it. False once stopped.
   bool serve_once();
   void hear(Channel caller);
-  bool has_listener();
 
   const std::string socket_;
   const Clerk clerk_;

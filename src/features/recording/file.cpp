@@ -61,7 +61,6 @@ bool File::take(Earlier earlier) {
   const bool locked = flock(opened, LOCK_EX | LOCK_NB) == 0 || (created && errno != EWOULDBLOCK);
   struct stat status{};
   if (fstat(opened, &status) != 0) refuse_path(path_, errno);
-  identity_ = {status.st_dev, status.st_ino};
   regular_ = S_ISREG(status.st_mode);
   if (!regular_) return S_ISCHR(status.st_mode);
   if (!locked || status.st_size == 0) return locked;
@@ -70,17 +69,8 @@ bool File::take(Earlier earlier) {
   return true;
 }
 
-// A daemon closes all descriptors, and the number may then be that of one of its own files.
-void File::check_descriptor() {
-  struct stat status{};
-  if (fstat(descriptor_.get(), &status) == 0 && identity_ == Identity{status.st_dev, status.st_ino})
-    return;
-  descriptor_.abandon();
-  fail_to_write(EBADF);
-}
-
 void File::write(std::string_view bytes) {
-  check_descriptor();
+  if (!descriptor_.is_own()) fail_to_write(EBADF);
   while (!bytes.empty()) {
     // A write that crosses the limit is cut short, but one that starts there raises SIGXFSZ.
     if (rlimit limit{}; regular_ && getrlimit(RLIMIT_FSIZE, &limit) == 0) {
@@ -96,7 +86,7 @@ void File::write(std::string_view bytes) {
 
 void File::close() {
   const Descriptor closing = std::move(descriptor_);
-  if (closing.get() < 0) return;
+  if (!closing.is_own()) return;
   // A network's file system reports its errors when any copy of the descriptor is closed.
   const int copy = fcntl(closing.get(), F_DUPFD_CLOEXEC, 0);
   const int error = copy >= 0 && ::close(copy) != 0 ? errno : 0;

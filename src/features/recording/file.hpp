@@ -29,15 +29,11 @@ class File {
   [[nodiscard]] std::uint64_t size() const { return size_; }
 
  private:
-  using Identity = std::pair<std::uint64_t, std::uint64_t>;
-
   bool take(Earlier earlier);
-  void check_descriptor();
   [[noreturn]] void fail_to_write(int error) const;
 
   std::string path_;
   Descriptor descriptor_;
-  Identity identity_;
   bool regular_ = true;
   std::uint64_t size_ = 0;
 };
