@@ -75,6 +75,7 @@ add_library(snug_core STATIC
   runtime/outside_memory.cpp
   runtime/pools.cpp
   runtime/pressure_hooks.cpp
+  runtime/proc.cpp
   runtime/process.cpp
   runtime/reclaimer.cpp
   runtime/registry.cpp
@@ -225,7 +226,6 @@ if(SNUG_BUILD_CLI)
     cli/main.cpp
     cli/output_file.cpp
     cli/printable.cpp
-    cli/proc.cpp
     cli/record_command.cpp
     cli/replay_command.cpp
     cli/report_command.cpp

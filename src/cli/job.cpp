@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "cli/printable.hpp"
-#include "cli/proc.hpp"
+#include "runtime/proc.hpp"
 
 namespace snug::cli {
 

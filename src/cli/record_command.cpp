@@ -7,8 +7,8 @@
 namespace snug::cli {
 namespace {
 
-// The path that the pattern gives in that process.
-std::string path_in(int pid, std::string pattern) {
+// Of the path that the pattern gives in that process, with its last slash.
+std::string directory_in(int pid, std::string pattern) {
   for (std::size_t at = 0; (at = pattern.find('%', at)) != std::string::npos;) {
     if (pattern.at(at + 1) == 'p') {
       pattern.replace(at, 2, std::to_string(pid));
@@ -16,7 +16,8 @@ std::string path_in(int pid, std::string pattern) {
       at += 2;
     }
   }
-  return recording::path_of(pattern);
+  const std::string path = recording::path_of(pattern);
+  return path.substr(0, path.rfind('/') + 1);
 }
 
 }  // namespace
@@ -29,19 +30,18 @@ int run_start_recording(int pid, const std::string& file) {
     fail(Cause::invalid_argument, "cannot record to that file: its path is too long");
   Job job(pid);
   // An allocator that has been started through one of its devices says so on the others.
-  int started = 0;
+  bool started = false;
   for (const std::string& socket : job.sockets()) {
     if (job.ask(socket).is_recording != 0) continue;
-    job.ask(socket, start);
-    ++started;
+    const std::string name(job.ask(socket, start).file_name.view());
+    fmt::print("Process {} is recording to {}\n", pid,
+               printable(directory_in(pid, pattern) + name));
+    started = true;
   }
-  if (started == 0) {
+  if (!started) {
     fail(Cause::invalid_argument,
          "process {0} is recording already; 'snugalloc record {0} --stop' ends that", pid);
   }
-  fmt::print("Process {} is recording to {}\n", pid, printable(path_in(pid, pattern)));
-  if (started > 1)
-    fmt::print("Its other allocators record beside that, with {} in the name.\n", pid);
   return exit_done;
 }
 

@@ -92,6 +92,8 @@ class Usage {
     heap_.observers.tell({.change = Change::spilled, .bytes = heap_.stats.spilled.current()});
   }
 
+  void note_release() { peak = std::min(peak, held_); }
+
   void tell(Change change, Span span = {}, Zone zone = Zone::large) const {
     heap_.observers.tell({change, span, zone, pool_});
   }

@@ -83,7 +83,7 @@ void Arenas::release_bytes(std::size_t wanted, Release how, const Arena* spared)
     Usage& usage = arena.usage;
     const std::size_t before = usage.held();
     arena.strategy->release(minus_or_zero(usage.cached(), wanted), how);
-    if (usage.held() < before) usage.peak = std::min(usage.peak, usage.held());
+    if (usage.held() < before) usage.note_release();
     wanted = minus_or_zero(wanted, before - usage.held());
   });
 }
@@ -93,7 +93,7 @@ void Arenas::release_spilled() {
     Usage& usage = arena.usage;
     if (usage.spilled() == 0 || !arena.may_release()) return;
     arena.strategy->paged()->release_spilled();
-    usage.peak = std::min(usage.peak, usage.held());
+    usage.note_release();
   });
 }
 

@@ -118,7 +118,7 @@ void release_unused(const HeapLock& heap, const std::vector<Finding>& findings,
     Usage& usage = arena->usage;
     const std::size_t before = usage.held();
     arena->strategy->release_unused();
-    if (usage.held() < before) usage.peak = std::min(usage.peak, usage.held());
+    if (usage.held() < before) usage.note_release();
     if (arena->released() && usage.held() == 0) heap->arenas.release_all_of(arena->plan.pool);
   }
 }

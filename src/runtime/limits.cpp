@@ -30,13 +30,16 @@ void shrink(HeapLock& heap, std::size_t keep) {
 void finish_trim(const HeapLock& heap, std::size_t keep) {
   heap->trim(keep);
   heap.memory().finish_releases();
-  // While pages move, the next step needs its spares, however often the program trims.
-  if (heap->host_pages && keep == 0 && heap->overflow.mode != Overflow::Mode::moving) {
-    heap->host_pages->release_spares();
-  }
+  if (keep == 0) trim_host_pages(*heap);
 }
 
 }  // namespace
+
+// While pages move, the next step needs its spares, however often the program trims.
+void trim_host_pages(Heap& heap) {
+  if (heap.host_pages && heap.overflow.mode != Overflow::Mode::moving)
+    heap.host_pages->release_spares();
+}
 
 void enforce_limits(HeapLock& heap) {
   const CacheLimits& limits = heap.cache_limits();

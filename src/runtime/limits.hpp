@@ -37,6 +37,8 @@ struct CacheLimits {
 void trim(LockedHeap& locked, std::size_t keep);
 // The same, but only for the frees whose work has finished, or is just about to.
 void trim_finished(LockedHeap& locked, std::size_t keep);
+// The part of a full trim that releases spare host pages.
+void trim_host_pages(Heap& heap);
 // A trim of all of one pool, which may have been released.
 void trim_pool(LockedHeap& locked, PoolId pool);
 // A trim of everything, for a request that is short. Not the program's doing, so no event. True if

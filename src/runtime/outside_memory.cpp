@@ -89,32 +89,30 @@ void OutsideMemory::ask_pools() {
   }
 }
 
-std::optional<std::map<std::string, std::size_t>> OutsideMemory::last_known(int device) {
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock) return {};
+std::map<std::string, std::size_t> OutsideMemory::by_library(
+    int device, Figure figure, const std::function<std::size_t(const Pool&)>& size_of) const {
   std::map<std::string, std::size_t> bytes;
   for (const auto& [owner, total] : totals_) {
-    if (owner.device == device) bytes[owner.library] = total.current;
+    if (owner.device != device) continue;
+    bytes[owner.library] = figure == Figure::peak ? total.peak : total.current;
   }
   for (const auto& [handle, pool] : pools_) {
-    if (pool.owner.device == device) bytes[pool.owner.library] += pool.last;
+    if (pool.owner.device != device) continue;
+    report_on_failure([&, &each = pool] { bytes[each.owner.library] += size_of(each); });
   }
   return bytes;
 }
 
+std::optional<std::map<std::string, std::size_t>> OutsideMemory::last_known(int device) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return {};
+  return by_library(device, Figure::current, &Pool::last);
+}
+
 std::string OutsideMemory::describe(int device, Figure figure) {
-  std::map<std::string, std::size_t> bytes;
-  {
-    const std::scoped_lock lock(mutex_);
-    for (const auto& [owner, total] : totals_) {
-      if (owner.device != device) continue;
-      bytes[owner.library] = figure == Figure::peak ? total.peak : total.current;
-    }
-    for (const auto& [handle, pool] : pools_) {
-      if (pool.owner.device != device) continue;
-      report_on_failure([&, &each = pool] { bytes[each.owner.library] += each.ask(figure); });
-    }
-  }
+  std::unique_lock lock(mutex_);
+  const auto bytes = by_library(device, figure, [&](const Pool& pool) { return pool.ask(figure); });
+  lock.unlock();
   std::vector<std::pair<std::string, std::size_t>> largest(bytes.begin(), bytes.end());
   std::ranges::sort(largest, [](const auto& a, const auto& b) {
     return std::tie(b.second, a.first) < std::tie(a.second, b.first);

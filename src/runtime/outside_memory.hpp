@@ -67,6 +67,8 @@ class OutsideMemory {
   using Key = std::pair<Piece, std::uintptr_t>;
 
   void drop_reference(const Key& key);
+  [[nodiscard]] std::map<std::string, std::size_t> by_library(
+      int device, Figure figure, const std::function<std::size_t(const Pool&)>& size_of) const;
 
   std::atomic<bool> has_pools_ = false;  // Or has had.
   std::mutex mutex_;

@@ -41,7 +41,7 @@ UnaskedRelease try_to_release(HeapLock& heap, std::size_t bytes, Deadline deadli
     const std::size_t wanted = minus_or_zero(bytes, before - held.current());
     if (wanted == 0 || !may_release_unasked(arena)) return;
     arena.strategy->release_sparing(wanted, *spared);
-    arena.usage.peak = std::min(arena.usage.peak, arena.usage.held());
+    arena.usage.note_release();
   });
   return {before, before - held.current(), !in_time};
 }

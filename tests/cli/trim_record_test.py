@@ -60,7 +60,11 @@ class Record(NeighbourhoodTest):
 
     def test_each_allocator_gets_one_file(self):
         job = self.here.job("heap.allocate(8); second = Allocator(); second.allocate(8)")
-        self.assertIn("other allocators", self.output("record", job.pid, "job.snug"))
+        named = [
+            line.split(" to ")[1]
+            for line in self.output("record", job.pid, "job.snug").splitlines()
+        ]
+        self.assertCountEqual(named, map(str, self.here.folder.iterdir()))
         tell(job, "heap.allocate(1); second.allocate(1); second.allocate(1)")
         self.output("record", job.pid, "--stop")
         self.assertCountEqual(map(self.allocations_in, self.here.folder.iterdir()), [1, 2])
@@ -69,7 +73,7 @@ class Record(NeighbourhoodTest):
         job = self.here.job(ON_TWO_GPUS)
         self.assertEqual(len(self.devices()), 2)
         for _ in range(2):
-            self.assertNotIn("other allocators", self.output("record", job.pid, "job.snug"))
+            self.assertEqual(len(self.output("record", job.pid, "job.snug").splitlines()), 1)
             self.assertIn("has stopped", self.output("record", job.pid, "--stop"))
         self.assertEqual([file.name for file in self.here.folder.iterdir()], ["job.snug"])
 

@@ -1,6 +1,6 @@
 #include "cli/top/driver_figures.hpp"
 
-#include "cli/proc.hpp"
+#include "runtime/proc.hpp"
 
 namespace snug::cli::top {
 namespace {

@@ -5,8 +5,8 @@
 #include "backend/census.hpp"
 #include "base/error.hpp"
 #include "cli/printable.hpp"
-#include "cli/proc.hpp"
 #include "cli/top/driver_figures.hpp"
+#include "runtime/proc.hpp"
 
 namespace snug::cli::top {
 namespace {

@@ -56,14 +56,18 @@ std::size_t Appeal::offer_of(const Neighbour& neighbour) const {
   return answer.offer.cache + (verb_ == Question::Verb::give_back ? answer.offer.live : 0);
 }
 
+void Appeal::ask(const Neighbour& giver, std::size_t bytes) {
+  if (bytes == 0) return;
+  asked_[giver.socket] = giver.answer.figures.given;
+  neighbourhood_.ask({giver.socket}, {.verb = verb_, .bytes = bytes}, asking_deadline);
+}
+
 // One that promises and gives nothing must not keep the others' cache out of reach.
 void Appeal::ask_the_rest(std::size_t lack) {
   for (const Neighbour& each : neighbours_) {
     const std::size_t bytes =
         std::min({lack, offer_of(each), std::size_t{each.answer.offer.cache}});
-    if (bytes == 0) continue;
-    asked_[each.socket] = each.answer.figures.given;
-    neighbourhood_.ask({each.socket}, {.verb = verb_, .bytes = bytes}, asking_deadline);
+    ask(each, bytes);
   }
 }
 
@@ -90,11 +94,7 @@ bool Appeal::ask_for(std::size_t bytes) {
       bytes -= more;
     }
   }
-  for (std::size_t i = 0; i < givers.size(); ++i) {
-    if (shares[i] == 0) continue;
-    asked_[givers[i]->socket] = givers[i]->answer.figures.given;
-    neighbourhood_.ask({givers[i]->socket}, {.verb = verb_, .bytes = shares[i]}, asking_deadline);
-  }
+  for (std::size_t i = 0; i < givers.size(); ++i) ask(*givers[i], shares[i]);
   return true;
 }
 

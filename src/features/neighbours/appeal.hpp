@@ -26,6 +26,7 @@ class Appeal {
   [[nodiscard]] std::size_t offer_of(const Neighbour& neighbour) const;
   [[nodiscard]] bool is_in_doubt() const;
   bool makes_progress(std::size_t lack);
+  void ask(const Neighbour& giver, std::size_t bytes);
   void ask_the_rest(std::size_t lack);
   bool ask_for(std::size_t bytes);
 

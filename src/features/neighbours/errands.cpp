@@ -14,8 +14,7 @@ void trim_unasked(LockedHeap& locked) {
   }
   const HeapLock heap(locked);
   heap->observers.tell({.change = Change::trimmed});
-  if (heap->host_pages && heap->overflow.mode != Overflow::Mode::moving)
-    heap->host_pages->release_spares();
+  trim_host_pages(*heap);
 }
 
 }  // namespace
@@ -73,7 +72,9 @@ void Errands::carry_out(const Question& question, Answer& answer) {
   } else if (question.verb == Question::Verb::start_recording) {
     if (!question.path.view().starts_with('/'))
       fail(Cause::invalid_argument, "the path of a recording must be absolute");
-    recording_.start(question.path.view(), recording::Recording::Creation::at_once);
+    const std::string path =
+        recording_.start(question.path.view(), recording::Recording::Creation::at_once);
+    answer.file_name = std::string_view(path).substr(path.rfind('/') + 1);
   } else {
     if (!recording_.is_on()) fail(Cause::invalid_argument, "it is not recording");
     recording_.finish();

@@ -4,7 +4,6 @@
 
 #include <bit>
 #include <cerrno>
-#include <fstream>
 
 #include "base/error.hpp"
 #include "base/uncancellable.hpp"
@@ -54,14 +53,6 @@ bool await_any(std::span<pollfd> watched, Clock::time_point deadline) {
 }
 
 }  // namespace
-
-std::string Neighbour::name() const {
-  const Uncancellable uncancellable;
-  std::string name;
-  std::getline(std::ifstream(fmt::format("/proc/{}/comm", pid)), name, '\0');
-  if (name.ends_with('\n')) name.pop_back();
-  return name;
-}
 
 void Neighbourhood::forget_those_that_answered() {
   const std::scoped_lock lock(mutex_);

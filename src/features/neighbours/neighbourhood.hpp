@@ -17,9 +17,6 @@ struct Neighbour {
     foreign,  // It is of another release, or has sent nonsense.
   };
 
-  // Its command's name, as any bytes. Empty if that cannot be read.
-  [[nodiscard]] std::string name() const;
-
   std::string socket;
   pid_t pid = 0;  // Zero if it is unknown.
   State state = State::silent;

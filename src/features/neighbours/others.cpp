@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
+#include "runtime/proc.hpp"
 
 namespace snug::neighbours {
 namespace {
@@ -15,7 +16,7 @@ using Entries = std::multimap<std::size_t, std::string, std::greater<>>;
 
 std::string process(pid_t pid) {
   if (pid == 0) return "a process";
-  const std::string name = Neighbour{.pid = pid}.name();
+  const std::string name = proc::name_of(pid);
   return fmt::format("process {}{}", pid, name.empty() ? "" : fmt::format(" ({})", quote(name)));
 }
 

@@ -92,7 +92,8 @@ inline constexpr std::chrono::seconds sampling_period(1);
 
 struct Answer {
   std::array<char, 8> mark = neighbours::mark;
-  Text<512> refusal;  // Empty if the question has been carried out.
+  Text<512> refusal;    // Empty if the question has been carried out.
+  Text<256> file_name;  // Of the recording that it has started, without the directory.
   Text<16> backend;
   Text<112> identity;  // Of the device, as in Backend.
   Text<128> device_name;

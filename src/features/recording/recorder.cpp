@@ -31,11 +31,12 @@ Recorder::~Recorder() {
   stop_listening(*this);
 }
 
-void Recorder::open() {
+std::string Recorder::open() {
   const Uncancellable guard;
   const std::scoped_lock lock(writing_);
   if (ended()) fail(Cause::unsupported, "cannot start recording: the process is exiting");
   open_file(Earlier::replace);
+  return file_.path();
 }
 
 void Recorder::open_file(Earlier earlier) {

@@ -23,8 +23,8 @@ class Recorder final : private ProcessListener {
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
 
-  // Before anything is added.
-  void open();
+  // Before anything is added. Returns the path, which is another if the first was taken.
+  std::string open();
 
   // `fill` takes an Encoder, and writes one record.
   template <typename Fill>

@@ -4,7 +4,7 @@
 
 namespace snug::recording {
 
-void Recording::start(std::string_view pattern, Creation creation) {
+std::string Recording::start(std::string_view pattern, Creation creation) {
   runtime_.lifecycle.refuse_if_forked();
   // The end of the file is written at exit, even if no driver is ever started.
   if (!runtime_.lifecycle.hears_of_exit) exit_before("recording");
@@ -19,7 +19,7 @@ void Recording::start(std::string_view pattern, Creation creation) {
                             : "this allocator is recording to",
          recorder_->pattern());
   }
-  if (creation == Creation::at_once) recorder->open();
+  std::string path = creation == Creation::at_once ? recorder->open() : "";
   undo_on_failure(
       [&] {
         for (const auto& heap : runtime_.heaps.all()) watch(HeapLock(*heap), *recorder);
@@ -28,6 +28,7 @@ void Recording::start(std::string_view pattern, Creation creation) {
   if (creation == Creation::at_once) recorder->flush();
   recorder_.swap(recorder);
   on_ = true;
+  return path;
 }
 
 void Recording::finish() {

@@ -14,7 +14,8 @@ class Recording final : public Feature {
 
   explicit Recording(Runtime& runtime) : runtime_(runtime) {}
 
-  void start(std::string_view pattern, Creation creation);
+  // Returns the path of the file, or nothing if there is none yet.
+  std::string start(std::string_view pattern, Creation creation);
   // Throws the error that ended the recording early, if one did. These two need no recording.
   void finish();
   void mark_step();

@@ -77,7 +77,7 @@ std::size_t SleepingArena::plan(bool keep_contents) {
   if (!arena->usage.pinned()) {
     arena->strategy->release(0, Release::all);
     arena->strategy->release_addresses();
-    arena->usage.peak = std::min(arena->usage.peak, arena->usage.held());
+    arena->usage.note_release();
   }
   Paged& paged = *arena->strategy->paged();
   // A mapping lies in one range.

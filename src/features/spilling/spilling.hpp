@@ -58,11 +58,10 @@ class Spilling final : public Feature {
   [[nodiscard]] bool is_on() const { return !spillers_.empty(); }
   // For the one who holds a pass around every launch. True if it should announce this one.
   bool count_launch();
-  // For the same, before the first launch if it can.
+  // For the same, before the first launch.
   void watch(Outlook::Obstacle find) {
-    if (outlook_.find_obstacle.load(std::memory_order_relaxed) != find)
-      outlook_.find_obstacle = find;
-    if (!outlook_.watched.load(std::memory_order_relaxed)) outlook_.watched = true;
+    outlook_.find_obstacle = find;
+    outlook_.watched = true;
   }
   void look_with(void (*look)()) { outlook_.look_for_obstacles = look; }
   // Others have a way to the memory of these bytes, and maybe of the buffer that they start in. Its

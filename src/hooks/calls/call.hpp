@@ -10,6 +10,16 @@ Result call_driver(Entry entry, Arguments... arguments) {
   return reinterpret_cast<Result (*)(Arguments...)>(real)(arguments...);
 }
 
+// Repeats a call that has run out of memory for as long as `make_way` finds more. That gets a
+// count, from zero, of what has been tried.
+template <typename Attempt, typename MakeWay>
+Result while_room_comes(const Attempt& attempt, const MakeWay& make_way) {
+  for (std::size_t steps = 0;;) {
+    const Result result = attempt();
+    if (result != out_of_memory || !make_way(steps)) return result;
+  }
+}
+
 // One call that the program has made of a hooked entry point.
 struct Call {
   template <typename... Arguments>
@@ -20,14 +30,11 @@ struct Call {
   // The same, and again if the driver lacked memory that a cache or a spill could give back.
   template <typename... Arguments>
   [[nodiscard]] Result pass_on_with_room(int device, Arguments... arguments) const {
-    for (std::size_t steps = 0;;) {
-      const Result result = pass_on(arguments...);
-      if (result != out_of_memory || !makes_way(device, steps)) return result;
-    }
+    return while_room_comes([&] { return pass_on(arguments...); },
+                            [&](std::size_t& steps) { return makes_way(device, steps); });
   }
   [[nodiscard]] Call for_size(std::size_t bytes) const { return {view, entry, per_thread, bytes}; }
   // After the driver has run out of memory on this device, or on any. True if it should try again.
-  // `steps` starts at zero, and counts what has been tried for this call.
   [[nodiscard]] bool makes_way(int device, std::size_t& steps) const;
 
   // The handle that names the same stream in any call.

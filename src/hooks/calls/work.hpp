@@ -25,10 +25,8 @@ inline void note_work(Work work) {
 
 template <Entry E, auto Call, typename... Words>
 Result with_room(Words... words) {
-  for (std::size_t steps = 0;;) {
-    const Result result = Call(words...);
-    if (result != out_of_memory || !make_way_for(E, steps)) return result;
-  }
+  return while_room_comes([&] { return Call(words...); },
+                          [](std::size_t& steps) { return make_way_for(E, steps); });
 }
 
 template <Entry E, typename... Words>
@@ -74,12 +72,11 @@ Result create_context(Words... words) {
 
 template <Entry E, typename First, typename Second, typename... Words>
 Result retain_context(First context, Second device, Words... words) {
-  for (std::size_t steps = 0;;) {
-    const Result result = call_driver(E, context, device, words...);
-    DriverView* view = result == out_of_memory ? DriverView::of(api_of(E)) : nullptr;
-    if (view == nullptr || !Call{*view, E}.makes_way(static_cast<int>(device), steps))
-      return result;
-  }
+  const auto make_way = [&](std::size_t& steps) {
+    DriverView* view = DriverView::of(api_of(E));
+    return view != nullptr && Call{*view, E}.makes_way(static_cast<int>(device), steps);
+  };
+  return while_room_comes([&] { return call_driver(E, context, device, words...); }, make_way);
 }
 
 template <Entry E, typename First, typename Second, typename... Words>

@@ -110,8 +110,7 @@ Result queue_while_spilling(Instance& allocator, Entry entry, const WorkWords& w
   try {
     spilling::Spilling::Pass pass(spilling);
     if (view == nullptr) return queue(words);
-    readers();
-    spilling.watch(obstacle_to_moves);
+    if (!spilling.sees_launches()) watch_launches(allocator);
     const bool looking = spilling.count_launch();
     look_for_networks_now_and_then();
     if (looking && !view->captures.any()) announce_work(pass, entry, words);

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-namespace snug::cli::proc {
+namespace snug::proc {
 
 std::string name_of(pid_t pid);
 // With spaces between the arguments, and cut off after a few thousand bytes.
@@ -19,4 +19,4 @@ bool has_nvidia_driver_open(pid_t pid);
 // False in a container that numbers its processes itself.
 bool has_the_hosts_pids();
 
-}  // namespace snug::cli::proc
+}  // namespace snug::proc

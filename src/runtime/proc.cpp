@@ -1,4 +1,4 @@
-#include "cli/proc.hpp"
+#include "runtime/proc.hpp"
 
 #include <fmt/format.h>
 
@@ -7,10 +7,13 @@
 #include <fstream>
 #include <sstream>
 
-namespace snug::cli::proc {
+#include "base/uncancellable.hpp"
+
+namespace snug::proc {
 namespace {
 
 std::string start_of(pid_t pid, std::string_view file) {
+  const Uncancellable uncancellable;
   std::string text(4096, '\0');
   std::ifstream stream(fmt::format("/proc/{}/{}", pid, file));
   stream.read(text.data(), static_cast<std::streamsize>(text.size()));
@@ -75,4 +78,4 @@ bool has_the_hosts_pids() {
   return std::filesystem::read_symlink("/proc/self/ns/pid", error) == "pid:[4026531836]";
 }
 
-}  // namespace snug::cli::proc
+}  // namespace snug::proc
