@@ -25,4 +25,11 @@ inline std::size_t total_size(const std::vector<Span>& spans) {
   return total;
 }
 
+// The least span that covers both. The first may be empty.
+inline Span hull_of(Span first, Span second) {
+  if (first.size == 0) return second;
+  const Address low = std::min(first.address, second.address);
+  return {low, std::max(first.end(), second.end()) - low};
+}
+
 }  // namespace snug

@@ -119,11 +119,10 @@ void PageStore::refill(Address home) {
 
 void PageStore::replace(Span run, std::optional<Backing>& fresh,
                         const std::function<bool(Address)>& needed) {
-  mend();
   const auto first = pages_.find(run.address);
   const auto end = pages_.lower_bound(run.end());
   reserve_discards(static_cast<std::size_t>(std::distance(first, end)));
-  torn_ = run;
+  torn_ = hull_of(torn_, run);
   has_moved_ = true;
   for (auto it = first; it != end; ++it) hide(it->second);
 
@@ -134,9 +133,7 @@ void PageStore::replace(Span run, std::optional<Backing>& fresh,
   for (auto it = first; it != end; ++it) loose_.push_back(std::move(it->second));
   pages_.erase(std::next(first), end);
   count(first->second = std::move(moved));
-  // The old memory goes first, since mapping takes some.
   sweep();
-  mend();
 }
 
 void PageStore::mend() {

@@ -81,10 +81,11 @@ class PageStore {
 
   // Puts other memory under a run of pages, which become one; only a single page may have views.
   // `fresh` is emptied once the store has taken it over. The views that are not `needed` become
-  // dormant. Old and new memory never show at once, and after a failure some addresses may show
-  // neither until `mend` has succeeded.
+  // dormant. The addresses then show nothing until `show_replaced` or `mend` has succeeded, and
+  // after a failure some may not either.
   void replace(Span run, std::optional<Backing>& fresh,
                const std::function<bool(Address view)>& needed);
+  void show_replaced(Address home) { show(pages_.at(home)); }
   [[nodiscard]] bool is_torn() const { return torn_.size > 0; }
   void mend();
 

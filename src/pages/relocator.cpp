@@ -128,7 +128,10 @@ void Relocator::land(const Moves& moves) {
   move.store->replace(move, flight.fresh, moves.needed);
   Counts& counts = heap_.stats.counts;
   (flight.to == Location::host ? counts.moved_out : counts.moved_in) += total_size(move.contents);
+  const bool outward = flight.to == Location::host;
   flights_.pop_front();
+  // Mapping a device page is quick, but waits for the copies that are under way. So it comes last.
+  if (outward) move.store->show_replaced(move.address);
 }
 
 void Relocator::clear_up() {

@@ -35,8 +35,7 @@ void Uses::stop() {
 
 void Uses::add(const Block& block, Time born) {
   buffers_.insert_or_assign(block.address, Buffer{&block, Rhythm(born)});
-  const Address low = bounds_.size == 0 ? block.address : std::min(bounds_.address, block.address);
-  bounds_ = {low, std::max(bounds_.end(), block.end()) - low};
+  bounds_ = hull_of(bounds_, {block.address, block.size});
 }
 
 void Uses::observe(const HeapEvent& event) {
