@@ -90,12 +90,18 @@
   X(cuGraphAddNode_v2, 6, prepare_work) \
   X(cuGraphAddMemcpyNode, 6, prepare_work) \
   X(cuGraphAddMemsetNode, 6, prepare_work) \
+  X(cuGraphAddBatchMemOpNode, 6, prepare_work) \
+  X(cuGraphAddChildGraphNode, 6, prepare_work) \
+  X(cuGraphClone, 6, prepare_work) \
   X(cuGraphNodeSetParams, 6, prepare_work) \
   X(cuGraphMemcpyNodeSetParams, 6, prepare_work) \
   X(cuGraphMemsetNodeSetParams, 6, prepare_work) \
+  X(cuGraphBatchMemOpNodeSetParams, 6, prepare_work) \
   X(cuGraphExecNodeSetParams, 6, prepare_work) \
   X(cuGraphExecMemcpyNodeSetParams, 6, prepare_work) \
   X(cuGraphExecMemsetNodeSetParams, 6, prepare_work) \
+  X(cuGraphExecBatchMemOpNodeSetParams, 6, prepare_work) \
+  X(cuGraphExecChildGraphNodeSetParams, 6, prepare_work) \
   X(cuTexObjectCreate, 6, prepare_work)
 
 #define SNUG_CUDA_COPY(X, name) \
