@@ -22,12 +22,14 @@ void Relocator::run(const Moves& moves) {
   landed_ = 0;
   prepare();
   clear_up();
-  const auto recover = [&] {
-    heap_.overflow.adopt = nullptr;
+  const auto map_the_rest = [&] {
     for (const auto* list : {&moves.out, &moves.in}) {
       for (const Move& move : *list) move.store->mend();
     }
-    clear_up();
+  };
+  const auto recover = [&] {
+    heap_.overflow.adopt = nullptr;
+    clear_up_and(map_the_rest);
   };
   const auto end = [&] { undo_on_failure(recover, recover); };
   undo_on_failure([&] { pump(moves); }, end);
@@ -132,6 +134,11 @@ void Relocator::land(const Moves& moves) {
   flights_.pop_front();
   // Mapping a device page is quick, but waits for the copies that are under way. So it comes last.
   if (outward) move.store->show_replaced(move.address);
+}
+
+void Relocator::clear_up_and(const std::function<void()>& map) {
+  undo_on_failure([&] { clear_up(); }, map);
+  map();
 }
 
 void Relocator::clear_up() {

@@ -35,7 +35,8 @@ class Relocator {
   void run(const Moves& moves);
   // Whether a failed run has kept memory that is under no page, and so in no statistic.
   [[nodiscard]] bool has_leftovers() const { return !flights_.empty() || !spares_.empty(); }
-  void clear_up();
+  // Gives that back first, since mapping takes some memory. `map` runs even if that fails.
+  void clear_up_and(const std::function<void()>& map);
   // How many pages the last `run` has begun to remap.
   [[nodiscard]] std::size_t landed() const { return landed_; }
   void close();
@@ -49,6 +50,7 @@ class Relocator {
     std::unique_ptr<Event> copied;
   };
 
+  void clear_up();
   void pump(const Moves& moves);
   bool adopt(Page& page);
   bool start_one_in();

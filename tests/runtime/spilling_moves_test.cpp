@@ -266,6 +266,14 @@ TEST(Moves, ThatLeaveAddressesUnmappedStopLaunchesUntilTheyAreMended) {
   EXPECT_EQ(rig.on_host(rig.late), 0);
 }
 
+TEST(Moves, ThatCannotMapKeepNoMemoryThatMappingMayNeed) {
+  TwoBuffers rig;
+  for (std::uint64_t call = 3; call < 7; ++call) rig.machine->inject(sim::Call::map, call);
+  EXPECT_TRUE(fails(Cause::driver, "injected", [&] { rig.make_resident(rig.late); }));
+  EXPECT_EQ(rig.outstanding().page_bytes, rig.allocator.stats().held.all.current());
+  rig.machine->cancel_injections();
+}
+
 TEST(Moves, MendWhatTheLastHasLeftUnmappedBeforeTheyCopy) {
   TwoBuffers rig;
   for (std::uint64_t call = 3; call < 7; ++call) rig.machine->inject(sim::Call::map, call);

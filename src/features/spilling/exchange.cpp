@@ -53,10 +53,11 @@ void Exchange::release(const Plan& plan) {
 }
 
 void Exchange::mend() {
-  heap_.arenas.for_each([](Arena& arena) {
-    if (Paged* paged = arena.strategy->paged()) paged->pages().mend();
+  relocator_.clear_up_and([&] {
+    heap_.arenas.for_each([](Arena& arena) {
+      if (Paged* paged = arena.strategy->paged()) paged->pages().mend();
+    });
   });
-  relocator_.clear_up();
   torn_ = false;
 }
 
