@@ -64,6 +64,11 @@ Descriptor listen_as(std::string_view name) {
   return listener;
 }
 
+void knock_at(std::string_view name) {
+  Channel::Refusal refusal{};
+  report_on_failure([&] { Channel::connect(name, refusal, /*wait=*/false); });
+}
+
 // A line for each socket, whose last word is its name. An abstract one starts with "@".
 std::vector<std::string> listeners_starting_with(std::string_view prefix) {
   const Uncancellable uncancellable;
@@ -115,7 +120,7 @@ bool Channel::is_same_user() {
 }
 
 bool Channel::has_hung_up() const {
-  if (!socket_.is_own()) return true;
+  if (!is_own()) return true;
   pollfd watched{descriptor(), 0};
   if (uninterrupted([&] { return poll(&watched, 1, 0); }) < 0) fail_with_errno("poll");
   return (watched.revents & POLLHUP) != 0;
@@ -123,7 +128,7 @@ bool Channel::has_hung_up() const {
 
 bool Channel::send_bytes(std::span<const std::byte> bytes, std::span<const Descriptor> pages,
                          bool wait) const {
-  if (!socket_.is_own()) return false;
+  if (!is_own()) return false;
   iovec body{const_cast<std::byte*>(bytes.data()), bytes.size()};
   msghdr message{.msg_iov = &body, .msg_iovlen = 1};
   Control control;
@@ -148,7 +153,7 @@ bool Channel::send_bytes(std::span<const std::byte> bytes, std::span<const Descr
 std::size_t Channel::receive_bytes(std::span<std::byte> bytes,
                                    std::vector<Descriptor>& pages) const {
   pages.clear();
-  if (!socket_.is_own()) return 0;
+  if (!is_own()) return 0;
   pages.reserve(most_descriptors);
   iovec body{bytes.data(), bytes.size()};
   Control control;

@@ -48,6 +48,7 @@ class Channel {
   // As the kernel tells it. Zero if this process cannot see the other.
   [[nodiscard]] pid_t peer() const { return peer_; }
   [[nodiscard]] bool has_hung_up() const;
+  [[nodiscard]] bool is_own() const { return socket_.is_own(); }
   [[nodiscard]] int descriptor() const { return socket_.get(); }
 
  private:
@@ -63,6 +64,8 @@ class Channel {
 
 // Accepting from it never blocks.
 Descriptor listen_as(std::string_view name);
+// Wakes a thread that waits for callers there. An error goes to stderr.
+void knock_at(std::string_view name);
 // The names that anybody on this machine listens at, in this network namespace.
 std::vector<std::string> listeners_starting_with(std::string_view prefix);
 

@@ -26,7 +26,8 @@ class Descriptor {
 
   [[nodiscard]] int get() const { return descriptor_; }
   // A program that closes all descriptors, as a daemon does, may soon have a file of its own with
-  // this number. That must be neither used nor closed.
+  // this number. That must be neither used nor closed. Two that share an inode, as two openings of
+  // one device do, cannot be told apart.
   [[nodiscard]] bool is_own() const;
 
   static void before_fork();

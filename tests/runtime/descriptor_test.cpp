@@ -1,12 +1,12 @@
 // A daemon closes all descriptors, and its own files then get their numbers.
 
 #include <fcntl.h>
-#include <gtest/gtest.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/channel.hpp"
+#include "support/rig.hpp"
 
 namespace snug {
 namespace {
@@ -77,6 +77,45 @@ TEST_F(ReusedNumber, IsNeitherWrittenToNorReadFrom) {
   EXPECT_FALSE(channel.send(letter));
   EXPECT_TRUE(channel.has_hung_up());
   EXPECT_LT(read(far_end(), &letter, 1), 0);
+}
+
+// The listener with that name, or else a connection that it has accepted.
+int number_of(const std::string& name, bool listens) {
+  for (int number = 0; number < 1024; ++number) {
+    sockaddr_un found{};
+    socklen_t size = sizeof(found);
+    int is_listener = 0;
+    if (getsockname(number, reinterpret_cast<sockaddr*>(&found), &size) != 0) continue;
+    size = sizeof(is_listener);
+    getsockopt(number, SOL_SOCKET, SO_ACCEPTCONN, &is_listener, &size);
+    if (name == &found.sun_path[1] && (is_listener != 0) == listens) return number;
+  }
+  throw std::runtime_error("there is no such socket");
+}
+
+TEST_F(ReusedNumber, OfAnExportersListenerDoesNotKeepItFromEnding) {
+  {
+    Rig rig;
+    const auto ticket = rig.runtime->exporter.ticket_for(rig.allocator, rig.allocate(mib));
+    take_over(number_of(sharing::socket_of(ticket.owner), /*listens=*/true));
+  }
+  EXPECT_TRUE(is_still_open());
+}
+
+TEST_F(ReusedNumber, OfAnImportersConnectionLeavesItsBufferHeld) {
+  Rig rig;
+  Instance guest(rig.machine, {});
+  void* own = rig.allocate(8 * mib);
+  const auto ticket = rig.runtime->exporter.ticket_for(rig.allocator, own);
+  guest.importer.open(ticket, 0);
+  take_over(number_of(sharing::socket_of(ticket.owner), /*listens=*/false));
+  ASSERT_EQ(write(far_end(), "a", 1), 1);
+  // Once another has had its answer, the exporter has seen to the first.
+  Instance(rig.machine, {})
+      .importer.open(rig.runtime->exporter.ticket_for(rig.allocator, rig.allocate(mib)), 0);
+  rig.free(own);
+  trim(rig.allocator, 0);
+  EXPECT_EQ(rig.allocator.stats().pending(), 8 * mib);
 }
 
 }  // namespace

@@ -97,8 +97,8 @@ TEST(ThreadsSharing, Case17APageIsImportedOnceForAllItsBuffersAndForTheNextSendi
   const auto before = open_files();
   for (int i = 0; i < 64; ++i) rig.open(rig.ticket_for(rig.allocate(64 * kib)));
   EXPECT_EQ(imports(), 2);
-  // The listener, its stop signal, and the two ends of the connection.
-  wait_until([&] { return open_files() == before + 4; });
+  // The listener, and the two ends of the connection.
+  wait_until([&] { return open_files() == before + 3; });
 
   void* bucket = rig.allocate(2 * gib);
   rig.close(rig.open(rig.ticket_for(bucket)));

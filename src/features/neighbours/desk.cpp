@@ -19,8 +19,7 @@ bool Desk::stop(std::optional<seconds> patience) {
   if (!worker_.running()) return true;
   stopping_ = true;
   // Without this call, the thread stops at its next tick.
-  Channel::Refusal refusal{};
-  report_on_failure([&] { Channel::connect(socket_, refusal, /*wait=*/false); });
+  knock_at(socket_);
   if (!worker_.stop(patience)) return false;
   listener_ = {};
   callers_.clear();

@@ -58,7 +58,7 @@ void Neighbourhood::forget_those_that_answered() {
   const std::scoped_lock lock(mutex_);
   std::erase_if(overdue_, [](const auto& each) {
     std::array watched{pollfd{each.second.descriptor(), POLLIN}};
-    return await_any(watched, Clock::now());
+    return !each.second.is_own() || await_any(watched, Clock::now());
   });
 }
 

@@ -1,7 +1,6 @@
 #include "features/sharing/exporter.hpp"
 
 #include <poll.h>
-#include <sys/eventfd.h>
 
 #include <cerrno>
 #include <thread>
@@ -74,7 +73,6 @@ Ticket Exporter::ticket_for(LockedHeap& locked, void* pointer) {
   if (!name_) {
     const Owner name = random_words();
     listener_ = listen_as(socket_of(name));
-    stop_signal_ = {eventfd(0, EFD_CLOEXEC), "eventfd"};
     worker_.start();
     worker_.wake();
     name_ = name;
@@ -85,8 +83,8 @@ Ticket Exporter::ticket_for(LockedHeap& locked, void* pointer) {
 
 bool Exporter::stop(std::optional<std::chrono::seconds> patience) {
   const std::scoped_lock lock(mutex_);
-  if (std::exchange(stopped_, true) || !name_) return true;
-  eventfd_write(stop_signal_.get(), 1);
+  if (stopped_.exchange(true) || !name_) return true;
+  knock_at(socket_of(*name_));
   if (!worker_.stop(patience)) return false;
   // Nobody is left waiting for an answer.
   listener_ = {};
@@ -97,7 +95,7 @@ bool Exporter::stop(std::optional<std::chrono::seconds> patience) {
 void Exporter::serve() {
   constexpr std::chrono::milliseconds shortest(1);
   std::chrono::milliseconds pause = shortest;
-  for (bool going = true; going;) {
+  for (bool going = true; going && !stopped_;) {
     try {
       going = serve_once();
       pause = shortest;
@@ -111,20 +109,24 @@ void Exporter::serve() {
 }
 
 bool Exporter::serve_once() {
-  std::vector<pollfd> watched{{stop_signal_.get(), POLLIN}, {listener_.get(), POLLIN}};
+  std::vector<pollfd> watched{{listener_.get(), POLLIN}};
   for (const Client& client : clients_) watched.push_back({client.channel.descriptor(), POLLIN});
-  if (poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) fail_with_errno("poll");
-  if (watched[0].revents != 0) return false;
-  auto ready = watched.begin() + 2;
+  constexpr int stop_check_ms = 1000;  // In case the knock fails.
+  if (poll(watched.data(), watched.size(), stop_check_ms) < 0 && errno != EINTR)
+    fail_with_errno("poll");
+  if (stopped_ || !listener_.is_own()) return false;
+  auto ready = watched.begin() + 1;
   for (auto client = clients_.begin(); client != clients_.end(); ++ready) {
     if (ready->revents == 0 || answer(*client)) {
       ++client;
       continue;
     }
-    while (!client->openings.empty()) close(*client, client->openings.begin()->first);
+    // If this program has closed the channel, the importer may still be using its buffers.
+    while (client->channel.is_own() && !client->openings.empty())
+      close(*client, client->openings.begin()->first);
     client = clients_.erase(client);
   }
-  if (watched[1].revents != 0) {
+  if (watched[0].revents != 0) {
     if (auto channel = Channel::accept(listener_)) clients_.push_back({std::move(*channel), {}});
   }
   return true;

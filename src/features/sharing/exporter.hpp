@@ -58,10 +58,9 @@ class Exporter final : public Feature {
   std::mutex leases_mutex_;
   std::vector<std::shared_ptr<Lease>> leases_;
   std::mutex mutex_;  // Guards the start and the stop.
-  bool stopped_ = false;
+  std::atomic<bool> stopped_ = false;
   std::optional<Owner> name_;
   Descriptor listener_;
-  Descriptor stop_signal_;
   std::list<Client> clients_;  // The thread's own.
   Worker worker_;
 };

@@ -33,12 +33,14 @@ class Lease {
     return {Lease(std::move(ours)), Descriptor(ends[1], "socketpair")};
   }
 
-  void recall() const { shutdown(end_.get(), SHUT_WR); }
+  void recall() const {
+    if (end_.is_own()) shutdown(end_.get(), SHUT_WR);
+  }
 
   // Whether the other side has recalled or closed it, or does within `patience`.
   [[nodiscard]] bool has_ended(std::chrono::milliseconds patience = {}) const {
     pollfd watched{end_.get(), POLLIN};
-    return poll(&watched, 1, static_cast<int>(patience.count())) > 0;
+    return !end_.is_own() || poll(&watched, 1, static_cast<int>(patience.count())) > 0;
   }
 
  private:
