@@ -67,7 +67,9 @@ TEST_F(ReusedNumber, IsNeitherWrittenToNorReadFrom) {
   const std::string name = "snugalloc-test/" + std::to_string(random_words()[0]);
   const Descriptor listener = listen_as(name);
   Channel::Refusal refusal{};
-  const Channel channel = Channel::connect(name, refusal, /*wait=*/false).value();
+  const auto connected = Channel::connect(name, refusal, /*wait=*/false);
+  if (!connected) FAIL() << "nobody listens";
+  const Channel& channel = *connected;
   take_over(channel.descriptor());
   char letter = 'a';
   ASSERT_EQ(write(far_end(), &letter, 1), 1);
@@ -77,6 +79,16 @@ TEST_F(ReusedNumber, IsNeitherWrittenToNorReadFrom) {
   EXPECT_FALSE(channel.send(letter));
   EXPECT_TRUE(channel.has_hung_up());
   EXPECT_LT(read(far_end(), &letter, 1), 0);
+}
+
+TEST_F(ReusedNumber, IsNotShutDownByARecall) {
+  Descriptor end = any_file();
+  take_over(end.get());
+  const sharing::Lease lease(std::move(end));
+  lease.recall();
+  char letter = 0;
+  EXPECT_LT(read(far_end(), &letter, 1), 0);
+  EXPECT_TRUE(lease.has_ended());
 }
 
 // The listener with that name, or else a connection that it has accepted.
@@ -93,11 +105,19 @@ int number_of(const std::string& name, bool listens) {
   throw std::runtime_error("there is no such socket");
 }
 
-TEST_F(ReusedNumber, OfAnExportersListenerDoesNotKeepItFromEnding) {
+TEST_F(ReusedNumber, OfAnExportersListenerEndsSharingOnBothSides) {
   {
     Rig rig;
-    const auto ticket = rig.runtime->exporter.ticket_for(rig.allocator, rig.allocate(mib));
+    Instance guest(rig.machine, {});
+    const auto share = [&] {
+      return rig.runtime->exporter.ticket_for(rig.allocator, rig.allocate(mib));
+    };
+    const sharing::Ticket ticket = share();
+    guest.importer.open(ticket, 0);
     take_over(number_of(sharing::socket_of(ticket.owner), /*listens=*/true));
+    EXPECT_TRUE(fails(Cause::unsupported, "has closed the socket", share));
+    EXPECT_TRUE(
+        fails(Cause::invalid_pointer, "has ended", [&] { guest.importer.open(ticket, 0); }));
   }
   EXPECT_TRUE(is_still_open());
 }

@@ -70,6 +70,10 @@ Ticket Exporter::ticket_for(LockedHeap& locked, void* pointer) {
   const Secret secret = secret_of(HeapLock(locked), pointer, fresh);
   const std::scoped_lock lock(mutex_);
   if (stopped_) fail(Cause::unsupported, "cannot export {}: the process is ending", pointer);
+  if (name_ && !listener_.is_own()) {
+    fail(Cause::unsupported, "cannot export {}: this program has closed the socket for importers",
+         pointer);
+  }
   if (!name_) {
     const Owner name = random_words();
     listener_ = listen_as(socket_of(name));
@@ -86,9 +90,7 @@ bool Exporter::stop(std::optional<std::chrono::seconds> patience) {
   if (stopped_.exchange(true) || !name_) return true;
   knock_at(socket_of(*name_));
   if (!worker_.stop(patience)) return false;
-  // Nobody is left waiting for an answer.
   listener_ = {};
-  clients_.clear();
   return true;
 }
 
@@ -106,6 +108,8 @@ void Exporter::serve() {
       pause = std::min(10 * pause, std::chrono::milliseconds(1000));
     }
   }
+  // Nobody is left waiting for an answer.
+  clients_.clear();
 }
 
 bool Exporter::serve_once() {
