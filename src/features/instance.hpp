@@ -31,7 +31,7 @@ class Instance final : public Runtime {
   SleepingPools sleeping{*this, graphs};
   Debugging debugging{*this, sleeping};
   recording::Recording recording{*this};
-  spilling::Spilling spilling{*this, graphs, [this] { return recording.is_on(); }};
+  spilling::Spilling spilling{*this, graphs, recording.flag()};
   Registrations registrations{graphs};
   sharing::Importer importer{*this, graphs};
   sharing::Exporter exporter{*this};

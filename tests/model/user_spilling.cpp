@@ -2,6 +2,7 @@
 #include "api/status.hpp"
 #include "model/host_memory.hpp"
 #include "model/user.hpp"
+#include "support/hooked_launch.hpp"
 
 namespace snug::model {
 
@@ -25,8 +26,7 @@ void User::announce(const Launch& launch, const std::function<void()>& enqueue) 
   spilling::Spilling& spilling = handles_->runtime.spilling;
   require_ok(call([&] {
     return status_of([&] {
-      spilling::Spilling::Pass pass(spilling);
-      if (spilling.count_launch()) pass.announce(launch);
+      const HookedLaunch hooked(spilling, launch);
       const host_memory::Exempt exempt;
       enqueue();
     });

@@ -142,6 +142,53 @@ TEST(Moves, TakeAPoolThatSpillsFirstAndNeverOneThatStays) {
   EXPECT_EQ(rig.on_host(stays), 0);
 }
 
+bool passes_quickly(SpillingRig& rig) {
+  return spilling::Spilling::QuickPass(rig.runtime->spilling).holds();
+}
+
+TEST(Moves, LeaveLaunchesAloneOnlyWhileTheJobFits) {
+  SpillingRig rig;
+  const Span first = rig.filled(192 * mib);
+  EXPECT_FALSE(passes_quickly(rig));  // The first launch has to say that all are seen.
+  rig.watch();
+  const spilling::Time before = rig.runtime->spilling.launches();
+  EXPECT_TRUE(passes_quickly(rig));
+  EXPECT_EQ(rig.runtime->spilling.launches(), before + 1);
+  const Span second = rig.filled(192 * mib);
+  EXPECT_FALSE(passes_quickly(rig));
+  rig.drop(second);
+  launches_until_back(rig, first);
+  EXPECT_TRUE(passes_quickly(rig));
+}
+
+TEST(Moves, AQuickLaunchKeepsTheGateFromClosingAndStaysOutOfAClosedOne) {
+  spilling::WorkGate gate;
+  ASSERT_TRUE(gate.try_enter());
+  EXPECT_FALSE(gate.close(Deadline::clock::now()));
+  gate.leave();
+  ASSERT_TRUE(gate.close(Deadline::clock::now()));
+  EXPECT_FALSE(gate.try_enter());
+  EXPECT_TRUE(gate.is_empty());
+  gate.open();
+}
+
+TEST(Moves, LookForANewObstacleFirst) {
+  static const char* obstacle = nullptr;
+  for (const bool asked_for : {false, true}) {
+    TwoBuffers rig;
+    obstacle = nullptr;
+    rig.runtime->spilling.watch([] { return obstacle; });
+    rig.runtime->spilling.look_with([] { obstacle = "a network"; });
+    const std::uint64_t before = rig.counts().moves;
+    if (asked_for) {
+      EXPECT_TRUE(fails(Cause::unsupported, "a network", [&] { rig.make_resident(rig.early); }));
+    } else {
+      rig.run({rig.early, rig.late});
+    }
+    EXPECT_EQ(rig.counts().moves, before);
+  }
+}
+
 TEST(Moves, MakeWayForOthers) {
   SpillingRig rig;
   const Span buffer = rig.filled(SpillingRig::card);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "support/hooked_launch.hpp"
 #include "support/rig.hpp"
 
 namespace snug {
@@ -28,8 +29,7 @@ struct SpillingRig : Rig {
            Launch::Kind kind = Launch::Kind::kernel) {
     std::vector<Address> words;
     for (const Span& buffer : buffers) words.push_back(buffer.address);
-    spilling::Spilling::Pass pass(runtime->spilling);
-    if (runtime->spilling.count_launch()) pass.announce({.kind = kind, .words = words});
+    const HookedLaunch hooked(runtime->spilling, {.kind = kind, .words = words});
     for (const Span& buffer : buffers) device.launch(stream, buffer.address, buffer.size);
   }
   // From now on, launches move pages.

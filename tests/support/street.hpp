@@ -1,5 +1,6 @@
 #pragma once
 
+#include "support/hooked_launch.hpp"
 #include "support/rig.hpp"
 
 namespace snug {
@@ -40,10 +41,8 @@ struct Tenant {
     drop(buffer);
   }
 
-  // As the driver hooks launch a kernel.
   void run(Span buffer) {
-    spilling::Spilling::Pass pass(runtime.spilling);
-    if (runtime.spilling.count_launch()) pass.announce({.words = {&buffer.address, 1}});
+    const HookedLaunch hooked(runtime.spilling, {.words = {&buffer.address, 1}});
     if (buffer.size > 0) device.launch(nullptr, buffer.address, buffer.size);
   }
 

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "api/handle.hpp"
+#include "support/hooked_launch.hpp"
 #include "support/rig.hpp"
 #include "support/threads.hpp"
 
@@ -25,9 +26,8 @@ class SpillingThread {
       EXPECT_EQ(snug_free(allocator(), to_pointer(buffer.address), stream_), SNUG_OK);
       renew(buffer);
     }
-    spilling::Spilling& spilling = handles_.runtime.spilling;
-    spilling::Spilling::Pass pass(spilling);
-    if (spilling.count_launch()) pass.announce({.words = {&buffer.address, random_() % 2}});
+    const HookedLaunch hooked(handles_.runtime.spilling,
+                              {.words = {&buffer.address, random_() % 2}});
     device_.launch(stream_, buffer.address, buffer.size);
   }
 

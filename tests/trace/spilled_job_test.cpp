@@ -1,6 +1,7 @@
 // Recordings of jobs that may spill, and replays with spilling on.
 #include <filesystem>
 
+#include "support/hooked_launch.hpp"
 #include "support/recorded.hpp"
 #include "support/rig.hpp"
 #include "trace/fit.hpp"
@@ -18,8 +19,7 @@ void announce(Rig& rig, Launch::Kind kind, std::uint32_t kernel,
               const std::vector<void*>& buffers) {
   std::vector<Address> words{7};
   for (void* buffer : buffers) words.push_back(to_address(buffer) + 1);
-  spilling::Spilling::Pass pass(rig.runtime->spilling);
-  if (rig.runtime->spilling.count_launch()) pass.announce({kind, kernel, words});
+  const HookedLaunch hooked(rig.runtime->spilling, {kind, kernel, words});
 }
 
 void start_recording(Rig& rig, const std::string& path) {

@@ -20,6 +20,7 @@ class Recording final : public Feature {
   void finish();
   void mark_step();
   [[nodiscard]] bool is_on() const { return on_.load(std::memory_order_relaxed); }
+  [[nodiscard]] const std::atomic<bool>& flag() const { return on_; }
 
   void heap_started(LockedHeap& heap) override;
   void close() override;

@@ -24,9 +24,10 @@ std::optional<Exchange::Outcome> Exchange::carry_out(Standstill& still, const Su
   const Counts before = counts;
   const std::chrono::nanoseconds start = streams_.clock();
   const auto finish = [&] {
-    torn_ = torn_ || relocator_.has_leftovers();
+    if (relocator_.has_leftovers()) torn_.set(true);
     heap_.arenas.for_each([&](Arena& arena) {
-      if (Paged* paged = arena.strategy->paged()) torn_ = torn_ || paged->pages().is_torn();
+      Paged* paged = arena.strategy->paged();
+      if (paged != nullptr && paged->pages().is_torn()) torn_.set(true);
     });
     if (relocator_.landed() == 0) return;
     ++counts.moves;
@@ -58,7 +59,7 @@ void Exchange::mend() {
       if (Paged* paged = arena.strategy->paged()) paged->pages().mend();
     });
   });
-  torn_ = false;
+  torn_.set(false);
 }
 
 }  // namespace snug::spilling

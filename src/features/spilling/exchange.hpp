@@ -14,10 +14,11 @@ class Exchange {
     bool is_stuck = false;  // Neither side had memory for a page of the other.
   };
 
-  Exchange(Heap& heap, LockedHeap& owner)
+  Exchange(Heap& heap, LockedHeap& owner, WorkGate& gate)
       : heap_(heap),
         streams_(owner.device().streams()),
-        relocator_(heap, owner.memory(), owner.device()) {}
+        relocator_(heap, owner.memory(), owner.device()),
+        torn_(gate) {}
 
   // Waits for queued work if there is anything to move. Empty if nothing has.
   std::optional<Outcome> carry_out(Standstill& still, const Survey& survey, const Plan& plan);
@@ -25,7 +26,7 @@ class Exchange {
   bool settle(Standstill& still);
 
   // Whether a failed move has left addresses unmapped, or pages on their way. This needs no lock.
-  [[nodiscard]] bool is_torn() const { return torn_; }
+  [[nodiscard]] bool is_torn() const { return static_cast<bool>(torn_); }
   void mend();
   void close() { relocator_.close(); }
 
@@ -35,7 +36,7 @@ class Exchange {
   Heap& heap_;
   Streams& streams_;
   Relocator relocator_;
-  std::atomic<bool> torn_ = false;
+  WorkGate::Concern torn_;
 };
 
 }  // namespace snug::spilling

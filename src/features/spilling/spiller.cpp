@@ -4,12 +4,15 @@
 
 namespace snug::spilling {
 
-Spiller::Spiller(const HeapLock& heap, const Settings& settings, const Outlook& outlook)
+Spiller::Spiller(const HeapLock& heap, const Settings& settings, const Outlook& outlook,
+                 WorkGate& gate)
     : owner(heap.owner),
       heap_(*heap),
       memory_(heap.memory()),
       outlook_(outlook),
-      policy(heap_, owner.memory(), uses_, outlook.launches, settings.debug) {
+      looking_(gate),
+      policy(heap_, owner.memory(), uses_, outlook.launches, settings.debug),
+      exchange(heap_, owner, gate) {
   if (owner.strategy().name != StrategyName::paged) {
     fail(Cause::unsupported, "cannot spill on {}: it needs the paged strategy, and has {} ({})",
          owner.label(), name_of(owner.strategy().name), owner.strategy().reason);
@@ -91,9 +94,9 @@ void Spiller::after_allocation(Block* block) {
 }
 
 void Spiller::look(bool looks) {
-  if (looks == looking_) return;
+  if (looks == is_looking()) return;
   looks ? uses_.start() : uses_.stop();
-  looking_ = looks;
+  looking_.set(looks);
 }
 
 // Starts and ends what goes with spilled memory. Where pages move, only a calm ends it.

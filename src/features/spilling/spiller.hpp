@@ -14,12 +14,17 @@ struct Outlook {
     const Obstacle find = find_obstacle;
     return find != nullptr ? find() : nullptr;
   }
+  [[nodiscard]] bool is_recording() const { return recording.load(std::memory_order_relaxed); }
+  // Threads may lose each other's counts, which only steer.
+  void count_launch() {
+    launches.store(launches.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
 
+  const std::atomic<bool>& recording;
   std::atomic<Time> launches = 0;
   std::atomic<bool> watched = false;  // Every launch passes the gate.
   std::atomic<Obstacle> find_obstacle = nullptr;
   std::atomic<void (*)()> look_for_obstacles = nullptr;  // Afresh. Not under a heap's lock.
-  std::function<bool()> is_recording;
   std::function<void()> on_first_spill;
 };
 
@@ -27,7 +32,7 @@ struct Outlook {
 class Spiller {
  public:
   // Fails, naming the cause, unless the heap can spill.
-  Spiller(const HeapLock& heap, const Settings& settings, const Outlook& outlook);
+  Spiller(const HeapLock& heap, const Settings& settings, const Outlook& outlook, WorkGate& gate);
 
   // Lets one attempt use host pages.
   bool overflow(const Demand& demand);
@@ -56,7 +61,7 @@ class Spiller {
 
   // Whether launches move its pages.
   [[nodiscard]] bool moves_pages() const;
-  [[nodiscard]] bool is_looking() const { return looking_.load(std::memory_order_relaxed); }
+  [[nodiscard]] bool is_looking() const { return static_cast<bool>(looking_); }
   // As of the last launch or move.
   [[nodiscard]] bool has_spilled() const { return has_spilled_.load(std::memory_order_relaxed); }
 
@@ -74,7 +79,7 @@ class Spiller {
   const TrackedMemory& memory_;
   const Outlook& outlook_;
   Uses uses_{heap_};
-  std::atomic<bool> looking_ = false;
+  WorkGate::Concern looking_;
   std::atomic<bool> has_spilled_ = false;
   std::atomic<bool> expects_neighbour_ = false;
   Deadline takes_turns_until_;
@@ -84,7 +89,7 @@ class Spiller {
 
  public:
   Policy policy;
-  Exchange exchange{heap_, owner};
+  Exchange exchange;
 };
 
 }  // namespace snug::spilling

@@ -4,9 +4,8 @@
 
 namespace snug::spilling {
 
-Spilling::Spilling(Runtime& runtime, Graphs& graphs, std::function<bool()> is_recording)
-    : runtime_(runtime), traffic_{runtime, graphs, {}, {}} {
-  outlook_.is_recording = std::move(is_recording);
+Spilling::Spilling(Runtime& runtime, Graphs& graphs, const std::atomic<bool>& is_recording)
+    : runtime_(runtime), traffic_{runtime, graphs, {}, {}}, outlook_{is_recording} {
   if (!runtime.settings.spill) return;
   if (!runtime.backend->has_host_pages()) {
     fail(Cause::unsupported,
@@ -30,7 +29,7 @@ Spilling::Spilling(Runtime& runtime, Graphs& graphs, std::function<bool()> is_re
 void Spilling::heap_started(LockedHeap& heap) {
   if (!is_on() || heap.kind() != Kind::device) return;
   spillers_.at(static_cast<std::size_t>(heap.index())) =
-      std::make_unique<Spiller>(HeapLock(heap), runtime_.settings, outlook_);
+      std::make_unique<Spiller>(HeapLock(heap), runtime_.settings, outlook_, traffic_.gate);
 }
 
 Spiller* Spilling::spiller_of(int index) const {
@@ -60,9 +59,7 @@ bool Spilling::make_way_for(const Demand& demand) {
 }
 
 bool Spilling::count_launch() {
-  // Threads may lose each other's counts, which only steer.
-  outlook_.launches.store(outlook_.launches.load(std::memory_order_relaxed) + 1,
-                          std::memory_order_relaxed);
+  outlook_.count_launch();
   if (!outlook_.watched.load(std::memory_order_relaxed)) outlook_.watched = true;
   bool looking = outlook_.is_recording();
   for_each_spiller([&](const Spiller& spiller) { looking = looking || spiller.is_looking(); });
@@ -83,11 +80,16 @@ void Spilling::expose(LockedHeap& locked, Span bytes) {
   });
 }
 
+void Spilling::look_for_obstacles() const {
+  if (const auto look = outlook_.look_for_obstacles.load()) look();
+}
+
 template <typename Work>
 void Spilling::try_standstill(Spiller& spiller, const Work& work) noexcept {
   if (!runtime_.lifecycle.may_call_driver() || Callout::within_any()) return;
   try {
     if (!traffic_.backoff.is_over()) return;
+    look_for_obstacles();
     Standstill still(traffic_, spiller.owner);
     if (still.holds()) work(still);
   } catch (const std::exception& error) {
@@ -115,7 +117,6 @@ Spilling::Way Spilling::make_way_for_neighbour(int index, std::size_t bytes,
                         runtime_.reclaimer().held_up_launches == 0);
   };
   if (spiller == nullptr || !is_willing()) return {};
-  if (const auto look = outlook_.look_for_obstacles.load()) look();
   {
     HeapLock heap(spiller->owner, std::defer_lock);
     if (!lock_by(heap, Deadline::clock::now() + looking_deadline) || !spiller->expect_neighbour())
@@ -152,6 +153,7 @@ void Spilling::make_resident(int index, std::span<const Address> pointers) {
     }
     if (heap->stats.spilled.current() == 0) return;
   }
+  look_for_obstacles();
   Standstill still(traffic_, locked);
   if (still.holds()) spiller_of(index)->make_resident(still, pointers);
   if (still.state() == Standstill::State::refused) {

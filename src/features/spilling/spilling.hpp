@@ -53,7 +53,29 @@ class Spilling final : public Feature {
     std::optional<Trial> trial_;
   };
 
-  Spilling(Runtime& runtime, Graphs& graphs, std::function<bool()> is_recording);
+  // Stands in for a pass and `count_launch` while the job fits, if it holds. Launches come with
+  // cold caches, so it reads as few lines as it can.
+  class QuickPass {
+   public:
+    explicit QuickPass(Spilling& spilling) {
+      Outlook& outlook = spilling.outlook_;
+      if (!outlook.watched || outlook.is_recording() || !spilling.traffic_.gate.try_enter()) return;
+      gate_ = &spilling.traffic_.gate;
+      outlook.count_launch();
+    }
+    ~QuickPass() {
+      if (holds()) gate_->leave();
+    }
+    QuickPass(const QuickPass&) = delete;
+    QuickPass& operator=(const QuickPass&) = delete;
+
+    [[nodiscard]] bool holds() const { return gate_ != nullptr; }
+
+   private:
+    WorkGate* gate_ = nullptr;
+  };
+
+  Spilling(Runtime& runtime, Graphs& graphs, const std::atomic<bool>& is_recording);
 
   [[nodiscard]] bool is_on() const { return !spillers_.empty(); }
   // For the one who holds a pass around every launch. True if it should announce this one.
@@ -63,6 +85,7 @@ class Spilling final : public Feature {
     outlook_.find_obstacle = find;
     outlook_.watched = true;
   }
+  // `look` runs before each move, so that `find` is up to date.
   void look_with(void (*look)()) { outlook_.look_for_obstacles = look; }
   // Others have a way to the memory of these bytes, and maybe of the buffer that they start in. Its
   // pages never move again.
@@ -103,6 +126,7 @@ class Spilling final : public Feature {
   // Runs a step in a standstill, unless one was late not long ago. An error goes to stderr.
   template <typename Work>
   void try_standstill(Spiller& spiller, const Work& work) noexcept;
+  void look_for_obstacles() const;
   void mend();
   void release_old_spares();
 

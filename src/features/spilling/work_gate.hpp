@@ -11,6 +11,29 @@ namespace snug::spilling {
 // All calls that queue work pass through it, so that a move can stop them.
 class WorkGate {
  public:
+  // A flag that `try_enter` heeds. It spares a launch from asking each of them.
+  class Concern {
+   public:
+    explicit Concern(WorkGate& gate) : gate_(gate) {}
+
+    explicit operator bool() const { return on_; }
+    void set(bool on) {
+      if (on_.exchange(on) != on) gate_.concerns_ += on ? 1 : -1;
+    }
+
+   private:
+    WorkGate& gate_;
+    std::atomic<bool> on_ = false;
+  };
+
+  // Only if it is open, and there is no concern. A move raises its concern before it opens the
+  // gate.
+  bool try_enter() {
+    ++inside_;
+    if (!closed_ && concerns_ == 0) return true;
+    --inside_;
+    return false;
+  }
   // Waits while another thread has it closed.
   void enter() {
     enter([] {});
@@ -48,6 +71,7 @@ class WorkGate {
 
  private:
   std::atomic<int> inside_ = 0;
+  std::atomic<int> concerns_ = 0;
   std::atomic<bool> closed_ = false;
   std::atomic<bool> awaited_ = false;
   std::atomic<std::thread::id> closer_;

@@ -40,6 +40,8 @@ Result queue_work(Words... words) {
   if (allocator == nullptr) [[likely]] {
     return Queue(words...);
   }
+  if (const spilling::Spilling::QuickPass pass(allocator->spilling); pass.holds())
+    return Queue(words...);
   return queue_while_spilling(*allocator, E, {words...}, [](const WorkWords& all) {
     return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
       return Queue(all[Index]...);

@@ -57,13 +57,6 @@ void look_for_networks() {
   if (any_network_was_loaded()) has_network = true;
 }
 
-// Asking takes the loader's lock. Such a library comes before the launches that it serves.
-void look_for_networks_now_and_then() {
-  constexpr unsigned launches_between = 256;
-  thread_local unsigned launches = 0;
-  if (launches++ % launches_between == 0) look_for_networks();
-}
-
 std::uint32_t kernel_number(Word kernel, std::uint64_t blocks) {
   constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
   return static_cast<std::uint32_t>((((kernel << 6) + std::bit_width(blocks)) * golden_ratio) >>
@@ -111,9 +104,7 @@ Result queue_while_spilling(Instance& allocator, Entry entry, const WorkWords& w
     spilling::Spilling::Pass pass(spilling);
     if (view == nullptr) return queue(words);
     if (!spilling.sees_launches()) watch_launches(allocator);
-    const bool looking = spilling.count_launch();
-    look_for_networks_now_and_then();
-    if (looking && !view->captures.any()) announce_work(pass, entry, words);
+    if (spilling.count_launch() && !view->captures.any()) announce_work(pass, entry, words);
     return queue(words);
   } catch (const std::exception& error) {
     return view != nullptr ? Call{*view, entry}.refuse(error) : unknown_error;
