@@ -43,7 +43,8 @@ def in_room(bench: Bench, job: str, room: float, peers: bool) -> None:
 
 def long_batch(bench: Bench, peers: bool, seconds: float) -> None:
     free, case = live_peak(bench.whole_card("long_batch")) // 2, "half the peak"
-    bench.long_batches(case, free, seconds)
+    bench.long_batches(free, seconds)
+    bench.short("long_batch", "spill", case, free)  # With native's batches, for its results.
     if peers:
         bench.short("long_batch", "native", case, free)
 

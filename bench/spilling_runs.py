@@ -113,7 +113,7 @@ class Bench:
 
         self.in_turns(runs, enough, period=self.steps_of(job))
 
-    def long_batches(self, case: str, free: int, seconds: float) -> None:
+    def long_batches(self, free: int, seconds: float) -> None:
         """The spilling worker takes turns with one that has its memory and no long batch."""
         job, first, period = "long_batch", STEPS_BEFORE_LONG_BATCHES, LONG_BATCH["period"]
         peak = live_peak(self.whole_card(job))
@@ -124,7 +124,7 @@ class Bench:
         for _ in range(FIRST_STEPS):  # It must hold all that it needs before the card is filled.
             self.step([base])
         base["steps"].clear()
-        ours = self.new_run(job, "spill", case)
+        ours = self.new_run(job, "spill", "paired")
         with self.card.filled_but_for(free) as left:
             ours |= {"live_peak": peak, "free": left, "arguments": LONG_BATCH | {"first": first}}
             self.start([ours])

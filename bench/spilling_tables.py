@@ -131,7 +131,7 @@ def fits(runs: list[Run], card: str) -> None:
     rows = []
     for run in runs:
         plain = find(runs, run["job"], "plain", "paired")
-        if (run["variant"], run["case"]) != ("spill", "paired") or not plain:
+        if (run["variant"], run["case"]) != ("spill", "paired") or "free" in run or not plain:
             continue
         earlier = shorts(runs[: runs.index(run)], lambda _: True)
         rows.append(
@@ -171,8 +171,10 @@ def room(runs: list[Run], card: str) -> None:
 
 def long_batch(runs: list[Run], card: str) -> None:
     for each in shorts(runs, lambda run: run["job"] == "long_batch"):
-        native = {"native in that memory": outcome(each.peer("native"))}
-        show(f"One batch in fifty needs twice the free memory. {card}", [each.results() | native])
+        if each.run["case"] != "paired":
+            row = each.results() | {"native in that memory": outcome(each.peer("native"))}
+            show(f"One batch in fifty needs twice the free memory. {card}", [row])
+            continue
         first, period = (each.run["arguments"][key] for key in ("first", "period"))
         times, spilled = series(each.run, "ms"), series(each.run, "spilled")
         long_steps = range(first, len(times) - SETTLING.start, period)
