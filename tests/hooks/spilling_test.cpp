@@ -1,4 +1,6 @@
 // Programs that are larger than the device, under the spill setting.
+#include <dlfcn.h>
+
 #include "hooks/program.hpp"
 
 namespace snug::stand_in {
@@ -208,6 +210,11 @@ TEST_F(Spilling, WorkIsRefusedWhileAMoveHasLeftPagesUnmappedButAResetIsNot) {
   use_device(0);
   stream = new_stream();
   run({});
+}
+
+TEST_F(Spilling, NoPageMovesOnceANetworkLibraryHasBeenLoaded) {
+  ASSERT_NE(dlopen(SNUG_NETWORK, RTLD_NOW), nullptr);
+  expect_no_moves("MPI, UCX or libfabric");
 }
 
 TEST_F(Spilling, PagesMoveAgainAfterAReset) {

@@ -161,6 +161,28 @@ TEST(Moves, LeaveLaunchesAloneOnlyWhileTheJobFits) {
   EXPECT_TRUE(passes_quickly(rig));
 }
 
+TEST(Moves, NoLaunchIsQuickWhileARecordingRuns) {
+  SpillingRig rig;
+  rig.watch();
+  rig.runtime->recording.start("/dev/null", recording::Recording::Creation::at_once);
+  EXPECT_FALSE(passes_quickly(rig));
+}
+
+TEST(Moves, NoLaunchIsQuickWhileAddressesAreUnmappedAlthoughNothingHasSpilled) {
+  SpillingRig rig;
+  rig.watch();
+  const std::array buffers{rig.filled(4 * mib), rig.filled(4 * mib)};
+  // Their pages move as one. The first is unmapped, the second is not, and the first stays so.
+  rig.machine->inject(sim::Call::unmap, 1);
+  for (std::uint64_t call = 1; call < 3; ++call) rig.machine->inject(sim::Call::map, call);
+  EXPECT_FALSE(rig.runtime->spilling.make_way(0, SpillingRig::card));
+  ASSERT_FALSE(HeapLock(rig.allocator)->observers.any());
+  EXPECT_FALSE(passes_quickly(rig));
+  rig.run({});
+  EXPECT_TRUE(passes_quickly(rig));
+  EXPECT_TRUE(rig.is_whole(buffers[0]) && rig.is_whole(buffers[1]));
+}
+
 TEST(Moves, AQuickLaunchKeepsTheGateFromClosingAndStaysOutOfAClosedOne) {
   spilling::WorkGate gate;
   ASSERT_TRUE(gate.try_enter());
@@ -181,9 +203,9 @@ TEST(Moves, LookForANewObstacleFirst) {
     rig.runtime->spilling.look_with([] { obstacle = "a network"; });
     const std::uint64_t before = rig.counts().moves;
     if (asked_for) {
-      EXPECT_TRUE(fails(Cause::unsupported, "a network", [&] { rig.make_resident(rig.early); }));
+      EXPECT_TRUE(fails(Cause::unsupported, "a network", [&] { rig.make_resident(rig.late); }));
     } else {
-      rig.run({rig.early, rig.late});
+      rig.run({rig.late});
     }
     EXPECT_EQ(rig.counts().moves, before);
   }

@@ -117,6 +117,7 @@ Spilling::Way Spilling::make_way_for_neighbour(int index, std::size_t bytes,
                         runtime_.reclaimer().held_up_launches == 0);
   };
   if (spiller == nullptr || !is_willing()) return {};
+  look_for_obstacles();
   {
     HeapLock heap(spiller->owner, std::defer_lock);
     if (!lock_by(heap, Deadline::clock::now() + looking_deadline) || !spiller->expect_neighbour())
@@ -251,6 +252,7 @@ void Spilling::Pass::take_from_others(Spiller& spiller, const Launch& launch) {
   WorkGate& gate = spilling_.traffic_.gate;
   gate.leave();
   report_on_failure([&] {
+    spilling_.look_for_obstacles();
     const Spiller::Need first = need();
     spilling_.others_->ask(spiller.owner.index(), first.lack, take);
     // The other may have made way unasked.
