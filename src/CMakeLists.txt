@@ -176,6 +176,10 @@ if(SNUG_BUILD_CLI OR SNUG_BUILD_TESTS OR SNUG_BUILD_BENCHMARKS OR SNUG_BUILD_FUZ
   add_library(snug_trace STATIC
     ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp
     trace/builder.cpp
+    trace/contender.cpp
+    trace/expandable/model.cpp
+    trace/expandable/replay.cpp
+    trace/expandable/segment.cpp
     trace/fit.cpp
     trace/fit_all.cpp
     trace/formats/buffer_list.cpp

@@ -10,13 +10,12 @@ namespace {
 
 std::vector<Fit> strategies_to_fit(const std::optional<std::string>& name) {
   if (!name) return every_strategy();
-  const StrategyName strategy = parse_strategy(*name);
-  return {{strategy == StrategyName::automatic ? StrategyName::paged : strategy}};
+  return {{parse_contender(*name)}};
 }
 
 void print_fits(const Trace& trace, const std::vector<Fit>& fits) {
   print_source(trace);
-  fmt::print("\npeak live {:>11}\n", format_size(trace.peak_live));
+  fmt::print("\npeak live {:>12}\n", format_size(trace.peak_live));
   if (const std::optional<std::size_t> held = trace.peak_held()) {
     print_size_row("peak held", held, trace.peak_live, "as recorded");
   }

@@ -95,8 +95,10 @@ int run(int argc, char** argv) {
                    "auto (the default: a GPU, else host), cuda, hip, sycl, host or sim")
       ->type_name("NAME");
   replay
-      ->add_option("--strategy", options.strategy,
-                   "auto (the default: paged where the device can), paged, segments or buffers")
+      ->add_option(
+          "--strategy", options.strategy,
+          "auto (the default: paged where the device can), paged, segments, buffers, or expandable "
+          "for a model of PyTorch's expandable segments")
       ->type_name("NAME");
   replay->add_option("--capacity", options.capacity, "Memory available, such as 16GiB")
       ->type_name("SIZE");
@@ -108,11 +110,12 @@ int run(int argc, char** argv) {
 
   CLI::App* fit = add_trace_command(
       app, "fit", "Find the least memory in which a trace completes",
-      "Needs no GPU. The segments strategy stands for PyTorch's default allocator.\n"
+      "Needs no GPU. segments stands for PyTorch, and expandable for its expandable segments.\n"
       "If the job ran out of memory, this says why.\n"
       "Example: snugalloc fit job.pickle",
       source);
-  fit->add_option("--strategy", options.strategy, "paged, segments or buffers; by default all")
+  fit->add_option("--strategy", options.strategy,
+                  "paged, segments, expandable or buffers; by default all")
       ->type_name("NAME");
   fit->add_flag("--json", json, "Print one JSON object");
 

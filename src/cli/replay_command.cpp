@@ -6,11 +6,21 @@
 #include "base/text.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/trace_output.hpp"
+#include "trace/contender.hpp"
+#include "trace/expandable/replay.hpp"
 #include "trace/player.hpp"
 #include "trace/replay.hpp"
 
 namespace snug::cli {
 namespace {
+
+// A replay, and what it ran on.
+struct Outcome {
+  Replay result;
+  std::string backend;
+  std::string device_name;
+  const char* strategy = "";
+};
 
 Settings settings_for(const ReplayOptions& options) {
   Settings settings = settings_from_environment();
@@ -38,6 +48,31 @@ std::unique_ptr<Instance> open_runtime(const Settings& settings,
     set_hard_limit(heap, std::min(heap.limits().hard, bytes));
   }
   return runtime;
+}
+
+Outcome on_a_heap(const Trace& trace, const Settings& settings, const ReplayOptions& options) {
+  const std::unique_ptr<Instance> runtime = open_runtime(settings, options.capacity);
+  const LockedHeap& allocator = runtime->heaps.at(0);
+  return {replay(trace, *runtime, ProgressLine().callback()), runtime->backend->name(),
+          allocator.device().name(), name_of(allocator.strategy().name)};
+}
+
+// The capacity of the model's device.
+std::size_t check_for_the_model(const ReplayOptions& options) {
+  const std::string backend = lowercase(options.backend.value_or("auto"));
+  if (backend != "auto" && backend != "sim") {
+    fail(Cause::invalid_argument,
+         "expandable is a model, and runs on no backend such as {}; leave --backend out",
+         quote(backend));
+  }
+  if (lowercase(options.spill.value_or("off")) != "off")
+    fail(Cause::invalid_argument, "expandable segments cannot spill; leave --spill out");
+  return options.capacity ? parse_size(*options.capacity) : unlimited;
+}
+
+Outcome on_the_model(const Trace& trace, std::size_t capacity) {
+  return {expandable::replay(trace, capacity, ProgressLine().callback()), "sim",
+          "a model of PyTorch", name_of(Contender::expandable)};
 }
 
 // The columns that only a replay with spilling has. A row of several steps has their mean time.
@@ -113,16 +148,17 @@ void print_replay(const Trace& trace, const Replay& result, const std::string& p
 }  // namespace
 
 int run_replay(const TraceOptions& source, const ReplayOptions& options, bool json) {
-  const Settings settings = settings_for(options);
+  const bool is_model = parse_contender(options.strategy.value_or("auto")) == Contender::expandable;
+  const std::size_t capacity = is_model ? check_for_the_model(options) : 0;
+  const Settings settings = is_model ? Settings() : settings_for(options);
   const Trace trace = open_trace(source);
-  const std::unique_ptr<Instance> runtime = open_runtime(settings, options.capacity);
-  const LockedHeap& allocator = runtime->heaps.at(0);
-  const Replay result = replay(trace, *runtime, ProgressLine().callback());
+  const auto [result, backend, device_name, strategy] =
+      is_model ? on_the_model(trace, capacity) : on_a_heap(trace, settings, options);
 
   if (json) {
-    Json object{{"backend", runtime->backend->name()},
-                {"device_name", allocator.device().name()},
-                {"strategy", name_of(allocator.strategy().name)},
+    Json object{{"backend", backend},
+                {"device_name", device_name},
+                {"strategy", strategy},
                 {"allocations", result.allocations},
                 {"peak_live_bytes", result.peaks.live},
                 {"peak_held_bytes", result.peaks.held},
@@ -139,8 +175,7 @@ int run_replay(const TraceOptions& source, const ReplayOptions& options, bool js
     print_json(object);
   } else {
     print_replay(trace, result,
-                 fmt::format("{} ({}), strategy {}", runtime->backend->name(),
-                             allocator.device().name(), name_of(allocator.strategy().name)));
+                 fmt::format("{} ({}), strategy {}", backend, device_name, strategy));
   }
   if (!result.out_of_memory) return exit_done;
   fmt::print(stderr, "snugalloc: allocation {} failed: {}\n", result.allocations + 1,

@@ -17,7 +17,7 @@ void print_peaks(const Trace& trace, const reporting::Report& report) {
     print_size_row(name, holding ? std::optional(holding->held.peak) : std::nullopt,
                    trace.peak_live, meaning);
   };
-  fmt::print("\npeak live {:>11}\n\nPeak held, with unlimited room:\n",
+  fmt::print("\npeak live {:>12}\n\nPeak held, with unlimited room:\n",
              format_size(trace.peak_live));
   for (const auto& [fit, holding] : report.strategies) {
     print_row(name_of(fit.strategy), holding, meaning_of(fit.strategy));

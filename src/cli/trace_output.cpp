@@ -91,7 +91,7 @@ std::string times_live(std::size_t bytes, std::size_t live) {
 
 void print_size_row(const char* name, std::optional<std::size_t> bytes, std::size_t live,
                     const char* meaning) {
-  fmt::print("{:<9} {:>11}{}  {}\n", name, bytes ? format_size(*bytes) : "no device",
+  fmt::print("{:<10} {:>11}{}  {}\n", name, bytes ? format_size(*bytes) : "no device",
              bytes ? times_live(*bytes, live) : "", meaning);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "trace/expandable/model.hpp"
 #include "trace/player.hpp"
 
 namespace snug {
@@ -9,10 +10,10 @@ namespace {
 
 class CapacitySearch {
  public:
-  CapacitySearch(const Trace& trace, StrategyName strategy, const FailedRequest* failure,
+  CapacitySearch(const Trace& trace, Contender contender, const FailedRequest* failure,
                  const Progress& progress)
       : trace_(trace),
-        strategy_(strategy),
+        contender_(contender),
         failure_(failure),
         progress_(progress),
         end_(failure != nullptr ? failure->after : trace.events.size()) {}
@@ -38,6 +39,7 @@ class CapacitySearch {
   struct Needs {
     std::size_t live = 0;
     std::size_t held = 0;
+    std::size_t work = 0;  // How many plain events take as long as the replay did.
   };
 
   std::size_t bisect(std::size_t fails, std::size_t fits) {
@@ -53,7 +55,7 @@ class CapacitySearch {
   std::size_t look_below(std::size_t too_little, std::size_t fits) {
     constexpr std::size_t events_to_spend = 20'000'000;
     constexpr std::size_t cost_of_starting = 2000;
-    const std::size_t probes = (events_to_spend / (end_ + cost_of_starting)) + 1;
+    const std::size_t probes = (events_to_spend / (work_ + cost_of_starting)) + 1;
     const std::size_t stride = align_up((fits - too_little + probes - 1) / probes, fit_step);
     for (std::size_t capacity = too_little + stride; capacity + fit_step < fits;
          capacity += stride) {
@@ -64,33 +66,55 @@ class CapacitySearch {
 
   // Nothing if memory runs out.
   std::optional<Needs> attempt(std::size_t capacity) {
-    const std::unique_ptr<Instance> runtime = simulate({.strategy = strategy_}, capacity);
-    const std::string task = fmt::format("fitting {}, replay {}", name_of(strategy_), ++attempts_);
-    Player player(trace_, *runtime);
     try {
-      player.play_until(end_, task, progress_);
-      if (failure_ != nullptr) player.try_out(failure_->request);
+      const Needs needs =
+          contender_ == Contender::expandable ? on_the_model(capacity) : on_a_heap(capacity);
+      work_ = needs.work;
+      return needs;
     } catch (const Failure& failure) {
       if (failure.cause() != Cause::out_of_memory) throw;
       return {};
     }
+  }
+
+  Needs on_a_heap(std::size_t capacity) {
+    constexpr std::size_t work_of_a_call_on_pages = 200;
+    const std::unique_ptr<Instance> runtime =
+        simulate({.strategy = strategy_of(contender_)}, capacity);
+    Player player(trace_, *runtime);
+    play(player);
     const Stats stats = player.allocator().stats();
-    return Needs{stats.live.all.peak(), stats.held.all.peak()};
+    const std::size_t calls = contender_ == Contender::paged ? stats.counts.driver_calls : 0;
+    return {stats.live.all.peak(), stats.held.all.peak(), end_ + (calls * work_of_a_call_on_pages)};
+  }
+
+  Needs on_the_model(std::size_t capacity) {
+    constexpr std::size_t work_of_an_event = 4;
+    expandable::Model model(trace_, capacity);
+    play(model);
+    return {model.figures().peak_live, model.figures().peak_held, end_ * work_of_an_event};
+  }
+
+  void play(auto& player) {
+    const std::string task = fmt::format("fitting {}, replay {}", name_of(contender_), ++attempts_);
+    player.play_until(end_, task, progress_);
+    if (failure_ != nullptr) player.try_out(failure_->request);
   }
 
   const Trace& trace_;
-  const StrategyName strategy_;
+  const Contender contender_;
   const FailedRequest* const failure_;
   const Progress& progress_;
   const std::size_t end_;
   int attempts_ = 0;
+  std::size_t work_ = 0;  // Of the last replay that completed.
 };
 
 }  // namespace
 
-std::optional<std::size_t> least_memory(const Trace& trace, StrategyName strategy,
+std::optional<std::size_t> least_memory(const Trace& trace, Contender contender,
                                         const FailedRequest* failure, const Progress& progress) {
-  return CapacitySearch(trace, strategy, failure, progress).run();
+  return CapacitySearch(trace, contender, failure, progress).run();
 }
 
 }  // namespace snug

@@ -6,11 +6,6 @@
 
 namespace snug {
 
-const char* meaning_of(StrategyName strategy) {
-  if (strategy == StrategyName::segments) return "as PyTorch's default allocator";
-  return strategy == StrategyName::paged ? "snugalloc's default" : "a driver allocation each";
-}
-
 std::optional<Verdict> fit_and_judge(const Trace& trace, std::span<Fit> fits,
                                      const Progress& progress) {
   std::vector<std::future<void>> searches;

@@ -85,13 +85,7 @@ void Player::play_next() {
 }
 
 void Player::play_until(std::size_t count, std::string_view task, const Progress& progress) {
-  constexpr std::size_t events_per_notice = 65536;
-  while (played_ < count) {
-    if (progress && played_ % events_per_notice == 0) {
-      progress(task, static_cast<double>(played_) / static_cast<double>(count));
-    }
-    play_next();
-  }
+  for (; played_ < count; play_next()) notify(progress, task, played_, count);
 }
 
 void Player::try_out(const TraceEvent& request) {

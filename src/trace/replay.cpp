@@ -70,7 +70,6 @@ class Meter {
 }  // namespace
 
 Replay replay(const Trace& trace, Instance& runtime, const Progress& progress) {
-  constexpr std::size_t events_per_notice = 4096;
   Player player(trace, runtime);
   Meter meter(player);
   Replay& result = meter.result();
@@ -82,10 +81,7 @@ Replay replay(const Trace& trace, Instance& runtime, const Progress& progress) {
       launch_all_due();
       player.play_next();
       meter.after(event, player.played());
-      if (progress && player.played() % events_per_notice == 0) {
-        progress("replaying",
-                 static_cast<double>(player.played()) / static_cast<double>(trace.events.size()));
-      }
+      notify(progress, "replaying", player.played(), trace.events.size());
     }
     launch_all_due();
   } catch (const Failure& failure) {

@@ -147,6 +147,7 @@ struct Trace {
   std::vector<Level<double>> seconds;       // Since the first event, a millisecond or more apart.
   std::vector<FailedRequest> failures;
   std::optional<std::size_t> capacity;  // The whole of the device's memory.
+  bool has_expandable_segments = false;
 
   [[nodiscard]] std::optional<std::size_t> peak_held() const;
   [[nodiscard]] std::size_t peak_spilled() const;

@@ -132,6 +132,21 @@ std::string outlook_of(const Verdict& verdict, const Room& room) {
   return text + ". What the job would then have asked for next is not in the file.";
 }
 
+std::string advice_on_expandable_segments(const Verdict& verdict, const Trace& trace,
+                                          const Progress& progress) {
+  if (verdict.blame != Blame::fragmentation || !trace.format.starts_with("pytorch_") ||
+      trace.has_expandable_segments || trace.device.kind != "device")
+    return "";
+  const std::optional<std::size_t> least =
+      least_memory(trace, Contender::expandable, &verdict.failure, progress);
+  if (!least) return "";
+  const std::size_t needs = *least + verdict.failure.unseen;
+  return fmt::format(
+      " PyTorch's setting expandable_segments:True alone {}: it needs {}.",
+      needs <= verdict.room ? "would have been enough" : "would not have been enough",
+      format_size(needs));
+}
+
 std::string advice_on_spilling(const Verdict& verdict, const Room& room, const Trace& trace) {
   if (!verdict.needs || verdict.would_fit.value_or(false) || trace.device.kind != "device")
     return "";
@@ -164,7 +179,7 @@ std::optional<Verdict> judge(const Trace& trace, const Progress& progress) {
   const Room room = room_at(failure, trace.capacity);
   Verdict verdict{.failure = failure,
                   .room = room.least,
-                  .needs = least_memory(trace, StrategyName::paged, &failure, progress)};
+                  .needs = least_memory(trace, Contender::paged, &failure, progress)};
   if (verdict.needs) *verdict.needs += failure.unseen;
   verdict.blame = blame_for(verdict, room, trace);
   if (!verdict.needs || *verdict.needs > room.most || verdict.blame == Blame::demand) {
@@ -174,6 +189,7 @@ std::optional<Verdict> judge(const Trace& trace, const Progress& progress) {
   }
   verdict.headline = headline_of(verdict);
   verdict.explanation = facts_of(failure, trace) + outlook_of(verdict, room) +
+                        advice_on_expandable_segments(verdict, trace, progress) +
                         advice_on_spilling(verdict, room, trace);
   if (trace.failures.size() > 1) {
     verdict.explanation +=

@@ -39,7 +39,7 @@ class Fit(FileTest):
         trace = churn(1)
         result = self.output(trace, "fit")
         least = result["least_bytes"]
-        self.assertEqual(list(least), ["paged", "segments", "buffers"])
+        self.assertEqual(list(least), ["paged", "segments", "expandable", "buffers"])
         self.assertLess(least["paged"], least["segments"])
         self.assertIsNone(result["verdict"])
         for strategy, size in least.items():
@@ -75,6 +75,21 @@ class Verdicts(FileTest):
         )
         text = run_on(pickle.dumps(fragmented_snapshot(100 * MIB, MIB)), "fit").stdout
         self.assertIn("Fragmentation was to blame, and snugalloc would have met", text)
+
+    def test_whether_expandable_segments_would_have_been_enough(self):
+        self.assertIn("not have been enough: it needs 500.00 MiB", self.verdict(100, 4)["text"])
+        self.assertNotIn("expandable", self.verdict(205, 4)["text"])
+        events = [event(action, 0, 400 * MIB) for action in ("alloc", "free_requested")]
+        events += [event("alloc", 0, 20 * MIB), oom(390 * MIB, 30 * MIB)]
+        for had_them in (False, True):
+            segments = [segment(0, 400 * MIB, is_expandable=had_them)]
+            verdict = self.output(pickle.dumps(snapshot(events, segments=segments)), "fit")[
+                "verdict"
+            ]
+            self.assertEqual(verdict["blame"], "fragmentation")
+            self.assertEqual(
+                "would have been enough: it needs 420.00 MiB" in verdict["text"], not had_them
+            )
 
     def test_too_much_was_asked_for(self):
         self.assert_figures(self.verdict(205, 4), blame="demand", would_fit=False)

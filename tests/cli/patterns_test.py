@@ -56,6 +56,12 @@ class Patterns(unittest.TestCase):
                 product *= 1 if name == "holes" else ratio
         self.assertLessEqual(product ** (1 / 5), 1.05)
 
+    def test_the_model_of_expandable_segments_holds_what_was_measured(self):
+        for name in PATTERNS:
+            figures = replay(self.file_of(pattern(name)), "expandable", 80 * GIB, COMMAND)
+            ratio = figures["peak_held_bytes"] / figures["peak_live_bytes"]
+            self.assertAlmostEqual(ratio, EXPANDABLE[name], delta=0.001, msg=name)
+
     def test_driver_calls_keep_in_step_with_a_job_ten_times_as_long(self):
         for name in PATTERNS:
             with self.subTest(name):

@@ -232,7 +232,10 @@ class Page(Case):
             self.texts("#growth .leak"),
             ["remember_loss job/train.py:57 +8.00 MiB a step grew by 72.00 MiB"],
         )
-        self.assertRegex(self.text("#strategies"), "paged .* 436.00 MiB 1.000 .* 512.00 MiB 1.174")
+        self.assertRegex(
+            self.text("#strategies"),
+            "snugalloc 436.00 MiB 1.000 .*expandable segments 440.00 MiB .*recorded 512.00 MiB 1.174",
+        )
         self.assertIn("recorded 436.00 MiB 76.00 MiB", self.text("#rest"))
         self.assertGreater(self.pixels_of("failure"), 100)
 
@@ -259,7 +262,7 @@ class Page(Case):
 
     def test_the_chart_draws_and_zooms(self):
         self.show(leaky_job().snapshot())
-        for series in ("live", "segments", "recorded"):
+        for series in ("live", "segments", "expandable", "recorded"):
             self.assertGreater(self.pixels_of(series), 200, series)
         self.browser.press_space_on("input[name=recorded]")
         self.assertEqual(self.pixels_of("recorded"), 0)
@@ -292,7 +295,9 @@ class Page(Case):
             self.browser.evaluate("Math.max(...chart.rows().map(r => r[1]))"), 500 * MIB
         )
         self.assertLess(self.browser.evaluate("chart.graph.yAxisRange()[1]"), 2200 * MIB)
-        self.assertIn("held by buffers", self.texts("#legend input:not(:checked) + span"))
+        self.assertIn(
+            "held by a driver allocation each", self.texts("#legend input:not(:checked) + span")
+        )
 
     def test_hostile_names_stay_text(self):
         names = [

@@ -87,7 +87,7 @@ std::string leaks_of(const Trace& trace) {
   return text;
 }
 
-Overhead overhead_of(const Trace& trace, StrategyName strategy) {
+Overhead overhead_of(const Trace& trace, Contender strategy) {
   const Holding holding = replayed_holding(trace, strategy).value_or(Holding{});
   const Overhead parts = holding.overhead.value_or(Overhead{});
   EXPECT_GT(holding.held.peak, 0U);
@@ -254,7 +254,7 @@ TEST(ReportHolding, CountsRoundingAndHoles) {
   job.allocate({(3 * mib) - 100});
   job.free(first);
   job.allocate({40 * mib});
-  const Overhead parts = overhead_of(job.finish(), StrategyName::segments);
+  const Overhead parts = overhead_of(job.finish(), Contender::segments);
   EXPECT_EQ(parts.rounding, 100U);
   EXPECT_EQ(parts.holes, 17 * mib);  // Of a segment of 20 MiB.
   EXPECT_EQ(parts.idle, 0U);
@@ -269,8 +269,9 @@ TEST(ReportHolding, CountsWhatATrimWouldFreeAndWhatPoolsKeep) {
   const Trace trace = job.finish();
   for (const Fit& fit : every_strategy()) {
     const Overhead parts = overhead_of(trace, fit.strategy);
-    EXPECT_EQ(parts.pooled, 24 * mib) << name_of(fit.strategy);
-    EXPECT_EQ(parts.idle, fit.strategy == StrategyName::paged ? 0 : 12 * mib);
+    const bool is_model = fit.strategy == Contender::expandable;
+    EXPECT_EQ(parts.pooled, is_model ? 40 * mib : 24 * mib) << name_of(fit.strategy);
+    EXPECT_EQ(parts.idle, is_model || fit.strategy == Contender::paged ? 0 : 12 * mib);
   }
 }
 

@@ -195,7 +195,7 @@ TEST(SpilledJob, EveryRealTraceCompletesInHalfItsPeakAndSpillsNothingWhereItFits
     EXPECT_EQ(half.out_of_memory, std::nullopt);
     EXPECT_LE(half.peaks.held, trace.peak_live / 2);
     EXPECT_LE(half.peaks.spilled, trace.peak_live * 6 / 10);
-    const std::size_t least = least_memory(trace, StrategyName::paged).value_or(0);
+    const std::size_t least = least_memory(trace, Contender::paged).value_or(0);
     EXPECT_EQ(replay(trace, *simulate(with_spilling, least)).peaks.spilled, 0);
     ++count;
   }

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "support/rig.hpp"
+#include "trace/expandable/replay.hpp"
 #include "trace/read.hpp"
 #include "trace/replay.hpp"
 
@@ -50,23 +51,30 @@ TEST(RealTraces, FitInLittleMoreThanIsLive) {
   EXPECT_EQ(count, 8);
 }
 
-TEST(RealTraces, SegmentsHoldWhatPyTorchDoes) {
+void expect_to_hold_as(std::string_view peer, const std::function<Replay(const Trace&)>& play) {
   std::ifstream table("bench/traces/peers.tsv");
   int count = 0;
   for (std::string line; std::getline(table, line);) {
     std::string trace;
     std::string allocator;
     double skipped = 0;
-    double native_mib = 0;
-    std::istringstream(line) >> trace >> allocator >> skipped >> skipped >> native_mib;
-    if (allocator != "native") continue;
-    Rig rig({}, with_segments);
-    const Replay result = replay(read_trace("bench/traces/" + trace + ".csv.gz"), *rig.runtime);
-    EXPECT_NEAR(static_cast<double>(result.peaks.held) / mib, native_mib, native_mib / 1000)
-        << trace;
+    double peer_mib = 0;
+    std::istringstream(line) >> trace >> allocator >> skipped >> skipped >> peer_mib;
+    if (allocator != peer) continue;
+    const Replay result = play(read_trace("bench/traces/" + trace + ".csv.gz"));
+    EXPECT_NEAR(static_cast<double>(result.peaks.held) / mib, peer_mib, peer_mib / 1000) << trace;
     ++count;
   }
   EXPECT_EQ(count, 8);
+}
+
+TEST(RealTraces, SegmentsHoldWhatPyTorchDoes) {
+  expect_to_hold_as(
+      "native", [](const Trace& trace) { return replay(trace, *Rig({}, with_segments).runtime); });
+}
+
+TEST(RealTraces, TheModelHoldsWhatExpandableSegmentsDo) {
+  expect_to_hold_as("expandable", [](const Trace& trace) { return expandable::replay(trace); });
 }
 
 TEST(RealTraces, ARepeatingJobStopsCallingTheDriver) {

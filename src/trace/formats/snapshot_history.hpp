@@ -85,6 +85,7 @@ class DeviceHistory {
     segments_[segment.handle("address")] = {
         object, size, pools_.of(pickle_, segment["segment_pool_id"], builder_)};
     held_ += size;
+    if (pickle_.integer(segment["is_expandable"]) == 1U) builder_.note_expandable_segments();
   }
 
   void read(const std::vector<double>& step_ends, std::set<std::string>& unknown_actions) {
@@ -122,6 +123,7 @@ class DeviceHistory {
       if (action == "free_requested") freeing_action_ = action;
       if (!grows(action) && !shrinks(action)) continue;
       knows_held_ = true;
+      if (action.ends_with("map")) builder_.note_expandable_segments();
       const std::size_t size = event.size("size");
       held_ = grows(action) ? minus_or_zero(held_, size) : held_ + size;
       const auto made = grows(action) ? segments_.find(event.handle("addr")) : segments_.end();

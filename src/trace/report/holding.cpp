@@ -5,6 +5,8 @@
 #include <span>
 
 #include "heap/walks.hpp"
+#include "trace/expandable/model.hpp"
+#include "trace/expandable/replay.hpp"
 #include "trace/player.hpp"
 #include "trace/replay.hpp"
 #include "trace/tally.hpp"
@@ -81,19 +83,42 @@ Overhead take_apart(LockedHeap& allocator) {
           .idle = stats.cached() - stuck};
 }
 
+Overhead take_apart(expandable::Model& model) {
+  const expandable::Model::Figures before = model.figures();
+  model.empty_cache();
+  const std::size_t held = model.figures().held;
+  return {.rounding = before.allocated - before.live,
+          .holes = held - before.allocated - model.cached_in_pools(),
+          .pooled = model.cached_in_pools(),
+          .idle = before.held - held};
+}
+
+Overhead overhead_after(std::size_t events, const Trace& trace, Contender contender,
+                        const Progress& progress) {
+  constexpr std::string_view task = "replaying to the peak";
+  if (contender == Contender::expandable) {
+    expandable::Model model(trace);
+    model.play_until(events, task, progress);
+    return take_apart(model);
+  }
+  const std::unique_ptr<Instance> runtime = simulate({.strategy = strategy_of(contender)});
+  Player player(trace, *runtime);
+  player.play_until(events, task, progress);
+  return take_apart(player.allocator());
+}
+
 }  // namespace
 
 // Only a whole replay shows which moment is the peak, so a second one stops there.
-std::optional<Holding> replayed_holding(const Trace& trace, StrategyName strategy,
+std::optional<Holding> replayed_holding(const Trace& trace, Contender contender,
                                         const Progress& progress) {
-  const Replay whole = replay(trace, *simulate({.strategy = strategy}), progress);
+  const Replay whole =
+      contender == Contender::expandable
+          ? expandable::replay(trace, unlimited, progress)
+          : replay(trace, *simulate({.strategy = strategy_of(contender)}), progress);
   if (whole.out_of_memory) return {};
   Holding holding = holding_of(trace, whole.held);
-
-  const std::unique_ptr<Instance> runtime = simulate({.strategy = strategy});
-  Player player(trace, *runtime);
-  player.play_until(holding.after, "replaying to the peak", progress);
-  holding.overhead = take_apart(player.allocator());
+  holding.overhead = overhead_after(holding.after, trace, contender, progress);
   return holding;
 }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <optional>
 
+#include "trace/contender.hpp"
 #include "trace/progress.hpp"
 #include "trace/report/curve.hpp"
 
@@ -30,7 +31,7 @@ struct Holding {
 inline constexpr std::size_t held_points = 25'000;
 
 // With default settings and unlimited room. Nothing if memory runs out even so.
-std::optional<Holding> replayed_holding(const Trace& trace, StrategyName strategy,
+std::optional<Holding> replayed_holding(const Trace& trace, Contender contender,
                                         const Progress& progress = {});
 // With what the job had spilled. Nothing if the file does not tell.
 std::optional<Holding> recorded_holding(const Trace& trace);

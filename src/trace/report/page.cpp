@@ -165,7 +165,7 @@ class PageData {
 
   [[nodiscard]] ScriptJson strategy(const StrategyReport& each) const {
     return ScriptJson::object({{"name", name_of(each.fit.strategy)},
-                               {"meaning", meaning_of(each.fit.strategy)},
+                               {"title", title_of(each.fit.strategy)},
                                {"least", each.fit.bytes},
                                {"holding", holding(each.holding)}});
   }

@@ -45,8 +45,8 @@ function makeSeries() {
   const { chart, strategies, recorded, verdict, source } = data;
   const all = [new Series("live", "live", chart.live)];
   if (source.liveBefore > 0) all.push(new Series("before", "live from before", chart.before));
-  for (const { name, holding } of strategies) {
-    if (holding) all.push(new Series(name, `held by ${name}`, holding.held));
+  for (const { name, title, holding } of strategies) {
+    if (holding) all.push(new Series(name, `held by ${name === "buffers" ? title.toLowerCase() : title}`, holding.held));
   }
   const { spilling } = data;
   if (recorded) all.push(new Series("recorded", `held ${spilling ? "and spilled " : ""}as recorded`, recorded.held));
@@ -55,7 +55,7 @@ function makeSeries() {
   // The scale is set by what the job and snugalloc needed. What is far above it starts switched off.
   const scale = Math.max(...all.filter(({ key }) => ["live", "paged", "recorded"].includes(key))
     .map(({ peak }) => peak));
-  const reach = { buffers: 1.5, segments: 4 };
+  const reach = { buffers: 1.5, segments: 4, expandable: 4 };
   for (const series of all) series.shown = series.peak <= scale * (reach[series.key] ?? 1);
 
   const room = verdict?.room ?? chart.capacity;

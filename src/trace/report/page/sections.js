@@ -14,7 +14,7 @@ function plainAnswer() {
       + `and spilled up to ${size(data.spilling.whole.peak)} to the host.`;
   }
   const other = data.recorded ? `The job held up to ${size(data.recorded.held.peak)}, and `
-    : segments ? `PyTorch's default allocator would hold ${size(segments.held.peak)}, and ` : "For that, ";
+    : segments ? `PyTorch would hold ${size(segments.held.peak)}, and ` : "For that, ";
   return `At the peak ${size(live)} was live. ${other}snugalloc would hold ${size(paged.held.peak)}.`;
 }
 
@@ -28,10 +28,10 @@ function showAnswer() {
   } else {
     answer.append(element("h1", plainAnswer()));
     // What is held with room to spare overstates what an allocator needs.
-    const [paged, segments] = [strategy("paged").least, strategy("segments").least];
-    if (paged && segments) {
-      answer.append(element("p",
-        `It would fit in ${size(paged)} on snugalloc, and in ${size(segments)} on PyTorch's default allocator.`));
+    const [paged, segments, expandable] = ["paged", "segments", "expandable"].map((name) => strategy(name).least);
+    if (paged && segments && expandable) {
+      answer.append(element("p", `It would fit in ${size(paged)} on snugalloc, in ${size(segments)} on PyTorch, `
+        + `and in ${size(expandable)} on PyTorch with expandable segments.`));
     }
   }
   if (growth.found > 0) {
@@ -135,13 +135,12 @@ function showGrowth() {
 
 // The strategies, and the job's own allocator where the file tells what it held.
 function allocators() {
-  const meaning = `the job's own allocator${data.spilling ? ", with what it spilled" : ""}`;
-  const recorded = { name: "recorded", meaning, holding: data.recorded };
+  const title = `The job as recorded${data.spilling ? ", with what it spilled" : ""}`;
+  const recorded = { name: "recorded", title, holding: data.recorded };
   return [...data.strategies, ...(data.recorded ? [recorded] : [])];
 }
 
-const allocatorName = ({ name, meaning }) =>
-  [coloured(element("span.swatch"), name), name, " ", element("span.quiet", meaning)];
+const allocatorName = ({ name, title }) => [coloured(element("span.swatch"), name), title];
 
 function showStrategies() {
   const live = data.atPeak.total.bytes;
@@ -157,7 +156,7 @@ function showStrategies() {
       data.fitted ? "The least memory is the smallest device on which the trace completes. "
         : ["This trace is too long to search for the least memory here; ", element("code", "snugalloc fit"), " gives it. "],
       data.verdict && "These figures leave out the request that failed."),
-    table(["Strategy", "Peak held", "× live", ...(data.fitted ? ["Least memory", "× live"] : [])], rows));
+    table(["Allocator", "Peak held", "× live", ...(data.fitted ? ["Least memory", "× live"] : [])], rows));
 }
 
 const overheadParts = [
@@ -170,20 +169,20 @@ const overheadParts = [
 
 function showRest() {
   const known = allocators().filter(({ holding }) => holding);
-  if (known.length === 0) return byId("rest").append(element("p", "No strategy can replay this trace."));
+  if (known.length === 0) return byId("rest").append(element("p", "No allocator can replay this trace."));
   const rest = ({ held, live }) => Math.max(0, held.peak - live);
   // One strategy that caches without bound would leave the others' bars too short to see.
   const scaled = known.filter(({ name }) => name !== "buffers");
   const scale = Math.max(0, ...scaled.map(({ holding }) => rest(holding)));
-  const rows = known.map(({ name, holding }) => {
+  const rows = known.map(({ title, holding }) => {
     const { overhead } = holding;
     const parts = overhead ? overheadParts.map(([key]) => [key, overhead[key]]) : [["unknown", rest(holding)]];
-    return [name, size(holding.live), size(rest(holding)), bar(parts, Math.max(scale, rest(holding))),
+    return [title, size(holding.live), size(rest(holding)), bar(parts, Math.max(scale, rest(holding))),
       ...overheadParts.map(([key]) => (overhead ? size(overhead[key]) : "–"))];
   });
   const heads = overheadParts.map(([key, title]) => [coloured(element("span.swatch"), key), title]);
   byId("rest").append(
     element("p.quiet", "Held minus live at each one's peak of held memory, at the moment of that peak when most was live."),
-    table(["Strategy", "Live then", "The rest", "", ...heads], rows),
+    table(["Allocator", "Live then", "The rest", "", ...heads], rows),
     element("dl.quiet", overheadParts.flatMap(([, title, meaning]) => [element("dt", title), element("dd", meaning)])));
 }
