@@ -28,6 +28,14 @@ void print_peaks(const Trace& trace, const reporting::Report& report) {
       report.spilling ? "by the job, with what it spilled" : "by the job, in the room it had");
 }
 
+void print_state(const Trace& trace, const Overhead& parts) {
+  fmt::print("\n");
+  print_size_row("live", trace.peak_live, 0, "at this one moment");
+  print_size_row("held", trace.peak_held(), 0, "by the job");
+  print_size_row("holes", parts.holes, 0, "lost to fragmentation");
+  print_size_row("idle", parts.idle, 0, "cache that can be given back");
+}
+
 void print_spilling(const reporting::SpillFigures& whole) {
   fmt::print("\nThe job spilled up to {} to the host.\n", format_size(whole.peak));
   if (whole.moves == 0) return;
@@ -56,7 +64,7 @@ int run_report(const TraceOptions& source, const std::string& output) {
                                     std::filesystem::path(source.file).filename().string()));
 
   print_source(trace);
-  print_peaks(trace, report);
+  trace.state ? print_state(trace, *trace.state) : print_peaks(trace, report);
   if (report.spilling) print_spilling(report.spilling->whole);
   print_growth(report.growth);
   if (report.verdict) print_verdict(*report.verdict);

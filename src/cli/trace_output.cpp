@@ -31,8 +31,8 @@ Trace open_trace(const TraceOptions& options) {
 }
 
 void print_source(const Trace& trace) {
-  fmt::print("{}, device {}, {} allocations\n", trace.format_name, trace.device.name(),
-             trace.allocations);
+  fmt::print("{}, device {}, {}\n", trace.format_name, trace.device.name(),
+             trace.state ? "with no history" : fmt::format("{} allocations", trace.allocations));
   if (trace.device_is_default) {
     std::string all;
     for (const auto& [device, allocations, failures] : trace.devices) {
@@ -41,7 +41,7 @@ void print_source(const Trace& trace) {
     }
     print_paragraph(fmt::format("That is the busiest device. --device chooses among {}.", all));
   }
-  if (trace.live_before > 0) {
+  if (trace.live_before > 0 && !trace.state) {
     fmt::print("{} was live before recording began, and counts as live.\n",
                format_size(trace.live_before));
   }

@@ -62,6 +62,7 @@ class TraceBuilder {
   void set_held(std::size_t bytes);
   void set_spilled(std::size_t bytes);
   void note_expandable_segments() { trace_.has_expandable_segments = true; }
+  void set_state(const Overhead& overhead) { trace_.state = overhead; }
   void set_capacity(std::size_t bytes) { trace_.capacity = bytes; }
   void warn(std::string warning) { trace_.warnings.push_back(std::move(warning)); }
 

@@ -13,6 +13,7 @@
 #include "core/launch.hpp"
 #include "core/request.hpp"
 #include "core/usage.hpp"
+#include "trace/overhead.hpp"
 #include "trace/stacks.hpp"
 
 namespace snug {
@@ -148,6 +149,7 @@ struct Trace {
   std::vector<FailedRequest> failures;
   std::optional<std::size_t> capacity;  // The whole of the device's memory.
   bool has_expandable_segments = false;
+  std::optional<Overhead> state;  // If the file has one moment, and no history.
 
   [[nodiscard]] std::optional<std::size_t> peak_held() const;
   [[nodiscard]] std::size_t peak_spilled() const;

@@ -29,8 +29,9 @@ Trace TraceSet::choose(const std::string& file, const std::optional<TraceDevice>
     all.push_back({device, builder.allocations(), builder.failures()});
     names += (names.empty() ? "" : ", ") + device.name();
   }
-  const auto rank = [](const DeviceActivity& each) {
-    return std::pair(each.device.kind == "device" && each.allocations > 0, each.allocations);
+  const auto rank = [&](const DeviceActivity& each) {
+    const std::size_t live = each.allocations == 0 ? devices_.at(each.device).live_before() : 0;
+    return std::tuple(each.device.kind == "device" && each.allocations > 0, each.allocations, live);
   };
   const TraceDevice chosen = wanted.value_or(std::ranges::max(all, {}, rank).device);
   const auto found = devices_.find(chosen);

@@ -22,6 +22,7 @@ class TraceSet {
   void warn(std::string warning) { warnings_.push_back(std::move(warning)); }
   // Whether any device has an allocation, or one that failed.
   [[nodiscard]] bool has_requests() const;
+  void forget_devices() { devices_.clear(); }
 
   // By default the one with the most allocations, and a GPU's memory before any other.
   Trace choose(const std::string& file, const std::optional<TraceDevice>& wanted) &&;

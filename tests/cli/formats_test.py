@@ -100,16 +100,26 @@ class Snapshots(FileTest):
         content = pickle.dumps(snapshot([event("alloc", 0, MIB)], [oom(MIB, 0)]))
         self.assertRegex(run_on(content, "fit").stderr, "device 1 ran out of memory.*--device 1")
 
-    def test_history_off_says_how_to_turn_it_on(self):
+    def test_with_no_history_it_is_a_state_and_says_how_to_get_one(self):
         segments = [segment(0, MIB, block(0, 100))]
-        one_entry = snapshot([event("free_completed", 0, MIB)])
+        stray = [event("free_completed", MIB, MIB)]
+        advice = r"no history.*_record_memory_history\(\)"
         for data in (
             snapshot([], [], segments=segments),
+            snapshot(stray, segments=segments),
             {"segments": segments},
             segments,
-            one_entry,
         ):
-            self.assert_refused(pickle.dumps(data), r"history off.*_record_memory_history\(\)")
+            result = self.replay(pickle.dumps(data))
+            self.assert_figures(
+                result, allocations=0, peak_live_bytes=100, recorded_peak_held_bytes=MIB
+            )
+            self.assertRegex(result["warnings"][0], advice)
+        self.assert_refused(pickle.dumps(snapshot(stray)), r"history off.*_record_memory_history")
+
+    def test_a_state_is_of_the_device_with_the_most_live(self):
+        segments = [segment(0, MIB, block(0, 100)), segment(0, MIB, block(0, 200), device=1)]
+        self.assert_figures(self.replay(pickle.dumps(segments)), device=1, peak_live_bytes=200)
 
     def test_nothing_in_a_pickle_is_run(self):
         with tempfile.TemporaryDirectory() as folder:
@@ -140,6 +150,17 @@ class Snapshots(FileTest):
 
 
 class Profiles(FileTest):
+    def test_events_with_no_address_are_matched_by_size(self):
+        events = [memory(at, 0, size * MIB, 0) for at, size in enumerate((-5, 3, 3, 4, -3, -4, 2))]
+        for each in events:
+            del each["args"]["Addr"], each["args"]["Total Allocated"]
+        result = self.replay(json.dumps({"traceEvents": events}))
+        self.assert_figures(
+            result, allocations=4, peak_live_bytes=10 * MIB, live_bytes_before_trace=5 * MIB
+        )
+        self.assertEqual(len(result["warnings"]), 1)
+        self.assertIn("no addresses", result["warnings"][0])
+
     def test_events_are_sorted_and_the_total_tells_what_was_live_before(self):
         text = json.dumps(late_profile())
         bare = json.dumps(late_profile()["traceEvents"], indent=1)
@@ -288,6 +309,16 @@ class RealFiles(FileTest):
                 self.assert_figures(result, warnings=[], **{key: int(row[key]) for key in keys})
                 most = result[keys[1]] + result[keys[2]]
                 self.assertTrue(result[keys[1]] <= result["peak_live_bytes"] <= most)
+
+    def test_states_and_a_profile_without_addresses(self):
+        with (SAMPLES / "refused" / "EXPECTED.tsv").open() as table:
+            rows = list(csv.DictReader(table, delimiter="\t"))
+        self.assertGreater(len(rows), 0)
+        for row in rows:
+            result = self.replay((SAMPLES / "refused" / row["file"]).read_bytes())
+            self.assert_figures(
+                result, **{key: int(row[key]) for key in ("allocations", "peak_live_bytes")}
+            )
 
     def test_segments_holds_what_pytorch_held(self):
         result = self.replay((SAMPLES / "decomfl.pickle").read_bytes(), "--strategy", "segments")

@@ -12,6 +12,7 @@ import unittest
 from pathlib import Path
 
 import chromium
+from trace_files import block, segment
 
 COMMAND = Path(os.environ.get("SNUG_BUILD", "build")).resolve() / "bin" / "snugalloc"
 MIB = 1 << 20
@@ -234,7 +235,7 @@ class Page(Case):
         )
         self.assertRegex(
             self.text("#strategies"),
-            "snugalloc 436.00 MiB 1.000 .*expandable segments 440.00 MiB .*recorded 512.00 MiB 1.174",
+            "snugalloc 436.00 MiB 1.000 .*segments 440.00 MiB .*recorded 512.00 MiB 1.174",
         )
         self.assertIn("recorded 436.00 MiB 76.00 MiB", self.text("#rest"))
         self.assertGreater(self.pixels_of("failure"), 100)
@@ -242,6 +243,25 @@ class Page(Case):
         self.browser.press_space_on("#at-peak summary")
         self.assertEqual(len(self.texts("#at-peak .stack li")), 5)
         self.assertEqual(self.texts("#at-peak .chosen"), ["attend /job/model.py:31"])
+
+    def test_a_state_shows_what_is_live_and_how_fragmented_it_is(self):
+        def free(offset, size):
+            return block(offset * MIB, size * MIB, "inactive")
+
+        frames = [{"name": "load", "filename": "/job/model.py", "line": 7}]
+        old = block(0, 5 * MIB - 100) | {"history": [{"frames": frames}]}
+        waiting = block(19 * MIB, MIB, "active_awaiting_free")
+        segments = [
+            segment(0, 20 * MIB, old, free(5, 14), waiting),
+            segment(20 * MIB, 30 * MIB, free(20, 30)),
+            segment(50 * MIB, 8 * MIB, free(50, 8), segment_pool_id=(1, 0)),
+            segment(60 * MIB, 60 * MIB, block(60 * MIB, MIB), free(61, 59), is_expandable=True),
+        ]
+        self.show(pickle.dumps(segments))
+        self.assertIn("6.00 MiB was live, and the job held 118.00 MiB", self.text("#answer"))
+        self.assertIn("100 B 1.00 MiB 33.00 MiB 8.00 MiB 70.00 MiB", self.text("#rest"))
+        self.assertIn("load job/model.py:7 5.00 MiB", self.text("#at-peak"))
+        self.assertNotRegex(self.text("main"), "Memory over time|would (hold|fit)|before recording")
 
     def test_what_was_spilled_and_moved(self):
         self.show(Path("tests/trace/fixtures/version2.snug").read_bytes())

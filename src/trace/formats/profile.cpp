@@ -59,6 +59,24 @@ void find_stacks(Profile& profile, Stacks& stacks) {
   }
 }
 
+// Names the buffers of events that have no address. A free is of the newest buffer of its size.
+class SizeMatcher {
+ public:
+  TraceBuilder::Id allocated(std::size_t size) { return live_[size].emplace_back(++last_); }
+  TraceBuilder::Id freed(std::size_t size) {
+    std::vector<TraceBuilder::Id>& ids = live_[size];
+    if (ids.empty()) return ++last_;
+    const TraceBuilder::Id id = ids.back();
+    ids.pop_back();
+    return id;
+  }
+  [[nodiscard]] bool is_used() const { return last_ > 0; }
+
+ private:
+  std::map<std::size_t, std::vector<TraceBuilder::Id>> live_;
+  TraceBuilder::Id last_ = 0;  // No address is so low.
+};
+
 class ProfiledDevice {
  public:
   ProfiledDevice(TraceBuilder& builder, const std::vector<double>& step_ends)
@@ -74,9 +92,10 @@ class ProfiledDevice {
     if (event.failed) {
       builder_.fail({size, 0, event.stack}, {.unseen = unseen, .held = event.total_reserved});
     } else if (event.bytes > 0) {
-      builder_.allocate_at(event.address, {size, 0, event.stack});
+      builder_.allocate_at(event.address ? *event.address : sizes_.allocated(size),
+                           {size, 0, event.stack});
     } else if (event.bytes < 0) {
-      builder_.free_at(event.address, {size});
+      builder_.free_at(event.address ? *event.address : sizes_.freed(size), {size});
     }
   }
 
@@ -85,6 +104,11 @@ class ProfiledDevice {
     clock_.finish();
     const std::size_t rest = minus_or_zero(before_.value_or(0), builder_.live_before());
     if (rest > 0) builder_.inherit_for_good({rest});
+    if (sizes_.is_used()) {
+      builder_.warn(
+          "the profile gives no addresses, so each free is matched with the newest buffer of its "
+          "size; live memory is exact, but which buffers lasted, and so what is held, is a guess");
+    }
     if (most_unseen_ > peak_total_ / 100) {
       builder_.warn(
           fmt::format("up to {} of the profile's 'Total Allocated' has no events, as for threads "
@@ -110,6 +134,7 @@ class ProfiledDevice {
 
   TraceBuilder& builder_;
   StepClock clock_;
+  SizeMatcher sizes_;
   std::optional<std::size_t> before_;
   std::size_t net_ = 0;  // Allocated less freed, modulo 2^64.
   std::size_t most_unseen_ = 0;

@@ -19,8 +19,8 @@ struct Profile {
     std::size_t offset = 0;   // In the file.
     std::uint64_t thread = 0;
     TraceDevice device;
-    std::uint64_t address = 0;
-    std::int64_t bytes = 0;  // Negative for a free.
+    std::optional<std::uint64_t> address;  // Old releases give none.
+    std::int64_t bytes = 0;                // Negative for a free.
     bool failed = false;
     // After the event.
     std::optional<std::size_t> total_allocated;

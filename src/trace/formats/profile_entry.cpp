@@ -84,11 +84,13 @@ void ProfileEntry::add_memory_event(Profile& profile) const {
     const bool named = fields_[device_id_field].bits.has_value();
     device = {.index = named ? static_cast<int>(whole(device_id_field, -1, 1e6)) : 0};
   }
-  profile.memory.push_back(
-      {*time, fields_[order_field].bits.value_or(0), offset_, fields_[tid_field].bits.value_or(0),
-       device, failed ? 0 : static_cast<std::uint64_t>(whole(addr_field, -0x1p63, 0x1p64)),
-       whole(bytes_field, failed ? 0 : -most, failed ? 0x1p62 : most), failed,
-       total(allocated_field), total(reserved_field)});
+  std::optional<std::uint64_t> address;
+  if (!failed && fields_[addr_field].real)
+    address = static_cast<std::uint64_t>(whole(addr_field, -0x1p63, 0x1p64));
+  profile.memory.push_back({*time, fields_[order_field].bits.value_or(0), offset_,
+                            fields_[tid_field].bits.value_or(0), device, address,
+                            whole(bytes_field, failed ? 0 : -most, failed ? 0x1p62 : most), failed,
+                            total(allocated_field), total(reserved_field)});
 }
 
 void ProfileEntry::add_device(Profile& profile) const {

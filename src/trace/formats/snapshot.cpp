@@ -22,26 +22,39 @@ std::vector<double> step_ends_of(Pickle& pickle, Object root) {
   return steps.ends();
 }
 
-[[noreturn]] void refuse_without_history(const Input& input) {
-  fail(Cause::invalid_argument,
-       "{}: the snapshot has no allocations, because it was taken with history off; call "
-       "torch.cuda.memory._record_memory_history() before the job allocates, and "
-       "torch.cuda.memory._dump_snapshot(FILE) before history is turned off again; if it was on, "
-       "raise its max_entries",
-       input.name());
+constexpr const char* how_to_record =
+    "call torch.cuda.memory._record_memory_history() before the job allocates, and "
+    "torch.cuda.memory._dump_snapshot(FILE) before history is turned off again; if it was on, "
+    "raise its max_entries";
+
+// torch.cuda.memory_snapshot() gives the segments alone.
+Object segments_of(Pickle& pickle) {
+  const Object root = pickle.root();
+  const std::span<const Object> items = pickle.list(root);
+  if (!items.empty() && pickle.find(items[0], "blocks") != Pickle::none) return root;
+  const Object histories = pickle.find(root, "device_traces");
+  const Object segments = pickle.find(root, "segments");
+  if (pickle.type(histories) != Pickle::Type::list &&
+      (histories != Pickle::none || segments == Pickle::none))
+    pickle.reject(root, "the pickle is no PyTorch snapshot: it has no list named 'device_traces'");
+  return segments;
 }
 
-void require_snapshot(Pickle& pickle, const Input& input) {
-  const Object root = pickle.root();
-  const Object histories = pickle.find(root, "device_traces");
-  if (pickle.type(histories) == Pickle::Type::list) return;
-  // torch.cuda.memory_snapshot() gives the segments alone.
-  const std::span<const Object> items = pickle.list(root);
-  if ((histories == Pickle::none && pickle.find(root, "segments") != Pickle::none) ||
-      (!items.empty() && pickle.find(items[0], "blocks") != Pickle::none)) {
-    refuse_without_history(input);
+void read_state(Pickle& pickle, SnapshotStacks& stacks, Object segments, TraceSet& traces) {
+  std::map<int, DeviceHistory> devices;
+  for (const Object each : pickle.list(segments)) {
+    const Fields segment(pickle, each, segments, "a segment");
+    const std::uint64_t number = segment.optional("device").value_or(0);
+    if (number >= limits::devices) pickle.reject(each, "a segment is on device {}", number);
+    const int index = static_cast<int>(number);
+    devices.try_emplace(index, pickle, stacks, traces.device({.index = index}), segments)
+        .first->second.add_segment(each, segment);
   }
-  pickle.reject(root, "the pickle is no PyTorch snapshot: it has no list named 'device_traces'");
+  for (auto& [index, device] : devices) device.read_state();
+  traces.warn(fmt::format(
+      "the snapshot has no history, so it shows one moment, and not what the job needs at its "
+      "peak; for that, {}",
+      how_to_record));
 }
 
 }  // namespace
@@ -52,7 +65,7 @@ void read_snapshot(Input& input, TraceSet& traces) {
   if (!input.peek().empty()) {
     traces.warn(fmt::format("what follows the pickle, from byte {}, is not read", input.offset()));
   }
-  require_snapshot(pickle, input);
+  const Object segments = segments_of(pickle);
   const Object root = pickle.root();
   SnapshotStacks stacks(pickle, traces.stacks());
 
@@ -70,7 +83,6 @@ void read_snapshot(Input& input, TraceSet& traces) {
     ++index;
   }
 
-  const Object segments = pickle.find(root, "segments");
   for (const Object each : pickle.list(segments)) {
     const Fields segment(pickle, each, segments, "a segment");
     const auto owner = devices.find(segment.optional("device").value_or(0));
@@ -79,7 +91,16 @@ void read_snapshot(Input& input, TraceSet& traces) {
   const std::vector<double> step_ends = step_ends_of(pickle, root);
   std::set<std::string> unknown_actions;
   for (auto& [number, device] : devices) device.read(step_ends, unknown_actions);
-  if (!traces.has_requests()) refuse_without_history(input);
+  if (!traces.has_requests()) {
+    if (pickle.list(segments).empty()) {
+      fail(Cause::invalid_argument,
+           "{}: the snapshot has neither memory nor allocations, as when it is taken with history "
+           "off; {}",
+           input.name(), how_to_record);
+    }
+    traces.forget_devices();
+    read_state(pickle, stacks, segments, traces);
+  }
   for (const std::string& action : unknown_actions) {
     traces.warn(fmt::format("events with the unknown action {} are left out", action));
   }

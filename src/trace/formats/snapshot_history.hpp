@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "trace/formats/snapshot_fields.hpp"
+#include "trace/formats/snapshot_overhead.hpp"
 #include "trace/formats/snapshot_stacks.hpp"
 #include "trace/formats/steps.hpp"
 
@@ -106,6 +107,17 @@ class DeviceHistory {
     for (const auto& [address, segment] : segments_) inherit_blocks(address, segment);
   }
 
+  // In place of `read`, for a snapshot with no history.
+  void read_state() {
+    Overhead overhead;
+    for (const auto& [address, segment] : segments_) {
+      inherit_blocks(address, segment);
+      add_overhead(overhead, pickle_, segment.object, segment.pool != 0);
+    }
+    builder_.set_held(held_);
+    builder_.set_state(overhead);
+  }
+
  private:
   static bool grows(std::string_view action) {
     return action == "segment_alloc" || action == "segment_map";
@@ -181,9 +193,8 @@ class DeviceHistory {
       if (block["address"] != Pickle::none) address = block.handle("address");
       const std::size_t size = block.size("size");
       if (pickle_.text(block["state"]) == "active_allocated" && !builder_.has_met(address)) {
-        const bool exact = block.optional("requested_size").value_or(0) > 0;
-        builder_.inherit_for_good({exact ? block.size("requested_size") : size, fields.stream(),
-                                   stacks_.of(object), segment.pool});
+        builder_.inherit_for_good(
+            {requested_of(block), fields.stream(), stacks_.of(object), segment.pool});
       }
       address += size;
     }

@@ -19,8 +19,10 @@ class SnapshotStacks {
   SnapshotStacks(Pickle& pickle, Stacks& stacks)
       : pickle_(pickle), stacks_(stacks), frames_(pickle.objects(), unknown) {}
 
-  // Of an event or a block.
+  // Of an event or a block. Old releases give a block a history, with the newest entry first.
   StackId of(Pickle::Id owner) {
+    if (const auto history = pickle_.list(pickle_.find(owner, "history")); !history.empty())
+      owner = history.front();
     std::span<const Pickle::Id> frames = pickle_.list(pickle_.find(owner, "frames"));
     frames = frames.first(std::min(frames.size(), limits::stack_frames));
     if (frames.empty()) return no_stack;

@@ -124,8 +124,10 @@ std::optional<Holding> replayed_holding(const Trace& trace, Contender contender,
 
 std::optional<Holding> recorded_holding(const Trace& trace) {
   if (trace.held.empty()) return {};
-  if (trace.spilled.empty()) return holding_of(trace, trace.held);
-  return holding_of(trace, held_and_spilled(trace));
+  Holding holding = trace.spilled.empty() ? holding_of(trace, trace.held)
+                                          : holding_of(trace, held_and_spilled(trace));
+  holding.overhead = trace.state;
+  return holding;
 }
 
 }  // namespace snug::reporting

@@ -36,7 +36,7 @@ bool Origins::tells_more(FrameId inner, FrameId outer) const {
 
 OriginId Origins::of(const TraceEvent& event) {
   const Site& site = trace_.sites[event.site];
-  const bool by_size = site.stack == no_stack && !site.before;
+  const bool by_size = site.stack == no_stack && !is_earlier(site);
   const auto size_bits = static_cast<std::uint8_t>(by_size ? std::bit_width(event.size) : 0);
   const auto [entry, added] = known_.try_emplace((std::uint64_t{event.site} << 8) | size_bits);
   if (added) entry->second = number(site, size_bits);
@@ -45,7 +45,7 @@ OriginId Origins::of(const TraceEvent& event) {
 
 OriginId Origins::number(const Site& site, std::uint8_t size_bits) {
   const auto [frame, callee] = namings_[site.stack];
-  const Origin origin{frame, callee, first_with_tag_[site.pool], site.before, size_bits};
+  const Origin origin{frame, callee, first_with_tag_[site.pool], is_earlier(site), size_bits};
   const auto [entry, added] = ids_.try_emplace(origin, static_cast<OriginId>(all_.size()));
   if (added) all_.push_back(origin);
   return entry->second;

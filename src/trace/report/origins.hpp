@@ -47,6 +47,9 @@ class Origins {
   [[nodiscard]] bool tells_more(FrameId inner, FrameId outer) const;
   OriginId number(const Site& site, std::uint8_t size_bits);
 
+  // A state has nothing but buffers that were there already.
+  [[nodiscard]] bool is_earlier(const Site& site) const { return site.before && !trace_.state; }
+
   const Trace& trace_;
   std::vector<FrameRole> roles_;
   std::vector<Naming> namings_;  // By stack.

@@ -48,6 +48,7 @@ class PageData {
          {"growth", growth()},
          {"atFailure", report_.at_failure ? census(*report_.at_failure) : ScriptJson()},
          {"atPeak", census(report_.at_peak)},
+         {"isState", trace_.state.has_value()},
          {"fitted", report_.fitted},
          {"strategies", list_of(report_.strategies, strategy_data)},
          {"recorded", holding(report_.recorded)},

@@ -1,10 +1,14 @@
 showAnswer();
 showSource();
-if (data.spilling) showSpilling();
-if (data.atFailure) showFailure();
-showCensus(byId("at-peak"), data.atPeak, data.verdict && !data.atFailure && "As much was live when the request failed. ");
-showGrowth();
-showStrategies();
+if (data.isState) {
+  showState();
+} else {
+  if (data.spilling) showSpilling();
+  if (data.atFailure) showFailure();
+  showCensus(byId("at-peak"), data.atPeak, data.verdict && !data.atFailure && "As much was live when the request failed. ");
+  showGrowth();
+  showStrategies();
+}
 showRest();
 // Last, when the page has its scroll bar and so its width.
-const chart = new Chart();
+const chart = data.isState ? null : new Chart();

@@ -25,6 +25,10 @@ function showAnswer() {
     answer.classList.add("failed");
     answer.append(element("p.alarm", "The job ran out of memory."), element("h1", verdict.headline),
       element("p", verdict.explanation));
+  } else if (data.isState) {
+    const { held, live, overhead } = data.recorded;
+    answer.append(element("h1", `At this moment ${size(live)} was live, and the job held ${size(held.peak)}.`),
+      element("p", `${size(overhead.holes)} of that was lost to fragmentation, and ${size(overhead.idle)} was cache that can be given back.`));
   } else {
     answer.append(element("h1", plainAnswer()));
     // What is held with room to spare overstates what an allocator needs.
@@ -55,9 +59,9 @@ function showSource() {
   const listed = devices.map((each) => `${each.name} (${counted(each.allocations, "allocation")})`);
   if (deviceCount > devices.length) listed.push(`and ${count(deviceCount - devices.length)} more`);
   byId("source").append(element("div",
-    element("p", `${format[0].toUpperCase()}${format.slice(1)}, device ${device}, ${counted(allocations, "allocation")}. `,
+    element("p", `${format[0].toUpperCase()}${format.slice(1)}, device ${device}, ${data.isState ? "with no history" : counted(allocations, "allocation")}. `,
       busiest && ["That is the busiest device. ", element("code", "--device"), ` chooses among ${listed.join(", ")}. `],
-      liveBefore > 0 && `${size(liveBefore)} was live before recording began, and counts as live.`),
+      liveBefore > 0 && !data.isState && `${size(liveBefore)} was live before recording began, and counts as live.`),
     warnings.map((text) => element("p.warning", `Warning: ${text}`)),
     warningCount > warnings.length && element("p.warning", `And ${count(warningCount - warnings.length)} more.`)));
 }
@@ -83,13 +87,20 @@ function showCensus(section, { at, total, before, origins, pools }, remark) {
   if (total.buffers === 0) return section.append(element("p", "Nothing was live."));
   const lacksStack = origins.rows.some(({ origin }) => origin.frame === null && !origin.before);
   section.append(
-    element("p.quiet", `${amount(total)}, at ${describePosition(at)}. `, remark,
-      before.bytes > 0 && `${size(before.bytes)} of it dates from before recording began. `,
+    element("p.quiet", data.isState ? `${amount(total)}. ` : `${amount(total)}, at ${describePosition(at)}. `, remark,
+      before.bytes > 0 && !data.isState && `${size(before.bytes)} of it dates from before recording began. `,
       lacksStack && "Buffers that have no call stack in the file are grouped by size."),
     element("div.origins", rankedRows(origins, total.bytes, (share) => originRow(share, total.bytes))));
   if (pools.rows.length === 0) return;
   section.append(element("h3", "By pool"), element("div.pools",
     rankedRows(pools, total.bytes, ({ name, tally }) => plainRow(name ?? "In no pool", tally, total.bytes))));
+}
+
+// One moment has no course, and replaying it would only pack what is live.
+function showState() {
+  for (const id of ["timeline", "growth", "strategies"]) byId(id).hidden = true;
+  byId("at-peak").querySelector("h2").textContent = "What was live";
+  showCensus(byId("at-peak"), data.atPeak);
 }
 
 function showFailure() {
@@ -137,7 +148,7 @@ function showGrowth() {
 function allocators() {
   const title = `The job as recorded${data.spilling ? ", with what it spilled" : ""}`;
   const recorded = { name: "recorded", title, holding: data.recorded };
-  return [...data.strategies, ...(data.recorded ? [recorded] : [])];
+  return [...(data.isState ? [] : data.strategies), ...(data.recorded ? [recorded] : [])];
 }
 
 const allocatorName = ({ name, title }) => [coloured(element("span.swatch"), name), title];
@@ -182,7 +193,7 @@ function showRest() {
   });
   const heads = overheadParts.map(([key, title]) => [coloured(element("span.swatch"), key), title]);
   byId("rest").append(
-    element("p.quiet", "Held minus live at each one's peak of held memory, at the moment of that peak when most was live."),
+    element("p.quiet", data.isState ? "Held minus live." : "Held minus live at each one's peak of held memory, at the moment of that peak when most was live."),
     table(["Allocator", "Live then", "The rest", "", ...heads], rows),
     element("dl.quiet", overheadParts.flatMap(([, title, meaning]) => [element("dt", title), element("dd", meaning)])));
 }
