@@ -150,6 +150,11 @@ class Snapshots(FileTest):
 
 
 class Profiles(FileTest):
+    def test_an_address_that_is_no_number_is_refused(self):
+        broken = memory(1, 0, MIB, MIB)
+        broken["args"]["Addr"] = "0x7f00"
+        self.assert_refused(json.dumps({"traceEvents": [broken]}), "no 'Addr' that is a whole")
+
     def test_events_with_no_address_are_matched_by_size(self):
         events = [memory(at, 0, size * MIB, 0) for at, size in enumerate((-5, 3, 3, 4, -3, -4, 2))]
         for each in events:

@@ -29,6 +29,7 @@ FrameId frame_named(std::string_view name, Stacks& stacks) {
 void ProfileEntry::start(std::size_t offset) {
   offset_ = offset;
   fields_ = {};
+  has_address_ = false;
   name_.clear();
   category_.clear();
 }
@@ -37,7 +38,9 @@ void ProfileEntry::set(std::string_view key, bool of_args, const Scalar& value) 
   const auto field =
       static_cast<std::size_t>(std::ranges::find(field_names, key) - field_names.begin());
   const bool belongs_to_args = field >= bytes_field && field <= order_field;
-  if (field < field_count && of_args == belongs_to_args) fields_.at(field) = value;
+  if (field == field_count || of_args != belongs_to_args) return;
+  fields_.at(field) = value;
+  if (field == addr_field) has_address_ = true;
 }
 
 std::int64_t ProfileEntry::whole(Field field, double least, double most) const {
@@ -85,7 +88,7 @@ void ProfileEntry::add_memory_event(Profile& profile) const {
     device = {.index = named ? static_cast<int>(whole(device_id_field, -1, 1e6)) : 0};
   }
   std::optional<std::uint64_t> address;
-  if (!failed && fields_[addr_field].real)
+  if (!failed && has_address_)
     address = static_cast<std::uint64_t>(whole(addr_field, -0x1p63, 0x1p64));
   profile.memory.push_back({*time, fields_[order_field].bits.value_or(0), offset_,
                             fields_[tid_field].bits.value_or(0), device, address,

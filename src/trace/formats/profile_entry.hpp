@@ -72,6 +72,7 @@ class ProfileEntry {
   const Input& input_;
   std::size_t offset_ = 0;
   std::array<Scalar, field_count> fields_{};
+  bool has_address_ = false;  // Of any type.
   std::string name_;
   std::string category_;
 };
