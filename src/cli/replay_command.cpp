@@ -57,8 +57,7 @@ Outcome on_a_heap(const Trace& trace, const Settings& settings, const ReplayOpti
           allocator.device().name(), name_of(allocator.strategy().name)};
 }
 
-// The capacity of the model's device.
-std::size_t check_for_the_model(const ReplayOptions& options) {
+void check_for_the_model(const ReplayOptions& options) {
   const std::string backend = lowercase(options.backend.value_or("auto"));
   if (backend != "auto" && backend != "sim") {
     fail(Cause::invalid_argument,
@@ -67,12 +66,23 @@ std::size_t check_for_the_model(const ReplayOptions& options) {
   }
   if (lowercase(options.spill.value_or("off")) != "off")
     fail(Cause::invalid_argument, "expandable segments cannot spill; leave --spill out");
-  return options.capacity ? parse_size(*options.capacity) : unlimited;
 }
 
 Outcome on_the_model(const Trace& trace, std::size_t capacity) {
   return {expandable::replay(trace, capacity, ProgressLine().callback()), "sim",
           "a model of PyTorch", name_of(Contender::expandable)};
+}
+
+// The options are checked here, before a long file is read.
+std::function<Outcome(const Trace&)> replayer_for(const ReplayOptions& options) {
+  if (parse_contender(options.strategy.value_or("auto")) != Contender::expandable) {
+    return [&options, settings = settings_for(options)](const Trace& trace) {
+      return on_a_heap(trace, settings, options);
+    };
+  }
+  check_for_the_model(options);
+  const std::size_t capacity = options.capacity ? parse_size(*options.capacity) : unlimited;
+  return [capacity](const Trace& trace) { return on_the_model(trace, capacity); };
 }
 
 // The columns that only a replay with spilling has. A row of several steps has their mean time.
@@ -148,12 +158,9 @@ void print_replay(const Trace& trace, const Replay& result, const std::string& p
 }  // namespace
 
 int run_replay(const TraceOptions& source, const ReplayOptions& options, bool json) {
-  const bool is_model = parse_contender(options.strategy.value_or("auto")) == Contender::expandable;
-  const std::size_t capacity = is_model ? check_for_the_model(options) : 0;
-  const Settings settings = is_model ? Settings() : settings_for(options);
+  const auto replayer = replayer_for(options);
   const Trace trace = open_trace(source);
-  const auto [result, backend, device_name, strategy] =
-      is_model ? on_the_model(trace, capacity) : on_a_heap(trace, settings, options);
+  const auto [result, backend, device_name, strategy] = replayer(trace);
 
   if (json) {
     Json object{{"backend", backend},

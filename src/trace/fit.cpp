@@ -39,7 +39,6 @@ class CapacitySearch {
   struct Needs {
     std::size_t live = 0;
     std::size_t held = 0;
-    std::size_t work = 0;  // How many plain events take as long as the replay did.
   };
 
   std::size_t bisect(std::size_t fails, std::size_t fits) {
@@ -67,10 +66,7 @@ class CapacitySearch {
   // Nothing if memory runs out.
   std::optional<Needs> attempt(std::size_t capacity) {
     try {
-      const Needs needs =
-          contender_ == Contender::expandable ? on_the_model(capacity) : on_a_heap(capacity);
-      work_ = needs.work;
-      return needs;
+      return contender_ == Contender::expandable ? on_the_model(capacity) : on_a_heap(capacity);
     } catch (const Failure& failure) {
       if (failure.cause() != Cause::out_of_memory) throw;
       return {};
@@ -85,14 +81,16 @@ class CapacitySearch {
     play(player);
     const Stats stats = player.allocator().stats();
     const std::size_t calls = contender_ == Contender::paged ? stats.counts.driver_calls : 0;
-    return {stats.live.all.peak(), stats.held.all.peak(), end_ + (calls * work_of_a_call_on_pages)};
+    work_ = end_ + (calls * work_of_a_call_on_pages);
+    return {stats.live.all.peak(), stats.held.all.peak()};
   }
 
   Needs on_the_model(std::size_t capacity) {
     constexpr std::size_t work_of_an_event = 4;
     expandable::Model model(trace_, capacity);
     play(model);
-    return {model.figures().peak_live, model.figures().peak_held, end_ * work_of_an_event};
+    work_ = end_ * work_of_an_event;
+    return {model.figures().peak_live, model.figures().peak_held};
   }
 
   void play(auto& player) {
@@ -107,7 +105,7 @@ class CapacitySearch {
   const Progress& progress_;
   const std::size_t end_;
   int attempts_ = 0;
-  std::size_t work_ = 0;  // Of the last replay that completed.
+  std::size_t work_ = 0;  // How many plain events take as long as the last replay that completed.
 };
 
 }  // namespace

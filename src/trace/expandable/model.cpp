@@ -8,8 +8,6 @@ namespace {
 
 constexpr std::size_t rounding = 512;
 constexpr std::size_t largest_small = mib;
-constexpr std::size_t small_page = 2 * mib;
-constexpr std::size_t large_page = 20 * mib;
 // A page is made and mapped, or unmapped and released.
 constexpr std::size_t calls_per_page = 2;
 
@@ -39,8 +37,7 @@ Model::Buffer Model::allocate(const TraceEvent& event) {
   const std::size_t size = align_up(event.size, rounding);
   const Owner owner{trace_.sites[event.site].pool, event.stream, size <= largest_small};
   is_kept_[owner.pool] = trace_.pools[owner.pool].keeps_pages;
-  Segment& segment =
-      segments_.try_emplace(owner, owner.is_small ? small_page : large_page).first->second;
+  Segment& segment = segments_.try_emplace(owner, page_size_for(owner.is_small)).first->second;
   std::optional<Address> start = segment.find_cached(size);
   if (!start) start = grow(segment, size);
   if (!start) {

@@ -9,6 +9,11 @@
 
 namespace snug::expandable {
 
+// A segment serves either small requests or large ones.
+constexpr std::size_t page_size_for(bool is_small) {
+  return (is_small ? 2 : 20) * mib;
+}
+
 // One of PyTorch's expandable segments: a range of addresses, from zero here, that gets pages of
 // one size where they are needed. Only the arithmetic.
 class Segment {

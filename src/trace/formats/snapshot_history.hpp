@@ -86,7 +86,7 @@ class DeviceHistory {
     segments_[segment.handle("address")] = {
         object, size, pools_.of(pickle_, segment["segment_pool_id"], builder_)};
     held_ += size;
-    if (pickle_.integer(segment["is_expandable"]) == 1U) builder_.note_expandable_segments();
+    if (segment.optional("is_expandable") == 1U) builder_.note_expandable_segments();
   }
 
   void read(const std::vector<double>& step_ends, std::set<std::string>& unknown_actions) {

@@ -1,6 +1,7 @@
 // What a snapshot's segments hold beyond what is live.
 #pragma once
 
+#include "trace/expandable/segment.hpp"
 #include "trace/formats/snapshot_fields.hpp"
 #include "trace/overhead.hpp"
 
@@ -15,9 +16,8 @@ inline std::size_t requested_of(const Fields& block) {
 inline void add_overhead(Overhead& sum, Pickle& pickle, Object object, bool in_pool) {
   const Fields segment(pickle, object, object, "a segment");
   const bool is_small = pickle.text(segment["segment_type"]) == "small";
-  const std::size_t page = (is_small ? 2 : 20) * mib;
   const std::size_t unit = segment.optional("is_expandable") == 1U
-                               ? page
+                               ? expandable::page_size_for(is_small)
                                : std::max<std::size_t>(segment.size("total_size"), 1);
   const auto add = [](std::size_t& part, std::size_t bytes) { part = saturated_sum(part, bytes); };
   std::size_t end = 0;

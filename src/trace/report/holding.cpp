@@ -87,9 +87,10 @@ Overhead take_apart(expandable::Model& model) {
   const expandable::Model::Figures before = model.figures();
   model.empty_cache();
   const std::size_t held = model.figures().held;
+  const std::size_t pooled = model.cached_in_pools();
   return {.rounding = before.allocated - before.live,
-          .holes = held - before.allocated - model.cached_in_pools(),
-          .pooled = model.cached_in_pools(),
+          .holes = held - before.allocated - pooled,
+          .pooled = pooled,
           .idle = before.held - held};
 }
 

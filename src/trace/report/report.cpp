@@ -36,7 +36,8 @@ void replay_strategies(const Trace& trace, Report& report, const Progress& progr
 
 Report analyse(const Trace& trace, const Progress& progress, std::size_t fit_up_to) {
   Report report{.fitted = trace.events.size() <= fit_up_to};
-  std::vector<Fit> fits = every_strategy();
+  // Replaying a state would only pack what is live.
+  std::vector<Fit> fits = trace.state ? std::vector<Fit>() : every_strategy();
   report.verdict = fit_and_judge(trace, report.fitted ? fits : std::span<Fit>(), progress);
   for (const Fit& fit : fits) report.strategies.push_back({fit});
   replay_strategies(trace, report, progress);

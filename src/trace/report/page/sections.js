@@ -96,7 +96,6 @@ function showCensus(section, { at, total, before, origins, pools }, remark) {
     rankedRows(pools, total.bytes, ({ name, tally }) => plainRow(name ?? "In no pool", tally, total.bytes))));
 }
 
-// One moment has no course, and replaying it would only pack what is live.
 function showState() {
   for (const id of ["timeline", "growth", "strategies"]) byId(id).hidden = true;
   byId("at-peak").querySelector("h2").textContent = "What was live";
@@ -148,7 +147,7 @@ function showGrowth() {
 function allocators() {
   const title = `The job as recorded${data.spilling ? ", with what it spilled" : ""}`;
   const recorded = { name: "recorded", title, holding: data.recorded };
-  return [...(data.isState ? [] : data.strategies), ...(data.recorded ? [recorded] : [])];
+  return [...data.strategies, ...(data.recorded ? [recorded] : [])];
 }
 
 const allocatorName = ({ name, title }) => [coloured(element("span.swatch"), name), title];
