@@ -11,7 +11,8 @@ Three workers live throughout: native PyTorch, snugalloc, and snugalloc with --s
 starts with an empty device cache and the same seeds. A worker that fails or hangs is replaced.
 
 In `fits` and `long_batch` two workers take the same steps in turns on one processor, and the change
-in a step's time has a confidence interval. Run `fits` first, before its worker has spilled.
+in a step's time has a confidence interval. Two processes can differ for their whole lives, so
+`fits` starts several couples of its own.
 """
 
 import argparse
@@ -19,7 +20,8 @@ import json
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -69,12 +71,13 @@ def offload(bench: Bench, job: str, peers: bool) -> None:
 
 def measurements(
     part: str, bench: Bench, args: argparse.Namespace
-) -> Iterator[Callable[[], object]]:
+) -> Generator[Callable[[], object], None, None]:
     """Each can fail without the others."""
     peers = not args.no_peers
     if part == "fits":
-        for job in args.jobs or EIGHT_JOBS:
-            yield partial(bench.fits, job, args.seconds)
+        with bench.fresh_couples(args.couples) as couples:
+            for job in args.jobs or EIGHT_JOBS:
+                yield partial(bench.fits, job, couples, args.seconds)
     elif part == "room":
         for job in args.jobs or EIGHT_JOBS:
             for room in args.rooms or [0.8]:
@@ -108,8 +111,9 @@ def measure(args: argparse.Namespace) -> bool:
         bench = Bench(workers, name, args.json, args.steps, args.patience)
         for part in args.parts:
             try:
-                for measurement in measurements(part, bench, args):
-                    whole &= attempt(measurement)
+                with closing(measurements(part, bench, args)) as remaining:
+                    for measurement in remaining:
+                        whole &= attempt(measurement)
             finally:
                 bench.save()
                 whole &= attempt(partial(TABLES[part], bench.runs, name))
@@ -142,6 +146,7 @@ def arguments() -> argparse.Namespace:
     add("--rooms", nargs="+", type=float, metavar="ROOM", help="for room and curve")
     add("--steps", type=count, help="of every job; in fits, after which its shapes repeat")
     add("--seconds", type=count, default=25, help="for a job in fits; long_batch has twice that")
+    add("--couples", type=count, default=8, help="of workers in fits; an interval needs six")
     add("--no-peers", action="store_true", help="leave out the peers in short memory")
     add("--patience", type=count, default=25, help="seconds for a step, and a run in short memory")
     add("--snugalloc", type=Path, default=COMMAND, help="the command")

@@ -3,12 +3,12 @@
 import json
 import sys
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from paired import Change, change
+from paired import LEAST_PAIRS, Change, change
 from spilling_rig import Card, Worker, on_one_processor
 
 Run = dict[str, Any]
@@ -20,8 +20,7 @@ STEPS_BEFORE_LONG_BATCHES = 200  # They show how the two workers differ anyway.
 SETTLING = range(3, 13)  # The steps after a long batch that show whether the speed is back.
 USUAL_STEPS = 10
 STEPS_IN_ONE_ORDER = 10  # Then the other of two paired workers goes first.
-NARROW_ENOUGH = 0.006  # The width of an interval at which more pairs are not worth their time.
-LEAST_PAIRED_STEPS = 40
+WARMING_SHARE = 0.8  # Of the free memory, for workers that warm up together.
 SECONDS_TO_LOAD_KERNELS = 45
 SECONDS_TO_PIN = 45
 # The worker of each variant. `plain` is snugalloc without spilling.
@@ -34,6 +33,10 @@ WORKERS = {
 }
 
 
+def variant_of(name: str) -> str:
+    return name.split(maxsplit=1)[0]
+
+
 def live_peak(run: Run) -> int:
     """Without what was live before the job, such as a library's handles."""
     return int(max(s["live_peak"] for s in [run["set_up"], *run["steps"]]) - run["idle"]["live"])
@@ -44,7 +47,7 @@ def weight_bytes(run: Run) -> int:
 
 
 def find(runs: list[Run], job: str, variant: str, case: str) -> Run | None:
-    """The latest. `case` is "warm-up", "whole card", "paired" or names the memory left."""
+    """The latest. `case` is "warm-up", "whole card", "paired" or the memory left."""
     matches = [r for r in runs if (r["job"], r["variant"], r["case"]) == (job, variant, case)]
     return matches[-1] if matches else None
 
@@ -94,24 +97,44 @@ class Bench:
             raise RuntimeError(f"{job} did not complete on the whole card")
         return plain
 
-    def fits(self, job: str, seconds: float) -> None:
-        """Spilling on against off, until the change is known well or the time is up.
+    @contextmanager
+    def fresh_couples(self, number: int) -> Iterator[list[list[str]]]:
+        """Gives the names of new workers, two by two: one with spilling on, and one with it off."""
+        usual = self.workers
+        orders = (("spill", "plain"), ("plain", "spill"))
+        couples = [[f"{name} {at}" for name in orders[at % 2]] for at in range(number)]
+        fresh = {name: Worker(usual[variant_of(name)].prefix) for two in couples for name in two}
+        self.workers = fresh
+        try:
+            yield couples
+        finally:
+            self.workers = usual
+            for worker in fresh.values():
+                worker.kill()
+
+    def fits(self, job: str, couples: list[list[str]], seconds: float) -> None:
+        """Each couple has its share of the time.
 
         The shapes of the warm-up repeat, since libraries are slow to plan for new ones.
         """
-        self.warm_up(job, list(self.workers))
-        ours, base = runs = [self.new_run(job, name, "paired") for name in ("spill", "plain")]
+        names = [name for couple in couples for name in couple]
+        self.warm_up(job, names[:1])
+        peak = max(step["held"] for step in self.runs[-1]["steps"])
+        at_once = max(1, int(WARMING_SHARE * self.card.free() / peak))
+        for at in range(1, len(names), at_once):
+            self.warm_up(job, names[at : at + at_once])
+        for couple in couples:
+            self.fit_in_turns(job, couple, seconds / len(couples))
+
+    def fit_in_turns(self, job: str, couple: list[str], seconds: float) -> None:
+        runs = [self.new_run(job, name, "fits") for name in couple]
         self.start(runs)
+        for _ in range(FIRST_STEPS):
+            self.step(runs)
         end = time.monotonic() + seconds
-
-        def enough(taken: int) -> bool:
-            if taken >= LEAST_PAIRED_STEPS and taken % (2 * STEPS_IN_ONE_ORDER) == 0:
-                found = paired_change(ours, base)
-                if found.high - found.low < NARROW_ENOUGH:
-                    return True
-            return time.monotonic() > end
-
-        self.in_turns(runs, enough, period=self.steps_of(job))
+        self.in_turns(
+            runs, lambda n: n >= LEAST_PAIRS and time.monotonic() > end, self.steps_of(job)
+        )
 
     def long_batches(self, free: int, seconds: float) -> None:
         """The spilling worker takes turns with one that has its memory and no long batch."""
@@ -184,14 +207,16 @@ class Bench:
             if self.workers[name].ready:
                 self.workers[name].warm.add(job)
 
-    def new_run(self, job: str, variant: str, case: str, **arguments: int) -> Run:
-        run: Run = {"job": job, "variant": variant, "case": case, "outcome": "running", "steps": []}
+    def new_run(self, job: str, name: str, case: str, **arguments: int) -> Run:
+        """`name` is a variant's, or a fresh worker's."""
+        run: Run = {"job": job, "variant": variant_of(name), "worker": WORKERS.get(name, name)}
+        run |= {"case": case, "outcome": "running", "steps": []}
         run["arguments"] = LONG_BATCH if job == "long_batch" else arguments
         self.runs.append(run)
         return run
 
     def worker_of(self, run: Run) -> Worker:
-        return self.workers[WORKERS[run["variant"]]]
+        return self.workers[run["worker"]]
 
     def answer_for(self, run: Run) -> dict[str, Any]:
         """Empty after an error, which becomes the run's outcome."""

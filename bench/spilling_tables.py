@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import fmean, geometric_mean, median
 
 from common import print_table
+from paired import change
 from spilling_runs import FIRST_STEPS, LONG_BATCH, SETTLING, Run, find, paired_change
 
 TRAINING = {
@@ -129,19 +130,19 @@ def show(title: str, rows: list[dict[str, str]]) -> None:
 
 def fits(runs: list[Run], card: str) -> None:
     rows = []
-    for run in runs:
-        plain = find(runs, run["job"], "plain", "paired")
-        if (run["variant"], run["case"]) != ("spill", "paired") or "free" in run or not plain:
-            continue
-        earlier = shorts(runs[: runs.index(run)], lambda _: True)
+    for job in dict.fromkeys(run["job"] for run in runs if run["case"] == "fits"):
+        its = [run for run in runs if (run["job"], run["case"]) == (job, "fits")]
+        on, off = ([run for run in its if run["variant"] == name] for name in ("spill", "plain"))
+        couples = [paired_change(*couple) for couple in zip(on, off, strict=True)]
+        ratios = [1 + each.estimate for each in couples if not isnan(each.estimate)]
         rows.append(
             {
-                "job": run["job"],
-                "spilling off, ms": time_or_outcome(plain),
-                "spilling on, ms": time_or_outcome(run),
-                **paired_change(run, plain).cells(),
-                "spilled, bytes": number(most_spilled(run), ".0f"),
-                "after a job that spilled": "yes" if earlier else "no",
+                "job": job,
+                "spilling off, ms": number(fmean(map(steady, off))),
+                "steps of each": str(sum(each.pairs for each in couples)),
+                **change(ratios, [1] * len(ratios)).cells(),
+                "each couple, %": " ".join(f"{100 * (each - 1):+.1f}" for each in sorted(ratios)),
+                "spilled, bytes": number(max(map(most_spilled, on)), ".0f"),
             }
         )
     show(f"Jobs that fit. Target: nothing spilled, and within 1%. {card}", rows)
@@ -191,11 +192,12 @@ def long_batch(runs: list[Run], card: str) -> None:
         }
         show("The long steps.", [row])
         before = paired_change(each.run, base, list(range(FIRST_STEPS, first)))
-        rows = [{"steps later": "before any long one"} | before.cells()]
+        rows = [{"steps later": "before any long one"} | before.cells() | {"over before": ""}]
         for later in ([1], [2], [3], SETTLING, range(SETTLING.stop, period), range(3, period)):
             found = paired_change(each.run, base, [at + by for at in long_steps for by in later])
             name = f"{later[0]} to {later[-1]}" if len(later) > 1 else str(later[0])
-            rows.append({"steps later": name} | found.cells())
+            own = number((1 + found.estimate) / (1 + before.estimate) - 1, "+.2%")
+            rows.append({"steps later": name} | found.cells() | {"over before": own})
         show("Against a worker with no long batch. Target: within 2%, 3 steps later.", rows)
 
 
