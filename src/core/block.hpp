@@ -57,6 +57,7 @@ struct Block {
   bool recyclable : 1 = false;  // Allocated on a stream whose id a later one may get.
   bool loan : 1 = false;        // Lies in an alias, not in a range. Its parts hang from `after`.
   bool hooked : 1 = false;      // Was asked of the driver, and served by the hooks.
+  bool descends : 1 = false;    // Is in use, among blocks that were placed from the top down.
   mutable bool watched : 1 = false;  // By a PerchWatch, until it is freed.
   BlockState state = BlockState::gap;
   Zone zone = Zone::large;

@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import unittest
+from collections import deque
 from pathlib import Path
 
 sys.path.insert(0, "bench")
@@ -10,7 +11,7 @@ sys.path.insert(0, "bench")
 from command import COMMAND
 
 from mixes import mix
-from patterns import PATTERNS, pattern
+from patterns import MIB, PATTERNS, Trace, pattern
 from search import least_that_fits, replay
 
 GIB = 1 << 30
@@ -75,7 +76,29 @@ class Patterns(unittest.TestCase):
                 trace = self.file_of(pattern(name, 0.3))
                 self.assert_fits_where_segments_does(trace, self.figures(trace)["peak_live_bytes"])
 
-    def test_so_do_random_mixes(self):
+    def test_fit_where_expandable_segments_does(self):
+        for name in PATTERNS:
+            with self.subTest(name):
+                trace = self.file_of(pattern(name, 0.3))
+                live = self.figures(trace)["peak_live_bytes"]
+                least = least_that_fits(trace, "expandable", live, COMMAND)
+                self.assertFalse(self.figures(trace, least)["out_of_memory"])
+
+    def test_a_queue_of_results_leaves_no_holes(self):
+        for length, least, most in ((300, 6, 9), (800, 1.5, 4.5), (1500, 3, 4)):
+            with self.subTest(length):
+                trace, kept = Trace(length), deque()
+                for _ in range(4 * length):
+                    temporary = trace.alloc(trace.dice.randint(100, 400) * MIB)
+                    kept.append(trace.alloc(int(trace.dice.uniform(least, most) * MIB)))
+                    trace.free(temporary, *([kept.popleft()] if len(kept) > length else []))
+                file = self.file_of(trace.text())
+                figures = self.figures(file)
+                enough = int(1.015 * figures["peak_live_bytes"])
+                self.assertLessEqual(figures["peak_held_bytes"], enough)
+                self.assertFalse(self.figures(file, enough)["out_of_memory"])
+
+    def test_random_mixes_fit_where_segments_does(self):
         for seed in range(24):
             with self.subTest(seed):
                 trace = self.file_of(mix(seed, 0.5))

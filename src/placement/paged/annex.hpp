@@ -30,6 +30,9 @@ class Annex {
 
   Block* place(const Need& need, Block* first, Address address, const Block* perch) {
     Block* block = space_.cut(first, address, need.size);
+    const Block* below = block->before;
+    if (below != nullptr && below->state == BlockState::free) below = below->before;
+    block->descends = is_wide_gap(below, 0);
     if (perch != nullptr) watch_.watch(*block, *perch, now());
     return block;
   }

@@ -30,27 +30,29 @@ Block* BestFit::take_with_care(const Need& need, Block* best) {
            perch_of(need, block) != nullptr;
   };
   const bool large = need.size >= tuning::medium_size;
-  const auto takes_top = [&](const Block* block) {
-    const Block* perch = cuts_both_ends && !large ? perch_of(need, block) : nullptr;
-    return perch != nullptr && perch == block->before && block->size >= perch->size;
-  };
   if (is_gap(best->after)) {
     Block* inner = next_fit(need, *best, /*may_be_frontier=*/false);
     if (inner != nullptr && !(large && ends_annex(inner))) {
       best = inner;
-    } else if (is_guarded(best) && !takes_top(best)) {
+    } else if (is_guarded(best)) {
       return nullptr;
     }
   } else if (large && ends_annex(best)) {
     Block* other = next_fit(need, *best, /*may_be_frontier=*/true);
     if (other != nullptr && !is_guarded(other)) best = other;
   }
-  // The annex grows downwards, so what is left of a block must stay next to the gap below it.
-  return space_.cut(best,
-                    ends_annex(best) || takes_top(best)
-                        ? align_down(best->end() - need.size, need.alignment)
-                        : align_up(best->address, need.alignment),
-                    need.size);
+  const Block* perch = cuts_both_ends && !large ? perch_of(need, best) : nullptr;
+  const bool avoids_perch = perch != nullptr && perch == best->before && best->size >= perch->size;
+  // What is left of a block must stay next to the gap that the annex grows into, or next to the
+  // oldest of a queue, which is freed next.
+  const bool from_top =
+      ends_annex(best) || avoids_perch || (descends(best->before) && !is_gap(best->after));
+  Block* block = space_.cut(best,
+                            from_top ? align_down(best->end() - need.size, need.alignment)
+                                     : align_up(best->address, need.alignment),
+                            need.size);
+  block->descends = from_top;
+  return block;
 }
 
 bool BestFit::is_regrowth(const Need& need, Tick now) const {

@@ -29,7 +29,7 @@ class BestFit {
     Block* block = find(need);
     if (block == nullptr) return nullptr;
     if (need.alignment != min_alignment || is_gap(block->after) || is_gap(block->before) ||
-        (cuts_both_ends && need.zone == Zone::large)) [[unlikely]] {
+        descends(block->before) || (cuts_both_ends && need.zone == Zone::large)) [[unlikely]] {
       return take_with_care(need, block);
     }
     return space_.cut_front(block, need);
@@ -50,6 +50,7 @@ class BestFit {
   static bool is_gap(const Block* block) {
     return block != nullptr && block->state == BlockState::gap;
   }
+  static bool descends(const Block* block) { return block != nullptr && block->descends; }
   [[nodiscard]] Block* next_fit(const Need& need, const Block& best, bool may_be_frontier) const;
   [[gnu::noinline]] Block* take_with_care(const Need& need, Block* best);
 

@@ -62,6 +62,7 @@ class FreeSpace {
   Block* give(Block* block, Mark mark) {
     block->state = BlockState::free;
     block->watched = false;
+    block->descends = false;
     block->set_mark(mark);
     block->clean = mark.timeline == idle_timeline ? block->size : 0;
     while (joins_above(*block, mark.timeline)) {
