@@ -198,8 +198,17 @@ class User {
                  stream_);
     cudaGraph_t graph = nullptr;
     must(cudaStreamEndCapture(stream_, &graph));
-    must(cudaGraphInstantiate(&slot.graph, graph, 0));
-    must(cudaGraphDestroy(graph));
+    // The driver looks at the nodes' addresses again in each of these calls.
+    cudaGraph_t clone = nullptr;
+    cudaGraph_t parent = nullptr;
+    cudaGraphNode_t child = nullptr;
+    must(cudaGraphClone(&clone, graph));
+    must(cudaGraphCreate(&parent, 0));
+    must(cudaGraphAddChildGraphNode(&child, parent, nullptr, 0, clone));
+    const bool nested = below(2) == 0;
+    must(cudaGraphInstantiate(&slot.graph, nested ? parent : graph, 0));
+    if (nested) must(cudaGraphExecChildGraphNodeSetParams(slot.graph, child, clone));
+    for (cudaGraph_t each : {parent, clone, graph}) must(cudaGraphDestroy(each));
     slot.moves_at_capture = stress_.heap.stats().moves;
   }
 
