@@ -78,6 +78,27 @@ TEST(IdleReclaimOfPages, KeepsTheHoleInUseAndNotSmallerOnesThatCannotServe) {
   EXPECT_EQ(rig.allocator.stats().held.all.added(), grown);
 }
 
+TEST(IdleReclaimOfPages, KeepsTheUpperEndOfAHoleInTheAnnex) {
+  Watched rig;
+  std::vector<void*> results;
+  for (std::size_t i = 0; i < 24; ++i) {
+    void* temporary = rig.use((512 + (2 * i)) * mib);
+    results.push_back(rig.use(16 * mib));
+    if (i < 23) rig.free(temporary);
+  }
+  ASSERT_LT(results[22], results[1]);
+  for (std::size_t i = 1; i < 23; ++i) rig.free(results[i]);
+  const std::size_t held = rig.held();
+  std::vector<void*> places;
+  while (rig.held() == held && places.size() < looks_until_overdue) {
+    rig.run(1, [&] { rig.free(places.emplace_back(rig.use(100 * mib))); });
+    rig.streams.finish_all();
+  }
+  EXPECT_LE(rig.held(), held - (64 * mib));
+  EXPECT_GT(places.front(), results[11]);
+  rig.launch(places.front(), 100 * mib, rig.stream);  // Fails unless it is still mapped.
+}
+
 TEST(IdleReclaimOfPages, ReturnsWhatOnlyPendingFreesHadNeeded) {
   Watched rig;
   StreamHandle other = rig.streams.create_stream();

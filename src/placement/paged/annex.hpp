@@ -51,6 +51,7 @@ class Annex {
       spot.first = grower_.grow(need, spot, spot.lacking_bytes, /*ahead=*/true);
     } else if (spot.lacking_bytes > 0 || spot.first == frontier) {
       fit_.guards_frontier = false;
+      if (fit_.cuts_both_ends) return fit_.take(need);
       spot = there;
     }
     return place(need, spot.first, spot.address, perch);

@@ -28,7 +28,7 @@ std::set<const Block*> indexed_blocks(const FreeSpace& space) {
     for (const Zone zone : zones) {
       space.index(timeline, zone).for_each(0, [&](const Block* block) {
         SNUG_CHECK(block->timeline == timeline && block->zone == zone);
-        SNUG_CHECK(block->clean <= block->size);
+        SNUG_CHECK(block->clean <= block->size && !block->descends);
         SNUG_CHECK(timeline != idle_timeline || (block->tick == 0 && block->clean == block->size));
         SNUG_CHECK(found.insert(block).second);
         return true;

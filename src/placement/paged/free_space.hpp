@@ -19,6 +19,11 @@ struct Range : Span {
   }
 };
 
+// A hole above such a block is cut from its upper end.
+inline bool descends(const Block* block) {
+  return block != nullptr && block->descends;
+}
+
 // The blocks that tile an arena's ranges, with no knowledge of pages or drivers.
 //
 // A free block belongs to the timeline it was freed on, or is idle. It merges with idle neighbours

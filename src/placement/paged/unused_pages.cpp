@@ -1,5 +1,7 @@
 #include "placement/paged/unused_pages.hpp"
 
+#include "placement/paged/spots.hpp"
+
 namespace snug {
 
 // Requests take the smallest block that fits, from its lower end. So the pages that they are least
@@ -34,12 +36,16 @@ bool UnusedPages::choose(const Look& look) {
 }
 
 // A block that a free has merged with since the last look has served requests, from its lower end.
+// In the annex they may have come from its upper end.
 SpanSet UnusedPages::used_parts_of(const Run& run, std::size_t most, Tick last_tick) {
   std::vector<Span> parts;
   for (const Block* block = run.first; block != nullptr && block->address < run.end();
        block = block->after) {
     const std::size_t size = std::min(most, block->size - block->clean);
-    if (block->tick > last_tick && size > 0) parts.push_back({block->address, size});
+    if (block->tick <= last_tick || size == 0) continue;
+    parts.push_back({block->address, size});
+    if (is_wide_gap(block->before, 0) || descends(block->before))
+      parts.push_back({block->end() - block->clean - size, size});
   }
   return SpanSet(std::move(parts));
 }
