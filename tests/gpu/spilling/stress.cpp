@@ -207,7 +207,6 @@ class User {
     must(cudaGraphAddChildGraphNode(&child, parent, nullptr, 0, clone));
     const bool nested = below(2) == 0;
     must(cudaGraphInstantiate(&slot.graph, nested ? parent : graph, 0));
-    if (nested) must(cudaGraphExecChildGraphNodeSetParams(slot.graph, child, clone));
     for (cudaGraph_t each : {parent, clone, graph}) must(cudaGraphDestroy(each));
     slot.moves_at_capture = stress_.heap.stats().moves;
   }
