@@ -99,6 +99,23 @@ TEST(IdleReclaimOfPages, KeepsTheUpperEndOfAHoleInTheAnnex) {
   rig.launch(places.front(), 100 * mib, rig.stream);  // Fails unless it is still mapped.
 }
 
+TEST(IdleReclaimOfPages, KeepsTheUpperEndOfAHoleThatAFullHeapCutsThere) {
+  Watched rig({}, {.hard_limit = gib});
+  void* perch = rig.use(64 * mib);
+  void* hole = rig.use(400 * mib);
+  rig.use(500 * mib);
+  rig.free(hole);
+  const std::size_t held = rig.held();
+  std::vector<void*> places;
+  while (rig.held() == held && places.size() < looks_until_overdue) {
+    rig.run(1, [&] { rig.free(places.emplace_back(rig.use(4 * mib))); });
+    rig.streams.finish_all();
+  }
+  EXPECT_LE(rig.held(), held - (256 * mib));
+  EXPECT_GT(to_address(places.front()), to_address(perch) + (400 * mib));
+  rig.launch(places.front(), 4 * mib, rig.stream);
+}
+
 TEST(IdleReclaimOfPages, ReturnsWhatOnlyPendingFreesHadNeeded) {
   Watched rig;
   StreamHandle other = rig.streams.create_stream();

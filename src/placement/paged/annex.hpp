@@ -31,8 +31,8 @@ class Annex {
   Block* place(const Need& need, Block* first, Address address, const Block* perch) {
     Block* block = space_.cut(first, address, need.size);
     const Block* below = block->before;
-    if (below != nullptr && below->state == BlockState::free) below = below->before;
-    block->descends = is_wide_gap(below, 0);
+    while (below != nullptr && below->state == BlockState::free) below = below->before;
+    if (is_wide_gap(below, 0)) space_.note_descent(*block);
     if (perch != nullptr) watch_.watch(*block, *perch, now());
     return block;
   }

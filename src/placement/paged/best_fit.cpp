@@ -51,7 +51,7 @@ Block* BestFit::take_with_care(const Need& need, Block* best) {
                             from_top ? align_down(best->end() - need.size, need.alignment)
                                      : align_up(best->address, need.alignment),
                             need.size);
-  block->descends = from_top;
+  if (from_top) space_.note_descent(*block);
   return block;
 }
 

@@ -50,6 +50,7 @@ class BestFit {
   static bool is_gap(const Block* block) {
     return block != nullptr && block->state == BlockState::gap;
   }
+  static bool descends(const Block* block) { return block != nullptr && block->descends; }
   [[nodiscard]] Block* next_fit(const Need& need, const Block& best, bool may_be_frontier) const;
   [[gnu::noinline]] Block* take_with_care(const Need& need, Block* best);
 

@@ -19,11 +19,6 @@ struct Range : Span {
   }
 };
 
-// A hole above such a block is cut from its upper end.
-inline bool descends(const Block* block) {
-  return block != nullptr && block->descends;
-}
-
 // The blocks that tile an arena's ranges, with no knowledge of pages or drivers.
 //
 // A free block belongs to the timeline it was freed on, or is idle. It merges with idle neighbours
@@ -62,6 +57,13 @@ class FreeSpace {
     block->state = BlockState::live;
     return block;
   }
+
+  // For a block that was placed from the top down. A hole above it is then cut from its top too.
+  void note_descent(Block& block) {
+    block.descends = true;
+    ++descents_[block.zone];
+  }
+  [[nodiscard]] const PerZone<std::size_t>& descents() const { return descents_; }
 
   // Frees a block that is in no index. Returns what it has become part of.
   Block* give(Block* block, Mark mark) {
@@ -145,6 +147,7 @@ class FreeSpace {
   std::vector<std::unique_ptr<Owner>> owners_;
   PerZone<std::map<Address, Block*>> gaps_;
   std::vector<Range> ranges_;
+  PerZone<std::size_t> descents_;
 };
 
 }  // namespace snug

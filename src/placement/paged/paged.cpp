@@ -55,7 +55,7 @@ Block* Paged::find_memory(const Need& need, Effort effort) {
     Spot spot = grower_.spot_for(need, effort);
     const Block* perch = roomy ? annex_.keep_off_perch(need, spot) : nullptr;
     std::size_t growth = spot.lacking_bytes;
-    if (growth == 0) return space_.cut(spot.first, spot.address, need.size);
+    if (growth == 0) return annex_.place(need, spot.first, spot.address, nullptr);
 
     if (lending) {
       const Pressure pressure =

@@ -1,7 +1,5 @@
 #include "placement/paged/unused_pages.hpp"
 
-#include "placement/paged/spots.hpp"
-
 namespace snug {
 
 // Requests take the smallest block that fits, from its lower end. So the pages that they are least
@@ -10,10 +8,11 @@ bool UnusedPages::choose(const Look& look) {
   chosen_.clear();
   std::map<Address, Moment> free_since;
   for (const Zone zone : zones) {
+    const bool both_ends = descents_[zone] != space_.descents()[zone];
     std::size_t surplus = 0;
     std::vector<std::pair<Span, Block*>> old;  // The likeliest to have been used first.
     for (const Run& run : runs_in(zone)) {
-      const SpanSet used = used_parts_of(run, look.swing[zone], look.last_tick);
+      const SpanSet used = used_parts_of(run, look.swing[zone], look.last_tick, both_ends);
       pages_.for_each(run, [&](const Page& page) {
         if (!run.contains(page)) return;
         const auto known = free_since_.find(page.address);
@@ -32,20 +31,21 @@ bool UnusedPages::choose(const Look& look) {
     }
   }
   free_since_ = std::move(free_since);
+  descents_ = space_.descents();
   return !chosen_.empty();
 }
 
 // A block that a free has merged with since the last look has served requests, from its lower end.
-// In the annex they may have come from its upper end.
-SpanSet UnusedPages::used_parts_of(const Run& run, std::size_t most, Tick last_tick) {
+// If any block has been placed from the top down meanwhile, it may have been the upper end.
+SpanSet UnusedPages::used_parts_of(const Run& run, std::size_t most, Tick last_tick,
+                                   bool both_ends) {
   std::vector<Span> parts;
   for (const Block* block = run.first; block != nullptr && block->address < run.end();
        block = block->after) {
     const std::size_t size = std::min(most, block->size - block->clean);
     if (block->tick <= last_tick || size == 0) continue;
     parts.push_back({block->address, size});
-    if (is_wide_gap(block->before, 0) || descends(block->before))
-      parts.push_back({block->end() - block->clean - size, size});
+    if (both_ends) parts.push_back({block->end() - block->clean - size, size});
   }
   return SpanSet(std::move(parts));
 }

@@ -29,7 +29,7 @@ class UnusedPages {
     Block* first = nullptr;
   };
 
-  static SpanSet used_parts_of(const Run& run, std::size_t most, Tick last_tick);
+  static SpanSet used_parts_of(const Run& run, std::size_t most, Tick last_tick, bool both_ends);
   [[nodiscard]] std::vector<Run> runs_in(Zone zone) const;
   [[nodiscard]] bool keeps_getting_marks(const Block& block, const Look& look) const;
 
@@ -37,6 +37,7 @@ class UnusedPages {
   FreeSpace& space_;
   const PageStore& pages_;
   std::map<Address, Moment> free_since_;
+  PerZone<std::size_t> descents_;                     // As of the last choice.
   std::map<Address, Block*, std::greater<>> chosen_;  // Each with the first block of its run.
 };
 
