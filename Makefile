@@ -28,7 +28,7 @@ test:
 	+$(call tested,dev)
 
 sanitize:
-	scripts/setup build test
+	scripts/setup build test sanitize
 	+$(call tested,asan)
 	+$(call tested,tsan)
 

@@ -16,6 +16,12 @@ if(SNUG_WERROR)
 endif()
 if(SNUG_SANITIZE)
   list(APPEND flags -fsanitize=${SNUG_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # A target is one unit there, whose files see each other's names.
+  list(REMOVE_ITEM flags -Wshadow)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    # Drivers are called by their ABI: the hooks pass plain words on, whatever a function declares.
+    list(APPEND flags -fno-sanitize=function)
+  endif()
   add_link_options(-fsanitize=${SNUG_SANITIZE})
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${flags}>")

@@ -14,7 +14,11 @@ add_library(snug_base STATIC
 set_target_properties(snug_base PROPERTIES UNITY_BUILD ON)
 target_include_directories(snug_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(snug_base PUBLIC SNUG_VERSION="${PROJECT_VERSION}")
-target_link_libraries(snug_base PUBLIC fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+set(fmt fmt::fmt-header-only)
+if(SNUG_SANITIZE)
+  set(fmt fmt::fmt)  # Instrumenting it again in each unit would take a quarter of the build's time.
+endif()
+target_link_libraries(snug_base PUBLIC ${fmt} Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(snug_core STATIC
   backend/cuda/census.cpp
