@@ -14,10 +14,12 @@ set(flags -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-init
 if(SNUG_WERROR)
   list(APPEND flags -Werror)
 endif()
+if(CMAKE_UNITY_BUILD)
+  # A whole target is one unit then, whose files see each other's names.
+  list(REMOVE_ITEM flags -Wshadow)
+endif()
 if(SNUG_SANITIZE)
   list(APPEND flags -fsanitize=${SNUG_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  # A target is one unit there, whose files see each other's names.
-  list(REMOVE_ITEM flags -Wshadow)
   if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
     # Drivers are called by their ABI: the hooks pass plain words on, whatever a function declares.
     list(APPEND flags -fno-sanitize=function)
