@@ -198,6 +198,7 @@ if(SNUG_BUILD_CLI OR SNUG_BUILD_TESTS OR SNUG_BUILD_BENCHMARKS OR SNUG_BUILD_FUZ
     trace/formats/snapshot.cpp
     trace/formats/table.cpp
     trace/formats/table_formats.cpp
+    trace/formats/viewer_page.cpp
     trace/input.cpp
     trace/launcher.cpp
     trace/player.cpp

@@ -53,6 +53,27 @@ std::unique_ptr<Backend> open_entry(const Entry& entry, bool gpu_only) {
   return backend;
 }
 
+// The backend that a vendor's or a framework's word stands for, or else the word.
+std::string_view meant_by(std::string_view word) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 11> synonyms{{
+      {"cpu", "host"},
+      {"gpu", "auto"},
+      {"native", "auto"},
+      {"cudamallocasync", "cuda"},
+      {"nvidia", "cuda"},
+      {"rocm", "hip"},
+      {"amd", "hip"},
+      {"xpu", "sycl"},
+      {"intel", "sycl"},
+      {"oneapi", "sycl"},
+      {"level_zero", "sycl"},
+  }};
+  for (const auto& [synonym, backend] : synonyms) {
+    if (word == synonym) return backend;
+  }
+  return word;
+}
+
 }  // namespace
 
 std::vector<std::string_view> backend_names() {
@@ -66,7 +87,7 @@ void check_backend_name(std::string_view name) {
   std::vector<std::string_view> choices = backend_names();
   choices.insert(choices.begin(), "auto");
   if (std::ranges::find(choices, name) != choices.end()) return;
-  fail(Cause::unavailable, "there is no backend {}; {}", quote(name), offer(name, choices));
+  fail(Cause::unavailable, "there is no backend {}; {}", quote(name), offer(meant_by(name), choices));
 }
 
 std::unique_ptr<Backend> open_backend(std::string_view name) {

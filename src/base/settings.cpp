@@ -24,14 +24,16 @@ constexpr Key amount_key(std::string_view name) {
           [](const Settings& s) { return (s.*Field).text(); }};
 }
 
+bool parse_switch(std::string_view value) {
+  const std::string word = lowercase(value);
+  if (word == "on" || word == "1" || word == "true" || word == "yes") return true;
+  if (word == "off" || word == "0" || word == "false" || word == "no") return false;
+  fail(Cause::invalid_argument, "{} is neither 'on' nor 'off'", quote(value));
+}
+
 template <bool Settings::* Field>
 constexpr Key switch_key(std::string_view name) {
-  return {name,
-          [](Settings& s, std::string_view value) {
-            s.*Field = equal_ignoring_case(value, "on");
-            if (s.*Field || equal_ignoring_case(value, "off")) return;
-            fail(Cause::invalid_argument, "{} is neither 'on' nor 'off'", quote(value));
-          },
+  return {name, [](Settings& s, std::string_view value) { s.*Field = parse_switch(value); },
           [](const Settings& s) { return std::string(s.*Field ? "on" : "off"); }};
 }
 
@@ -88,6 +90,22 @@ constexpr std::array keys{
     switch_key<&Settings::neighbours>("neighbours"),
 };
 
+// Keys of PYTORCH_CUDA_ALLOC_CONF, which is written in the same way.
+void refuse_if_pytorchs(std::string_view name) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 5> keys_of_pytorch{{
+      {"expandable_segments", "leave it out, since snugalloc maps pages by default"},
+      {"max_split_size_mb", "leave it out, since snugalloc maps pages by default"},
+      {"roundup_power2_divisions", "leave it out, since snugalloc needs no size classes"},
+      {"garbage_collection_threshold", "use memory_limit, as in memory_limit:80%"},
+      {"per_process_memory_fraction", "use hard_limit, as in hard_limit:80%"},
+  }};
+  for (const auto& [key, advice] : keys_of_pytorch) {
+    if (name != key) continue;
+    fail(Cause::invalid_argument, "{} is a setting of PyTorch's own allocator; {}", quote(name),
+         advice);
+  }
+}
+
 void read_item(Settings& settings, std::string_view item) {
   const std::size_t colon = item.find(':');
   if (colon == std::string_view::npos) {
@@ -96,6 +114,7 @@ void read_item(Settings& settings, std::string_view item) {
   const std::string name = lowercase(trimmed(item.substr(0, colon)));
   const auto* key = std::ranges::find(keys, name, &Key::name);
   if (key == keys.end()) {
+    refuse_if_pytorchs(name);
     std::array<std::string_view, keys.size()> known;
     std::ranges::transform(keys, known.begin(), &Key::name);
     fail(Cause::invalid_argument, "unknown setting {}; {}", quote(name), offer(name, known));

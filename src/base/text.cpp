@@ -25,7 +25,8 @@ std::optional<int> unit_exponent(std::string_view unit) {
   if (unit.empty() || unit == "b") return 0;
   const std::size_t prefix = std::string_view("kmgtp").find(unit.front());
   unit.remove_prefix(1);
-  if (prefix == std::string_view::npos || !(unit.empty() || unit == "b" || unit == "ib")) return {};
+  if (unit.starts_with('i')) unit.remove_prefix(1);
+  if (prefix == std::string_view::npos || !(unit.empty() || unit == "b")) return {};
   return 10 * static_cast<int>(prefix + 1);
 }
 

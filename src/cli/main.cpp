@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 #include <exception>
+#include <new>
 #include <string_view>
 
 #include "base/error.hpp"
@@ -24,7 +25,7 @@ int count_own(int argc, char** argv) {
 CLI::App* add_trace_command(CLI::App& app, const char* name, const char* summary,
                             const std::string& details, TraceOptions& source) {
   CLI::App* command = app.add_subcommand(name, summary);
-  command->add_option("FILE", source.file, "The trace, in one of the formats below")->required();
+  command->add_option("FILE", source.file, "The trace, in one of the formats below, or - for standard input")->required();
   command
       ->add_option("--device", source.device,
                    "Which device of the file, such as 1 or cpu; by default the busiest")
@@ -191,6 +192,12 @@ int run(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     return snug::cli::run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::fputs(
+        "snugalloc: this process has run out of host memory. A trace is held there whole, so give "
+        "the process more (see 'ulimit -v'), or record fewer steps.\n",
+        stderr);
+    return snug::cli::exit_bad_input;
   } catch (const std::exception& error) {
     snug::report(error);
     return snug::cli::exit_bad_input;

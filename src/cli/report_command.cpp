@@ -6,6 +6,7 @@
 #include "cli/output_file.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/trace_output.hpp"
+#include "trace/input.hpp"
 #include "trace/report/page.hpp"
 
 namespace snug::cli {
@@ -56,12 +57,12 @@ void print_growth(const reporting::Growth& growth) {
 }  // namespace
 
 int run_report(const TraceOptions& source, const std::string& output) {
-  OutputFile file(output, source.file);
+  OutputFile file(output, source.file == standard_input ? "/dev/stdin" : source.file);
   const Trace trace = open_trace(source);
   const reporting::Report report = reporting::analyse(trace, ProgressLine().callback());
   // A page gets passed around, so it does not tell where the file lay.
-  file.write(reporting::render_page(trace, report,
-                                    std::filesystem::path(source.file).filename().string()));
+  const std::string name = std::filesystem::path(name_of_input(source.file)).filename();
+  file.write(reporting::render_page(trace, report, name));
 
   print_source(trace);
   trace.state ? print_state(trace, *trace.state) : print_peaks(trace, report);

@@ -25,7 +25,7 @@ Trace open_trace(const TraceOptions& options) {
   if (options.device) device = TraceDevice::parse(*options.device);
   Trace trace = read_trace(options.file, device, ProgressLine().callback());
   for (const std::string& warning : trace.warnings) {
-    fmt::print(stderr, "snugalloc: warning: {}: {}\n", options.file, warning);
+    fmt::print(stderr, "snugalloc: warning: {}: {}\n", name_of_input(options.file), warning);
   }
   return trace;
 }

@@ -11,7 +11,7 @@ std::optional<Verdict> fit_and_judge(const Trace& trace, std::span<Fit> fits,
   std::vector<std::future<void>> searches;
   searches.reserve(fits.size());
   for (Fit& fit : fits) {
-    searches.push_back(std::async(std::launch::async, [&] {
+    searches.push_back(std::async([&] {
       fit.bytes = least_memory(trace, fit.strategy, nullptr, progress);
     }));
   }

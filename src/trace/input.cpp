@@ -1,6 +1,7 @@
 #include "trace/input.hpp"
 
 #include <sys/stat.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -22,7 +23,10 @@ std::string system_message() {
 }
 
 std::FILE* open_to_read(const std::string& path) {
-  std::FILE* file = std::fopen(path.c_str(), "rbe");
+  if (path == standard_input && isatty(STDIN_FILENO) != 0) {
+    fail(Cause::invalid_argument, "'-' reads standard input, which is a terminal; pipe a file in");
+  }
+  std::FILE* file = path == standard_input ? stdin : std::fopen(path.c_str(), "rbe");
   if (file == nullptr) fail(Cause::invalid_argument, "cannot open {}: {}", path, system_message());
   return file;
 }
@@ -51,7 +55,7 @@ struct Input::Gzip {
 };
 
 Input::Input(const std::string& path, Progress progress)
-    : Input(open_to_read(path), path, std::move(progress)) {}
+    : Input(open_to_read(path), name_of_input(path), std::move(progress)) {}
 
 Input::Input(std::FILE* file, std::string name, Progress progress)
     : file_(file, std::fclose), name_(std::move(name)), progress_(std::move(progress)) {

@@ -14,6 +14,12 @@
 
 namespace snug {
 
+inline constexpr std::string_view standard_input = "-";
+
+inline std::string name_of_input(const std::string& path) {
+  return path == standard_input ? "standard input" : path;
+}
+
 // The bytes of a file, unpacked if it is gzipped. It never seeks, so a pipe will do.
 class Input {
  public:

@@ -23,8 +23,10 @@ void refuse_foreign(Input& input) {
       {"\xfd\x37zXZ", "is packed with xz; unpack it first"},
       {"BZh9", "is packed with bzip2; unpack it first"},
       {"SQLite format", "is an SQLite database, not a trace"},
-      {"<!DOCTYPE", "is a web page, not a trace"},
-      {"<!doctype", "is a web page, not a trace"},
+      {"\n\4\x08",
+       "is a pprof profile, as jax.profiler.save_device_memory_profile writes, and has no "
+       "allocations; record the job with 'snugalloc run --stacks --record FILE' instead"},
+      {"\x89PNG", "is a picture, not a trace"},
       {"version https://git-lfs", "is a Git LFS pointer; fetch its content with 'git lfs pull'"},
   }};
   const std::string_view start = input.peek(32);
@@ -44,6 +46,7 @@ ReadFormat recognise(Input& input) {
   if (constexpr auto mark = "\xef\xbb\xbf"sv; input.peek(3).starts_with(mark)) {
     input.skip(mark.size());
   }
+  if (is_page(input.peek(kib))) return read_page;
   return is_json(input.peek(4 * kib)) ? read_profile : read_table;
 }
 

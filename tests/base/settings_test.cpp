@@ -1,5 +1,6 @@
 #include "base/settings.hpp"
 
+#include "backend/registry.hpp"
 #include "base/text.hpp"
 #include "support/failure.hpp"
 
@@ -13,6 +14,7 @@ TEST(Sizes, AreReadAsPeopleTypeThem) {
   EXPECT_EQ(parse_size(" 8 gb "), 8 * gib);
   EXPECT_EQ(parse_size("1.5G"), 1536 * mib);
   EXPECT_EQ(parse_size("2k"), 2 * kib);
+  EXPECT_EQ(parse_size("8Gi"), 8 * gib);
   EXPECT_EQ(parse_size("Unlimited"), unlimited);
 }
 
@@ -59,6 +61,20 @@ TEST(Settings, SpillIsAnAmountOrAutoOrOff) {
   }
 }
 
+TEST(Settings, ASwitchTakesTheUsualWords) {
+  for (const std::string word : {"on", "1", "True", "yes"})
+    EXPECT_TRUE(parse_settings("debug:" + word).debug) << word;
+  for (const std::string word : {"off", "0", "False", "no"})
+    EXPECT_FALSE(parse_settings("debug:on,debug:" + word).debug) << word;
+}
+
+TEST(Settings, AVendorsWordLeadsToItsBackend) {
+  for (const auto& [word, hint] : std::vector<std::pair<const char*, const char*>>{
+           {"cpu", "mean host?"}, {"rocm", "mean hip?"}, {"xpu", "mean sycl?"}}) {
+    EXPECT_TRUE(fails(Cause::unavailable, hint, [given = word] { check_backend_name(given); }));
+  }
+}
+
 TEST(Settings, WhatIsShownCanBeReadBack) {
   const Settings settings =
       parse_settings("hard_limit:80%,cache_limit:1.5G,idle_reclaim:250ms,spill:auto");
@@ -71,6 +87,8 @@ TEST(Settings, ErrorsNameTheKeyAndTheNearestChoice) {
   for (const auto& [text, words] : std::vector<std::pair<const char*, const char*>>{
            {"hard_limt:1G",
             "unknown setting 'hard_limt'; did you mean hard_limit? Choose backend, "},
+           {"expandable_segments:True", "a setting of PyTorch's own allocator; leave it out"},
+           {"debug:2", "neither 'on' nor 'off'"},
            {"cache:0", "did you mean cache_limit?"},
            {"strategy:segment",
             "setting strategy: there is no strategy 'segment'; did you mean segments?"},

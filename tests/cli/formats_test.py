@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import pickle
+import resource
 import subprocess
 import tempfile
 import unittest
@@ -24,6 +25,7 @@ from trace_files import (
     oom,
     segment,
     snapshot,
+    viewer_page,
 )
 
 SAMPLES = Path(os.environ.get("SNUG_SAMPLES", "../shared/samples"))
@@ -46,6 +48,26 @@ class Snapshots(FileTest):
         text = run_on(files[0], "replay", "--backend", "sim").stdout
         self.assertIn("7.00 MiB was live before recording began", text)
         self.assertRegex(text, r"\n +1 +27.00 MiB .*\n +2 +34.00 MiB")
+
+    def test_the_viewers_page_is_read_as_its_snapshot(self):
+        for note in ("", "1", "12", "x" * 100_000):
+            content = late_snapshot() | {"note": note}
+            self.assertEqual(self.replay(viewer_page(content)), self.replay(pickle.dumps(content)))
+        page = viewer_page(late_snapshot())
+        self.assert_refused(page[:500], "byte 500: the page is cut short")
+        self.assert_refused(f"{page[:500]}!{page[500:]}", "byte 500: the snapshot in the page is")
+
+    def test_what_has_no_allocations_is_named_with_what_to_export(self):
+        timeline = f"<html>\n<title>GPU Memory Timeline HTML</title><img src='{'A' * 100_000}'>"
+        self.assert_refused(timeline, "memory timeline.*export_chrome_trace")
+        self.assert_refused("<!DOCTYPE html><p>Not found", "web page.*_dump_snapshot")
+        pprof = gzip.compress(bytes.fromhex("0a0408011002 0a0408031004"))
+        self.assert_refused(pprof, "jax.profiler.*--record")
+
+    def test_less_held_than_live_is_a_warning(self):
+        content = snapshot([event("alloc", 0, 30 * MIB)], segments=[segment(0, 20 * MIB)])
+        [warning] = self.replay(pickle.dumps(content))["warnings"]
+        self.assertIn("held at most 20.00 MiB, yet 30.00 MiB was live", warning)
 
     def test_blocks_of_an_old_release_have_no_address(self):
         blocks = [{"size": MIB, "state": "active_allocated"} for _ in range(3)]
@@ -248,6 +270,34 @@ class Tables(FileTest):
     def test_a_buffer_with_no_lifetime_is_never_live(self):
         result = self.replay(BUFFER_LIST + f"d,4,4,{99 * MIB}\n")
         self.assert_figures(result, allocations=4, peak_live_bytes=5 * MIB)
+
+    def test_a_row_of_totals_is_left_out_but_not_a_buffer_of_that_name(self):
+        for row in (f"Total,2,22,{8 * MIB}", f"Grand total,,,{8 * MIB}", f"SUM,-2,9,{8 * MIB}"):
+            result = self.replay(BUFFER_LIST + row)
+            self.assert_figures(result, allocations=3, peak_live_bytes=5 * MIB)
+            self.assertIn(f"line 5, '{row}', is a sum", result["warnings"][0])
+        self.assert_figures(self.replay(f"{BUFFER_LIST}sum,0,9,{MIB}"), allocations=4, warnings=[])
+
+    def test_a_dash_is_standard_input(self):
+        command = [COMMAND, "fit", "-", "--json"]
+        done = subprocess.run(command, input=CSV_TRACE, capture_output=True, text=True)
+        self.assertEqual(json.loads(done.stdout)["allocations"], 3)
+        done = subprocess.run(command, input="", capture_output=True, text=True)
+        self.assertIn("standard input: byte 0: the file is empty", done.stderr)
+
+    def test_a_trace_beyond_the_memory_of_the_process_says_so(self):
+        if b"__asan_init" in COMMAND.read_bytes():
+            self.skipTest("AddressSanitizer needs all the addresses")
+        rows = "".join(f"{i},0,1,1\n" for i in range(1000)) * 2000
+        done = subprocess.run(
+            [COMMAND, "fit", "-"],
+            input=f"id,lower,upper,size\n{rows}",
+            capture_output=True,
+            text=True,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (64 * MIB, 64 * MIB)),
+        )
+        self.assertEqual(done.returncode, 2)
+        self.assertIn("has run out of host memory", done.stderr)
 
     def test_a_pipe_will_do(self):
         command = [COMMAND, "fit", "/dev/stdin", "--json"]

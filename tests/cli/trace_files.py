@@ -1,5 +1,6 @@
 """Makes files in each format that the command reads. With a folder, writes the fuzzers' seeds."""
 
+import base64
 import gzip
 import json
 import pickle
@@ -63,6 +64,13 @@ def late_snapshot():
         external_annotations=[step],
         allocator_settings={"max_split_size": -1, "threshold": 0.5, "on": True, "none": None},
     )
+
+
+def viewer_page(content):
+    """Laid out as the pages of torch.cuda._memory_viz are, with the pickle padded."""
+    padded = pickle.dumps(content) + bytes(3)
+    files = json.dumps([{"name": "snapshot.pickle", "base64": base64.b64encode(padded).decode()}])
+    return f'\n<!DOCTYPE html>\n<html>\n<script type="module">\nconst local_files = {files}\n'
 
 
 def fragmented_snapshot(request, device_free):
@@ -137,6 +145,7 @@ def write_seeds(folder):
         "recording": [f.read_bytes() for f in Path(__file__).parent.glob("../trace/fixtures/*")],
     }
     whole = [each[-1] for each in seeds.values() if each]
+    whole.append(viewer_page(late_snapshot()).encode())
     seeds["any"] = whole + [gzip.compress(each) for each in whole]
     for reader, files in seeds.items():
         (folder / reader).mkdir(parents=True, exist_ok=True)

@@ -15,6 +15,14 @@ struct Lifetime {
   std::size_t size = 0;
 };
 
+// A spreadsheet's sum of the rows above. A buffer may have such a name too, so the figures decide.
+bool is_total(const Table& table, std::size_t sum_above) {
+  const std::string id = lowercase(table.text(table.column("id")));
+  const bool is_label = id.starts_with("total") || id.ends_with("total") || id == "sum";
+  return is_label && (table.text(table.column("lower")).empty() ||
+                      table.number(table.column("size")) == sum_above);
+}
+
 std::vector<Lifetime> read_lifetimes(Table& table, TraceSet& traces) {
   const Table::Column lower = table.column("lower");
   const Table::Column upper = table.column("upper");
@@ -22,9 +30,16 @@ std::vector<Lifetime> read_lifetimes(Table& table, TraceSet& traces) {
   const Table::Column gaps = table.column("gaps");
   std::vector<Lifetime> all;
   bool has_gaps = false;
+  std::size_t sum = 0;
   while (table.next_row()) {
+    if (all.size() > 1 && is_total(table, sum)) {
+      traces.warn(fmt::format("line {}, {}, is a sum of the rows above, and is left out",
+                              table.line_number(), quote(table.line())));
+      continue;
+    }
     Lifetime each{table.number<std::int64_t>(lower), table.number<std::int64_t>(upper),
                   table.number(size)};
+    sum += each.size;
     if (each.upper < each.lower)
       table.reject("upper is {}, below lower, {}", each.upper, each.lower);
     if (each.upper == each.lower) each.size = 0;  // It is never live.

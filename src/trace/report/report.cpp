@@ -25,7 +25,7 @@ void replay_strategies(const Trace& trace, Report& report, const Progress& progr
   std::vector<std::future<void>> replays;
   replays.reserve(report.strategies.size());
   for (StrategyReport& each : report.strategies) {
-    replays.push_back(std::async(std::launch::async, [&] {
+    replays.push_back(std::async([&] {
       each.holding = replayed_holding(trace, each.fit.strategy, progress);
     }));
   }
