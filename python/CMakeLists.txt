@@ -19,7 +19,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(snug_native native/dlpack.cpp native/module.cpp)
+nanobind_add_module(snug_native native/dlpack.cpp native/frames.c native/module.cpp
+  native/stacks.cpp)
 target_link_libraries(snug_native PRIVATE snugalloc)
 set_target_properties(snug_native PROPERTIES OUTPUT_NAME _native UNITY_BUILD ON
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/native INSTALL_RPATH $ORIGIN/lib)

@@ -5,6 +5,8 @@ find_package(Threads REQUIRED)
 # and C++ runtimes. This part goes into the modules too.
 add_library(snug_base STATIC
   base/error.cpp
+  base/frame.cpp
+  base/printable.cpp
   base/settings.cpp
   base/text.cpp
   base/turn_lock.cpp
@@ -62,6 +64,7 @@ add_library(snug_core STATIC
   placement/quarantine/quarantine.cpp
   placement/strategy.cpp
   heap/arenas.cpp
+  heap/buffer_stacks.cpp
   heap/collector.cpp
   heap/heap.cpp
   heap/pacer.cpp
@@ -85,6 +88,9 @@ add_library(snug_core STATIC
   runtime/registry.cpp
   runtime/runtime.cpp
   runtime/slow_path.cpp
+  runtime/stacks/native_stack.cpp
+  runtime/stacks/stacks.cpp
+  runtime/stacks/symbols.cpp
   runtime/tracked_memory.cpp
   runtime/unasked_release.cpp
   runtime/worker.cpp
@@ -104,6 +110,7 @@ add_library(snug_core STATIC
   features/neighbours/petitioner.cpp
   features/neighbours/post.cpp
   features/neighbours/reporter.cpp
+  features/recording/dumps.cpp
   features/recording/file.cpp
   features/recording/format.cpp
   features/recording/heap_recorder.cpp
@@ -123,8 +130,17 @@ add_library(snug_core STATIC
   features/spilling/standstill.cpp
   features/spilling/survey.cpp
   features/spilling/uses.cpp
-  features/streams/attachments.cpp)
+  features/streams/attachments.cpp
+  features/summary/summary.cpp)
 target_link_libraries(snug_core PUBLIC snug_base)
+# Debian's and Ubuntu's GCC come with it. Without it, native stacks have no source lines.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libbacktrace.a
+  OUTPUT_VARIABLE backtrace OUTPUT_STRIP_TRAILING_WHITESPACE)
+cmake_path(REPLACE_FILENAME backtrace include/backtrace.h OUTPUT_VARIABLE backtrace_header)
+if(IS_ABSOLUTE "${backtrace}" AND EXISTS "${backtrace_header}")
+  target_compile_definitions(snug_core PRIVATE SNUG_BACKTRACE_HEADER="${backtrace_header}")
+  target_link_libraries(snug_core PRIVATE ${backtrace})
+endif()
 # Most of each file's build time would go to its headers, so a layer is one unit.
 if(NOT CMAKE_UNITY_BUILD)
   set_target_properties(snug_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
@@ -150,6 +166,7 @@ add_library(snug_api OBJECT
   api/recording.cpp
   api/sharing.cpp
   api/spilling.cpp
+  api/stacks.cpp
   api/statistics.cpp
   api/status.cpp
   api/torch.cpp
@@ -208,7 +225,6 @@ if(SNUG_BUILD_CLI OR SNUG_BUILD_TESTS OR SNUG_BUILD_BENCHMARKS OR SNUG_BUILD_FUZ
     trace/report/chart_data.cpp
     trace/report/curve.cpp
     trace/report/floors.cpp
-    trace/report/frame_roles.cpp
     trace/report/frame_table.cpp
     trace/report/growth.cpp
     trace/report/holding.cpp
@@ -234,7 +250,6 @@ if(SNUG_BUILD_CLI)
     cli/job.cpp
     cli/main.cpp
     cli/output_file.cpp
-    cli/printable.cpp
     cli/record_command.cpp
     cli/replay_command.cpp
     cli/report_command.cpp

@@ -475,6 +475,10 @@ SNUG_API snug_status snug_reset_peaks(snug_allocator* allocator, int device);
 /* Sets `added`, `removed` and the counts to zero. */
 SNUG_API snug_status snug_reset_totals(snug_allocator* allocator, int device);
 
+/* Writes a line to stderr for each heap that has been used, as `snugalloc run --summary` does. Its
+ * figures are of the whole run, whatever has been reset. */
+SNUG_API snug_status snug_print_summary(snug_allocator* allocator);
+
 /* ---- Events ---- */
 
 /* Later releases may add values. */
@@ -528,6 +532,23 @@ SNUG_API snug_status snug_start_recording(snug_allocator* allocator, const char*
 SNUG_API snug_status snug_stop_recording(snug_allocator* allocator);
 /* Marks the end of a step of the job, such as a batch. With no recording it does nothing. */
 SNUG_API snug_status snug_mark_step(snug_allocator* allocator);
+
+/* ---- Call stacks: see docs/stacks.md ---- */
+
+/* It lives as long as the process, and equal stacks are the same. Null is the empty one. */
+typedef const void* snug_stack;
+
+/* The stack that `caller` has once it runs this line. `file` may be null, and `line` zero. */
+SNUG_API snug_status snug_push_frame(snug_stack caller, const char* function, const char* file,
+                                     uint32_t line, snug_stack* stack);
+
+/* Gives the calling thread's stack in an interpreter's terms, or null for the native one. With the
+ * `stacks` setting it runs before each allocation, on any thread, so it must not wait for a lock of
+ * the interpreter, or throw. Of this API it may call only snug_push_frame. */
+typedef snug_stack (*snug_stack_source)(void);
+
+/* For all allocators. A source that is replaced may still be running. Both may be null. */
+SNUG_API snug_status snug_set_stack_source(snug_stack_source source, snug_stack_source* previous);
 
 /* ---- PyTorch's pluggable allocator, over the default allocator: see docs/pytorch.md ---- */
 

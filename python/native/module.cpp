@@ -9,6 +9,7 @@
 
 #include "allocation.hpp"
 #include "dlpack.hpp"
+#include "stacks.hpp"
 
 namespace snug::python {
 namespace {
@@ -108,6 +109,7 @@ void bind_heaps(nb::module_& module) {
         nb::make_tuple(stats.moves, stats.moved_in_bytes, stats.moved_out_bytes,
                        stats.moves_timed_out));
   });
+  module.def("print_summary", [] { call(snug_print_summary); });
   module.def("reset_peaks",
              [](snug_kind kind, int device) { call_for(kind, snug_reset_peaks, device); });
   module.def("trim", [](snug_kind kind, int device, std::size_t keep_bytes) {
@@ -255,6 +257,8 @@ void bind_recording(nb::module_& module) {
              [](const nb::bytes& path) { call(snug_start_recording, path.c_str()); });
   module.def("stop_recording", [] { call(snug_stop_recording); });
   module.def("mark_step", [] { call(snug_mark_step); });
+  module.def("start_taking_stacks", start_taking_stacks);
+  module.def("stop_taking_stacks", stop_taking_stacks);
 }
 
 void bind(nb::module_& module) {

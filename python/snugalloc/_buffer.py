@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, NoReturn, SupportsIndex
+from typing import Any, NoReturn, SupportsIndex
 
 from . import _dtypes, _native, _streams
 from ._arguments import Kind, heap, whole_number
@@ -33,8 +33,6 @@ class Buffer:
     the work queued by then has finished, on whichever stream.
     """
 
-    _devices_used: ClassVar[set[int]] = set()
-
     def __init__(
         self,
         shape: SupportsIndex | Iterable[SupportsIndex],
@@ -56,7 +54,6 @@ class Buffer:
         self._stream = _streams.handle_of(stream)
         self._stream_owner = stream  # Keeps the handle valid.
         self._on_host = _native.host_accessible(native_kind, self._device)
-        self._devices_used.add(self._device)
         users = _users(kind)
         self._memory = _native.Allocation(native_kind, self.size, self._device, self._stream, users)
 

@@ -37,13 +37,6 @@ def has_driver() -> bool:
     return True
 
 
-def is_started(device: int) -> bool:
-    """Whether this process has the device's primary context."""
-    flags, active = c_int(), c_int()
-    _call("cuDevicePrimaryCtxGetState", _handle(device), byref(flags), byref(active))
-    return bool(active)
-
-
 def order(device: int, first: int, then: int) -> None:
     """Makes the stream `then` wait for what is queued on `first`. The host does not wait."""
     handle, context, event = _handle(device), c_void_p(), c_void_p()

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from . import _native, _recording
+from . import _native, _recording, _stacks
 from ._arguments import text
 from ._boot import _snugalloc_transports, _snugalloc_watcher
 
@@ -23,6 +23,7 @@ def install(settings: str | None = None) -> None:
     os.environ["SNUGALLOC_NEIGHBOURS_BY_DEFAULT"] = "1"
     _configure("" if settings is None else text("settings", settings))
     _recording.heed_settings()
+    _stacks.heed_settings()
     _snugalloc_transports.make_safe()
     _snugalloc_watcher.watch()
     for framework in _snugalloc_watcher.ADAPTERS:

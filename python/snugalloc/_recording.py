@@ -2,12 +2,12 @@
 
 import functools
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from . import _native, _process
 from ._arguments import text
+from ._boot import _snugalloc_watcher
 from ._errors import Error
 
 _waiting: list[Callable[[], None]] = []
@@ -59,8 +59,7 @@ def when_recording(action: Callable[[], None]) -> None:
 
 
 def heed_settings() -> None:
-    paths = re.findall(r"(?:^|,)\s*record\s*:([^,]*)", os.environ.get("SNUGALLOC_CONF", ""), re.I)
-    if paths and paths[-1].strip().lower() != "off":
+    if _snugalloc_watcher.setting("record") != "off":
         _cover_workers()
         _note_recording()
 

@@ -4,6 +4,7 @@
 
 #include "backend/registry.hpp"
 #include "base/check.hpp"
+#include "features/summary/summary.hpp"
 
 namespace snug {
 namespace {
@@ -30,6 +31,7 @@ Handles::Handles(std::shared_ptr<Backend> backend, const Settings& settings)
   for (const Kind kind : kinds) {
     for (const bool for_host : {false, true}) handle(kind, for_host) = {this, kind, for_host};
   }
+  if (!settings.oom_dump.empty()) runtime.dumps.start(settings.oom_dump);
   if (!settings.record.empty()) {
     runtime.recording.start(settings.record, recording::Recording::Creation::on_first_request);
   }
@@ -43,6 +45,7 @@ Handles& default_allocator() {
   Instance& runtime = handles->runtime;
   if (runtime.spilling.is_on() && runtime.backend->name() == std::string_view("cuda"))
     spilling_allocator = &runtime;
+  if (summary::is_asked_for()) summary::print_at_sigterm(runtime);
   return *(made = handles);
 }
 

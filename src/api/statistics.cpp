@@ -1,6 +1,7 @@
 // The C API: statistics.
 
 #include "api/arguments.hpp"
+#include "features/summary/summary.hpp"
 
 using namespace snug;
 
@@ -61,4 +62,8 @@ snug_status snug_reset_peaks(snug_allocator* allocator, int device) {
 
 snug_status snug_reset_totals(snug_allocator* allocator, int device) {
   return status_of([&] { HeapLock(heap_of(allocator, device))->stats.reset_totals(); });
+}
+
+snug_status snug_print_summary(snug_allocator* allocator) {
+  return status_of([&] { summary::print(runtime_of(allocator)); });
 }

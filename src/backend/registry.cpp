@@ -87,7 +87,8 @@ void check_backend_name(std::string_view name) {
   std::vector<std::string_view> choices = backend_names();
   choices.insert(choices.begin(), "auto");
   if (std::ranges::find(choices, name) != choices.end()) return;
-  fail(Cause::unavailable, "there is no backend {}; {}", quote(name), offer(meant_by(name), choices));
+  fail(Cause::unavailable, "there is no backend {}; {}", quote(name),
+       offer(meant_by(name), choices));
 }
 
 std::unique_ptr<Backend> open_backend(std::string_view name) {

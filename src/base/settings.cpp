@@ -47,9 +47,15 @@ std::string show_idle_reclaim(const Settings& settings) {
   return time.count() == 0 ? "off" : fmt::format("{:g} s", time.count());
 }
 
-void read_record(Settings& settings, std::string_view value) {
-  if (value.empty()) fail(Cause::invalid_argument, "it needs the path of a file, or 'off'");
-  settings.record = equal_ignoring_case(value, "off") ? "" : value;
+template <std::string Settings::* Field>
+constexpr Key path_key(std::string_view name) {
+  return {name,
+          [](Settings& s, std::string_view value) {
+            if (value.empty())
+              fail(Cause::invalid_argument, "it needs the path of a file, or 'off'");
+            s.*Field = equal_ignoring_case(value, "off") ? "" : value;
+          },
+          [](const Settings& s) { return (s.*Field).empty() ? "off" : s.*Field; }};
 }
 
 void read_spill(Settings& settings, std::string_view value) {
@@ -83,11 +89,12 @@ constexpr std::array keys{
     Key{"idle_reclaim",
         [](Settings& s, std::string_view value) { s.idle_reclaim = parse_duration(value); },
         show_idle_reclaim},
-    Key{"record", read_record,
-        [](const Settings& s) { return s.record.empty() ? "off" : s.record; }},
+    path_key<&Settings::record>("record"),
     switch_key<&Settings::debug>("debug"),
     Key{"spill", read_spill, show_spill},
     switch_key<&Settings::neighbours>("neighbours"),
+    switch_key<&Settings::stacks>("stacks"),
+    path_key<&Settings::oom_dump>("oom_dump"),
 };
 
 // Keys of PYTORCH_CUDA_ALLOC_CONF, which is written in the same way.

@@ -57,6 +57,8 @@ struct Settings {
   bool debug = false;
   std::optional<Amount> spill;  // Empty for off.
   bool neighbours = false;
+  bool stacks = false;
+  std::string oom_dump;  // As `record`.
 };
 
 // Reads "key:value,key:value" over the settings given.

@@ -38,4 +38,9 @@ constexpr std::size_t minus_or_zero(std::size_t value, std::size_t less) {
   return value > less ? value - less : 0;
 }
 
+// For sizes from a file or a caller, which may be anything. It stops at `unlimited`.
+constexpr std::size_t saturated_sum(std::size_t a, std::size_t b) {
+  return a + std::min(b, unlimited - a);
+}
+
 }  // namespace snug

@@ -41,6 +41,7 @@ struct RunOptions {
   bool summary = false;
   bool all = false;
   bool spill = false;
+  bool stacks = false;
   bool no_preload = false;
   std::optional<std::string> record;
 };

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
-#include "cli/printable.hpp"
+#include "base/printable.hpp"
 #include "runtime/proc.hpp"
 
 namespace snug::cli {

@@ -25,7 +25,10 @@ int count_own(int argc, char** argv) {
 CLI::App* add_trace_command(CLI::App& app, const char* name, const char* summary,
                             const std::string& details, TraceOptions& source) {
   CLI::App* command = app.add_subcommand(name, summary);
-  command->add_option("FILE", source.file, "The trace, in one of the formats below, or - for standard input")->required();
+  command
+      ->add_option("FILE", source.file,
+                   "The trace, in one of the formats below, or - for standard input")
+      ->required();
   command
       ->add_option("--device", source.device,
                    "Which device of the file, such as 1 or cpu; by default the busiest")
@@ -144,6 +147,8 @@ int run(int argc, char** argv) {
       ->add_option("--record", running.record,
                    "Record the allocations for replay; %p is the process id")
       ->type_name("FILE");
+  program->add_flag("--stacks", running.stacks,
+                    "Name the line that made each buffer, in recordings, top and errors");
   program->add_flag("--all", running.all, "Serve cudaMalloc and hipMalloc too");
   program->add_flag("--spill", running.spill,
                     "Use host memory, slowly, for what does not fit the device; implies --all");

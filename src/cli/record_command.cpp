@@ -1,7 +1,7 @@
 #include "base/error.hpp"
+#include "base/printable.hpp"
 #include "cli/commands.hpp"
 #include "cli/job.hpp"
-#include "cli/printable.hpp"
 #include "features/recording/paths.hpp"
 
 namespace snug::cli {

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "base/printable.hpp"
 #include "base/text.hpp"
 #include "cli/output_file.hpp"
 #include "cli/progress_line.hpp"
@@ -44,14 +45,49 @@ void print_spilling(const reporting::SpillFigures& whole) {
              format_size(whole.moved.in), format_size(whole.moved.out));
 }
 
-void print_growth(const reporting::Growth& growth) {
+constexpr std::size_t most_lines = 3;
+
+// Empty if it has no stack.
+std::string line_of(const Trace& trace, const reporting::Origin& origin) {
+  if (origin.frame == reporting::no_frame) return "";
+  return printable(short_name_of(trace.stacks.frames()[origin.frame]));
+}
+
+void print_largest_lines(const Trace& trace, const reporting::Census& census) {
+  std::map<std::string, std::size_t> sums;
+  for (const reporting::OriginShare& row : census.origins.rows) {
+    if (row.origin.frame != reporting::no_frame)
+      sums[line_of(trace, row.origin)] += row.tally.bytes;
+  }
+  std::vector<std::pair<std::string, std::size_t>> largest(std::min(sums.size(), most_lines));
+  std::partial_sort_copy(sums.begin(), sums.end(), largest.begin(), largest.end(),
+                         [](const auto& a, const auto& b) { return a.second > b.second; });
+  if (!largest.empty())
+    fmt::print("\nThe lines that hold the most{}:\n", trace.state ? "" : " at the peak");
+  for (const auto& [line, bytes] : largest) fmt::print("{:>12}  {}\n", format_size(bytes), line);
+}
+
+void print_growth(const Trace& trace, const reporting::Growth& growth) {
   if (growth.found == 0) return;
   const bool by_steps = growth.basis == reporting::GrowthBasis::steps;
-  const double bytes =
-      std::min(growth.rate * (by_steps ? 1 : 1000), static_cast<double>(max_bytes));
+  const auto size_of = [&](double rate) {
+    const double bytes = std::min(rate * (by_steps ? 1 : 1000), static_cast<double>(max_bytes));
+    return format_size(static_cast<std::size_t>(std::ceil(bytes)));
+  };
   fmt::print("\nLive memory {} growing, by {} {}.\n", by_steps ? "keeps" : "seems to keep",
-             format_size(static_cast<std::size_t>(std::ceil(bytes))),
-             by_steps ? "a step" : "in 1000 events");
+             size_of(growth.rate), by_steps ? "a step" : "in 1000 events");
+  bool lacks_stacks = false;
+  for (const reporting::Leak& leak :
+       std::span(growth.leaks).first(std::min(growth.leaks.size(), most_lines))) {
+    if (!leak.share) continue;
+    const std::string line = line_of(trace, leak.share->origin);
+    lacks_stacks = lacks_stacks || line.empty();
+    if (!line.empty()) fmt::print("{:>12}  {}\n", "+" + size_of(leak.rate), line);
+  }
+  if (lacks_stacks) {
+    print_paragraph(fmt::format("Buffers that grow have no call stack. {}",
+                                reporting::how_to_get_stacks(trace)));
+  }
 }
 
 }  // namespace
@@ -67,7 +103,8 @@ int run_report(const TraceOptions& source, const std::string& output) {
   print_source(trace);
   trace.state ? print_state(trace, *trace.state) : print_peaks(trace, report);
   if (report.spilling) print_spilling(report.spilling->whole);
-  print_growth(report.growth);
+  print_largest_lines(trace, report.at_peak);
+  print_growth(trace, report.growth);
   if (report.verdict) print_verdict(*report.verdict);
   fmt::print("\nWrote {}\n", output);
   return exit_done;

@@ -94,6 +94,7 @@ void run_program(char** command, const RunOptions& options) {
     steer_libraries(settings);
   }
   if (options.record) prepare_recording(*options.record, !program.empty());
+  if (options.stacks) add_setting("stacks:on");
   if (options.summary) setenv("SNUGALLOC_SUMMARY", "1", 1);
   setenv(neighbours_by_default, "1", 1);
   execvp(command[0], command);

@@ -5,7 +5,6 @@
 #include "trace/read.hpp"
 
 namespace snug::cli {
-namespace {
 
 void print_paragraph(std::string_view text) {
   constexpr std::size_t width = 80;
@@ -17,8 +16,6 @@ void print_paragraph(std::string_view text) {
   }
   fmt::print("{}\n", text);
 }
-
-}  // namespace
 
 Trace open_trace(const TraceOptions& options) {
   std::optional<TraceDevice> device;

@@ -17,6 +17,7 @@ Trace open_trace(const TraceOptions& options);
 void print_source(const Trace& trace);
 void add_source(Json& object, const Trace& trace);
 
+void print_paragraph(std::string_view text);
 void print_verdict(const Verdict& verdict);
 Json to_json(const Verdict& verdict);
 

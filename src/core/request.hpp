@@ -10,6 +10,8 @@ inline constexpr PoolId no_pool = 0;
 // Stands for all work queued on the device. It has no handle.
 inline constexpr StreamId any_stream_id = std::numeric_limits<StreamId>::max();
 
+struct StackNode;
+
 // A stream passed to the call in progress, and for that long known to be alive.
 struct Stream {
   StreamHandle handle = nullptr;
@@ -32,6 +34,7 @@ struct Request {
   Stream stream;
   Order order = Order::stream;
   PoolId pool = no_pool;
+  const StackNode* stack = nullptr;  // With the `stacks` setting.
 };
 
 }  // namespace snug

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
+#include <functional>
 #include <utility>
 
 #include "core/block.hpp"
@@ -139,6 +141,21 @@ struct Counts {
   std::uint64_t moved_in = 0;  // Bytes copied.
   std::uint64_t moved_out = 0;
   std::uint64_t moves_timed_out = 0;
+
+  Counts operator+(const Counts& other) const {
+    using Words = std::array<std::uint64_t, sizeof(Counts) / sizeof(std::uint64_t)>;
+    auto sum = std::bit_cast<Words>(*this);
+    std::ranges::transform(sum, std::bit_cast<Words>(other), sum.begin(), std::plus());
+    return std::bit_cast<Counts>(sum);
+  }
+};
+
+// What no reset of the statistics takes away.
+struct WholeRun {
+  std::uint64_t peak_live = 0;
+  std::uint64_t peak_held = 0;
+  std::uint64_t peak_spilled = 0;
+  Counts counts;
 };
 
 struct Stats {
@@ -159,20 +176,30 @@ struct Stats {
   // Cached and pending.
   [[nodiscard]] std::size_t kept() const { return backed() - allocated.all.current(); }
 
+  [[nodiscard]] WholeRun whole_run() const {
+    return {std::max(earlier_.peak_live, live.all.peak()),
+            std::max(earlier_.peak_held, held.all.peak()),
+            std::max(earlier_.peak_spilled, spilled.peak()), earlier_.counts + counts};
+  }
+
   void reset_peaks() {
+    const WholeRun whole = whole_run();
+    earlier_ = {whole.peak_live, whole.peak_held, whole.peak_spilled, earlier_.counts};
     spilled.reset_peak();
     for (ZonedCounter* counter : zoned()) counter->reset_peaks();
   }
   void reset_totals() {
     spilled.reset_totals();
     for (ZonedCounter* counter : zoned()) counter->reset_totals();
-    counts = {};
+    earlier_.counts = earlier_.counts + std::exchange(counts, {});
   }
 
  private:
   std::array<ZonedCounter*, 6> zoned() {
     return {&live, &allocated, &active, &held, &buffers, &pieces};
   }
+
+  WholeRun earlier_;  // As of the last resets.
 };
 
 }  // namespace snug

@@ -4,6 +4,7 @@
 #include "features/copies/registrations.hpp"
 #include "features/debug/debugging.hpp"
 #include "features/neighbours/neighbours.hpp"
+#include "features/recording/dumps.hpp"
 #include "features/recording/recording.hpp"
 #include "features/sharing/exporter.hpp"
 #include "features/sharing/importer.hpp"
@@ -19,7 +20,7 @@ class Instance final : public Runtime {
       : Runtime(std::move(opened), std::move(chosen)) {
     // The recording and the neighbours come after all that may keep a heap from starting.
     open({&debugging, &attachments, &graphs, &contexts, &sleeping, &exporter, &spilling, &recording,
-          &importer, &registrations, &neighbours});
+          &dumps, &importer, &registrations, &neighbours});
   }
   ~Instance() {
     report_on_failure([&] { close(); });
@@ -31,6 +32,7 @@ class Instance final : public Runtime {
   SleepingPools sleeping{*this, graphs};
   Debugging debugging{*this, sleeping};
   recording::Recording recording{*this};
+  recording::Dumps dumps{*this};
   spilling::Spilling spilling{*this, graphs, recording.flag()};
   Registrations registrations{graphs};
   sharing::Importer importer{*this, graphs};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "heap/buffer_stacks.hpp"
 #include "heap/lockstep.hpp"
 #include "heap/supplier.hpp"
 #include "heap/thread_caches.hpp"
@@ -84,6 +85,7 @@ class Heap : public HeapWide {
   Lockstep lockstep{order, pending, collector};
   ThreadCaches thread_caches;
   UseMeter meter{stats, arenas.main};
+  std::unique_ptr<BufferStacks> stacks;  // Null without the setting. Only set at the start.
 
  private:
   Address take_fast(std::size_t size, TimelineId timeline, StreamId stream, ThreadCache* cache);

@@ -1,5 +1,7 @@
 #include "heap/walks.hpp"
 
+#include "base/span_set.hpp"
+
 namespace snug {
 namespace {
 
@@ -52,6 +54,32 @@ void describe(Heap& heap, const Observer& observer) {
     observer(block.arena->event(Change::allocated, block));
     if (block.state == BlockState::pending) observer(block.arena->event(Change::freed, block));
   });
+}
+
+Overhead overhead_of(Heap& heap) {
+  std::vector<Span> spans;
+  for_each_active(heap, [&](const Block& block) {
+    for_each_home(block, [&](Span home) { spans.push_back(home); });
+  });
+  const SpanSet in_use(std::move(spans));
+  const Stats& stats = heap.stats;
+  Overhead parts{.rounding = stats.allocated.all.current() - stats.live.all.current(),
+                 .pending = stats.pending()};
+  heap.arenas.for_each([&](const Arena& arena) {
+    std::size_t idle = 0;
+    const auto look_at = [&](Span piece) { idle += in_use.overlaps(piece) ? 0 : piece.size; };
+    if (Paged* paged = arena.strategy->paged()) {
+      for (const auto& [address, page] : paged->pages().pages()) look_at(page);
+    } else {
+      arena.strategy->describe([&](Change, Span segment, Zone) { look_at(segment); });
+    }
+    if (!arena.may_release()) idle = 0;
+    parts.idle += idle;
+    if (arena.plan.pool != no_pool && !arena.asleep())
+      parts.pooled += minus_or_zero(arena.usage.cached(), idle);
+  });
+  parts.holes = minus_or_zero(stats.cached(), parts.idle + parts.pooled);
+  return parts;
 }
 
 void verify(Heap& heap) {

@@ -1,6 +1,7 @@
 // Walks over a whole heap.
 #pragma once
 
+#include "core/overhead.hpp"
 #include "heap/heap.hpp"
 
 namespace snug {
@@ -14,6 +15,9 @@ void for_each_active(const Heap& heap, const Visit& visit) {
 
 // Gives the events that would lead to the heap's memory as it is now.
 void describe(Heap& heap, const Observer& observer);
+
+// What is held or spilled beyond the live bytes. It changes nothing.
+Overhead overhead_of(Heap& heap);
 
 // Walks every structure, recomputes every total, and aborts on a mismatch.
 void verify(Heap& heap);

@@ -1,8 +1,7 @@
 #include "hooks/summary.hpp"
 
-#include <unistd.h>
-
 #include "base/text.hpp"
+#include "features/summary/summary.hpp"
 
 namespace snug::hooks {
 namespace {
@@ -12,23 +11,19 @@ std::string describe_served(DriverView& view, int device) {
   LockedHeap* locked = view.served.heap_of(device);
   if (locked == nullptr || !comes_free(locked->mutex())) return text;
   view.served.with_account(device, [&](const HeapLock& heap, const Account& account) {
+    const WholeRun run = heap->stats.whole_run();
     text = fmt::format("the hooks served {} allocations; the heap had peak live {}, peak held {}",
-                       account.allocations, format_size(heap->stats.live.all.peak()),
-                       format_size(heap->stats.held.all.peak()));
-    const Stats& stats = heap->stats;
-    if (stats.spilled.peak() == 0) return;
+                       account.allocations, format_size(run.peak_live), format_size(run.peak_held));
+    if (run.peak_spilled == 0) return;
     text += fmt::format(", peak spilled {}; {} moves took {} to the host and {} back",
-                        format_size(stats.spilled.peak()), stats.counts.moves,
-                        format_size(stats.counts.moved_out), format_size(stats.counts.moved_in));
+                        format_size(run.peak_spilled), run.counts.moves,
+                        format_size(run.counts.moved_out), format_size(run.counts.moved_in));
   });
   return text;
 }
 
 void print_summary(DriverView& view) {
-  const char* rank = std::getenv("RANK");
-  const std::string process =
-      fmt::format("snugalloc: process {}{}{}", getpid(), rank != nullptr ? ", rank " : "",
-                  rank != nullptr ? rank : "");
+  const std::string process = fmt::to_string(summary::name_of_process(std::getenv("RANK")));
   std::string lines;
   for (int device = 0; device < max_devices; ++device) {
     const auto add = [&](const char* opening, const std::string& text) {
@@ -52,8 +47,7 @@ void print_unless_forked() {
 
 // The driver has started by now, so this runs before its own exit handler.
 void print_summary_at_exit_if_asked(Api api) {
-  const char* asked = std::getenv("SNUGALLOC_SUMMARY");
-  if (asked == nullptr || asked != std::string_view("1")) return;
+  if (!summary::is_asked_for()) return;
   if (std::atexit(api == Api::hip ? print_unless_forked<Api::hip>
                                   : print_unless_forked<Api::cuda>) != 0) {
     throw std::bad_alloc();

@@ -5,6 +5,7 @@
 #include "base/asan.hpp"
 #include "base/text.hpp"
 #include "runtime/slow_path.hpp"
+#include "runtime/stacks/stacks.hpp"
 #include "runtime/stream_watcher.hpp"
 
 namespace snug {
@@ -53,6 +54,10 @@ LockedHeap::LockedHeap(Backend& backend, int index, Kind kind, const Settings& s
                                           settings.hard_limit.of(total)};
   cache_limits_.set(settings.cache_limit.of(total), settings.release_threshold.of(total));
   memory_.set_wired_limit(settings.wired_limit.of(total));
+  if (!settings.stacks) return;
+  heap_.stacks = std::make_unique<BufferStacks>();
+  heap_.observers.add({0, to_address(heap_.stacks.get())},
+                      std::bind_front(&BufferStacks::observe, heap_.stacks.get()));
 }
 
 // Takes the lock for a step of the fast path, which must release it.
@@ -127,8 +132,12 @@ void* LockedHeap::allocate_slow(std::size_t size, StreamHandle stream, std::size
   }
   if (size == 0) return nullptr;
   const Order on_device = stream == any_stream() ? Order::idle : Order::stream;
-  const Request request{size, std::max(alignment, min_alignment), identify(streams_, stream),
-                        for_host ? Order::host : on_device, placement.pool};
+  const Request request{size,
+                        std::max(alignment, min_alignment),
+                        identify(streams_, stream),
+                        for_host ? Order::host : on_device,
+                        placement.pool,
+                        heap_.stacks ? current_stack() : nullptr};
   if (const StreamWatcher watcher = stream_watcher;
       watcher != nullptr && !request.stream.capturing) {
     watcher(services_.book, request.stream.handle);

@@ -64,6 +64,8 @@ class LockedHeap {
   // Copies, taken under the lock.
   Stats stats();
   Bounds limits();
+  // For a signal handler, which may find them in the middle of a change.
+  [[nodiscard]] const Stats& stats_without_lock() const { return heap_.stats; }
 
   // For holding the heap still across a fork.
   TurnLock& mutex() { return mutex_; }

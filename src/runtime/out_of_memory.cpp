@@ -1,51 +1,102 @@
+#include "base/printable.hpp"
 #include "base/text.hpp"
+#include "core/blame.hpp"
 #include "runtime/outside_memory.hpp"
 #include "runtime/reclaimer.hpp"
 
 namespace snug {
 namespace {
 
-std::string advice(const HeapLock& heap, std::size_t request, const MemoryInfo& memory) {
-  const std::size_t limit = heap->limits.hard;
+constexpr const char* needs_more = "The job needs more memory than it has";
+
+const char* name_of_limit(const HeapLock& heap) {
+  return is_pinned(heap.owner.kind()) ? "pinned_limit" : "hard_limit";
+}
+
+// What a pool that is waking holds so far counts as live.
+Shortage shortage_of(const HeapLock& heap, std::size_t request, const MemoryInfo& memory) {
+  std::size_t waking = 0;
+  std::size_t pooled = 0;
+  for (const auto& [pool, arena] : heap->arenas.pools) {
+    waking += arena.asleep() ? arena.usage.held() : 0;
+    pooled += arena.asleep() || arena.may_release() ? 0 : arena.usage.cached();
+  }
+  const std::size_t live = heap->stats.live.all.current() + waking;
+  const std::size_t held = heap->stats.held.all.current();
+  const std::size_t on_device = saturated_sum(held, memory.free);
+  return {.demand = saturated_sum(live, request),
+          .room = std::min(heap->limits.hard, on_device),
+          .on_device = on_device,
+          .unused = minus_or_zero(held, live),
+          .pooled = pooled};
+}
+
+std::string advice_on_demand(const HeapLock& heap, const Shortage& shortage,
+                             const MemoryInfo& memory) {
+  const std::string lack = format_size(shortage.demand - shortage.on_device);
+  const std::size_t others =
+      minus_or_zero(memory.total - memory.free, heap->stats.held.all.current());
+  std::string text =
+      shortage.demand > memory.total
+          ? fmt::format("Free {} or more, or ask for less, as with a smaller batch.", lack)
+          : fmt::format(
+                "Free {} or more, here or among the {} that other processes and libraries use.",
+                lack, format_size(others));
+  if (shortage.demand > heap->limits.hard)
+    text += fmt::format(" Raise {} too.", name_of_limit(heap));
+  return text;
+}
+
+// For a request that the bytes alone would have allowed, with much of the memory unused.
+const char* on_unused_memory(const HeapLock& heap) {
+  if (heap->order.captures.any()) {
+    return "A graph is being captured, and memory that was freed since cannot change hands until "
+           "that ends; free it beforehand.";
+  }
+  if (heap->stats.pending() > 0) {
+    return "Frees are waiting for a stream that is capturing a graph, for a graph to be "
+           "deleted, or for another process to close them.";
+  }
+  return "Fragmentation is to blame: the cached memory lies in pages or segments that live buffers "
+         "share. Free buffers that were allocated together, or allocate the long-lived ones first.";
+}
+
+// The verdict, and what to do about it.
+std::string advice(const HeapLock& heap, std::size_t request, const MemoryInfo& memory,
+                   bool driver_refused) {
   if (request > memory.total) {
     return "The request is larger than the whole device; check how its size was computed.";
   }
-  const std::size_t held = heap->stats.held.all.current();
-  std::size_t waking = 0;
-  for (const auto& [pool, arena] : heap->arenas.pools)
-    waking += arena.asleep() ? arena.usage.held() : 0;
-  const std::size_t needed = heap->stats.allocated.all.current() + waking + request;
-  if (needed > limit) {
-    return fmt::format("Raise {} to at least {}, or free buffers.",
-                       is_pinned(heap.owner.kind()) ? "pinned_limit" : "hard_limit",
-                       format_size(needed));
+  const Shortage shortage = shortage_of(heap, request, memory);
+  const std::size_t page = std::max(heap.memory().traits().granularity, min_alignment);
+  const bool is_limited = shortage.room < shortage.on_device;
+  if (is_limited && shortage.room < page && request <= shortage.room) {
+    return fmt::format("The limit is below one page, which has {}. Raise {}.", format_size(page),
+                       name_of_limit(heap));
   }
-  const std::size_t available = std::min(limit, held + memory.free);
-  if (needed <= available) {
-    const std::size_t pinned = heap->stats.kept() - heap->arenas.kept() - waking;
-    if (pinned > 0 && needed + pinned > available) {
-      return fmt::format("Pools keep {} for their graphs; delete graphs, or let them share a pool.",
-                         format_size(pinned));
-    }
-    if (heap->order.captures.any()) {
-      return "A graph is being captured, and memory that was freed since cannot change hands until "
-             "that ends; free it beforehand.";
-    }
-    if (heap->stats.pending() > 0) {
-      return "Frees are waiting for a stream that is capturing a graph, for a graph to be "
-             "deleted, or for another process to close them.";
-    }
-    if (request <= available - held) return "The driver refused although memory is free.";
-    return "The cached memory lies in pages or segments that live buffers share; free buffers that "
-           "were allocated together, or allocate the long-lived ones first.";
+  const Blame blame = shortage.blame();
+  if (blame == Blame::demand) {
+    return fmt::format("{}, and fragmentation is not to blame. {}", needs_more,
+                       advice_on_demand(heap, shortage, memory));
   }
-  const std::string lack = format_size(needed - available);
-  if (needed > memory.total) {
-    return fmt::format("Free {} or more, or ask for less, as with a smaller batch.", lack);
+  if (blame == Blame::limit) {
+    return fmt::format(
+        "The limit is to blame, since the device has room. Raise {} to at least {}, or free "
+        "buffers.",
+        name_of_limit(heap), format_size(align_up(shortage.demand, page)));
   }
-  return fmt::format(
-      "Free {} or more, here or among the {} that other processes and libraries use.", lack,
-      format_size(minus_or_zero(memory.total - memory.free, held)));
+  const std::size_t untaken = minus_or_zero(shortage.room, heap->stats.held.all.current());
+  if (driver_refused && align_up(request, page) <= untaken)
+    return "The driver refused although memory is free.";
+  if (blame == Blame::full) {
+    return fmt::format(
+        "{}: under 1% is lost to fragmentation. {}, or ask for less, as with a "
+        "smaller batch.",
+        needs_more, is_limited ? fmt::format("Raise {}", name_of_limit(heap)) : "Free buffers");
+  }
+  if (blame != Blame::pools) return on_unused_memory(heap);
+  return fmt::format("Pools keep {} for their graphs; delete graphs, or let them share a pool.",
+                     format_size(shortage.pooled));
 }
 
 // Of a heap that may spill.
@@ -81,6 +132,24 @@ std::string outside_memory(const LockedHeap& heap) {
   return takers.empty() ? "" : fmt::format(" Outside the heap, this process has: {}.", takers);
 }
 
+std::string largest_lines(const HeapLock& heap) {
+  constexpr std::size_t most = 3;
+  if (!heap->stacks) {
+    return heap.owner.backend().has_driver()
+               ? " With 'snugalloc run --stacks', this message names the lines that hold the most."
+               : "";
+  }
+  std::vector<LineShare> lines = heap->stacks->lines();
+  lines.resize(std::min(lines.size(), most));
+  std::string text;
+  for (const auto& [line, bytes, buffers] : lines) {
+    text += fmt::format(
+        "{} {}, {} in {} buffer{}", text.empty() ? " The lines that hold the most:" : ";",
+        printable(short_name_of(*line)), format_size(bytes), buffers, buffers == 1 ? "" : "s");
+  }
+  return text.empty() ? text : text + ".";
+}
+
 }  // namespace
 
 void out_of_memory(HeapLock& heap, const Request& request, std::string_view refusal) {
@@ -90,16 +159,19 @@ void out_of_memory(HeapLock& heap, const Request& request, std::string_view refu
   const std::size_t limit = heap->limits.hard;
   std::string text = fmt::format(
       "out of memory on {}: requested {} ({} bytes); live {}, held {}, cached {}, pending {}; "
-      "limit {}; the device has {} free of {}. {}{}",
+      "limit {}; the device has {} free of {}. {}{}{}",
       heap.owner.label(), format_size(request.size), request.size,
       format_size(heap->stats.live.all.current()), format_size(heap->stats.held.all.current()),
       format_size(heap->stats.cached()), format_size(heap->stats.pending()),
       limit == unlimited ? "none" : format_size(limit), format_size(memory.free),
       format_size(memory.total),
-      heap->host_pages ? advice_on_spilling(heap, request, memory)
-                       : advice(heap, request.size, memory) + offer_of_spilling(heap.owner),
-      outside_memory(heap.owner));
-  if (const auto& others = heap.owner.services().reclaimer.describe_others)
+      heap->host_pages
+          ? advice_on_spilling(heap, request, memory)
+          : advice(heap, request.size, memory, !refusal.empty()) + offer_of_spilling(heap.owner),
+      largest_lines(heap), outside_memory(heap.owner));
+  const Reclaimer& reclaimer = heap.owner.services().reclaimer;
+  if (reclaimer.dump_state) text += reclaimer.dump_state(heap, request, memory.free);
+  if (const auto& others = reclaimer.describe_others)
     heap.without_lock([&] { text += others(heap.owner); });
   fail(Cause::out_of_memory, "{}{}", text, refusal.empty() ? "" : fmt::format(" ({})", refusal));
 }

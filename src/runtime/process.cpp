@@ -10,6 +10,7 @@
 #include "base/check.hpp"
 #include "base/error.hpp"
 #include "runtime/descriptor.hpp"
+#include "runtime/stacks/stacks.hpp"
 
 namespace snug {
 namespace {
@@ -32,10 +33,12 @@ void announce_fork() {
   audience().mutex.lock();
   for (ProcessListener* listener : audience().listeners) listener->before_fork();
   Descriptor::before_fork();
+  stacks_mutex().lock();
 }
 
 template <bool InChild>
 void announce_forked() {
+  stacks_mutex().unlock();
   Descriptor::after_fork(InChild);
   for (ProcessListener* listener : audience().listeners) listener->after_fork(InChild);
   audience().mutex.unlock();

@@ -58,6 +58,9 @@ class Reclaimer {
   // an out-of-memory message. Neither is called under a heap's lock.
   std::function<bool(int index, std::size_t bytes, bool partly)> ask_others;
   std::function<std::string(const LockedHeap&)> describe_others;
+  // The same, for a request that fails with so much free on the device. It is called under the
+  // heap's lock, which it gives up for a while, and returns a sentence for the message.
+  std::function<std::string(HeapLock&, const Request&, std::size_t)> dump_state;
   // Those that the program has made, and that wait for the allocator before they are queued.
   std::atomic<int> held_up_launches = 0;
 

@@ -32,6 +32,13 @@ class Registry {
     return only_[static_cast<std::size_t>(kind)].load(std::memory_order_acquire);
   }
   [[nodiscard]] std::vector<LockedHeap*> started() const;
+  // The same with no lock and no allocation.
+  template <typename Visit>
+  void for_each_started(const Visit& visit) const {
+    for (const std::atomic<LockedHeap*>& slot : started_) {
+      if (LockedHeap* heap = slot.load(std::memory_order_acquire)) visit(*heap);
+    }
+  }
   // The other heaps that draw on the same memory.
   [[nodiscard]] std::vector<LockedHeap*> rivals_of(const LockedHeap& heap) const;
 

@@ -268,12 +268,12 @@ void TraceBuilder::warn_of_oddities() {
     warn(fmt::format("frees of an address that is free already: {}; they are left out",
                      lost_allocations_));
   }
-  if (const std::optional<std::size_t> held = trace_.peak_held();
-      held && saturated_sum(*held, trace_.peak_spilled()) < trace_.peak_live) {
+  if (const std::size_t held = trace_.peak_held().value_or(0);
+      held > 0 && saturated_sum(held, trace_.peak_spilled()) < trace_.peak_live) {
     warn(fmt::format(
         "by the file the job held at most {}, yet {} was live, which cannot be; it lacks some "
         "segments or some frees, so do not rely on its figures",
-        format_size(*held), format_size(trace_.peak_live)));
+        format_size(held), format_size(trace_.peak_live)));
   }
   if (trace_.streams > limits::replayed_streams) {
     warn(fmt::format("the trace has {} streams, and a replay merges them into {}", trace_.streams,

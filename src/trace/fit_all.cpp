@@ -11,9 +11,8 @@ std::optional<Verdict> fit_and_judge(const Trace& trace, std::span<Fit> fits,
   std::vector<std::future<void>> searches;
   searches.reserve(fits.size());
   for (Fit& fit : fits) {
-    searches.push_back(std::async([&] {
-      fit.bytes = least_memory(trace, fit.strategy, nullptr, progress);
-    }));
+    searches.push_back(
+        std::async([&] { fit.bytes = least_memory(trace, fit.strategy, nullptr, progress); }));
   }
   std::optional<Verdict> verdict = judge(trace, progress);
   for (std::future<void>& each : searches) each.get();

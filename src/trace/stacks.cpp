@@ -2,14 +2,10 @@
 
 #include <array>
 
-#include "trace/limits.hpp"
-
 namespace snug {
 
 FrameId Stacks::frame(std::string_view function, std::string_view file, std::uint32_t line) {
-  function = function.substr(0, limits::name_bytes);
-  // It is the end of a path that tells files apart.
-  file.remove_prefix(minus_or_zero(file.size(), limits::name_bytes));
+  clip_names(function, file);
   const std::array<std::size_t, 2> numbers{line, function.size()};
   key_.assign(reinterpret_cast<const char*>(numbers.data()), sizeof numbers);
   key_.append(function).append(file);

@@ -6,14 +6,9 @@
 #include <unordered_map>
 #include <vector>
 
-namespace snug {
+#include "base/frame.hpp"
 
-// The text is the file's, so it may be any bytes.
-struct Frame {
-  std::string function;
-  std::string file;        // May be empty.
-  std::uint32_t line = 0;  // Zero if it is not known.
-};
+namespace snug {
 
 using FrameId = std::uint32_t;
 using StackId = std::uint32_t;

@@ -8,11 +8,6 @@
 
 namespace snug {
 
-// A file's sizes may be anything, so sums of them stop at `unlimited`.
-constexpr std::size_t saturated_sum(std::size_t a, std::size_t b) {
-  return a + std::min(b, unlimited - a);
-}
-
 // What is live, in bytes and buffers.
 struct Tally {
   std::size_t bytes = 0;

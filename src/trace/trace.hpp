@@ -11,9 +11,9 @@
 
 #include "base/settings.hpp"
 #include "core/launch.hpp"
+#include "core/overhead.hpp"
 #include "core/request.hpp"
 #include "core/usage.hpp"
-#include "trace/overhead.hpp"
 #include "trace/stacks.hpp"
 
 namespace snug {

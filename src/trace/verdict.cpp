@@ -49,21 +49,22 @@ std::size_t unused_at(const FailedRequest& failure) {
   return minus_or_zero(saturated_sum(failure.held.value_or(0), failure.spilled), failure.live);
 }
 
-// For a request that the bytes alone would have allowed.
-Blame blame_within(std::size_t room, std::size_t demand, const Verdict& verdict,
-                   const Trace& trace) {
-  const std::size_t little = room / 100;
-  const FailedRequest& failure = verdict.failure;
-  if (unused_at(failure) <= little) return Blame::full;
-  const bool kept = std::ranges::any_of(trace.pools, &TracePool::keeps_pages) &&
-                    verdict.needs > std::max(room, demand + (2 * little));
-  return kept ? Blame::pools : Blame::fragmentation;
+// A history does not say how much that was, but a replay that needs far more than is live shows it.
+std::size_t kept_by_pools(std::size_t room, std::size_t demand, const Verdict& verdict,
+                          const Trace& trace) {
+  if (std::ranges::none_of(trace.pools, &TracePool::keeps_pages)) return 0;
+  if (trace.state) return trace.state->pooled;
+  return verdict.needs > demand + (room / 50) ? verdict.needs.value_or(demand) - demand : 0;
 }
 
 Blame blame_for(const Verdict& verdict, const Room& room, const Trace& trace) {
   const FailedRequest& failure = verdict.failure;
   const std::size_t demand = capped_sum(failure.live, failure.request.size);
-  if (room.least && demand <= *room.least) return blame_within(*room.least, demand, verdict, trace);
+  if (room.least && demand <= *room.least) {
+    return Shortage{demand, *room.least, *room.least, unused_at(failure),
+                    kept_by_pools(*room.least, demand, verdict, trace)}
+        .blame();
+  }
   if (!room.limited) return demand > room.most ? Blame::demand : Blame::unknown;
   return demand <= room.on_device ? Blame::limit : Blame::demand;
 }
@@ -166,6 +167,25 @@ std::string advice_on_spilling(const Verdict& verdict, const Room& room, const T
           : ", so the host had no more to give, or the request had to stay on the device");
 }
 
+// It is snugalloc's own failure, so there is nothing that a replay could add.
+Verdict judge_state(const Trace& trace, const Overhead& state, const Room& room) {
+  Verdict verdict{.failure = trace.failures.back(), .room = room.least, .would_fit = false};
+  const FailedRequest& failure = verdict.failure;
+  verdict.blame = blame_for(verdict, room, trace);
+  verdict.headline =
+      verdict.blame != Blame::fragmentation ? headline_of(verdict)
+      : state.pending > state.holes
+          ? "Frees that were still waiting for a stream kept the memory that was not in use."
+          : "Fragmentation was to blame: live buffers shared the pages that had room.";
+  verdict.explanation = facts_of(failure, trace);
+  if (room.limited && failure.limit)
+    verdict.explanation += fmt::format(" The limit was {}.", format_size(*failure.limit));
+  Verdict at_least = verdict;
+  at_least.needs = capped_sum(failure.live, failure.request.size);
+  verdict.explanation += advice_on_spilling(at_least, room, trace);
+  return verdict;
+}
+
 }  // namespace
 
 const char* name_of(Blame blame) {
@@ -177,6 +197,7 @@ std::optional<Verdict> judge(const Trace& trace, const Progress& progress) {
   if (trace.failures.empty()) return {};
   const FailedRequest& failure = trace.failures.back();
   const Room room = room_at(failure, trace.capacity);
+  if (trace.state) return judge_state(trace, *trace.state, room);
   Verdict verdict{.failure = failure,
                   .room = room.least,
                   .needs = least_memory(trace, Contender::paged, &failure, progress)};

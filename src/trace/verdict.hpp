@@ -1,23 +1,14 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <string>
 
+#include "core/blame.hpp"
 #include "trace/progress.hpp"
 #include "trace/trace.hpp"
 
 namespace snug {
-
-enum class Blame : std::uint8_t {
-  demand,         // The live buffers and the request come to more than the job could have.
-  fragmentation,  // They come to less.
-  full,           // They come to less, but hardly anything was lost.
-  pools,          // They come to less, but not with what graphs keep.
-  limit,          // The device had room, and something else refused.
-  unknown,        // The file does not say how much the job could have.
-};
 
 const char* name_of(Blame blame);
 

@@ -105,6 +105,8 @@ class Command(Case):
         self.assertEqual((done.returncode, done.stderr), (0, ""))
         self.assertRegex(done.stdout, r"peak live +436.00 MiB")
         self.assertIn("keeps growing, by 8.00 MiB a step", done.stdout)
+        self.assertIn("+8.00 MiB  job/train.py:57 in remember_loss\n", done.stdout)
+        self.assertIn("peak:\n  192.00 MiB  job/model.py:31 in attend\n", done.stdout)
         self.assertIn("Fragmentation was to blame", done.stdout)
         self.assertTrue(done.stdout.endswith(f"Wrote {self.page}\n"))
         page = self.page.read_text()

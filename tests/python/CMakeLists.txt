@@ -40,6 +40,9 @@ function(snug_describe_adapter name)
   endif()
 endfunction()
 
+if(SNUG_TORCH_DIR)
+  snug_describe_adapter(torch_autograd)
+endif()
 if(SNUG_TORCH_DIR AND CUDAToolkit_FOUND)
   snug_describe_adapter(torch_cuda ${CUDAToolkit_INCLUDE_DIRS})
   # Its tests, which test_adapters.py compiles, go into the same unit.

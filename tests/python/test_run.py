@@ -127,3 +127,23 @@ def test_the_summary_is_off_by_default_and_starts_nothing(box):
         import snugalloc
     """
     assert box.run(source, "--summary").stderr == ""
+
+
+def test_the_summary_is_of_the_whole_run(box):
+    said = box.run(f"{USE_MEMORY}; del kept; snugalloc.reset_peak()", "--summary").stderr
+    assert "peak live 3.00 MiB" in said
+
+
+@pytest.mark.parametrize(
+    ("before", "status", "lines"),
+    [
+        ("pass", -signal.SIGTERM, 1),
+        ("signal.signal(15, lambda *_: os._exit(3))", 3, 0),
+        ("signal.signal(15, signal.SIG_IGN)", 4, 0),
+        ("os.dup2(os.pipe()[1], 2); os.write(2, bytes(65536))", -signal.SIGTERM, 0),
+    ],
+)
+def test_sigterm_gives_the_summary_and_ends_the_program_as_without(box, before, status, lines):
+    source = f"import os, signal; {before}; {USE_MEMORY}; signal.raise_signal(15); os._exit(4)"
+    said = box.run(source, "--summary", status=status, RANK="2").stderr
+    assert said.count("rank 2, host:0: peak live 3.00 MiB") == lines

@@ -102,12 +102,14 @@ TEST(ShortMemory, TheErrorGivesEveryFigureAndWhatWouldHelp) {
   const PageHandle neighbour = rig.device.memory().create_page(4 * gib);
   rig.use(10 * gib);
   rig.free(rig.use(gib));
-  EXPECT_TRUE(fails(Cause::out_of_memory,
-                    "out of memory on sim device 0: requested 3.00 GiB (3221225472 bytes); "
-                    "live 10.00 GiB, held 11.00 GiB, cached 1.00 GiB, pending 0 B; limit none; "
-                    "the device has 1.00 GiB free of 16.00 GiB. Free 1.00 GiB or more, here or "
-                    "among the 4.00 GiB that other processes and libraries use.",
-                    [&] { rig.allocate(3 * gib); }));
+  EXPECT_TRUE(
+      fails(Cause::out_of_memory,
+            "out of memory on sim device 0: requested 3.00 GiB (3221225472 bytes); "
+            "live 10.00 GiB, held 11.00 GiB, cached 1.00 GiB, pending 0 B; limit none; "
+            "the device has 1.00 GiB free of 16.00 GiB. The job needs more memory than it has, "
+            "and fragmentation is not to blame. Free 1.00 GiB or more, here or "
+            "among the 4.00 GiB that other processes and libraries use.",
+            [&] { rig.allocate(3 * gib); }));
   rig.device.memory().release_page(neighbour, 4 * gib);
   rig.use(3 * gib);
 }

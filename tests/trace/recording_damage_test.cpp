@@ -53,6 +53,17 @@ std::string recording_of(const std::string& records, int version = 1) {
   return whole_recording(version).substr(0, recording::file_header_size) + chunk;
 }
 
+TEST(RecordingDamage, AStackNamesOnlyWhatCameBefore) {
+  const std::string frame = one_record(Type::frame, 0, 7);
+  for (const std::string& records :
+       {frame + one_record(Type::stack, 0, 1, 1), frame + one_record(Type::stack, 0, 0, 2),
+        frame + one_record(Type::stack, 0, 0, 0),
+        one_record(Type::allocate, 0, 2, 1, 1, 0, 0, 0, 1)}) {
+    EXPECT_TRUE(fails(Cause::invalid_argument, "was never defined",
+                      [&] { read_recorded_bytes(recording_of(records)); }));
+  }
+}
+
 TEST(RecordingDamage, TheChecksumIsTheUsualOne) {
   EXPECT_EQ(recording::checksum("123456789"), 0xcbf43926);
   EXPECT_EQ(recording::checksum("The quick brown fox jumps over the lazy dog"), 0x414fa339);
@@ -131,7 +142,7 @@ TEST(RecordingDamage, ErrorsNameTheByteAndTheCause) {
 TEST(RecordingDamage, WhatALaterReleaseAddsIsSkipped) {
   const Trace trace = read_recorded_bytes(recording_of(
       std::string("\xc8\2\1\2") + one_record(Type::heap, 1, 0, 9) +
-      one_record(Type::allocate, 0, 0, 5, 1, 0, 64, 0, 123, 456) + one_record(Type::end, 7)));
+      one_record(Type::allocate, 0, 0, 5, 1, 0, 64, 0, 0, 123, 456) + one_record(Type::end, 7)));
   EXPECT_EQ(trace.peak_live, 5);
   EXPECT_EQ(trace.warnings, std::vector<std::string>());
 }

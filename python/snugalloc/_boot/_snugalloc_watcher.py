@@ -27,6 +27,28 @@ def watch() -> None:
         sys.meta_path.insert(0, SnugallocFinder())
 
 
+def setting(name: str) -> str:
+    """Its last value in SNUGALLOC_CONF, in lowercase, or else "off"."""
+    items = [
+        item.partition(":") for item in os.environ.get("SNUGALLOC_CONF", "").lower().split(",")
+    ]
+    return {key.strip(): value.strip() for key, _, value in items}.get(name, "off")
+
+
+def wants_stacks() -> bool:
+    return setting("stacks") in ("on", "1", "true", "yes")
+
+
+def load_for_stacks() -> None:
+    """The package gives Python's stacks to the library, also under frameworks with no adapter."""
+    if not wants_stacks():
+        return
+    try:
+        __import__("snugalloc")
+    except (ImportError, SyntaxError, TypeError) as error:
+        sys.stderr.write(f"snugalloc: {sys.executable} gives no Python stacks: {error}\n")
+
+
 def adapt(framework: str) -> None:
     """Raises no ImportError, which a program would take to mean that the framework is absent."""
     from importlib import import_module

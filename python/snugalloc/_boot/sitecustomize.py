@@ -8,6 +8,7 @@ import _snugalloc_watcher
 
 _snugalloc_transports.make_safe()
 _snugalloc_watcher.watch()
+_snugalloc_watcher.load_for_stacks()
 
 # Step aside, for the program and for the sitecustomize that this one hides.
 _here = os.path.dirname(__file__)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from .. import _cuda, _recording
+from .. import _cuda, _recording, _stacks
 from .._errors import InstallError
 from . import builder, torch_nccl, torch_recipes
 
@@ -16,9 +16,19 @@ _OLDEST = (2, 11)
 _INTEL = "0x8086"
 
 
-@functools.cache
 def install() -> None:
-    """With no GPU that this PyTorch could use, there is nothing to do."""
+    if _replace_allocator() and _stacks.heed_settings():
+        follow_backward_passes()
+
+
+@functools.cache
+def follow_backward_passes() -> None:
+    _load(torch_recipes.for_autograd(_describe()))
+
+
+@functools.cache
+def _replace_allocator() -> bool:
+    """False with no GPU that this PyTorch could use."""
     if torch.version.hip:
         if _exists("/dev/kfd") or _exists("/dev/dxg"):
             raise InstallError(
@@ -26,7 +36,8 @@ def install() -> None:
                 "snugalloc.install(), use the pluggable pair snug_torch_malloc and snug_torch_free "
                 f"of {builder.LIBRARY}: see docs/pytorch.md."
             )
-    elif torch.version.cuda and _cuda.has_driver():
+        return False
+    if torch.version.cuda and _cuda.has_driver():
         _check_version()
         _check_not_started("CUDA", torch.cuda.is_initialized())
         _check_preloads()
@@ -34,10 +45,13 @@ def install() -> None:
             _load(torch_recipes.for_cuda(_describe(), torch.version.cuda))
         )
         _recording.when_recording(_mark_optimizer_steps)
-    elif getattr(torch.version, "xpu", None) and _has_intel_gpu():
+        return True
+    if getattr(torch.version, "xpu", None) and _has_intel_gpu():
         _check_version()
         _check_not_started("its Intel GPU", torch.xpu.is_initialized())
         _load(torch_recipes.for_xpu(_describe()))
+        return True
+    return False
 
 
 def _mark_optimizer_steps() -> None:

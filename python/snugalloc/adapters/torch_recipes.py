@@ -30,6 +30,10 @@ def for_xpu(torch: Torch) -> Recipe:
     return _recipe("torch_xpu", torch, headers.for_sycl(), libraries, quiet)
 
 
+def for_autograd(torch: Torch) -> Recipe:
+    return _recipe("torch_autograd", torch, [], ("c10", "torch_cpu"))
+
+
 def _recipe(
     name: str, torch: Torch, includes: list[Path], libraries: tuple[str, ...], *flags: str
 ) -> Recipe:

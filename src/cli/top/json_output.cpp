@@ -12,6 +12,13 @@ Json or_null(const std::string& text) {
   return text.empty() ? Json() : Json(text);
 }
 
+Json json_of(const Portions& portions) {
+  Json list = Json::array();
+  for (const auto& [name, portion] : portions)
+    list.push_back({{"name", name}, {"bytes", portion.bytes}});
+  return list;
+}
+
 Json json_of(const Process& process) {
   Json entry{{"pid", process.pid != 0 ? Json(process.pid) : Json()},
              {"name", or_null(process.name)},
@@ -29,9 +36,8 @@ Json json_of(const Process& process) {
     entry["tags"].push_back(
         {{"name", name}, {"bytes", tag.bytes}, {"sleeping_bytes", tag.sleeping}});
   }
-  entry["libraries"] = Json::array();
-  for (const auto& [name, library] : process.libraries)
-    entry["libraries"].push_back({{"name", name}, {"bytes", library.bytes}});
+  entry["libraries"] = json_of(process.libraries);
+  entry["lines"] = json_of(process.lines);
   return entry;
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/printable.hpp"
+#include "base/printable.hpp"
 
 namespace snug::cli::top {
 

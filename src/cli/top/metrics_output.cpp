@@ -70,6 +70,10 @@ void add_process(const Process& process, const std::string& device, Metrics& met
     metrics.add("library_bytes", "Taken from the driver by this library, outside the heap.",
                 labels + "," + label("library", name), library.bytes);
   }
+  for (const auto& [name, line] : process.lines) {
+    metrics.add("line_bytes", "Live, and allocated by this line of the program.",
+                labels + "," + label("line", name), line.bytes);
+  }
 }
 
 }  // namespace

@@ -67,6 +67,7 @@ struct Process {
   Figures figures;
   Portions tags;
   Portions libraries;
+  Portions lines;
   std::vector<neighbours::Sample> history;  // Newest first.
   bool is_recording = false;
   std::chrono::milliseconds age{};  // Of the figures.

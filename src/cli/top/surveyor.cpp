@@ -4,7 +4,7 @@
 
 #include "backend/census.hpp"
 #include "base/error.hpp"
-#include "cli/printable.hpp"
+#include "base/printable.hpp"
 #include "cli/top/driver_figures.hpp"
 #include "runtime/proc.hpp"
 
@@ -31,6 +31,7 @@ void add_answer(const Answer& answer, Process& process) {
     process.figures.*figure.member += answer.figures.*figure.member;
   add_shares(answer.tags, process.tags);
   add_shares(answer.libraries, process.libraries);
+  add_shares(answer.lines, process.lines);
   process.history.resize(std::max<std::size_t>(process.history.size(), answer.samples));
   for (std::size_t age = 0; age < answer.samples; ++age) {
     const neighbours::Sample& sample = answer.history.at(answer.samples - 1 - age);

@@ -84,6 +84,7 @@ class Table {
   void add_process(const Process& process) {
     lines_.push_back(columns_.row(process) + shown(command_of(process)));
     if (!layout_.details) return;
+    add_details("lines", largest_first(process.lines));
     add_details("tags", largest_first(process.tags));
     add_details("outside", largest_first(process.libraries));
     add_details("also", notes_on(process));

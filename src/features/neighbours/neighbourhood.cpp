@@ -27,7 +27,8 @@ bool makes_sense(const Answer& answer, const std::string& socket) {
          are_sizes(std::array{answer.index, answer.total, answer.age_ms}) &&
          are_sizes(answer.figures) && are_sizes(answer.offer) && are_sizes(answer.history) &&
          answer.samples <= answer.history.size() && std::ranges::all_of(answer.tags, is_sound) &&
-         std::ranges::all_of(answer.libraries, is_sound);
+         std::ranges::all_of(answer.libraries, is_sound) &&
+         std::ranges::all_of(answer.lines, is_sound);
 }
 
 // False if it has gone.

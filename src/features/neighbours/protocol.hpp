@@ -12,7 +12,7 @@
 namespace snug::neighbours {
 
 // The last byte is the protocol's version. A question with any other mark gets this one back.
-inline constexpr std::array<char, 8> mark{'s', 'n', 'u', 'g', 'n', 'b', 'r', 1};
+inline constexpr std::array<char, 8> mark{'s', 'n', 'u', 'g', 'n', 'b', 'r', 2};
 
 // Any bytes at all, which need escaping wherever they are shown.
 template <std::size_t Size>
@@ -76,7 +76,8 @@ struct Offer {
   std::uint64_t is_claiming = 0;  // The rank with which it is waiting for memory, as in Claim.
 };
 
-// The bytes of a tag's buffers, or those that a library has taken. Unused while the name is empty.
+// The bytes of a tag's or a line's buffers, or those that a library has taken. Unused while the
+// name is empty.
 struct Share {
   Text<120> name;
   std::uint64_t bytes = 0;
@@ -103,8 +104,9 @@ struct Answer {
   std::uint64_t age_ms = 0;  // The figures are older while a heap stays locked.
   Figures figures;
   Offer offer;
-  std::array<Share, 32> tags{};  // The largest first, and so are the libraries.
+  std::array<Share, 32> tags{};  // The largest first, and so are the next two.
   std::array<Share, 16> libraries{};
+  std::array<Share, 8> lines{};
   std::uint64_t samples = 0;         // How many there are.
   std::array<Sample, 60> history{};  // Oldest first.
 };

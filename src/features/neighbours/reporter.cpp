@@ -28,6 +28,8 @@ struct Tally {
     figures.out_of_memory += stats.counts.out_of_memory;
     is_crowded = is_crowded || heap->overflow.mode == Overflow::Mode::moving;
     heap->arenas.for_each([&](const Arena& arena) { add(arena); });
+    if (!heap->stacks) return;
+    for (const LineShare& share : heap->stacks->lines()) lines[share.line] += share.bytes;
   }
 
   void add(const Arena& arena) {
@@ -47,6 +49,7 @@ struct Tally {
   Figures figures;
   Offer offer;
   std::map<std::string, Share> tags;
+  std::map<const Frame*, std::size_t> lines;
   bool is_crowded = false;
 };
 
@@ -93,6 +96,10 @@ bool Reporter::look_at_heaps() {
   tags.reserve(tally.tags.size());
   for (const auto& [name, tag] : tally.tags) tags.push_back(tag);
   keep_largest(tags, answer_.tags);
+  std::vector<Share> lines;
+  lines.reserve(tally.lines.size());
+  for (const auto& [line, bytes] : tally.lines) lines.push_back({{short_name_of(*line)}, bytes});
+  keep_largest(lines, answer_.lines);
   return true;
 }
 

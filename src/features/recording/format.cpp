@@ -1,6 +1,10 @@
 #include "features/recording/format.hpp"
 
+#include <unistd.h>
+
 #include <array>
+
+#include "features/recording/encoder.hpp"
 
 namespace snug::recording {
 namespace {
@@ -42,6 +46,21 @@ void seal_chunk(char* chunk, std::size_t size, std::uint64_t offset) {
   store_word(chunk, static_cast<std::uint32_t>(size));
   store_word(chunk + 4, checksum({chunk + chunk_header_size, size}));
   store_word(chunk + 8, header_check(chunk, offset));
+}
+
+std::string opening(std::uint32_t version, std::chrono::system_clock::time_point began,
+                    std::string_view backend) {
+  std::string bytes(file_header_size + chunk_header_size + Encoder::room_needed, '\0');
+  store_word(std::ranges::copy(magic, bytes.data()).out, version);
+  char* const chunk = bytes.data() + file_header_size;
+  std::uint64_t no_address = 0;
+  Encoder encoder(chunk + chunk_header_size, no_address);
+  const auto time = std::chrono::floor<std::chrono::microseconds>(began.time_since_epoch());
+  encoder.record(Type::start, static_cast<std::uint64_t>(getpid()),
+                 static_cast<std::uint64_t>(time.count()), std::string_view(SNUG_VERSION), backend);
+  bytes.resize(static_cast<std::size_t>(encoder.end() - bytes.data()));
+  seal_chunk(chunk, bytes.size() - file_header_size - chunk_header_size, file_header_size);
+  return bytes;
 }
 
 }  // namespace snug::recording

@@ -2,8 +2,10 @@
 // Nothing here may ever change its value or meaning: every later release must read these files.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace snug::recording {
@@ -47,6 +49,10 @@ enum class Type : std::uint8_t {
   moved = 19,
   touch = 20,
   launch = 21,
+  // In any version.
+  frame = 22,
+  stack = 23,
+  state = 24,
 };
 
 // Of a buffer's records.
@@ -92,5 +98,9 @@ inline std::uint32_t header_check(const char* chunk, std::uint64_t offset) {
 
 // Fills in the header at `chunk`, which `size` bytes of records follow.
 void seal_chunk(char* chunk, std::size_t size, std::uint64_t offset);
+
+// The header of a file of this process, and its first chunk.
+std::string opening(std::uint32_t version, std::chrono::system_clock::time_point began,
+                    std::string_view backend);
 
 }  // namespace snug::recording

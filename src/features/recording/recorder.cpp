@@ -41,18 +41,7 @@ std::string Recorder::open() {
 
 void Recorder::open_file(Earlier earlier) {
   file_ = File(path_of(pattern_), earlier);
-  char* const first = leaving_.data();
-  store_word(std::ranges::copy(magic, first).out, version_);
-  char* const chunk = first + file_header_size;
-  std::uint64_t no_address = 0;
-  Encoder encoder(chunk + chunk_header_size, no_address);
-  const auto began = std::chrono::floor<std::chrono::microseconds>(began_.time_since_epoch());
-  encoder.record(Type::start, static_cast<std::uint64_t>(getpid()),
-                 static_cast<std::uint64_t>(began.count()), std::string_view(SNUG_VERSION),
-                 std::string_view(backend_));
-  seal_chunk(chunk, static_cast<std::size_t>(encoder.end() - chunk) - chunk_header_size,
-             file_header_size);
-  file_.write({first, encoder.end()});
+  file_.write(opening(version_, began_, backend_));
   worker_.set_period(flush_period);
   state_ = State::open;
 }

@@ -45,6 +45,9 @@ class Reader {
     TraceBuilder* builder = nullptr;
     std::optional<std::uint64_t> time;  // As its builder knows it.
     bool in_step = false;
+    // By their numbers in the file, of which zero is none.
+    std::vector<FrameId> frames{0};
+    std::vector<StackId> stacks{no_stack};
   };
 
   void take(Type type, Fields& fields) {
@@ -87,6 +90,13 @@ class Reader {
       case Type::launch:
         if (may_spill()) take_launch(type, fields);
         break;
+      case Type::frame:
+      case Type::stack:
+        define_call(type, fields);
+        break;
+      case Type::state:
+        take_state(fields);
+        break;
       default:  // The start, which a replay does not need, or a record of a later release.
         break;
     }
@@ -109,6 +119,33 @@ class Reader {
       fields.reject("heap {} is defined twice", number);
     }
     if (heaps_.size() > limits::devices) fields.reject("it has over {} heaps", limits::devices);
+  }
+
+  void define_call(Type type, Fields& fields) {
+    RecordedHeap& heap = heap_of(fields);
+    if (type == Type::frame) {
+      const auto line = static_cast<std::uint32_t>(fields.number());
+      const std::string_view function = fields.text();
+      heap.frames.push_back(traces_.stacks().frame(function, fields.text(), line));
+      return;
+    }
+    const StackId caller = stack_of(heap, fields);
+    const std::uint64_t frame = fields.number();
+    if (frame == 0 || frame >= heap.frames.size())
+      fields.reject("frame {} was never defined", frame);
+    heap.stacks.push_back(traces_.stacks().call(caller, heap.frames[frame]));
+  }
+
+  static StackId stack_of(const RecordedHeap& heap, Fields& fields) {
+    const std::uint64_t stack = fields.number();
+    if (stack >= heap.stacks.size()) fields.reject("stack {} was never defined", stack);
+    return heap.stacks[stack];
+  }
+
+  void take_state(Fields& fields) {
+    TraceBuilder& builder = builder_of(heap_of(fields));
+    const auto next = [&] { return std::min(fields.number(), max_bytes); };
+    builder.set_state({next(), next(), next(), next(), next()});
   }
 
   RecordedHeap& heap_of(Fields& fields) {
@@ -155,7 +192,8 @@ class Reader {
   }
 
   void take_buffer(Type type, Fields& fields) {
-    TraceBuilder& builder = builder_of(heap_of(fields));
+    RecordedHeap& heap = heap_of(fields);
+    TraceBuilder& builder = builder_of(heap);
     address_ += unfold(fields.number());
     if (type == Type::free || type == Type::use) {
       const TraceBuilder::Id stream = stream_of(fields);
@@ -167,7 +205,8 @@ class Reader {
       if (!live) fields.reject("no buffer is live at {:#x}", address_);
       return;
     }
-    const TraceBuilder::Buffer buffer = request_of(fields);
+    TraceBuilder::Buffer buffer = request_of(fields);
+    buffer.stack = stack_of(heap, fields);
     if (buffer.size == 0 || buffer.size > max_bytes) {
       fields.reject("there can be no buffer of {} bytes", buffer.size);
     }
@@ -213,17 +252,18 @@ class Reader {
   }
 
   void take_failure(Fields& fields) {
-    TraceBuilder& builder = builder_of(heap_of(fields));
+    RecordedHeap& heap = heap_of(fields);
+    TraceBuilder& builder = builder_of(heap);
     TraceBuilder::Buffer request = request_of(fields);
     request.size = std::min(request.size, max_bytes);
     FailedRequest failure;
     failure.held = fields.number();
     failure.device_free = fields.number();
     if (const std::uint64_t limit = fields.number(); limit != 0) failure.limit = limit - 1;
-    if (may_spill()) {
-      failure.spilled = std::min(fields.number(), max_bytes);
-      failure.spill_limit = std::min(fields.number(), max_bytes);
-    }
+    failure.spilled = std::min(fields.number(), max_bytes);
+    failure.spill_limit = std::min(fields.number(), max_bytes);
+    if (!may_spill()) failure.spilled = failure.spill_limit = 0;
+    request.stack = stack_of(heap, fields);
     builder.fail(request, failure);
   }
 

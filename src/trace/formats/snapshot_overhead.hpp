@@ -1,9 +1,9 @@
 // What a snapshot's segments hold beyond what is live.
 #pragma once
 
+#include "core/overhead.hpp"
 #include "trace/expandable/segment.hpp"
 #include "trace/formats/snapshot_fields.hpp"
-#include "trace/overhead.hpp"
 
 namespace snug::snapshot {
 

@@ -16,7 +16,8 @@ Origins::Origins(const Trace& trace) : trace_(trace), namings_(trace.stacks.size
     Naming& naming = namings_[stack] = namings_[stacks.caller(stack)];
     if (tells_more(frame, naming.frame)) {
       naming = {frame, no_frame};
-    } else if (roles_[frame] >= FrameRole::operation && tells_more(frame, naming.callee)) {
+    } else if (is_backward(stacks.frames()[frame]) ||
+               (roles_[frame] >= FrameRole::operation && tells_more(frame, naming.callee))) {
       naming.callee = frame;
     }
   }
@@ -28,10 +29,8 @@ Origins::Origins(const Trace& trace) : trace_(trace), namings_(trace.stacks.size
   }
 }
 
-// Among equals the inner frame is the more exact, but operators call others as a detail of theirs.
 bool Origins::tells_more(FrameId inner, FrameId outer) const {
-  if (outer == no_frame || roles_[inner] > roles_[outer]) return true;
-  return roles_[inner] == roles_[outer] && roles_[inner] != FrameRole::operation;
+  return outer == no_frame || snug::tells_more(roles_[inner], roles_[outer]);
 }
 
 OriginId Origins::of(const TraceEvent& event) {

@@ -7,7 +7,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "trace/report/frame_roles.hpp"
 #include "trace/trace.hpp"
 
 namespace snug::reporting {

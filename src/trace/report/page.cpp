@@ -68,6 +68,7 @@ class PageData {
     return ScriptJson::object({{"name", clipped(name)},
                                {"version", SNUG_VERSION},
                                {"format", trace_.format_name},
+                               {"stackAdvice", how_to_get_stacks(trace_)},
                                {"device", clipped(trace_.device.name())},
                                {"busiest", trace_.device_is_default},
                                {"devices", list_of(trace_.devices, device, most_listed)},

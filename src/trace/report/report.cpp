@@ -25,14 +25,27 @@ void replay_strategies(const Trace& trace, Report& report, const Progress& progr
   std::vector<std::future<void>> replays;
   replays.reserve(report.strategies.size());
   for (StrategyReport& each : report.strategies) {
-    replays.push_back(std::async([&] {
-      each.holding = replayed_holding(trace, each.fit.strategy, progress);
-    }));
+    replays.push_back(
+        std::async([&] { each.holding = replayed_holding(trace, each.fit.strategy, progress); }));
   }
   for (std::future<void>& each : replays) each.get();
 }
 
 }  // namespace
+
+const char* how_to_get_stacks(const Trace& trace) {
+  if (trace.format == "pytorch_profile")
+    return "To see which lines made them, profile with with_stack=True.";
+  if (trace.format == "pytorch_snapshot") {
+    return "To see which lines made them, call torch.cuda.memory._record_memory_history() before "
+           "the job "
+           "allocates, or record it with 'snugalloc run --stacks --record FILE', which also covers "
+           "the backward pass.";
+  }
+  return trace.state ? "To see which lines made them, run the job with 'snugalloc run --stacks'."
+                     : "To see which lines made them, record the job with 'snugalloc run --stacks "
+                       "--record FILE'.";
+}
 
 Report analyse(const Trace& trace, const Progress& progress, std::size_t fit_up_to) {
   Report report{.fitted = trace.events.size() <= fit_up_to};

@@ -38,6 +38,9 @@ inline constexpr std::size_t live_points = 100'000;
 // The search for the least memory takes tens of replays.
 inline constexpr std::size_t most_events_to_fit = 1'000'000;
 
+// A sentence, for a file of this format.
+const char* how_to_get_stacks(const Trace& trace);
+
 Report analyse(const Trace& trace, const Progress& progress = {},
                std::size_t fit_up_to = most_events_to_fit);
 

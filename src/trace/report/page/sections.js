@@ -18,6 +18,15 @@ function plainAnswer() {
   return `At the peak ${size(live)} was live. ${other}snugalloc would hold ${size(paged.held.peak)}.`;
 }
 
+function fastestLeak() {
+  const origin = data.growth.leaks[0].share?.origin;
+  if (!origin) return null;
+  if (origin.frame === null) return `The buffers that grow fastest have no call stack. ${data.source.stackAdvice} `;
+  const frame = data.frames[origin.frame];
+  const code = [place(frame, 2), shortName(frame)].filter(Boolean).join(" in ");
+  return element("span", "It grows fastest at ", element("code", code), ". ");
+}
+
 function showAnswer() {
   const { verdict, growth } = data;
   const answer = byId("answer");
@@ -41,7 +50,7 @@ function showAnswer() {
   if (growth.found > 0) {
     const link = Object.assign(element("a", "See what grows."), { href: "#growth" });
     const keeps = growth.basis === "steps" ? "keeps" : "seems to keep";
-    answer.append(element("p", `Live memory ${keeps} growing, by ${growthRate(growth.rate)}. `, link));
+    answer.append(element("p", `Live memory ${keeps} growing, by ${growthRate(growth.rate)}. `, fastestLeak(), link));
   }
   if (verdict?.stack.length > 0) {
     const label = originLabel(verdict.origin);
@@ -89,7 +98,7 @@ function showCensus(section, { at, total, before, origins, pools }, remark) {
   section.append(
     element("p.quiet", data.isState ? `${amount(total)}. ` : `${amount(total)}, at ${describePosition(at)}. `, remark,
       before.bytes > 0 && !data.isState && `${size(before.bytes)} of it dates from before recording began. `,
-      lacksStack && "Buffers that have no call stack in the file are grouped by size."),
+      lacksStack && `Buffers that have no call stack in the file are grouped by size. ${data.source.stackAdvice}`),
     element("div.origins", rankedRows(origins, total.bytes, (share) => originRow(share, total.bytes))));
   if (pools.rows.length === 0) return;
   section.append(element("h3", "By pool"), element("div.pools",

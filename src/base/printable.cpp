@@ -1,4 +1,4 @@
-#include "cli/printable.hpp"
+#include "base/printable.hpp"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <cwchar>
 #include <cwctype>
 
-namespace snug::cli {
+namespace snug {
 namespace {
 
 struct Character {
@@ -81,4 +81,4 @@ std::string_view first_columns(std::string_view text, std::size_t columns) {
   return text.substr(0, end);
 }
 
-}  // namespace snug::cli
+}  // namespace snug
