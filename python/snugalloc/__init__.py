@@ -5,7 +5,7 @@ Importing it starts no driver and imports no framework. See docs/python.md.
 
 from typing import TYPE_CHECKING
 
-from . import _native, _recording, _stacks, _summary
+from . import _cxx, _native, _recording, _stacks, _summary
 from ._buffer import Buffer
 from ._errors import (
     Error,
@@ -83,7 +83,7 @@ if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one of t
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-del TYPE_CHECKING
+del TYPE_CHECKING, _cxx
 _summary.print_at_exit_if_asked()
 _recording.heed_settings()
 _stacks.heed_settings()

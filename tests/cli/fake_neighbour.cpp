@@ -25,6 +25,7 @@ Answer answer_for(std::string_view identity, std::string_view text) {
                     .out_of_memory = 11};
   answer.tags[0] = {text, 6 * gib, 5 * gib};
   answer.libraries[0] = {text, 8 * gib};
+  answer.lines[0] = {text, gib};
   answer.samples = answer.history.size();
   answer.history.fill({0, 6 * gib});
   answer.history.back().live = 6 * gib;

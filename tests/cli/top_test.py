@@ -71,6 +71,7 @@ class Jobs(TopTest):
             held_bytes=12 * GIB,
             outside_bytes=8 * GIB,
             libraries=[{"name": "name", "bytes": 8 * GIB}],
+            lines=[{"name": "name", "bytes": GIB}],
         )
 
     def test_each_figure_is_under_its_own_name(self):

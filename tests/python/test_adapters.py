@@ -59,13 +59,21 @@ def cuda_tests(cuda_adapter, tmp_path_factory):
     return cuda_stand_in.Program(*cuda_adapter, tmp_path_factory.mktemp("program"))
 
 
-def test_the_cuda_adapter_needs_only_what_pytorch_has(cuda_adapter):
-    recipe, adapter = cuda_adapter
-    assert "snug_install_torch_cuda" in symbols("defined", adapter)
+def check_symbols(recipe, adapter):
+    assert f"snug_install_{recipe.name}" in symbols("defined", adapter)
     # Those of the C and C++ runtimes have a version.
     left = symbols("undefined", adapter) - symbols("defined", builder.LIBRARY, *recipe.libraries)
     system = ("cuda", "_ITM_", "__gmon_", "__cxa_")
     assert [name for name in left if "@" not in name and not name.startswith(system)] == []
+
+
+def test_the_cuda_adapter_needs_only_what_pytorch_has(cuda_adapter):
+    check_symbols(*cuda_adapter)
+
+
+def test_the_adapter_for_backward_stacks_needs_only_what_pytorch_has(release):
+    recipe = torch_recipes.for_autograd(release[0])
+    check_symbols(recipe, builder.build(recipe))
 
 
 @pytest.mark.parametrize("case", cuda_stand_in.CASES)

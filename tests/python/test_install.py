@@ -308,3 +308,17 @@ def test_the_compiled_adapter_is_called_once_and_its_message_is_raised(box, resu
     done = box.run(source, status=status)
     assert done.stdout == box.execute(box.command, "--version").stdout
     assert ("cannot put PyTorch on snugalloc: too late" in done.stderr) == bool(status)
+
+
+@pytest.mark.parametrize(("release", "chosen"), [(29, False), (30, True), (100, True), (0, False)])
+def test_a_pythons_own_cpp_library_comes_first_unless_it_is_too_old(tmp_path, release, chosen):
+    from snugalloc._cxx import own_library
+
+    (tmp_path / "lib").mkdir()
+    library = tmp_path / "lib" / f"libstdc++.so.6.0.{release}"
+    if release:
+        library.touch()
+        library.with_name("libstdc++.so.6").symlink_to(library)
+    user = tmp_path / "user.so"
+    user.write_bytes(b"GLIBCXX_3.4\0GLIBCXX_3.4.30\0GLIBCXX_3.4.9\0")
+    assert own_library(tmp_path, user) == (library if chosen else None)

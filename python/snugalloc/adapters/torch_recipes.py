@@ -37,12 +37,14 @@ def for_autograd(torch: Torch) -> Recipe:
 def _recipe(
     name: str, torch: Torch, includes: list[Path], libraries: tuple[str, ...], *flags: str
 ) -> Recipe:
+    # conda's package links to the environment's libraries, and has its headers beside those.
+    installed = (torch.folder / "lib" / "libc10.so").resolve().parents[1] / "include"
     return Recipe(
         name=name,
         sources=_ADAPTERS / name,
         target=f"PyTorch {torch.version}",
         identity=torch.commit,
         flags=(f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.cxx11_abi)}", *flags),
-        includes=(torch.folder / "include", *includes),
+        includes=tuple(dict.fromkeys([torch.folder / "include", *includes, installed])),
         libraries=tuple(torch.folder / "lib" / f"lib{library}.so" for library in libraries),
     )
