@@ -78,6 +78,7 @@ bench:
 	python3 bench/sending.py
 	build/bin/snugalloc run -- python3 bench/sending.py
 	python3 bench/recording.py
+	python3 bench/stacks.py --job gpt2_train
 	build/bin/snug_bench_pinning
 
 clean:

@@ -34,7 +34,8 @@ size_t snug_read_frames(PythonFrame* frames, size_t most) {
   size_t count = 0;
 #if PY_VERSION_HEX < 0x030B0000
   for (PyFrameObject* frame = thread->frame; frame != NULL && count < most; frame = frame->f_back) {
-    frames[count++] = (PythonFrame){frame->f_code, frame->f_code->co_linetable, 2 * frame->f_lasti};
+    frames[count++] =
+        (PythonFrame){frame->f_code, frame->f_code->co_linetable, 0, 2 * frame->f_lasti};
   }
 #else
 #if PY_VERSION_HEX < 0x030D0000
@@ -49,7 +50,13 @@ size_t snug_read_frames(PythonFrame* frames, size_t most) {
 #else
     PyCodeObject* code = _PyFrame_GetCode(frame);
 #endif
-    frames[count++] = (PythonFrame){code, code->co_linetable, 2 * _PyInterpreterFrame_LASTI(frame)};
+#if PY_VERSION_HEX < 0x030C0000
+    const uint32_t version = 0;
+#else
+    const uint32_t version = code->co_version;
+#endif
+    frames[count++] =
+        (PythonFrame){code, code->co_linetable, version, 2 * _PyInterpreterFrame_LASTI(frame)};
   }
 #endif
   return count;

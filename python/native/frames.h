@@ -12,8 +12,9 @@ extern "C" {
 
 typedef struct PythonFrame {
   PyCodeObject* code;
-  PyObject* lines; /* The code's table of them, as bytes. */
-  int offset;      /* Of the instruction, as for PyCode_Addr2Line. */
+  PyObject* lines;  /* The code's table of them, as bytes. */
+  uint32_t version; /* No other code has the same, unless it is zero. */
+  int offset;       /* Of the instruction, as for PyCode_Addr2Line. */
 } PythonFrame;
 
 /* False for a build of Python whose frames are unknown, or cannot be read in this way. */

@@ -9,6 +9,7 @@
 #include <string>
 #include <thread>
 #include <unordered_map>
+#include <vector>
 
 #include "calls.hpp"
 #include "frames.h"
@@ -42,27 +43,25 @@ std::string in_utf8(PyObject* text) {
   return bytes;
 }
 
+std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
+  hash = (hash ^ value) * 0x9e37'79b9'7f4a'7c15;
+  return hash ^ (hash >> 32);
+}
+
 // By what the code says, not by its address, which a notebook's next cell is likely to get.
-std::uint64_t hash_of(std::span<const PythonFrame> frames) {
-  std::uint64_t hash = 0;
-  const auto mix = [&](std::uint64_t value) {
-    hash = (hash ^ value) * 0x9e37'79b9'7f4a'7c15;
-    hash ^= hash >> 32;
-  };
-  const std::hash<std::string_view> of_text;
-  for (const auto& [code, lines, offset] : frames) {
-    mix(of_text(bytes_of_text(code->co_filename)));
-    mix(of_text(bytes_of_text(code->co_name)));
-    mix(of_text({PyBytes_AS_STRING(lines), static_cast<std::size_t>(PyBytes_GET_SIZE(lines))}));
-    mix(static_cast<std::uint64_t>(code->co_firstlineno));
-    mix(static_cast<std::uint64_t>(offset));
-  }
+std::uint64_t hash_of_code(const PythonFrame& frame) {
+  const std::string_view lines(PyBytes_AS_STRING(frame.lines),
+                               static_cast<std::size_t>(PyBytes_GET_SIZE(frame.lines)));
+  auto hash = static_cast<std::uint64_t>(frame.code->co_firstlineno);
+  for (const std::string_view text :
+       {bytes_of_text(frame.code->co_filename), bytes_of_text(frame.code->co_name), lines})
+    hash = mix(hash, std::hash<std::string_view>()(text));
   return hash;
 }
 
 snug_stack stack_of(std::span<const PythonFrame> frames) {
   snug_stack stack = nullptr;
-  for (const auto& [code, lines, offset] : std::views::reverse(frames)) {
+  for (const auto& [code, lines, version, offset] : std::views::reverse(frames)) {
     const auto line = static_cast<std::uint32_t>(std::max(PyCode_Addr2Line(code, offset), 0));
     check(snug_push_frame(stack, in_utf8(code->co_name).c_str(), in_utf8(code->co_filename).c_str(),
                           line, &stack));
@@ -72,9 +71,33 @@ snug_stack stack_of(std::span<const PythonFrame> frames) {
 
 // A thread may allocate in the destructors that run after this one.
 thread_local bool thread_ends = false;
-struct KnownStacks {
+
+// Of one thread.
+class KnownStacks {
+ public:
   ~KnownStacks() { thread_ends = true; }
-  std::unordered_map<std::uint64_t, snug_stack> by_hash;
+
+  snug_stack find(std::span<const PythonFrame> frames) {
+    std::uint64_t hash = 0;
+    for (const PythonFrame& frame : frames) {
+      Code& code = recent_[frame.version % recent_.size()];
+      if (frame.version == 0 || code.version != frame.version)
+        code = {frame.version, hash_of_code(frame)};
+      hash = mix(hash, code.hash + static_cast<std::uint64_t>(frame.offset));
+    }
+    snug_stack& stack = by_hash_[hash];
+    if (stack == nullptr) stack = stack_of(frames);
+    return stack;
+  }
+
+ private:
+  struct Code {
+    std::uint32_t version = 0;
+    std::uint64_t hash = 0;
+  };
+
+  std::vector<Code> recent_ = std::vector<Code>(1024);
+  std::unordered_map<std::uint64_t, snug_stack> by_hash_;
 };
 
 snug_stack read_stack() {
@@ -82,9 +105,7 @@ snug_stack read_stack() {
   const auto frames = std::span(all).first(snug_read_frames(all.data(), all.size()));
   if (frames.empty() || thread_ends) return nullptr;
   thread_local KnownStacks known;
-  snug_stack& stack = known.by_hash[hash_of(frames)];
-  if (stack == nullptr) stack = stack_of(frames);
-  return stack;
+  return known.find(frames);
 }
 
 snug_stack python_stack() noexcept {
