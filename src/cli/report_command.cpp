@@ -14,19 +14,15 @@ namespace snug::cli {
 namespace {
 
 void print_peaks(const Trace& trace, const reporting::Report& report) {
-  const auto print_row = [&](const char* name, const std::optional<reporting::Holding>& holding,
-                             const char* meaning) {
-    print_size_row(name, holding ? std::optional(holding->held.peak) : std::nullopt,
-                   trace.peak_live, meaning);
-  };
   fmt::print("\npeak live {:>12}\n\nPeak held, with unlimited room:\n",
              format_size(trace.peak_live));
-  for (const auto& [fit, holding] : report.strategies) {
-    print_row(name_of(fit.strategy), holding, meaning_of(fit.strategy));
+  for (const reporting::StrategyReport& each : report.strategies) {
+    print_size_row(name_of(each.fit.strategy), each.peak(), trace.peak_live,
+                   meaning_of(each.fit.strategy));
   }
   if (!report.recorded) return;
-  print_row(
-      "recorded", report.recorded,
+  print_size_row(
+      "recorded", report.recorded->held.peak, trace.peak_live,
       report.spilling ? "by the job, with what it spilled" : "by the job, in the room it had");
 }
 

@@ -1,8 +1,9 @@
 // Why a request failed: what the out-of-memory message and the report have in common.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include <algorithm>
+
+#include "base/units.hpp"
 
 namespace snug {
 
@@ -26,7 +27,8 @@ struct Shortage {
   [[nodiscard]] Blame blame() const {
     if (demand > on_device) return Blame::demand;
     if (demand > room) return Blame::limit;
-    if (unused <= room / 100) return Blame::full;
+    // Any allocator loses the ends of a page or two, which in little room is well over 1%.
+    if (unused <= std::max(room / 100, std::min(room / 20, 4 * mib))) return Blame::full;
     return pooled > room - demand ? Blame::pools : Blame::fragmentation;
   }
 };

@@ -90,7 +90,7 @@ std::string advice(const HeapLock& heap, std::size_t request, const MemoryInfo& 
     return "The driver refused although memory is free.";
   if (blame == Blame::full) {
     return fmt::format(
-        "{}: under 1% is lost to fragmentation. {}, or ask for less, as with a "
+        "{}: hardly any is lost to fragmentation. {}, or ask for less, as with a "
         "smaller batch.",
         needs_more, is_limited ? fmt::format("Raise {}", name_of_limit(heap)) : "Free buffers");
   }

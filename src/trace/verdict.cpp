@@ -69,13 +69,13 @@ Blame blame_for(const Verdict& verdict, const Room& room, const Trace& trace) {
   return demand <= room.on_device ? Blame::limit : Blame::demand;
 }
 
-std::string headline_of(const Verdict& verdict) {
+std::string headline_of(const Verdict& verdict, const Trace& trace) {
   switch (verdict.blame) {
     case Blame::demand:
       return "The job needed more memory than it had. Fragmentation was not to blame, and no "
              "allocator would have fitted it.";
     case Blame::full:
-      return "The memory was all but full. Less than 1% of it was lost to fragmentation, so "
+      return "The memory was all but full. Hardly any of it was lost to fragmentation, so "
              "another allocator would gain little.";
     case Blame::pools:
       return "Private pools, such as those of graphs, kept the memory that was not in use. No "
@@ -88,6 +88,11 @@ std::string headline_of(const Verdict& verdict) {
     case Blame::fragmentation:
       break;
   }
+  if (trace.state && trace.state->pending > trace.state->holes)
+    return "Frees that were still waiting for a stream kept the memory that was not in use.";
+  // Such a job was on snugalloc already.
+  if (trace.format == "recording" && !verdict.would_fit.value_or(false))
+    return "Fragmentation was to blame: live buffers shared the pages that had room.";
   return verdict.would_fit.value_or(false)
              ? "Fragmentation was to blame, and snugalloc would have met the request."
              : "Fragmentation was to blame, but the margin was too thin to say that snugalloc "
@@ -148,11 +153,13 @@ std::string advice_on_expandable_segments(const Verdict& verdict, const Trace& t
       format_size(needs));
 }
 
-std::string advice_on_spilling(const Verdict& verdict, const Room& room, const Trace& trace) {
+std::string advice_on_more_room(const Verdict& verdict, const Room& room, const Trace& trace) {
   if (!verdict.needs || verdict.would_fit.value_or(false) || trace.device.kind != "device")
     return "";
   const FailedRequest& failure = verdict.failure;
   const std::size_t lack = room.least == room.most ? minus_or_zero(*verdict.needs, room.most) : 0;
+  if (room.limited && *verdict.needs <= room.on_device)
+    return " A higher limit would have let it get this far.";
   if (failure.spill_limit == 0) {
     return fmt::format(
         " On an NVIDIA GPU, 'snugalloc run --spill' would put {} in host memory, and the job would "
@@ -168,21 +175,17 @@ std::string advice_on_spilling(const Verdict& verdict, const Room& room, const T
 }
 
 // It is snugalloc's own failure, so there is nothing that a replay could add.
-Verdict judge_state(const Trace& trace, const Overhead& state, const Room& room) {
+Verdict judge_state(const Trace& trace, const Room& room) {
   Verdict verdict{.failure = trace.failures.back(), .room = room.least, .would_fit = false};
   const FailedRequest& failure = verdict.failure;
   verdict.blame = blame_for(verdict, room, trace);
-  verdict.headline =
-      verdict.blame != Blame::fragmentation ? headline_of(verdict)
-      : state.pending > state.holes
-          ? "Frees that were still waiting for a stream kept the memory that was not in use."
-          : "Fragmentation was to blame: live buffers shared the pages that had room.";
+  verdict.headline = headline_of(verdict, trace);
   verdict.explanation = facts_of(failure, trace);
   if (room.limited && failure.limit)
     verdict.explanation += fmt::format(" The limit was {}.", format_size(*failure.limit));
   Verdict at_least = verdict;
   at_least.needs = capped_sum(failure.live, failure.request.size);
-  verdict.explanation += advice_on_spilling(at_least, room, trace);
+  verdict.explanation += advice_on_more_room(at_least, room, trace);
   return verdict;
 }
 
@@ -197,7 +200,7 @@ std::optional<Verdict> judge(const Trace& trace, const Progress& progress) {
   if (trace.failures.empty()) return {};
   const FailedRequest& failure = trace.failures.back();
   const Room room = room_at(failure, trace.capacity);
-  if (trace.state) return judge_state(trace, *trace.state, room);
+  if (trace.state) return judge_state(trace, room);
   Verdict verdict{.failure = failure,
                   .room = room.least,
                   .needs = least_memory(trace, Contender::paged, &failure, progress)};
@@ -208,10 +211,10 @@ std::optional<Verdict> judge(const Trace& trace, const Progress& progress) {
   } else if (room.least && *verdict.needs <= *room.least) {
     verdict.would_fit = true;
   }
-  verdict.headline = headline_of(verdict);
+  verdict.headline = headline_of(verdict, trace);
   verdict.explanation = facts_of(failure, trace) + outlook_of(verdict, room) +
                         advice_on_expandable_segments(verdict, trace, progress) +
-                        advice_on_spilling(verdict, room, trace);
+                        advice_on_more_room(verdict, room, trace);
   if (trace.failures.size() > 1) {
     verdict.explanation +=
         fmt::format(" This is the last of {} requests that failed.", trace.failures.size());

@@ -71,7 +71,7 @@ class Jobs(TopTest):
             held_bytes=12 * GIB,
             outside_bytes=8 * GIB,
             libraries=[{"name": "name", "bytes": 8 * GIB}],
-            lines=[{"name": "name", "bytes": GIB}],
+            lines=[{"name": "name", "bytes": 2 * GIB}],
         )
 
     def test_each_figure_is_under_its_own_name(self):
@@ -115,7 +115,7 @@ class OddNeighbours(TopTest):
         series = f'snugalloc_tag_bytes{{device="host",pid="{job.pid}",tag={tag}}}'
         self.assertEqual(self.metrics()[series], 2 * MIB)
         table = self.output("top")
-        self.assertEqual(table.count(ESCAPED), 6)
+        self.assertEqual(table.count(ESCAPED), 7)
         self.assertTrue(table.replace("\n", "").isprintable())
         self.assertTrue(self.output("top", LC_ALL="C").isascii())
 

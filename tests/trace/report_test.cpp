@@ -310,5 +310,17 @@ TEST(ReportPage, StaysUnderTenMegabytesAtItsWorst) {
   EXPECT_LT(render_page(trace, report, "trace").size(), 9'000'000U);
 }
 
+TEST(Report, NothingIsSaidToHoldLessThanItNeeds) {
+  const auto shown = [](std::size_t held, std::size_t least) {
+    reporting::Holding holding;
+    holding.held.peak = held;
+    const reporting::StrategyReport report{{Contender::paged, least}, holding};
+    return std::pair(report.peak().value_or(0), report.least().value_or(0));
+  };
+  EXPECT_EQ(shown(8 * mib, 6 * mib), std::pair(8 * mib, 6 * mib));
+  EXPECT_EQ(shown(7 * mib, 8 * mib), std::pair(7 * mib, 7 * mib));
+  EXPECT_EQ(shown(8 * mib, 10 * mib), std::pair(10 * mib, 10 * mib));
+}
+
 }  // namespace
 }  // namespace snug::reporting

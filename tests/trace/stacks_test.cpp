@@ -104,7 +104,7 @@ TEST(OomDump, TheReportAndTheMessageGiveTheSameVerdict) {
        101 * mib,
        [](Rig& rig) { rig.allocate(100 * mib); }},
       {Blame::full,
-       "needs more memory than it has: under 1% is lost to fragmentation. Raise hard_limit",
+       "needs more memory than it has: hardly any is lost to fragmentation. Raise hard_limit",
        {.hard_limit = 512 * mib},
        mib,
        [](Rig& rig) {

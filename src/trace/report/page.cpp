@@ -168,7 +168,8 @@ class PageData {
   [[nodiscard]] ScriptJson strategy(const StrategyReport& each) const {
     return ScriptJson::object({{"name", name_of(each.fit.strategy)},
                                {"title", title_of(each.fit.strategy)},
-                               {"least", each.fit.bytes},
+                               {"least", each.least()},
+                               {"peak", each.peak()},
                                {"holding", holding(each.holding)}});
   }
 

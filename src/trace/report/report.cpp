@@ -65,7 +65,8 @@ Report analyse(const Trace& trace, const Progress& progress, std::size_t fit_up_
   if (report.verdict) {
     const FailedRequest& failure = report.verdict->failure;
     report.failed_origin = origins[origins.of(failure.request)];
-    if (failure.live != trace.peak_live || failure.unseen > 0) {
+    if (minus_or_zero(trace.peak_live, failure.live) > trace.peak_live / 1000 ||
+        failure.unseen > 0) {
       report.at_failure = take_census(trace, origins, failure.after);
     }
   }

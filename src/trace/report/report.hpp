@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "trace/fit.hpp"
 #include "trace/fit_all.hpp"
 #include "trace/report/census.hpp"
 #include "trace/report/growth.hpp"
@@ -16,6 +17,17 @@ namespace snug::reporting {
 struct StrategyReport {
   Fit fit;
   std::optional<Holding> holding;
+
+  // The two as they are shown, so that nothing is said to hold less than it needs. The search goes
+  // in whole steps, and a tight device can give a worse layout than unlimited room does.
+  [[nodiscard]] std::optional<std::size_t> least() const {
+    const bool is_rounded = holding && fit.bytes == align_up(holding->held.peak, fit_step);
+    return is_rounded ? holding->held.peak : fit.bytes;
+  }
+  [[nodiscard]] std::optional<std::size_t> peak() const {
+    if (!holding) return {};
+    return std::max(holding->held.peak, least().value_or(0));
+  }
 };
 
 struct Report {
@@ -31,7 +43,7 @@ struct Report {
 
   std::optional<Verdict> verdict;
   Origin failed_origin;
-  std::optional<Census> at_failure;  // Unless as much is live as at the peak.
+  std::optional<Census> at_failure;  // Unless about as much is live as at the peak.
 };
 
 inline constexpr std::size_t live_points = 100'000;

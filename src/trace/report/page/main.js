@@ -5,7 +5,7 @@ if (data.isState) {
 } else {
   if (data.spilling) showSpilling();
   if (data.atFailure) showFailure();
-  showCensus(byId("at-peak"), data.atPeak, data.verdict && !data.atFailure && "As much was live when the request failed. ");
+  showCensus(byId("at-peak"), data.atPeak, data.verdict && !data.atFailure && "About as much was live when the request failed. ");
   showGrowth();
   showStrategies();
 }

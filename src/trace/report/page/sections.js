@@ -7,15 +7,15 @@ const growthRate = (rate) =>
 function plainAnswer() {
   const live = data.atPeak.total.bytes;
   if (live === 0) return "Nothing is ever live in this trace.";
-  const [paged, segments] = [strategy("paged").holding, strategy("segments").holding];
+  const [paged, segments] = [strategy("paged").peak, strategy("segments").peak];
   if (!paged) return `At the peak ${size(live)} was live, which no device can hold.`;
   if (data.spilling) {
     return `At the peak ${size(live)} was live. The job held up to ${size(data.spilling.peakHeld)} on the device, `
       + `and spilled up to ${size(data.spilling.whole.peak)} to the host.`;
   }
   const other = data.recorded ? `The job held up to ${size(data.recorded.held.peak)}, and `
-    : segments ? `PyTorch would hold ${size(segments.held.peak)}, and ` : "For that, ";
-  return `At the peak ${size(live)} was live. ${other}snugalloc would hold ${size(paged.held.peak)}.`;
+    : segments ? `PyTorch would hold ${size(segments)}, and ` : "For that, ";
+  return `At the peak ${size(live)} was live. ${other}snugalloc would hold ${size(paged)}.`;
 }
 
 function fastestLeak() {
@@ -68,7 +68,7 @@ function showSource() {
   const listed = devices.map((each) => `${each.name} (${counted(each.allocations, "allocation")})`);
   if (deviceCount > devices.length) listed.push(`and ${count(deviceCount - devices.length)} more`);
   byId("source").append(element("div",
-    element("p", `${format[0].toUpperCase()}${format.slice(1)}, device ${device}, ${data.isState ? "with no history" : counted(allocations, "allocation")}. `,
+    element("p", `${format.replace(/^buffer/, "Buffer")}, device ${device}, ${data.isState ? "with no history" : counted(allocations, "allocation")}. `,
       busiest && ["That is the busiest device. ", element("code", "--device"), ` chooses among ${listed.join(", ")}. `],
       liveBefore > 0 && !data.isState && `${size(liveBefore)} was live before recording began, and counts as live.`),
     warnings.map((text) => element("p.warning", `Warning: ${text}`)),
@@ -85,7 +85,7 @@ function showSpilling() {
   const section = byId("spilling");
   section.hidden = false;
   section.append(
-    element("p.quiet", `Up to ${size(whole.peak)} of host memory backed device addresses. `,
+    element("p.quiet", `Up to ${size(whole.peak)} did not fit the device, and lay in host memory. `,
       whole.moves === 0 ? "No page moved, so kernels used those pages where they lay."
         : `${counted(whole.moves, "move")} copied ${size(whole.movedIn)} to the device and ${size(whole.movedOut)} to the host.`),
     table([bySteps ? "Step" : "Events", "Peak spilled", "Moves", "To the device", "To the host", ""], rows));
@@ -155,7 +155,7 @@ function showGrowth() {
 // The strategies, and the job's own allocator where the file tells what it held.
 function allocators() {
   const title = `The job as recorded${data.spilling ? ", with what it spilled" : ""}`;
-  const recorded = { name: "recorded", title, holding: data.recorded };
+  const recorded = { name: "recorded", title, holding: data.recorded, peak: data.recorded?.held.peak };
   return [...data.strategies, ...(data.recorded ? [recorded] : [])];
 }
 
@@ -167,7 +167,7 @@ function showStrategies() {
     : [size(bytes), live > 0 && element("span.quiet", `${(bytes / live).toFixed(3)}`)];
   const rows = allocators().map((each) => [
     allocatorName(each),
-    ...figure(each.holding?.held.peak),
+    ...figure(each.peak),
     ...(!data.fitted ? [] : each.name === "recorded" ? ["", ""] : figure(each.least)),
   ]);
   byId("strategies").append(
