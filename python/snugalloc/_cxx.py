@@ -3,6 +3,7 @@
 The frameworks of a conda environment need its own, which may be newer than the system's.
 """
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -21,4 +22,7 @@ def own_library(prefix: Path, user: Path) -> Path | None:
 if _library := own_library(Path(sys.base_prefix), Path(__file__).parent / "lib/libsnugalloc.so.0"):
     import ctypes
 
-    ctypes.CDLL(str(_library))
+    try:
+        ctypes.CDLL("libstdc++.so.6", os.RTLD_NOLOAD)  # A second one would break the first.
+    except OSError:
+        ctypes.CDLL(str(_library))

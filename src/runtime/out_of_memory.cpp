@@ -13,7 +13,7 @@ const char* name_of_limit(const HeapLock& heap) {
   return is_pinned(heap.owner.kind()) ? "pinned_limit" : "hard_limit";
 }
 
-// What a pool that is waking holds so far counts as live.
+// Rounding counts as live, and so does what a pool that is waking holds so far.
 Shortage shortage_of(const HeapLock& heap, std::size_t request, const MemoryInfo& memory) {
   std::size_t waking = 0;
   std::size_t pooled = 0;
@@ -21,7 +21,7 @@ Shortage shortage_of(const HeapLock& heap, std::size_t request, const MemoryInfo
     waking += arena.asleep() ? arena.usage.held() : 0;
     pooled += arena.asleep() || arena.may_release() ? 0 : arena.usage.cached();
   }
-  const std::size_t live = heap->stats.live.all.current() + waking;
+  const std::size_t live = heap->stats.allocated.all.current() + waking;
   const std::size_t held = heap->stats.held.all.current();
   const std::size_t on_device = saturated_sum(held, memory.free);
   return {.demand = saturated_sum(live, request),
@@ -48,12 +48,12 @@ std::string advice_on_demand(const HeapLock& heap, const Shortage& shortage,
 }
 
 // For a request that the bytes alone would have allowed, with much of the memory unused.
-const char* on_unused_memory(const HeapLock& heap) {
+const char* on_unused_memory(const HeapLock& heap, const Shortage& shortage) {
   if (heap->order.captures.any()) {
     return "A graph is being captured, and memory that was freed since cannot change hands until "
            "that ends; free it beforehand.";
   }
-  if (heap->stats.pending() > 0) {
+  if (heap->stats.pending() > minus_or_zero(heap->stats.cached(), shortage.pooled)) {
     return "Frees are waiting for a stream that is capturing a graph, for a graph to be "
            "deleted, or for another process to close them.";
   }
@@ -94,7 +94,7 @@ std::string advice(const HeapLock& heap, std::size_t request, const MemoryInfo& 
         "smaller batch.",
         needs_more, is_limited ? fmt::format("Raise {}", name_of_limit(heap)) : "Free buffers");
   }
-  if (blame != Blame::pools) return on_unused_memory(heap);
+  if (blame != Blame::pools) return on_unused_memory(heap, shortage);
   return fmt::format("Pools keep {} for their graphs; delete graphs, or let them share a pool.",
                      format_size(shortage.pooled));
 }

@@ -175,17 +175,18 @@ std::string advice_on_more_room(const Verdict& verdict, const Room& room, const 
 }
 
 // It is snugalloc's own failure, so there is nothing that a replay could add.
-Verdict judge_state(const Trace& trace, const Room& room) {
+Verdict judge_state(const Trace& trace, const Overhead& state, const Room& room) {
   Verdict verdict{.failure = trace.failures.back(), .room = room.least, .would_fit = false};
   const FailedRequest& failure = verdict.failure;
-  verdict.blame = blame_for(verdict, room, trace);
+  Verdict rounded = verdict;
+  rounded.failure.live = capped_sum(failure.live, state.rounding);
+  rounded.needs = capped_sum(rounded.failure.live, failure.request.size);
+  verdict.blame = blame_for(rounded, room, trace);
   verdict.headline = headline_of(verdict, trace);
   verdict.explanation = facts_of(failure, trace);
   if (room.limited && failure.limit)
     verdict.explanation += fmt::format(" The limit was {}.", format_size(*failure.limit));
-  Verdict at_least = verdict;
-  at_least.needs = capped_sum(failure.live, failure.request.size);
-  verdict.explanation += advice_on_more_room(at_least, room, trace);
+  verdict.explanation += advice_on_more_room(rounded, room, trace);
   return verdict;
 }
 
@@ -200,7 +201,7 @@ std::optional<Verdict> judge(const Trace& trace, const Progress& progress) {
   if (trace.failures.empty()) return {};
   const FailedRequest& failure = trace.failures.back();
   const Room room = room_at(failure, trace.capacity);
-  if (trace.state) return judge_state(trace, room);
+  if (trace.state) return judge_state(trace, *trace.state, room);
   Verdict verdict{.failure = failure,
                   .room = room.least,
                   .needs = least_memory(trace, Contender::paged, &failure, progress)};

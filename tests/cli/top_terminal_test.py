@@ -103,9 +103,9 @@ class LiveView(NeighbourhoodTest):
         for number in range(10):
             self.here.fake(f"card-{number}")
         self.open(rows=8)
-        self.assertNotIn(b"card-9", self.expect("lines 1-7 of 79"))
+        self.assertNotIn(b"card-9", self.expect("lines 1-7 of 89"))
         os.write(self.master, END_KEY)
-        self.expect("lines 73-79 of 79")
+        self.expect("lines 83-89 of 89")
         os.write(self.master, b"d")
         self.expect("lines 43-49 of 49")
         for rows, columns, text in [(1, 1, "\x1b[2J"), (4, 70, "lines 43-45"), (200, 30, "card-0")]:

@@ -77,6 +77,12 @@ for _ in range(3):
     assert "main.py:5 in batches, 3.00 MiB in 3 buffers" in box.python(source + FAIL).stdout
 
 
+def compile_c(box, package, source, *flags):
+    library = package / "lib" / "libsnugalloc.so.0"
+    flags += (f"-I{package}/include", f"-Wl,-rpath,{library.parent}", "-o", "job")
+    box.execute("cc", *flags, box.write("job.c", source), library)
+
+
 def test_a_compiled_program_has_native_stacks(box, package):
     source = """\
         #include <snugalloc/snugalloc.h>
@@ -91,9 +97,25 @@ def test_a_compiled_program_has_native_stacks(box, package):
           puts(snug_last_error());
         }
     """
-    library = package / "lib" / "libsnugalloc.so.0"
-    flags = ["-g", f"-I{package}/include", f"-Wl,-rpath,{library.parent}", "-o", "job"]
-    box.execute("cc", *flags, box.write("job.c", source), library)
+    compile_c(box, package, source, "-g")
     said = box.execute(box.command, "run", "--stacks", "--", "./job").stdout
     found = subprocess.check_output(["c++", "-print-file-name=libbacktrace.a"], text=True)
-    assert ("/job.c:5 in grow, 1000 B" if found.startswith("/") else "./job in 0x") in said
+    assert ("/job.c:5 in grow, 1000 B" if found.startswith("/") else "job in 0x") in said
+
+
+def test_a_librarys_constructor_may_wait_for_a_thread_that_allocates(box, package):
+    source = """\
+        #include <pthread.h>
+        #include <snugalloc/snugalloc.h>
+        static snug_allocator* heap;
+        void* buffer;
+        static void* work(void* none) { snug_malloc(heap, 1, 0, none, &buffer); return none; }
+        __attribute__((constructor)) static void start(void) {
+          pthread_t thread;
+          if (snug_default_allocator(&heap) || pthread_create(&thread, 0, work, 0)) return;
+          pthread_join(thread, 0);
+        }
+    """
+    compile_c(box, package, source, "-shared", "-fPIC", "-pthread")
+    load = "import ctypes as c; print(bool(c.c_void_p.in_dll(c.CDLL('./job'), 'buffer')))"
+    assert box.run(load, "--stacks").stdout == "True\n"

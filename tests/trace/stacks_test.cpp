@@ -116,6 +116,13 @@ TEST(OomDump, TheReportAndTheMessageGiveTheSameVerdict) {
        {.hard_limit = 16 * mib},
        4 * mib,
        [](Rig& rig) { rig.checkerboard(32, 512 * kib); }},
+      {Blame::limit,
+       "Raise hard_limit to at least 4.00 MiB",
+       {.hard_limit = 2 * mib},
+       100,
+       [](Rig& rig) {
+         for (int i = 0; i < 4096; ++i) rig.allocator.allocate(100, nullptr);
+       }},
       {Blame::pools,
        "Pools keep 600.00 MiB",
        {},
@@ -155,6 +162,16 @@ TEST(OomDump, HasTheLastFailureAndTellsHolesFromIdleCache) {
     EXPECT_EQ(std::tuple(parts.rounding, parts.holes, parts.idle),
               std::tuple(24, (2 * mib) - 1024, 64 * mib));
   }
+}
+
+TEST(OomDump, AStoredOneWithStacksOpensWhole) {
+  const Trace trace = read_trace("tests/trace/fixtures/dump_with_stacks.snug");
+  std::map<std::size_t, std::string> stacks;
+  for (const TraceEvent& event : trace.events) stacks[event.size] = stack_in_words(trace, event);
+  EXPECT_EQ(stacks, (decltype(stacks){{1000, "step:1 main:9 "}, {10 * mib, "step:2 main:9 "}}));
+  EXPECT_EQ(stack_in_words(trace, trace.failures.at(0).request), "step:3 main:9 ");
+  EXPECT_EQ(trace.state.value_or(Overhead()).rounding, 24);
+  EXPECT_EQ(judge(trace).value_or(Verdict()).blame, Blame::limit);
 }
 
 TEST(OomDump, AFileThatCannotBeWrittenLeavesTheErrorWhatItIs) {

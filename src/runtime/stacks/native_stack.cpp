@@ -1,67 +1,54 @@
 #include "runtime/stacks/native_stack.hpp"
 
-#include <execinfo.h>
+#include <unwind.h>
 
-#include <algorithm>
-#include <array>
-#include <span>
-#include <unordered_map>
-
-#include "base/uncancellable.hpp"
-#include "runtime/stacks/stacks.hpp"
+#include "runtime/loaded_libraries.hpp"
 #include "runtime/stacks/symbols.hpp"
 
 namespace snug {
 namespace {
 
-constexpr int most_native_frames = 128;
+// Innermost first.
+struct ReturnAddresses {
+  // Not by `backtrace`, whose first call loads a library.
+  ReturnAddresses() {
+    _Unwind_Backtrace(
+        [](_Unwind_Context* frame, void* result) {
+          auto& [found, number] = *static_cast<ReturnAddresses*>(result);
+          if (const Address address = _Unwind_GetIP(frame); address != 0) found[number++] = address;
+          return number < found.size() ? _URC_NO_REASON : _URC_END_OF_STACK;
+        },
+        this);
+  }
 
-// What is known of return addresses. Once a library is unloaded, another may come to lie at its
-// addresses, so all is forgotten.
-struct KnownAddresses {
-  std::uint64_t unloads = 0;
-  std::unordered_map<std::size_t, const StackNode*> stacks;  // By the hash of their addresses.
-  std::unordered_map<void*, std::vector<Frame>> frames;
+  std::array<Address, 128> all{};
+  std::size_t count = 0;
 };
-
-template <typename Step>
-auto with_known(const Loads& loads, const Step& step) {
-  static KnownAddresses* known = nullptr;
-  const std::scoped_lock lock(stacks_mutex());
-  if (known == nullptr) known = new KnownAddresses();
-  if (loads.removed > known->unloads) *known = {loads.removed};
-  return step(*known);
-}
-
-std::vector<Frame> frames_at(void* address, const Loads& loads, bool with_lines) {
-  std::vector<Frame> frames =
-      with_known(loads, [&](KnownAddresses& known) { return known.frames[address]; });
-  if (!frames.empty()) return frames;
-  frames = look_up_call(address, with_lines);
-  with_known(loads, [&](KnownAddresses& known) { known.frames[address] = frames; });
-  return frames;
-}
 
 }  // namespace
 
-const StackNode* native_stack(bool with_lines) {
-  const Uncancellable guard;
-  std::array<void*, most_native_frames> all{};
-  const auto addresses =
-      std::span(all).first(static_cast<std::size_t>(backtrace(all.data(), most_native_frames)));
-  const std::size_t key = std::hash<std::string_view>()(
-      {reinterpret_cast<const char*>(addresses.data()), addresses.size_bytes()});
-  const Loads loads = count_loads();
-  const StackNode* stack =
-      with_known(loads, [&](KnownAddresses& known) { return known.stacks[key]; });
-  if (stack != nullptr) return stack;
-
-  const auto entry = std::ranges::find_if_not(addresses, is_in_snugalloc);
-  for (auto next = addresses.end(); next != entry;) {
-    for (const Frame& frame : frames_at(*--next, loads, with_lines))
-      stack = push_frame(stack, frame.function, frame.file, frame.line);
+const StackNode* NativeStacks::take(bool with_symbols) {
+  if (const std::uint64_t unloads = count_loads().removed;
+      std::exchange(unloads_, unloads) != unloads) {
+    stacks_.clear();
+    frames_.clear();
   }
-  return with_known(loads, [&](KnownAddresses& known) { return known.stacks[key] = stack; });
+  const ReturnAddresses returns;
+  const auto addresses = std::span(returns.all).first(returns.count);
+  const StackNode*& known = stacks_[std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(addresses.data()), addresses.size_bytes()})];
+  if (known != nullptr) return known;
+
+  const auto entry = std::ranges::find_if_not(
+      addresses, [](Address each) { return is_go_between_library(library_at(each).name); });
+  const StackNode* stack = nullptr;
+  for (auto next = addresses.end(); next != entry;) {
+    std::vector<Frame>& frames = frames_[*--next];
+    if (frames.empty()) frames = look_up_call(*next, with_symbols);
+    for (const Frame& frame : frames)
+      stack = tree_.push(stack, frame.function, frame.file, frame.line);
+  }
+  return known = stack;
 }
 
 }  // namespace snug

@@ -17,10 +17,11 @@ using StackSource = const void* (*)();
 inline std::atomic<StackSource> stack_source = nullptr;
 
 // The source's, or else the native one. Null if it cannot be had: no allocation fails for its sake.
-// It may wait for the loader, so the caller holds no heap's lock.
+// It may read files, so the caller holds no heap's lock.
 const StackNode* current_stack() noexcept;
 
-// Guards the tables of this folder. It is held across a fork, and no lock is taken under it.
+// Guards the tables of this folder. It is held across a fork, which thus never copies the loader's
+// lock on its list while this folder holds that. No other lock is taken under it.
 std::mutex& stacks_mutex();
 
 }  // namespace snug

@@ -1,14 +1,11 @@
 #include "runtime/stacks/symbols.hpp"
 
 #include <cxxabi.h>
-#include <dlfcn.h>
-#include <link.h>
 
-#include <cstring>
 #include <memory>
 
 #include "base/error.hpp"
-#include "runtime/stacks/stacks.hpp"
+#include "runtime/loaded_libraries.hpp"
 
 #ifdef SNUG_BACKTRACE_HEADER
 #include SNUG_BACKTRACE_HEADER
@@ -16,6 +13,8 @@
 
 namespace snug {
 namespace {
+
+#ifdef SNUG_BACKTRACE_HEADER
 
 std::string demangled(const char* symbol) {
   const std::unique_ptr<char, void (*)(void*)> name(
@@ -26,8 +25,6 @@ std::string demangled(const char* symbol) {
   return name ? name.get() : symbol;
 }
 
-#ifdef SNUG_BACKTRACE_HEADER
-
 // Most libraries have no debug information, which libbacktrace calls an error.
 void ignore_lack(void* /*context*/, const char* /*message*/, int /*error*/) {}
 
@@ -37,8 +34,7 @@ backtrace_state* debug_information() {
   static Loads known;
   static int states_left = 16;
   const Loads loads = count_loads();
-  const std::scoped_lock lock(stacks_mutex());
-  if (loads.added <= known.added && loads.removed <= known.removed) return state;
+  if (loads == known) return state;
   if (states_left == 0) return nullptr;
   --states_left;
   known = loads;
@@ -79,33 +75,13 @@ void refine(std::vector<Frame>& /*frames*/, Address /*address*/) {}
 
 }  // namespace
 
-Loads count_loads() {
-  Loads loads;
-  dl_iterate_phdr(
-      [](dl_phdr_info* first, std::size_t /*size*/, void* result) {
-        *static_cast<Loads*>(result) = {first->dlpi_adds, first->dlpi_subs};
-        return 1;
-      },
-      &loads);
-  return loads;
-}
-
-std::vector<Frame> look_up_call(void* return_address, bool with_lines) {
-  const Address address = to_address(return_address) - 1;
-  Dl_info found{};
-  if (dladdr(to_pointer(address), &found) == 0) found = {};
-  std::vector<Frame> frames{{found.dli_sname != nullptr
-                                 ? demangled(found.dli_sname)
-                                 : fmt::format("{:#x}", address - to_address(found.dli_fbase)),
-                             found.dli_fname != nullptr ? found.dli_fname : ""}};
-  if (with_lines) refine(frames, address);
+std::vector<Frame> look_up_call(Address return_address, bool with_symbols) {
+  const Address address = return_address - 1;
+  const LoadedLibrary library = library_at(address);
+  std::vector<Frame> frames{
+      {fmt::format("{:#x}", address - library.base), std::string(library.name)}};
+  if (with_symbols) refine(frames, address);
   return frames;
-}
-
-bool is_in_snugalloc(void* address) {
-  Dl_info found{};
-  return dladdr(address, &found) != 0 && found.dli_fname != nullptr &&
-         std::string_view(basename(found.dli_fname)).starts_with("libsnugalloc");
 }
 
 }  // namespace snug

@@ -1,4 +1,3 @@
-// What lies at an address of the program's code. These wait for the loader's locks.
 #pragma once
 
 #include <vector>
@@ -7,20 +6,8 @@
 
 namespace snug {
 
-// Of libraries, since the process began.
-struct Loads {
-  std::uint64_t added = 0;
-  std::uint64_t removed = 0;
-
-  bool operator==(const Loads&) const = default;
-};
-
-Loads count_loads();
-
-// The call that returns there, and then those that were inlined into it. Never empty: without
-// debug information it has the library for its file, and without a symbol an offset for its name.
-std::vector<Frame> look_up_call(void* return_address, bool with_lines);
-
-bool is_in_snugalloc(void* address);
+// The call that returns there, and then those that were inlined into it. Never empty: it has at
+// least its library, and its offset there for a name. Under `stacks_mutex`.
+std::vector<Frame> look_up_call(Address return_address, bool with_symbols);
 
 }  // namespace snug
