@@ -56,8 +56,8 @@ void print_largest_lines(const Trace& trace, const reporting::Census& census) {
       sums[line_of(trace, row.origin)] += row.tally.bytes;
   }
   std::vector<std::pair<std::string, std::size_t>> largest(std::min(sums.size(), most_lines));
-  std::partial_sort_copy(sums.begin(), sums.end(), largest.begin(), largest.end(),
-                         [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::ranges::partial_sort_copy(sums, largest,
+                                 [](const auto& a, const auto& b) { return a.second > b.second; });
   if (!largest.empty())
     fmt::print("\nThe lines that hold the most{}:\n", trace.state ? "" : " at the peak");
   for (const auto& [line, bytes] : largest) fmt::print("{:>12}  {}\n", format_size(bytes), line);

@@ -48,7 +48,7 @@ class ForwardStacks {
   std::array<Slot, size_t{1} << 18> slots_{};
 };
 
-constinit ForwardStacks forward_stacks;
+ForwardStacks forward_stacks;
 std::atomic<snug_stack_source> python_source = nullptr;
 
 snug_stack python_stack() {
