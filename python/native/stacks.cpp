@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <memory>
 #include <ranges>
 #include <span>
 #include <string>
@@ -69,14 +70,9 @@ snug_stack stack_of(std::span<const PythonFrame> frames) {
   return stack;
 }
 
-// A thread may allocate in the destructors that run after this one.
-thread_local bool thread_ends = false;
-
 // Of one thread.
 class KnownStacks {
  public:
-  ~KnownStacks() { thread_ends = true; }
-
   snug_stack find(std::span<const PythonFrame> frames) {
     std::uint64_t hash = 0;
     for (const PythonFrame& frame : frames) {
@@ -100,12 +96,21 @@ class KnownStacks {
   std::unordered_map<std::uint64_t, snug_stack> by_hash_;
 };
 
+// Not a thread_local, whose destructor is registered under the loader's lock, which a constructor
+// may hold while it waits for this thread.
+pthread_key_t known_stacks;
+
+KnownStacks& known_to_this_thread() {
+  if (void* known = pthread_getspecific(known_stacks)) return *static_cast<KnownStacks*>(known);
+  auto known = std::make_unique<KnownStacks>();
+  if (pthread_setspecific(known_stacks, known.get()) != 0) throw std::bad_alloc();
+  return *known.release();
+}
+
 snug_stack read_stack() {
   std::array<PythonFrame, most_frames> all;  // NOLINT(*-member-init): only the first are read.
   const auto frames = std::span(all).first(snug_read_frames(all.data(), all.size()));
-  if (frames.empty() || thread_ends) return nullptr;
-  thread_local KnownStacks known;
-  return known.find(frames);
+  return frames.empty() ? nullptr : known_to_this_thread().find(frames);
 }
 
 snug_stack python_stack() noexcept {
@@ -125,7 +130,10 @@ snug_stack python_stack() noexcept {
 
 bool start_taking_stacks() {
   if (snug_can_read_frames() == 0) return false;
-  if (pthread_atfork(nullptr, nullptr, [] { readers = 0; }) != 0) throw std::bad_alloc();
+  const auto forget = [](void* known) { delete static_cast<KnownStacks*>(known); };
+  if (pthread_key_create(&known_stacks, forget) != 0 ||
+      pthread_atfork(nullptr, nullptr, [] { readers = 0; }) != 0)
+    throw std::bad_alloc();
   check(snug_set_stack_source(python_stack, nullptr));
   return true;
 }

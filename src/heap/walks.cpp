@@ -75,8 +75,8 @@ Overhead overhead_of(Heap& heap) {
     }
     if (!arena.may_release()) idle = 0;
     parts.idle += idle;
-    if (arena.plan.pool != no_pool && !arena.asleep())
-      parts.pooled += minus_or_zero(arena.usage.cached(), idle);
+    if (arena.plan.pool == no_pool) return;
+    parts.pooled += arena.asleep() ? arena.usage.held() : minus_or_zero(arena.usage.cached(), idle);
   });
   parts.holes = minus_or_zero(stats.cached(), parts.idle + parts.pooled);
   return parts;

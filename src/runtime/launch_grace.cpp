@@ -3,16 +3,21 @@
 #include "base/lock_by.hpp"
 #include "heap/walks.hpp"
 #include "runtime/reclaimer.hpp"
+#include "runtime/stacks/stacks.hpp"
 
 namespace snug {
 
 bool let_launches_follow(LockedHeap& locked, Deadline deadline) {
   const auto runs_freely = [&] {
-    return !locked.mutex().claimed() && locked.services().reclaimer.held_up_launches == 0;
+    return !locked.mutex().claimed() && locked.services().reclaimer.held_up_launches == 0 &&
+           stack_delays.under_way == 0;
   };
   while (comes_true_by(deadline, runs_freely)) {
+    const std::uint64_t delays = stack_delays.long_ones;
     nap(time_to_launch);
-    if (!locked.mutex().claimed()) return comes_true_by(deadline, runs_freely);
+    if (!locked.mutex().claimed() && comes_true_by(deadline, runs_freely) &&
+        stack_delays.long_ones == delays)
+      return true;
     if (Deadline::clock::now() >= deadline) break;
   }
   return false;

@@ -33,12 +33,12 @@ void announce_fork() {
   audience().mutex.lock();
   for (ProcessListener* listener : audience().listeners) listener->before_fork();
   Descriptor::before_fork();
-  stacks_mutex().lock();
+  hold_stacks_for_fork();
 }
 
 template <bool InChild>
 void announce_forked() {
-  stacks_mutex().unlock();
+  release_stacks_after_fork(InChild);
   Descriptor::after_fork(InChild);
   for (ProcessListener* listener : audience().listeners) listener->after_fork(InChild);
   audience().mutex.unlock();

@@ -1,3 +1,5 @@
+#include "runtime/unasked_release.hpp"
+#include "support/eventually.hpp"
 #include "support/lines.hpp"
 #include "support/rig.hpp"
 #include "support/scratch.hpp"
@@ -37,6 +39,29 @@ TEST(StacksOnThreads, EachBufferKeepsItsOwnThroughRecordingsAndDumps) {
                 event.size);
     }
   }
+}
+
+TEST(StacksOnThreads, NothingIsReleasedUnaskedWhileAStackHoldsUpALaunch) {
+  static std::atomic<int> stage;
+  stage = 0;
+  Rig rig({.capacity = gib}, {.stacks = true});
+  void* temporary = rig.allocate(64 * mib);
+  rig.free(temporary);
+  stack_source = []() -> const void* {
+    stage = 1;
+    wait_until([] { return stage == 2; });
+    return nullptr;
+  };
+  std::jthread program([&] { rig.allocator.allocate(100, nullptr); });
+  wait_until([] { return stage == 1; });
+  const UnaskedRelease release = release_unasked(
+      rig.allocator, unlimited, Deadline::clock::now() + std::chrono::milliseconds(30));
+  stage = 2;
+  program.join();
+  stack_source = nullptr;
+  EXPECT_TRUE(release.is_late);
+  EXPECT_EQ(release.bytes, 0);
+  rig.launch(temporary, 64 * mib, nullptr);
 }
 
 }  // namespace

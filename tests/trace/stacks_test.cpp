@@ -164,6 +164,20 @@ TEST(OomDump, HasTheLastFailureAndTellsHolesFromIdleCache) {
   }
 }
 
+TEST(OomDump, AWakeThatFailsHalfwayIsNoFragmentation) {
+  const Scratch scratch;
+  Rig rig({.capacity = gib}, {.hard_limit = 100 * mib});
+  rig.runtime->dumps.start(scratch / "oom.snug");
+  for (int pool = 0; pool < 2; ++pool) rig.use_in(rig.new_pool({.tag = "weights"}), 40 * mib);
+  rig.runtime->sleeping.sleep("weights", false);
+  rig.allocate(40 * mib);
+  EXPECT_TRUE(fails(Cause::out_of_memory, "The limit is to blame",
+                    [&] { rig.runtime->sleeping.wake("weights"); }));
+  const Trace trace = read_trace(scratch / "oom.snug");
+  EXPECT_EQ(judge(trace).value_or(Verdict()).blame, Blame::limit);
+  EXPECT_EQ(trace.state.value_or(Overhead{.holes = 1}).holes, 0);
+}
+
 TEST(OomDump, AStoredOneWithStacksOpensWhole) {
   const Trace trace = read_trace("tests/trace/fixtures/dump_with_stacks.snug");
   std::map<std::size_t, std::string> stacks;

@@ -66,7 +66,12 @@ std::string Dumps::dump(HeapLock& heap, const Request& request, std::size_t devi
     records.begin(HeapSurvey(heap));
     const Overhead parts = overhead_of(*heap);
     records.add(Type::state, parts.rounding, parts.pending, parts.holes, parts.pooled, parts.idle);
-    records.add_failure(request, device_free);
+    // A wake is one request, for all its pools.
+    Request whole = request;
+    for (const auto& [pool, arena] : heap->arenas.pools) {
+      if (arena.asleep()) whole.size = saturated_sum(whole.size, arena.usage.held());
+    }
+    records.add_failure(whole, device_free);
     heap.without_lock([&] { path = save(image.finish()); });
   } catch (const std::exception& error) {
     return fmt::format(" The heap's state was not saved: {}.", printable(error.what()));

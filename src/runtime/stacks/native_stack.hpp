@@ -7,7 +7,7 @@
 
 namespace snug {
 
-// Unwinds threads, and remembers what it has named. Under `stacks_mutex`.
+// Unwinds threads, and remembers what it has named. Not thread-safe.
 class NativeStacks {
  public:
   explicit NativeStacks(StackTree& tree) : tree_(tree) {}

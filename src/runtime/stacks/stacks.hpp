@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 
 #include "core/stack_node.hpp"
 
@@ -18,10 +17,17 @@ inline std::atomic<StackSource> stack_source = nullptr;
 
 // The source's, or else the native one. Null if it cannot be had: no allocation fails for its sake.
 // It may read files, so the caller holds no heap's lock.
-const StackNode* current_stack() noexcept;
+const StackNode* current_stack(bool has_driver) noexcept;
 
-// Guards the tables of this folder. It is held across a fork, which thus never copies the loader's
-// lock on its list while this folder holds that. No other lock is taken under it.
-std::mutex& stacks_mutex();
+// Taking a stack holds the program up with no heap's lock held, which the launch grace must know.
+struct StackDelays {
+  std::atomic<int> under_way = 0;
+  std::atomic<std::uint64_t> long_ones = 0;  // Each is counted before it leaves `under_way`.
+};
+inline StackDelays stack_delays;
+
+// These come after all other locks. No fork then copies the loader's lock on its list from here.
+void hold_stacks_for_fork();
+void release_stacks_after_fork(bool in_child);
 
 }  // namespace snug
