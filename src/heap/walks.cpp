@@ -65,6 +65,7 @@ Overhead overhead_of(Heap& heap) {
   const Stats& stats = heap.stats;
   Overhead parts{.rounding = stats.allocated.all.current() - stats.live.all.current(),
                  .pending = stats.pending()};
+  std::size_t waking = 0;
   heap.arenas.for_each([&](const Arena& arena) {
     std::size_t idle = 0;
     const auto look_at = [&](Span piece) { idle += in_use.overlaps(piece) ? 0 : piece.size; };
@@ -75,10 +76,13 @@ Overhead overhead_of(Heap& heap) {
     }
     if (!arena.may_release()) idle = 0;
     parts.idle += idle;
-    if (arena.plan.pool == no_pool) return;
-    parts.pooled += arena.asleep() ? arena.usage.held() : minus_or_zero(arena.usage.cached(), idle);
+    if (arena.asleep()) {
+      waking += arena.usage.held();
+    } else if (arena.plan.pool != no_pool) {
+      parts.pooled += minus_or_zero(arena.usage.cached(), idle);
+    }
   });
-  parts.holes = minus_or_zero(stats.cached(), parts.idle + parts.pooled);
+  parts.holes = minus_or_zero(stats.cached(), parts.idle + parts.pooled + waking);
   return parts;
 }
 

@@ -16,7 +16,8 @@ void for_each_active(const Heap& heap, const Visit& visit) {
 // Gives the events that would lead to the heap's memory as it is now.
 void describe(Heap& heap, const Observer& observer);
 
-// What is held or spilled beyond the live bytes. It changes nothing.
+// What is held or spilled beyond the live bytes and the pages of pools that are waking. It changes
+// nothing.
 Overhead overhead_of(Heap& heap);
 
 // Walks every structure, recomputes every total, and aborts on a mismatch.

@@ -12,12 +12,19 @@ bool let_launches_follow(LockedHeap& locked, Deadline deadline) {
     return !locked.mutex().claimed() && locked.services().reclaimer.held_up_launches == 0 &&
            stack_delays.under_way == 0;
   };
+  const auto in_stacks = [] { return std::chrono::nanoseconds(stack_delays.nanoseconds); };
   while (comes_true_by(deadline, runs_freely)) {
-    const std::uint64_t delays = stack_delays.long_ones;
-    nap(time_to_launch);
-    if (!locked.mutex().claimed() && comes_true_by(deadline, runs_freely) &&
-        stack_delays.long_ones == delays)
-      return true;
+    const std::chrono::nanoseconds earlier = in_stacks();
+    const Deadline start = Deadline::clock::now();
+    for (;;) {
+      nap(time_to_launch);
+      // In this order, every stack that began by `now` has been counted.
+      const Deadline now = Deadline::clock::now();
+      if (locked.mutex().claimed()) break;
+      if (!comes_true_by(deadline, runs_freely)) return false;
+      if (now - start - (in_stacks() - earlier) >= time_to_launch) return true;
+      if (now >= deadline) return false;
+    }
     if (Deadline::clock::now() >= deadline) break;
   }
   return false;

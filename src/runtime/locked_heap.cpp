@@ -137,7 +137,7 @@ void* LockedHeap::allocate_slow(std::size_t size, StreamHandle stream, std::size
                         identify(streams_, stream),
                         for_host ? Order::host : on_device,
                         placement.pool,
-                        heap_.stacks ? current_stack(backend_.has_driver()) : nullptr};
+                        heap_.stacks ? current_stack() : nullptr};
   if (const StreamWatcher watcher = stream_watcher;
       watcher != nullptr && !request.stream.capturing) {
     watcher(services_.book, request.stream.handle);

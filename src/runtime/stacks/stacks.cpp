@@ -1,6 +1,5 @@
 #include "runtime/stacks/stacks.hpp"
 
-#include <chrono>
 #include <mutex>
 
 #include "base/error.hpp"
@@ -26,7 +25,34 @@ StackTables& stack_tables() {
   return *tables;
 }
 
-const StackNode* take_stack(bool has_driver) noexcept {
+class StackDelay {
+ public:
+  StackDelay() { ++stack_delays.under_way; }
+  ~StackDelay() {
+    stack_delays.nanoseconds += std::chrono::nanoseconds(Clock::now() - start_).count();
+    --stack_delays.under_way;
+  }
+  StackDelay(const StackDelay&) = delete;
+  StackDelay& operator=(const StackDelay&) = delete;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  const Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace
+
+// A source may be called by others than `current_stack`. Counting a delay twice does no harm.
+const StackNode* push_frame(const StackNode* caller, std::string_view function,
+                            std::string_view file, std::uint32_t line) {
+  const StackDelay delay;
+  const std::scoped_lock lock(stacks_mutex);
+  return stack_tables().tree.push(caller, function, file, line);
+}
+
+const StackNode* current_stack() noexcept {
+  const StackDelay delay;
   const StackSource source = stack_source.load(std::memory_order_acquire);
   const auto* stack = static_cast<const StackNode*>(source != nullptr ? source() : nullptr);
   if (stack != nullptr) return stack;
@@ -34,29 +60,10 @@ const StackNode* take_stack(bool has_driver) noexcept {
   report_on_failure([&] {
     const std::scoped_lock lock(stacks_mutex);
     // Another thread may have had the loader's lock at the fork, which a child then never gets.
-    // One that has loaded a driver has shown that it does.
-    if (is_forked_child && !has_driver) return;
+    if (is_forked_child) return;
     // Reading the symbols of a framework's libraries would take long, and tell little.
     stack = stack_tables().native.take(/*with_symbols=*/source == nullptr);
   });
-  return stack;
-}
-
-}  // namespace
-
-const StackNode* push_frame(const StackNode* caller, std::string_view function,
-                            std::string_view file, std::uint32_t line) {
-  const std::scoped_lock lock(stacks_mutex);
-  return stack_tables().tree.push(caller, function, file, line);
-}
-
-const StackNode* current_stack(bool has_driver) noexcept {
-  constexpr std::chrono::microseconds long_delay(50);
-  ++stack_delays.under_way;
-  const auto start = std::chrono::steady_clock::now();
-  const StackNode* stack = take_stack(has_driver);
-  if (std::chrono::steady_clock::now() - start > long_delay) ++stack_delays.long_ones;
-  --stack_delays.under_way;
   return stack;
 }
 
