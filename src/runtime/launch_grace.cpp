@@ -13,17 +13,19 @@ bool let_launches_follow(LockedHeap& locked, Deadline deadline) {
            stack_delays.under_way == 0;
   };
   const auto in_stacks = [] { return std::chrono::nanoseconds(stack_delays.nanoseconds); };
+  std::chrono::nanoseconds ran(0);
   while (comes_true_by(deadline, runs_freely)) {
     const std::chrono::nanoseconds earlier = in_stacks();
     const Deadline start = Deadline::clock::now();
-    for (;;) {
-      nap(time_to_launch);
-      // In this order, every stack that began by `now` has been counted.
-      const Deadline now = Deadline::clock::now();
-      if (locked.mutex().claimed()) break;
+    nap(time_to_launch);
+    // In this order, every stack that began by `now` has been counted.
+    const Deadline now = Deadline::clock::now();
+    if (locked.mutex().claimed()) {
+      ran = {};
+    } else {
       if (!comes_true_by(deadline, runs_freely)) return false;
-      if (now - start - (in_stacks() - earlier) >= time_to_launch) return true;
-      if (now >= deadline) return false;
+      ran += std::max(now - start - (in_stacks() - earlier), std::chrono::nanoseconds(0));
+      if (ran >= time_to_launch) return true;
     }
     if (Deadline::clock::now() >= deadline) break;
   }
