@@ -70,6 +70,12 @@ std::size_t Arenas::kept() const {
   return bytes;
 }
 
+std::size_t Arenas::waking() const {
+  std::size_t bytes = 0;
+  for (const auto& [pool, arena] : pools) bytes += arena.asleep() ? arena.usage.held() : 0;
+  return bytes;
+}
+
 void Arenas::release(std::size_t keep, Release how) {
   drain_released();
   std::size_t cached = 0;

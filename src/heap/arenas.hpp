@@ -31,6 +31,8 @@ class Arenas {
 
   // Cached and pending bytes, apart from those that a pool has to keep.
   [[nodiscard]] std::size_t kept() const;
+  // What sleeping pools hold, which is nothing unless a wake is under way.
+  [[nodiscard]] std::size_t waking() const;
   // Releases idle memory until at most `keep` bytes are cached.
   void release(std::size_t keep, Release how);
   // Releases `wanted` bytes if it can, though none of `spared`.

@@ -41,9 +41,6 @@ std::vector<LineShare> BufferStacks::lines() const {
     lines.back().bytes += share.bytes;
     lines.back().buffers += share.buffers;
   }
-  std::ranges::sort(lines, [](const LineShare& a, const LineShare& b) {
-    return a.bytes != b.bytes ? a.bytes > b.bytes : *a.line < *b.line;
-  });
   return lines;
 }
 

@@ -22,8 +22,7 @@ class BufferStacks {
 
   // Null if it has none.
   [[nodiscard]] const StackNode* of(const Block& block) const;
-  // Largest first, and without the buffers that sleep. Its time goes with the lines, not the
-  // buffers.
+  // Without the buffers that sleep. Its time goes with the lines, not the buffers.
   [[nodiscard]] std::vector<LineShare> lines() const;
 
  private:

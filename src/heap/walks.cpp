@@ -65,7 +65,6 @@ Overhead overhead_of(Heap& heap) {
   const Stats& stats = heap.stats;
   Overhead parts{.rounding = stats.allocated.all.current() - stats.live.all.current(),
                  .pending = stats.pending()};
-  std::size_t waking = 0;
   heap.arenas.for_each([&](const Arena& arena) {
     std::size_t idle = 0;
     const auto look_at = [&](Span piece) { idle += in_use.overlaps(piece) ? 0 : piece.size; };
@@ -76,13 +75,10 @@ Overhead overhead_of(Heap& heap) {
     }
     if (!arena.may_release()) idle = 0;
     parts.idle += idle;
-    if (arena.asleep()) {
-      waking += arena.usage.held();
-    } else if (arena.plan.pool != no_pool) {
+    if (arena.plan.pool != no_pool && !arena.asleep())
       parts.pooled += minus_or_zero(arena.usage.cached(), idle);
-    }
   });
-  parts.holes = minus_or_zero(stats.cached(), parts.idle + parts.pooled + waking);
+  parts.holes = minus_or_zero(stats.cached(), parts.idle + parts.pooled + heap.arenas.waking());
   return parts;
 }
 

@@ -15,12 +15,7 @@ const char* name_of_limit(const HeapLock& heap) {
 
 // Rounding counts as live, and so does what a pool that is waking holds so far.
 Shortage shortage_of(const HeapLock& heap, std::size_t request, const MemoryInfo& memory) {
-  std::size_t waking = 0;
-  std::size_t pooled = 0;
-  for (const auto& [pool, arena] : heap->arenas.pools) {
-    waking += arena.asleep() ? arena.usage.held() : 0;
-    pooled += arena.asleep() || arena.may_release() ? 0 : arena.usage.cached();
-  }
+  const std::size_t waking = heap->arenas.waking();
   const std::size_t live = heap->stats.allocated.all.current() + waking;
   const std::size_t held = heap->stats.held.all.current();
   const std::size_t on_device = saturated_sum(held, memory.free);
@@ -28,7 +23,7 @@ Shortage shortage_of(const HeapLock& heap, std::size_t request, const MemoryInfo
           .room = std::min(heap->limits.hard, on_device),
           .on_device = on_device,
           .unused = minus_or_zero(held, live),
-          .pooled = pooled};
+          .pooled = heap->stats.kept() - heap->arenas.kept() - waking};
 }
 
 std::string advice_on_demand(const HeapLock& heap, const Shortage& shortage,
@@ -90,8 +85,7 @@ std::string advice(const HeapLock& heap, std::size_t request, const MemoryInfo& 
     return "The driver refused although memory is free.";
   if (blame == Blame::full) {
     return fmt::format(
-        "{}: hardly any is lost to fragmentation. {}, or ask for less, as with a "
-        "smaller batch.",
+        "{}: hardly any is lost to fragmentation. {}, or ask for less, as with a smaller batch.",
         needs_more, is_limited ? fmt::format("Raise {}", name_of_limit(heap)) : "Free buffers");
   }
   if (blame != Blame::pools) return on_unused_memory(heap, shortage);
@@ -139,8 +133,11 @@ std::string largest_lines(const HeapLock& heap) {
                ? " With 'snugalloc run --stacks', this message names the lines that hold the most."
                : "";
   }
-  std::vector<LineShare> lines = heap->stacks->lines();
-  lines.resize(std::min(lines.size(), most));
+  const std::vector<LineShare> all = heap->stacks->lines();
+  std::vector<LineShare> lines(std::min(all.size(), most));
+  std::ranges::partial_sort_copy(all, lines, [](const LineShare& a, const LineShare& b) {
+    return a.bytes != b.bytes ? a.bytes > b.bytes : *a.line < *b.line;
+  });
   std::string text;
   for (const auto& [line, bytes, buffers] : lines) {
     text += fmt::format(

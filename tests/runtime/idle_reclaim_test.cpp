@@ -78,6 +78,17 @@ TEST(IdleReclaimOfPages, KeepsTheHoleInUseAndNotSmallerOnesThatCannotServe) {
   EXPECT_EQ(rig.allocator.stats().held.all.added(), grown);
 }
 
+// Uses a temporary of this size between the looks. Returns where the first one lay.
+void* use_until_a_release(Watched& rig, std::size_t size) {
+  const std::size_t held = rig.held();
+  std::vector<void*> places;
+  while (rig.held() == held && places.size() < looks_until_overdue) {
+    rig.run(1, [&] { rig.free(places.emplace_back(rig.use(size))); });
+    rig.streams.finish_all();
+  }
+  return places.front();
+}
+
 TEST(IdleReclaimOfPages, KeepsTheUpperEndOfAHoleInTheAnnex) {
   Watched rig;
   std::vector<void*> results;
@@ -89,14 +100,10 @@ TEST(IdleReclaimOfPages, KeepsTheUpperEndOfAHoleInTheAnnex) {
   ASSERT_LT(results[22], results[1]);
   for (std::size_t i = 1; i < 23; ++i) rig.free(results[i]);
   const std::size_t held = rig.held();
-  std::vector<void*> places;
-  while (rig.held() == held && places.size() < looks_until_overdue) {
-    rig.run(1, [&] { rig.free(places.emplace_back(rig.use(100 * mib))); });
-    rig.streams.finish_all();
-  }
+  void* place = use_until_a_release(rig, 100 * mib);
   EXPECT_LE(rig.held(), held - (64 * mib));
-  EXPECT_GT(places.front(), results[11]);
-  rig.launch(places.front(), 100 * mib, rig.stream);  // Fails unless it is still mapped.
+  EXPECT_GT(place, results[11]);
+  rig.launch(place, 100 * mib, rig.stream);  // Fails unless it is still mapped.
 }
 
 TEST(IdleReclaimOfPages, KeepsTheUpperEndOfAHoleThatAFullHeapCutsThere) {
@@ -106,14 +113,10 @@ TEST(IdleReclaimOfPages, KeepsTheUpperEndOfAHoleThatAFullHeapCutsThere) {
   rig.use(500 * mib);
   rig.free(hole);
   const std::size_t held = rig.held();
-  std::vector<void*> places;
-  while (rig.held() == held && places.size() < looks_until_overdue) {
-    rig.run(1, [&] { rig.free(places.emplace_back(rig.use(4 * mib))); });
-    rig.streams.finish_all();
-  }
+  void* place = use_until_a_release(rig, 4 * mib);
   EXPECT_LE(rig.held(), held - (256 * mib));
-  EXPECT_GT(to_address(places.front()), to_address(perch) + (400 * mib));
-  rig.launch(places.front(), 4 * mib, rig.stream);
+  EXPECT_GT(to_address(place), to_address(perch) + (400 * mib));
+  rig.launch(place, 4 * mib, rig.stream);
 }
 
 TEST(IdleReclaimOfPages, ReturnsWhatOnlyPendingFreesHadNeeded) {

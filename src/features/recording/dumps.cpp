@@ -60,7 +60,7 @@ void Dumps::start(std::string_view pattern) {
 std::string Dumps::dump(HeapLock& heap, const Request& request, std::size_t device_free) {
   std::string path;
   try {
-    Image image(opening(runtime_.settings.spill ? spilling_version : first_version,
+    Image image(opening(version_for(runtime_.settings.spill.has_value()),
                         std::chrono::system_clock::now(), runtime_.backend->name()));
     HeapRecords<Image> records(heap, image);
     records.begin(HeapSurvey(heap));
@@ -68,9 +68,7 @@ std::string Dumps::dump(HeapLock& heap, const Request& request, std::size_t devi
     records.add(Type::state, parts.rounding, parts.pending, parts.holes, parts.pooled, parts.idle);
     // A wake is one request, for all its pools.
     Request whole = request;
-    for (const auto& [pool, arena] : heap->arenas.pools) {
-      if (arena.asleep()) whole.size = saturated_sum(whole.size, arena.usage.held());
-    }
+    whole.size = saturated_sum(whole.size, heap->arenas.waking());
     records.add_failure(whole, device_free);
     heap.without_lock([&] { path = save(image.finish()); });
   } catch (const std::exception& error) {

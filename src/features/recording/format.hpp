@@ -19,6 +19,10 @@ inline constexpr std::uint32_t spilling_version = 2;
 inline constexpr std::uint32_t latest_version = spilling_version;
 inline constexpr std::size_t file_header_size = 12;
 
+constexpr std::uint32_t version_for(bool may_spill) {
+  return may_spill ? spilling_version : first_version;
+}
+
 // The length of the records, their checksum, and `header_check`. Without the last, a damaged
 // length would look like a file that was cut short, and a missing chunk like nothing at all.
 inline constexpr std::size_t chunk_header_size = 12;

@@ -8,9 +8,8 @@ std::string Recording::start(std::string_view pattern, Creation creation) {
   runtime_.lifecycle.refuse_if_forked();
   // The end of the file is written at exit, even if no driver is ever started.
   if (!runtime_.lifecycle.hears_of_exit) exit_before("recording");
-  auto recorder =
-      std::make_unique<Recorder>(pattern, runtime_.backend->name(),
-                                 runtime_.settings.spill ? spilling_version : first_version);
+  auto recorder = std::make_unique<Recorder>(pattern, runtime_.backend->name(),
+                                             version_for(runtime_.settings.spill.has_value()));
 
   const std::scoped_lock lock(runtime_.heaps.mutex());
   if (recorder_ && !recorder_->inherited()) {

@@ -15,15 +15,13 @@ struct Lifetime {
   std::size_t size = 0;
 };
 
-// A spreadsheet's sum of the rows above. A buffer may have such a name too, so the figures decide.
-bool is_total(const Table& table, std::size_t sum_above) {
-  const std::string id = lowercase(table.text(table.column("id")));
-  const bool is_label = id.starts_with("total") || id.ends_with("total") || id == "sum";
-  return is_label && (table.text(table.column("lower")).empty() ||
-                      table.number(table.column("size")) == sum_above);
+bool names_a_total(std::string_view id) {
+  const std::string label = lowercase(id);
+  return label.starts_with("total") || label.ends_with("total") || label == "sum";
 }
 
 std::vector<Lifetime> read_lifetimes(Table& table, TraceSet& traces) {
+  const Table::Column id = table.column("id");
   const Table::Column lower = table.column("lower");
   const Table::Column upper = table.column("upper");
   const Table::Column size = table.column("size");
@@ -32,7 +30,9 @@ std::vector<Lifetime> read_lifetimes(Table& table, TraceSet& traces) {
   bool has_gaps = false;
   std::size_t sum = 0;
   while (table.next_row()) {
-    if (all.size() > 1 && is_total(table, sum)) {
+    // A buffer may have such a name too, so the figures decide.
+    if (all.size() > 1 && names_a_total(table.text(id)) &&
+        (table.text(lower).empty() || table.number(size) == sum)) {
       traces.warn(fmt::format("line {}, {}, is a sum of the rows above, and is left out",
                               table.line_number(), quote(table.line())));
       continue;

@@ -38,8 +38,8 @@ const char* how_to_get_stacks(const Trace& trace) {
     return "To see which lines made them, profile with with_stack=True.";
   if (trace.format == "pytorch_snapshot") {
     return "To see which lines made them, call torch.cuda.memory._record_memory_history() before "
-           "the job "
-           "allocates, or record it with 'snugalloc run --stacks --record FILE', which also covers "
+           "the job allocates, or record it with 'snugalloc run --stacks --record FILE', which "
+           "also covers "
            "the backward pass.";
   }
   return trace.state ? "To see which lines made them, run the job with 'snugalloc run --stacks'."
