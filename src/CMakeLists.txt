@@ -7,6 +7,7 @@ add_library(snug_base STATIC
   base/error.cpp
   base/frame.cpp
   base/printable.cpp
+  base/program_clock.cpp
   base/settings.cpp
   base/text.cpp
   base/turn_lock.cpp

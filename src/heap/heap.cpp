@@ -1,5 +1,7 @@
 #include "heap/heap.hpp"
 
+#include "base/program_clock.hpp"
+
 namespace snug {
 
 Heap::Heap(Memory& memory, Streams& streams, StrategyName strategy, const Poison* poison)
@@ -41,8 +43,9 @@ Address Heap::allocate(const Request& request, std::string& refusal,
   const Need need = need_of(request);
   live.table.reserve();
   const auto take = [&] { return arena.strategy->take(need); };
-  Block* block = take();
-  if (block == nullptr) block = lockstep.take(arena, need, request.stream, /*lacking=*/false, take);
+  if (Block* block = take()) return hand_out(arena, block, request);
+  const ProgramClock::Pause held_up;
+  Block* block = lockstep.take(arena, need, request.stream, /*lacking=*/false, take);
   if (block == nullptr) block = supplier.supply(arena, need, request.stream, refusal, pause);
   if (block == nullptr) block = lockstep.take(arena, need, request.stream, /*lacking=*/true, take);
   return block != nullptr ? hand_out(arena, block, request) : 0;

@@ -1,32 +1,23 @@
 #include "runtime/launch_grace.hpp"
 
 #include "base/lock_by.hpp"
+#include "base/program_clock.hpp"
 #include "heap/walks.hpp"
 #include "runtime/reclaimer.hpp"
-#include "runtime/stacks/stacks.hpp"
 
 namespace snug {
 
 bool let_launches_follow(LockedHeap& locked, Deadline deadline) {
   const auto runs_freely = [&] {
-    return !locked.mutex().claimed() && locked.services().reclaimer.held_up_launches == 0 &&
-           stack_delays.under_way == 0;
+    return !locked.mutex().claimed() && locked.services().reclaimer.held_up_launches == 0;
   };
-  const auto in_stacks = [] { return std::chrono::nanoseconds(stack_delays.nanoseconds); };
-  std::chrono::nanoseconds ran(0);
+  std::chrono::microseconds ran(0);
   while (comes_true_by(deadline, runs_freely)) {
-    const std::chrono::nanoseconds earlier = in_stacks();
-    const Deadline start = Deadline::clock::now();
+    const ProgramClock::Reading start = ProgramClock::now();
     nap(time_to_launch);
-    // In this order, every stack that began by `now` has been counted.
-    const Deadline now = Deadline::clock::now();
-    if (locked.mutex().claimed()) {
-      ran = {};
-    } else {
-      if (!comes_true_by(deadline, runs_freely)) return false;
-      ran += std::max(now - start - (in_stacks() - earlier), std::chrono::nanoseconds(0));
-      if (ran >= time_to_launch) return true;
-    }
+    ran += ProgramClock::since(start);
+    if (locked.mutex().claimed()) ran = {};
+    if (ran >= time_to_launch) return comes_true_by(deadline, runs_freely);
     if (Deadline::clock::now() >= deadline) break;
   }
   return false;

@@ -1,6 +1,7 @@
 #include "runtime/limits.hpp"
 
 #include "base/callout.hpp"
+#include "base/program_clock.hpp"
 #include "base/text.hpp"
 #include "runtime/reclaimer.hpp"
 
@@ -44,6 +45,7 @@ void trim_host_pages(Heap& heap) {
 void enforce_limits(HeapLock& heap) {
   const CacheLimits& limits = heap.cache_limits();
   if (!limits.exceeded_by(*heap)) return;
+  const ProgramClock::Pause held_up;
   try {
     // Only idle memory can be poisoned.
     if (limits.debug) wait_for_frees(heap);

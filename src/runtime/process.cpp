@@ -9,6 +9,7 @@
 
 #include "base/check.hpp"
 #include "base/error.hpp"
+#include "base/program_clock.hpp"
 #include "runtime/descriptor.hpp"
 #include "runtime/stacks/stacks.hpp"
 
@@ -38,6 +39,7 @@ void announce_fork() {
 
 template <bool InChild>
 void announce_forked() {
+  if (InChild) ProgramClock::restart_after_fork();
   release_stacks_after_fork(InChild);
   Descriptor::after_fork(InChild);
   for (ProcessListener* listener : audience().listeners) listener->after_fork(InChild);

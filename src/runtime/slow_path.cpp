@@ -1,5 +1,6 @@
 #include "runtime/slow_path.hpp"
 
+#include "base/program_clock.hpp"
 #include "runtime/source_memory.hpp"
 
 namespace snug {
@@ -22,6 +23,7 @@ Address allocate_at_pace(HeapLock& heap, const Request& request, std::string& re
     if (!event) return address;
     if (!deadline) deadline = Deadline::clock::now() + tuning::longest_wait;
     bool finished = false;
+    const ProgramClock::Pause held_up;
     heap.without_lock([&] { finished = event->wait_until(*deadline); });
     heap->pacer.note_outcome(finished);
     if (!finished || Deadline::clock::now() >= *deadline) return heap->allocate(request, refusal);

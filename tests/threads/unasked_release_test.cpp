@@ -1,7 +1,10 @@
 // Some programs free a temporary just before they launch the kernel that reads it.
 #include <future>
 
+#include "base/nap.hpp"
+#include "base/program_clock.hpp"
 #include "features/streams/record_stream.hpp"
+#include "runtime/launch_grace.hpp"
 #include "runtime/unasked_release.hpp"
 #include "support/eventually.hpp"
 #include "support/spilling_rig.hpp"
@@ -52,6 +55,44 @@ TEST_P(Unasked, SparesWhatIsFreedMeanwhile) {
   StreamHandle other = rig.streams.create_stream();
   rig.allocate(200 * mib, other);
   rig.streams.destroy_stream(other);
+}
+
+TEST_P(Unasked, TakesNoSlowCallForMemoryForTheTimeToLaunch) {
+  Rig rig({}, {.strategy = GetParam()});
+  std::atomic<int> stage = 0;
+  Memory& memory = rig.device.memory();
+  const Source slow{
+      [&](std::size_t size, int) {
+        stage = 1;
+        wait_until([&] { return stage == 2; });
+        return to_pointer(memory.allocate(size));
+      },
+      [&memory](void* at, std::size_t size, int) { memory.release(to_address(at), size); }};
+  const PoolId pool = rig.new_pool({.source = slow});
+  const auto grace_of = [&](Deadline::duration time) {
+    return let_launches_follow(rig.allocator, Deadline::clock::now() + time);
+  };
+  std::jthread program([&] { rig.allocator.allocate(mib, nullptr, 256, false, {.pool = pool}); });
+  wait_until([&] { return stage == 1; });
+  EXPECT_FALSE(grace_of(std::chrono::milliseconds(20)));
+  stage = 2;
+  program.join();
+  EXPECT_TRUE(grace_of(std::chrono::hours(1)));
+}
+
+TEST(ProgramsClock, StandsStillUntilTheLastPauseEndsAndThenGoesOnFromThere) {
+  std::optional<ProgramClock::Pause> first(std::in_place);
+  std::optional<ProgramClock::Pause> second(std::in_place);
+  const ProgramClock::Reading start = ProgramClock::now();
+  first.reset();
+  nap(std::chrono::milliseconds(5));
+  EXPECT_EQ(ProgramClock::now(), start);
+  const Deadline paused = Deadline::clock::now();
+  second.reset();
+  nap(std::chrono::milliseconds(1));
+  const std::chrono::microseconds ran = ProgramClock::since(start);
+  EXPECT_GE(ran, std::chrono::milliseconds(1));
+  EXPECT_LE(ran, Deadline::clock::now() - paused + std::chrono::microseconds(1));
 }
 
 TEST(UnaskedReleaseOfPages, SparesALoansPagesAndItsAlias) {

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "base/error.hpp"
+#include "base/program_clock.hpp"
 #include "base/uncancellable.hpp"
 #include "runtime/stacks/native_stack.hpp"
 
@@ -25,34 +26,18 @@ StackTables& stack_tables() {
   return *tables;
 }
 
-class StackDelay {
- public:
-  StackDelay() { ++stack_delays.under_way; }
-  ~StackDelay() {
-    stack_delays.nanoseconds += std::chrono::nanoseconds(Clock::now() - start_).count();
-    --stack_delays.under_way;
-  }
-  StackDelay(const StackDelay&) = delete;
-  StackDelay& operator=(const StackDelay&) = delete;
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  const Clock::time_point start_ = Clock::now();
-};
-
 }  // namespace
 
-// A source may be called by others than `current_stack`. Counting a delay twice does no harm.
+// A source may be called by others than `current_stack`.
 const StackNode* push_frame(const StackNode* caller, std::string_view function,
                             std::string_view file, std::uint32_t line) {
-  const StackDelay delay;
+  const ProgramClock::Pause held_up;
   const std::scoped_lock lock(stacks_mutex);
   return stack_tables().tree.push(caller, function, file, line);
 }
 
 const StackNode* current_stack() noexcept {
-  const StackDelay delay;
+  const ProgramClock::Pause held_up;
   const StackSource source = stack_source.load(std::memory_order_acquire);
   const auto* stack = static_cast<const StackNode*>(source != nullptr ? source() : nullptr);
   if (stack != nullptr) return stack;
@@ -72,10 +57,7 @@ void hold_stacks_for_fork() {
 }
 
 void release_stacks_after_fork(bool in_child) {
-  if (in_child) {
-    is_forked_child = true;
-    stack_delays.under_way = 0;
-  }
+  if (in_child) is_forked_child = true;
   stacks_mutex.unlock();
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 
 #include "core/stack_node.hpp"
 
@@ -19,14 +18,6 @@ inline std::atomic<StackSource> stack_source = nullptr;
 // The source's, or else the native one. Null if it cannot be had: no allocation fails for its sake.
 // It may read files, so the caller holds no heap's lock.
 const StackNode* current_stack() noexcept;
-
-// Taking a stack holds the program up with no heap's lock held, which the launch grace must know.
-struct StackDelays {
-  std::atomic<int> under_way = 0;
-  // Of all threads together. Each delay is added before it leaves `under_way`.
-  std::atomic<std::chrono::nanoseconds::rep> nanoseconds = 0;
-};
-inline StackDelays stack_delays;
 
 // These come after all other locks. No fork then copies the loader's lock on its list from here.
 void hold_stacks_for_fork();

@@ -1,25 +1,26 @@
 """One command finds the line of a planted leak, under each framework."""
 
+import re
 import sys
 from importlib.util import find_spec
 
 import pytest
 
-# The leak is in line 6.
+# The leak is in line 6. It holds less than the weights, so only its growth gives it away.
 LOOP = """\
 import {setup}
-kept = []
+weights, kept = {ones}(1 << 24{where}), []
 for step in range(40):
-    batch = {make}
+    batch = {ones}(1 << 20{where})
     loss = (batch * 2).sum()
-    kept.append(batch + 1)
+    kept.append({ones}(1 << 16{where}) + loss)
     float(loss)
 """
 
 JOBS = {
-    "torch": ("torch", "torch.ones(1 << 20, device='cuda')"),
-    "cupy": ("cupy", "cupy.ones(1 << 20)"),
-    "jax": ("jax.numpy as jnp", "jnp.ones(1 << 20)"),
+    "torch": {"setup": "torch", "ones": "torch.ones", "where": ", device='cuda'"},
+    "cupy": {"setup": "cupy", "ones": "cupy.ones", "where": ""},
+    "jax": {"setup": "jax.numpy", "ones": "jax.numpy.ones", "where": ""},
 }
 
 BACKWARD = """\
@@ -41,9 +42,9 @@ def report_on(box, source):
 def test_a_leak_is_named_by_its_line(own_box, framework):
     if not find_spec(framework):
         pytest.skip(f"no {framework}")
-    setup, make = JOBS[framework]
-    said = report_on(own_box, LOOP.format(setup=setup, make=make))
-    assert "leak.py:6 in <module>" in said.partition("growing, by")[2].splitlines()[1], said
+    said = report_on(own_box, LOOP.format(**JOBS[framework]))
+    assert re.search(r"at the peak:\n.*leak.py:2 in <module>", said), said
+    assert re.search(r"growing, by .*\n.*leak.py:6 in <module>", said), said
 
 
 @pytest.mark.skipif(not find_spec("torch"), reason="no PyTorch")
