@@ -1,5 +1,5 @@
 // A clock of the time that the program has had to itself. It stands still while any of its threads
-// is in a part of an allocation or a free that may take long.
+// is in a part of an allocation or a free that may take long, and while pages move.
 #pragma once
 
 #include <chrono>

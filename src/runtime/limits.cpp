@@ -45,12 +45,14 @@ void trim_host_pages(Heap& heap) {
 void enforce_limits(HeapLock& heap) {
   const CacheLimits& limits = heap.cache_limits();
   if (!limits.exceeded_by(*heap)) return;
-  const ProgramClock::Pause held_up;
   try {
     // Only idle memory can be poisoned.
     if (limits.debug) wait_for_frees(heap);
     const std::size_t room = minus_or_zero(heap->limits.soft, needed(*heap));
-    heap->release(std::min({limits.cache, limits.threshold, room}), Release::surplus);
+    {
+      const ProgramClock::Pause held_up;
+      heap->release(std::min({limits.cache, limits.threshold, room}), Release::surplus);
+    }
     if (heap->arenas.kept() > limits.cache) shrink(heap, limits.cache);
   } catch (const std::exception& error) {
     fail(Cause::driver, "the buffer was freed, but releasing cache failed: {}", error.what());

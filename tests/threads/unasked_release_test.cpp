@@ -57,27 +57,46 @@ TEST_P(Unasked, SparesWhatIsFreedMeanwhile) {
   rig.streams.destroy_stream(other);
 }
 
-TEST_P(Unasked, TakesNoSlowCallForMemoryForTheTimeToLaunch) {
-  Rig rig({}, {.strategy = GetParam()});
-  std::atomic<int> stage = 0;
-  Memory& memory = rig.device.memory();
-  const Source slow{
-      [&](std::size_t size, int) {
-        stage = 1;
-        wait_until([&] { return stage == 2; });
-        return to_pointer(memory.allocate(size));
-      },
-      [&memory](void* at, std::size_t size, int) { memory.release(to_address(at), size); }};
-  const PoolId pool = rig.new_pool({.source = slow});
-  const auto grace_of = [&](Deadline::duration time) {
-    return let_launches_follow(rig.allocator, Deadline::clock::now() + time);
+bool gives_time_to_launch(Rig& rig, Deadline::duration patience = std::chrono::milliseconds(20)) {
+  return let_launches_follow(rig.allocator, Deadline::clock::now() + patience);
+}
+
+TEST(TimeToLaunch, IsNotUsedUpByASlowCallForMemoryOrToReleaseIt) {
+  std::atomic<int> begun = 0;
+  std::atomic<int> allowed = 0;
+  const auto take_long = [&] {
+    ++begun;
+    wait_until([&] { return allowed >= begun; });
   };
-  std::jthread program([&] { rig.allocator.allocate(mib, nullptr, 256, false, {.pool = pool}); });
-  wait_until([&] { return stage == 1; });
-  EXPECT_FALSE(grace_of(std::chrono::milliseconds(20)));
-  stage = 2;
+  Rig rig({}, {.release_threshold = 0});
+  Memory& memory = rig.device.memory();
+  const Source slow{[&](std::size_t size, int /*device*/) {
+                      take_long();
+                      return to_pointer(memory.allocate(size));
+                    },
+                    [&](void* pointer, std::size_t size, int /*device*/) {
+                      take_long();
+                      memory.release(to_address(pointer), size);
+                    }};
+  const PoolId pool = rig.new_pool({.source = slow});
+  std::jthread program(
+      [&] { rig.free(rig.allocator.allocate(64 * mib, nullptr, 256, false, {.pool = pool})); });
+  for (const int call : {1, 2}) {
+    wait_until([&] { return begun == call; });
+    EXPECT_FALSE(gives_time_to_launch(rig)) << call;
+    allowed = call;
+  }
   program.join();
-  EXPECT_TRUE(grace_of(std::chrono::hours(1)));
+  EXPECT_TRUE(gives_time_to_launch(rig, std::chrono::hours(1)));
+}
+
+TEST(TimeToLaunch, IsNotUsedUpByAMove) {
+  SpillingRig rig;
+  spilling::Traffic traffic{*rig.runtime, rig.runtime->graphs};
+  std::optional<spilling::Standstill> still(std::in_place, traffic, rig.allocator);
+  EXPECT_FALSE(gives_time_to_launch(rig));
+  still.reset();
+  EXPECT_TRUE(gives_time_to_launch(rig, std::chrono::hours(1)));
 }
 
 TEST(ProgramsClock, StandsStillUntilTheLastPauseEndsAndThenGoesOnFromThere) {

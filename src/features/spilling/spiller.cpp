@@ -1,5 +1,6 @@
 #include "features/spilling/spiller.hpp"
 
+#include "base/program_clock.hpp"
 #include "base/text.hpp"
 
 namespace snug::spilling {
@@ -81,6 +82,7 @@ void Spiller::after_allocation(Block* block) {
       (heap_.stats.spilled.current() == 0 && !looking_))
     return;
   if (!moves_pages() && !heap_.order.captures.any()) {
+    const ProgramClock::Pause held_up;
     if (!block->arena->usage.pinned() && spilled_bytes_of(*block) > 0)
       heap_.pending.add_user(block, StreamName::all_of(heap_.order.streams.device()));
     if (!heap_.pending.frees().empty()) {

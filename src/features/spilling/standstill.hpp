@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/program_clock.hpp"
 #include "features/graphs/graphs.hpp"
 #include "features/spilling/tuning.hpp"
 #include "features/spilling/work_gate.hpp"
@@ -62,6 +63,7 @@ class Standstill {
   State stop();
 
   Traffic& traffic_;
+  const ProgramClock::Pause held_up_;
   const Deadline deadline_ = Deadline::clock::now() + move_deadline;
   const bool closed_ = traffic_.gate.close(deadline_);
   Graphs::Events queued_;
