@@ -11,10 +11,10 @@ pytestmark = pytest.mark.skipif(
 MIB = 1 << 20
 
 PROGRAM = """
-import gc
+import gc, os, re, tempfile
 import cupy, numpy, snugalloc, torch
 from numba import cuda
-from snugalloc import Buffer, _summary
+from snugalloc import Buffer, _native
 
 MIB = 1 << 20
 BUSY = 400_000_000
@@ -111,7 +111,13 @@ def handing_over():
     return [last, theirs.size == size, snugalloc.stats().all.held.peak < 1.1 * size]
 
 def summary():
-    return [heap for heap, _ in _summary._used_heaps()]
+    with tempfile.TemporaryFile("w+") as file:
+        errors = os.dup(2)
+        os.dup2(file.fileno(), 2)
+        _native.print_summary()
+        os.dup2(errors, 2)
+        file.seek(0)
+        return re.findall(r", ([^,]+): peak live", file.read())
 
 CHECKS = (one_heap, protocols, host_side, consumer_waits, no_early_reuse, handing_over, summary)
 """
