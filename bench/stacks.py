@@ -1,4 +1,4 @@
-"""What `run --stacks` costs: an allocation on the host, and a job's step on the GPU."""
+"""What `run --stacks` costs: an allocation on the host; a tensor and a job's step on the GPU."""
 
 import argparse
 import json
@@ -8,28 +8,32 @@ from statistics import median
 
 from common import BENCH, COMMAND, card, count, environment, print_table
 
-CALLS = """
-import sys, time, snugalloc
+TIMER = """
+import json, sys, time
 
-def at_depth(depth):
+def ns_at_depth(depth, make, *arguments, **options):
     if depth > 1:
-        return at_depth(depth - 1)
+        return ns_at_depth(depth - 1, make, *arguments, **options)
     times = []
     for _ in range(15):
         start = time.perf_counter()
         for _ in range(10_000):
-            snugalloc.Buffer(1000)
+            make(*arguments, **options)
         times.append(time.perf_counter() - start)
     return min(times) * 1e5
+"""
 
-print(at_depth(int(sys.argv[1])))
+CALLS = """
+import snugalloc
+print(ns_at_depth(int(sys.argv[1]), snugalloc.Buffer, 1000))
 """
 
 JOB = """
-import json, sys, torch, run
+import torch, run
 if sys.argv[2] == "history":
     torch.cuda.memory._record_memory_history(stacks="python")
-print(json.dumps(run.run_job(sys.argv[1], steps=60)[0]))
+step_ms = run.run_job(sys.argv[1], steps=60)[0]["median_step_ms"]
+print(json.dumps([step_ms, ns_at_depth(40, torch.empty, 1000, device="cuda")]))
 """
 
 RUN = [str(COMMAND), "run"]
@@ -42,17 +46,18 @@ MANNERS = {
 
 
 def call_ns(depth: int, *options: str) -> str:
-    command = [*RUN, *options, "--", sys.executable, "-c", CALLS, str(depth)]
+    command = [*RUN, *options, "--", sys.executable, "-c", TIMER + CALLS, str(depth)]
     env = environment("snugalloc") | {"SNUGALLOC_CONF": "backend:host"}
     return f"{float(subprocess.check_output(command, env=env)):.0f}"
 
 
-def step_ms(job: str, manner: str) -> float:
+def on_gpu(job: str, manner: str) -> list[float]:
+    """The job's median step in ms, and a tensor and its free in ns."""
     prefix, history = MANNERS[manner]
-    command = [*prefix, sys.executable, "-c", JOB, job, history]
+    command = [*prefix, sys.executable, "-c", TIMER + JOB, job, history]
     env = environment("snugalloc" if prefix else "native")
     output = subprocess.check_output(command, cwd=BENCH / "workloads", env=env)
-    return float(json.loads(output.splitlines()[-1])["median_step_ms"])
+    return list(json.loads(output.splitlines()[-1]))
 
 
 def main() -> None:
@@ -65,9 +70,14 @@ def main() -> None:
     if args.job is None:
         return
     print(card())
-    runs = [{manner: step_ms(args.job, manner) for manner in MANNERS} for _ in range(args.runs)]
-    rows = [[manner, f"{median(run[manner] for run in runs):.2f}"] for manner in MANNERS]
-    print_table(args.job, ["allocator", "median step, ms"], rows)
+    runs = [{manner: on_gpu(args.job, manner) for manner in MANNERS} for _ in range(args.runs)]
+    rows = []
+    for manner in MANNERS:
+        steps, tensors = zip(*(run[manner] for run in runs), strict=True)
+        each = " ".join(f"{step:.2f}" for step in steps)
+        rows.append([manner, f"{median(steps):.2f}", each, f"{median(tensors):.0f}"])
+    header = ["allocator", "median step, ms", "each run", "a tensor under 40 frames, ns"]
+    print_table(args.job, header, rows)
 
 
 if __name__ == "__main__":
