@@ -210,6 +210,9 @@ SNUG_API snug_status snug_trim_pool(snug_allocator* allocator, snug_pool pool);
 /* Makes this the pool of the calling thread, whose device buffers then come from it. Zero for none.
  * `previous` may be null. */
 SNUG_API snug_status snug_use_pool(snug_allocator* allocator, snug_pool pool, snug_pool* previous);
+/* Makes this the pool of every thread that has not chosen its own, also of those that start later.
+ * From then on, a thread that passes zero to snug_use_pool has none. Zero ends it. */
+SNUG_API snug_status snug_set_default_pool(snug_allocator* allocator, snug_pool pool);
 
 /* Call these before a capture on `device` begins and after it ends, even if it failed. In between,
  * capturing streams may be passed. What they allocate comes from `pool`, and other buffers that
@@ -219,6 +222,8 @@ SNUG_API snug_status snug_end_capture(snug_allocator* allocator, snug_pool pool,
 
 /* The contents are not saved, and are undefined after waking. */
 #define SNUG_DROP_CONTENTS 64U
+/* A graph's pool is saved whole, with the buffers that were freed and that a launch may read. */
+#define SNUG_KEEP_FREED 512U
 
 /* Waits for queued work, saves the buffers of all pools with this tag to pinned memory, and gives
  * back their pages. The addresses stay, and must not be touched until they wake. Sleeping or waking
@@ -519,6 +524,10 @@ SNUG_API snug_status snug_remove_observer(snug_allocator* allocator, int device,
  * live and the pending buffers. */
 SNUG_API snug_status snug_describe(snug_allocator* allocator, int device, snug_observer observer,
                                    void* context);
+/* Gives an allocation event for each live buffer of the pools with this tag, asleep or not, on all
+ * devices. With SNUG_WAIT it first waits for queued work, and is refused during a capture. */
+SNUG_API snug_status snug_describe_tag(snug_allocator* allocator, const char* tag, unsigned flags,
+                                       snug_observer observer, void* context);
 
 /* ---- Recording: see docs/recording.md ---- */
 

@@ -58,3 +58,16 @@ snug_status snug_describe(snug_allocator* allocator, int device, snug_observer o
     describe(*heap, translating(heap, observer, context));
   });
 }
+
+snug_status snug_describe_tag(snug_allocator* allocator, const char* tag, unsigned flags,
+                              snug_observer observer, void* context) {
+  return status_of([&] {
+    check_flags(flags, SNUG_WAIT, "describing a tag");
+    required(observer, "observer");
+    Instance& runtime = runtime_of(allocator);
+    runtime.catch_up();
+    runtime.sleeping.describe(&required(tag, "tag"), flags != 0, [&](const HeapLock& heap) {
+      return translating(heap, observer, context);
+    });
+  });
+}

@@ -95,6 +95,7 @@ constexpr std::array keys{
     switch_key<&Settings::neighbours>("neighbours"),
     switch_key<&Settings::stacks>("stacks"),
     path_key<&Settings::oom_dump>("oom_dump"),
+    switch_key<&Settings::torch_memory_saver>("torch_memory_saver"),
 };
 
 // Keys of PYTORCH_CUDA_ALLOC_CONF, which is written in the same way.

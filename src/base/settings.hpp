@@ -58,7 +58,8 @@ struct Settings {
   std::optional<Amount> spill;  // Empty for off.
   bool neighbours = false;
   bool stacks = false;
-  std::string oom_dump;  // As `record`.
+  std::string oom_dump;             // As `record`.
+  bool torch_memory_saver = false;  // Only the Python package acts on it.
 };
 
 // Reads "key:value,key:value" over the settings given.

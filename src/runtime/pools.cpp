@@ -50,11 +50,25 @@ PoolId Pools::use(PoolId id) {
   if (id == no_pool && current() == no_pool) return no_pool;
   const std::scoped_lock lock(mutex_);
   if (id != no_pool) position_of(id);
+  make_key();
+  const PoolId previous = current();
+  PoolId chosen = id == no_pool ? declined : id;
+  // A thread that is given back the pool it had must go on following the default.
+  if (id == default_) chosen = no_pool;
+  if (pthread_setspecific(key_, to_pointer(chosen)) != 0) throw std::bad_alloc();
+  return previous;
+}
+
+void Pools::set_default(PoolId id) {
+  const std::scoped_lock lock(mutex_);
+  if (id != no_pool) position_of(id);
+  make_key();
+  default_ = id;
+}
+
+void Pools::make_key() {
   if (!has_key_ && pthread_key_create(&key_, nullptr) != 0) throw std::bad_alloc();
   has_key_ = true;
-  const PoolId previous = current();
-  if (pthread_setspecific(key_, to_pointer(id)) != 0) throw std::bad_alloc();
-  return previous;
 }
 
 std::string Pools::current_tag() {

@@ -43,12 +43,16 @@ class Pools {
   Entry remove(PoolId id);
   // Returns the thread's pool before.
   PoolId use(PoolId id);
+  // For the threads that have not chosen.
+  void set_default(PoolId id);
 
   void put_back(Entry entry);
 
   [[nodiscard]] PoolId current() const {
     if (!has_key_.load(std::memory_order_acquire)) return no_pool;
-    return to_address(pthread_getspecific(key_));
+    const PoolId chosen = to_address(pthread_getspecific(key_));
+    if (chosen == no_pool) return default_.load(std::memory_order_relaxed);
+    return chosen == declined ? no_pool : chosen;
   }
 
   // Empty if the thread has no pool.
@@ -59,12 +63,17 @@ class Pools {
   std::mutex& mutex() { return mutex_; }
 
  private:
+  // What a thread has that chose no pool over the default one.
+  static constexpr PoolId declined = ~PoolId{0};
+
   std::map<PoolId, Pool>::iterator position_of(PoolId id);
+  void make_key();
 
   std::mutex mutex_;
   std::map<PoolId, Pool> pools_;
   pthread_key_t key_{};  // Unlike a thread_local, it can be one for each allocator.
   std::atomic<bool> has_key_ = false;
+  std::atomic<PoolId> default_ = no_pool;
 };
 
 }  // namespace snug

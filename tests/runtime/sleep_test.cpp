@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "support/rig.hpp"
 
 namespace snug {
@@ -82,6 +84,60 @@ TEST(Sleep, MayDropTheContents) {
   rig.wake();
   EXPECT_FALSE(rig.whole());
   EXPECT_EQ(rig.device.memory(Kind::pinned).outstanding().page_bytes, 0);
+}
+
+TEST(Sleep, MayKeepWhatAGraphHasFreed) {
+  for (const bool keep_freed : {true, false}) {
+    SleepRig rig;
+    const std::size_t live = rig.info().live;
+    rig.stamp(rig.scratch, 130 * mib, 99);
+    rig.runtime->sleeping.sleep("model", true, keep_freed);
+    EXPECT_LT(rig.info().saved, live + (140 * mib));
+    rig.wake();
+    EXPECT_EQ(rig.stamped(rig.scratch, 130 * mib, 99), keep_freed);
+    EXPECT_TRUE(rig.whole());
+  }
+}
+
+TEST(Sleep, DescribesTheLiveBuffersOfOneTagAsleepOrNot) {
+  SleepRig rig;
+  rig.use(mib);
+  rig.use_in(rig.new_pool({.tag = "other"}), mib);
+  const auto described = [&](bool wait) {
+    std::vector<std::pair<void*, std::size_t>> found;
+    rig.runtime->sleeping.describe("model", wait, [&](const HeapLock& /*heap*/) -> Observer {
+      return [&](const HeapEvent& event) {
+        found.emplace_back(to_pointer(event.span.address), event.block->requested);
+      };
+    });
+    return found;
+  };
+  rig.capture(rig.graph_pool, {rig.stream}, [&] {
+    EXPECT_TRUE(std::ranges::is_permutation(described(false), rig.buffers));
+    EXPECT_TRUE(fails(Cause::unsupported, "being captured", [&] { described(true); }));
+  });
+  rig.sleep();
+  EXPECT_TRUE(std::ranges::is_permutation(described(true), rig.buffers));
+}
+
+TEST(Sleep, TheDefaultPoolServesTheThreadsThatHaveNotChosen) {
+  Rig rig;
+  Pools& pools = rig.runtime->pools();
+  const PoolId usual = rig.new_pool({.tag = "usual"});
+  pools.use(pools.use(usual));
+  pools.set_default(usual);
+  rig.use(512);
+  std::thread([&] { rig.use(1024); }).join();
+  const PoolId before = pools.use(no_pool);
+  rig.use(2048);
+  pools.use(rig.new_pool());
+  rig.use(4096);
+  pools.use(before);
+  rig.use(8192);
+  pools.set_default(no_pool);
+  rig.use(16384);
+  EXPECT_EQ(rig.runtime->sleeping.info("usual").live, 512 + 1024 + 8192);
+  EXPECT_TRUE(fails(Cause::invalid_argument, "no pool", [&] { pools.set_default(1U << 30); }));
 }
 
 TEST(Sleep, AWakeThatRunsShortLeavesItAsleepAndWhole) {

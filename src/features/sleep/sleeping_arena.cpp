@@ -28,6 +28,12 @@ std::vector<Span> occupied(const FreeSpace& space) {
   return runs;
 }
 
+std::vector<Span> spans_of(const PageStore& store) {
+  std::vector<Span> spans;
+  for (const auto& [address, page] : store.pages()) spans.push_back({address, page.size});
+  return spans;
+}
+
 // Adds the arena's buffers to the heap's statistics, or removes them.
 void recount(Heap& heap, Arena& arena, void (ZonedCounter::*count)(Zone, std::size_t)) {
   const auto recount_one = [&](const Block& block) {
@@ -68,7 +74,7 @@ void SleepingArena::close(const HeapLock& heap, Arena& arena) {
   recount(*heap, arena, &ZonedCounter::remove);
 }
 
-std::size_t SleepingArena::plan(bool keep_contents) {
+std::size_t SleepingArena::plan(bool keep_contents, bool keep_freed) {
   HeapLock heap(*heap_);
   wait_for_frees(heap);
   Arena* arena = find(heap);
@@ -83,9 +89,10 @@ std::size_t SleepingArena::plan(bool keep_contents) {
   // A mapping lies in one range.
   std::set<Address> borders;
   for (const Range& range : paged.space().ranges()) borders.insert(range.address);
-  mover_ = std::make_unique<Mover>(paged.pages(), heap_->device(),
-                                   keep_contents ? occupied(paged.space()) : std::vector<Span>(),
-                                   std::move(borders));
+  std::vector<Span> kept;
+  if (keep_contents)
+    kept = keep_freed && arena->usage.pinned() ? spans_of(paged.pages()) : occupied(paged.space());
+  mover_ = std::make_unique<Mover>(paged.pages(), heap_->device(), kept, std::move(borders));
   return copy_size();
 }
 

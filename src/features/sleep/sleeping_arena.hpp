@@ -16,7 +16,7 @@ class SleepingArena {
   static void check(const HeapLock& heap, const Arena& arena);
   static void close(const HeapLock& heap, Arena& arena);
   // Returns the size of the pinned memory that `copy` must be given for the contents.
-  std::size_t plan(bool keep_contents);
+  std::size_t plan(bool keep_contents, bool keep_freed);
   void move_out();
   void move_in(std::span<const SleepingArena> waking);  // Those that wake together, with this one.
   void undo_move_in();

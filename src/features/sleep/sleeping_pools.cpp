@@ -30,7 +30,7 @@ class SleepingPools::Turn {
   SleepingPools& pools_;
 };
 
-void SleepingPools::sleep(std::string_view tag, bool keep_contents) {
+void SleepingPools::sleep(std::string_view tag, bool keep_contents, bool keep_freed) {
   const Turn turn(*this);
   sum(tag);
   const std::size_t first = arenas_.size();
@@ -38,14 +38,10 @@ void SleepingPools::sleep(std::string_view tag, bool keep_contents) {
       [&] {
         for (LockedHeap* heap : runtime_.heaps.started()) close_arenas(*heap, tag);
         if (arenas_.size() == first) return;
-        if (!graphs_.wait_for_all_work()) {
-          fail(Cause::unsupported,
-               "{} cannot sleep while a graph is being captured or a device is being reset",
-               quote(tag));
-        }
+        wait_for_all_work(tag);
         // All that may run short comes before the first page goes.
         for (SleepingArena& arena : std::span(arenas_).subspan(first)) {
-          const std::size_t size = arena.plan(keep_contents);
+          const std::size_t size = arena.plan(keep_contents, keep_freed);
           if (size == 0) continue;
           arena.copy = runtime_.heaps.at(arena.heap().index(), Kind::pinned)
                            .allocate(size, nullptr, min_alignment, /*for_host=*/true);
@@ -53,6 +49,12 @@ void SleepingPools::sleep(std::string_view tag, bool keep_contents) {
         for (SleepingArena& arena : std::span(arenas_).subspan(first)) arena.move_out();
       },
       [&] { wake_from(first); });
+}
+
+void SleepingPools::wait_for_all_work(std::string_view tag) {
+  if (graphs_.wait_for_all_work()) return;
+  fail(Cause::unsupported,
+       "{} cannot sleep while a graph is being captured or a device is being reset", quote(tag));
 }
 
 void SleepingPools::close_arenas(LockedHeap& locked, std::string_view tag) {
@@ -135,6 +137,20 @@ void SleepingPools::wake_from(std::size_t first) {
 TagInfo SleepingPools::info(std::string_view tag) {
   const Turn turn(*this);
   return sum(tag);
+}
+
+void SleepingPools::describe(std::string_view tag, bool wait,
+                             const std::function<Observer(const HeapLock&)>& observer_for) {
+  const Turn turn(*this);
+  sum(tag);
+  if (wait) wait_for_all_work(tag);
+  for (LockedHeap* locked : runtime_.heaps.started()) {
+    const HeapLock heap(*locked);
+    const Observer observer = observer_for(heap);
+    heap->live.table.for_each([&](const Block& block) {
+      if (block.arena->plan.tag == tag) observer(block.arena->event(Change::allocated, block));
+    });
+  }
 }
 
 std::set<Address> SleepingPools::copies() {

@@ -18,9 +18,13 @@ class SleepingPools final : public Feature {
  public:
   SleepingPools(Runtime& runtime, Graphs& graphs) : runtime_(runtime), graphs_(graphs) {}
 
-  void sleep(std::string_view tag, bool keep_contents);
+  // With `keep_freed`, the contents of a graph's pool are all its pages.
+  void sleep(std::string_view tag, bool keep_contents, bool keep_freed = false);
   void wake(std::string_view tag);
-  // All three fail for a tag that no pool has.
+  // Shows the live buffers in each heap to the observer that is made for that heap.
+  void describe(std::string_view tag, bool wait,
+                const std::function<Observer(const HeapLock&)>& observer_for);
+  // All four fail for a tag that no pool has.
   TagInfo info(std::string_view tag);
 
   // The pinned buffers that hold the contents, for use at exit. None if the lock does not come
@@ -37,6 +41,7 @@ class SleepingPools final : public Feature {
   class Turn;
 
   TagInfo sum(std::string_view tag);
+  void wait_for_all_work(std::string_view tag);
   void close_arenas(LockedHeap& locked, std::string_view tag);
   // Wakes the arenas from this one on, and removes them.
   void wake_from(std::size_t first);
