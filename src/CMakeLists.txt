@@ -245,6 +245,28 @@ endif()
 if(SNUG_BUILD_CLI)
   find_package(CLI11 2 REQUIRED)
   include(${PROJECT_SOURCE_DIR}/cmake/Curses.cmake)
+  add_library(snug_check OBJECT
+    cli/check/adapters.cpp
+    cli/check/alias_check.cpp
+    cli/check/bench.cpp
+    cli/check/buffers_check.cpp
+    cli/check/child.cpp
+    cli/check/cuda_kernels.cpp
+    cli/check/facts.cpp
+    cli/check/hardware.cpp
+    cli/check/hip_kernels.cpp
+    cli/check/json_output.cpp
+    cli/check/lane.cpp
+    cli/check/order_check.cpp
+    cli/check/peer_check.cpp
+    cli/check/sharing_check.cpp
+    cli/check/spill_check.cpp
+    cli/check/test_heap.cpp
+    cli/check/text_output.cpp
+    cli/check/verdicts.cpp
+    cli/check/words.cpp
+    cli/check_command.cpp)
+  target_link_libraries(snug_check PRIVATE snug_core nlohmann_json::nlohmann_json)
   add_executable(snug_cli
     cli/fit_command.cpp
     cli/info_command.cpp
@@ -272,11 +294,12 @@ if(SNUG_BUILD_CLI)
     cli/trim_command.cpp)
   # ncurses has global names such as `box` and `raw`.
   set_source_files_properties(cli/top/terminal.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  set_target_properties(snug_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  set_target_properties(snug_cli snug_check PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   # It only parses and prints, and its libraries are slow to optimise.
   target_compile_options(snug_cli PRIVATE $<$<CONFIG:Release>:-O1>)
+  target_compile_options(snug_check PRIVATE $<$<CONFIG:Release>:-O1>)
   target_link_libraries(snug_cli PRIVATE
-    snug_trace snug_curses CLI11::CLI11 nlohmann_json::nlohmann_json)
+    snug_check snug_trace snug_curses CLI11::CLI11 nlohmann_json::nlohmann_json)
   set_target_properties(snug_cli PROPERTIES OUTPUT_NAME snugalloc)
   file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   target_compile_definitions(snug_cli PRIVATE SNUG_INSTALLED_LIBRARIES="${to_libraries}")

@@ -57,6 +57,23 @@ CLI::App* add_top_command(CLI::App& app, TopOptions& options) {
   return top;
 }
 
+CLI::App* add_check_command(CLI::App& app, CheckOptions& options, bool& json) {
+  CLI::App* command = app.add_subcommand("check", "Test this machine, and say what is safe to use");
+  command
+      ->add_option("--backend", options.backend,
+                   "auto (the default: a GPU), cuda, hip, sycl or host")
+      ->type_name("NAME");
+  command->add_option("--device", options.device, "Only this device, and no pairs; by default all")
+      ->check(CLI::Range(0, 1023).description(""))
+      ->type_name("N");
+  command->add_flag("--json", json, "Print one JSON object");
+  command->footer(
+      "Takes under a minute and little memory, so it can run beside other jobs.\n"
+      "Exit status: 0 all good, 1 a check failed, 2 bad usage, 3 some or all could not be "
+      "checked.");
+  return command;
+}
+
 CLI::App* add_job_command(CLI::App& app, const char* name, const char* summary, int& pid) {
   CLI::App* command = app.add_subcommand(name, summary);
   // The parser would take a leading zero for octal, and so ask another process.
@@ -138,6 +155,9 @@ int run(int argc, char** argv) {
   CLI::App* info = app.add_subcommand("info", "List backends, devices and settings");
   info->add_flag("--json", json, "Print one JSON object");
 
+  CheckOptions checking;
+  const CLI::App* self_test = add_check_command(app, checking, json);
+
   RunOptions running;
   CLI::App* program = app.add_subcommand(
       "run", "Run a program on snugalloc: snugalloc run [OPTIONS] -- COMMAND...");
@@ -184,6 +204,7 @@ int run(int argc, char** argv) {
   if (*fit) status = run_fit(source, options.strategy, json);
   if (*page) status = run_report(source, output);
   if (*info) status = run_info(json);
+  if (*self_test) status = run_check(checking, json);
   if (*top) status = run_top(watching);
   if (*trim) status = run_trim(pid);
   if (*record) status = record_job(pid, recording, stop);

@@ -11,18 +11,16 @@
 namespace snug::cli {
 namespace {
 
-// The command lies in the package, or in a build folder that holds one. Empty if neither.
+// Empty without the package.
 std::string find_boot_folder() {
-  const fs::path top = command_folder().parent_path();
-  for (const fs::path& folder : {top / "_boot", top / "python/snugalloc/_boot"}) {
-    if (!fs::exists(folder / "sitecustomize.py")) continue;
-    if (folder.string().find(':') != std::string::npos) {
-      fail(Cause::unsupported, "PYTHONPATH cannot hold {}; move the package to a path with no ':'",
-           folder.string());
-    }
-    return folder;
+  const fs::path package = find_package();
+  if (package.empty()) return "";
+  const fs::path folder = package / "_boot";
+  if (folder.string().find(':') != std::string::npos) {
+    fail(Cause::unsupported, "PYTHONPATH cannot hold {}; move the package to a path with no ':'",
+         folder.string());
   }
-  return "";
+  return folder;
 }
 
 bool is_python(const std::string& word) {

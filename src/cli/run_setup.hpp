@@ -25,6 +25,15 @@ inline fs::path command_folder() {
   return fs::canonical("/proc/self/exe").parent_path();
 }
 
+// The command lies in the Python package, or in a build folder that holds one. Empty if neither.
+inline fs::path find_package() {
+  const fs::path top = command_folder().parent_path();
+  for (const fs::path& folder : {top, top / "python/snugalloc"}) {
+    if (fs::exists(folder / "_boot/sitecustomize.py")) return folder;
+  }
+  return {};
+}
+
 inline std::string from_environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";

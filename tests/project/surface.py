@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "cli"))
+from checking import Check
 from command import run, run_on
 from neighbourhood import GPU, Neighbourhood
 
@@ -205,6 +206,7 @@ def json_keys():
     # Only a machine with a broken device prints this one.
     yield "info.backends[].devices[].error"
     yield from keys_in(json.loads(top("--json")), "top")
+    yield from keys_in(Check("--backend", "sim").json, "check")
 
 
 def top(option):

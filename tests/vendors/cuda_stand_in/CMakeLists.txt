@@ -1,7 +1,8 @@
 # CUDA's driver and runtime over `sim`.
 add_library(snug_stand_in_code OBJECT
-  buffers.cpp contexts.cpp kernels.cpp lookup.cpp pages.cpp pools.cpp probe.cpp runtime.cpp streams.cpp
-  work.cpp)
+  buffers.cpp check_kernels.cpp contexts.cpp kernels.cpp lookup.cpp pages.cpp patterns.cpp pools.cpp
+  probe.cpp runtime.cpp streams.cpp work.cpp)
+set_source_files_properties(patterns.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_include_directories(snug_stand_in_code PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(snug_stand_in_code PUBLIC snug_core)
 target_compile_options(snug_stand_in_code PRIVATE -O0)

@@ -16,6 +16,7 @@ add_library(snug_hip_stand_in SHARED runtime.cpp)
 target_include_directories(snug_hip_stand_in PRIVATE
   ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(snug_hip_stand_in PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(snug_hip_stand_in PRIVATE SNUG_HIP_MAJOR=${major})
 target_compile_options(snug_hip_stand_in PRIVATE -O0)
 target_link_options(snug_hip_stand_in PRIVATE
   LINKER:-Bsymbolic-functions,--version-script=${CMAKE_CURRENT_BINARY_DIR}/versions.map)
