@@ -12,9 +12,12 @@ function(snug_add_pytest name interpreter)
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped(, [0-9]+ (deselected|warnings?))* in [0-9.]+s")
 endfunction()
 
-snug_add_pytest(Python ${python} . --ignore=gpu --ignore=test_adapters.py)
-snug_add_pytest(Adapters.Oldest ${python} test_adapters.py -k "not newest")
-snug_add_pytest(Adapters.Newest ${python} test_adapters.py -k newest)
+# For the releases of PyTorch that are built for CUDA 12.
+snug_add_stand_in(snug_cuda_12_stand_in cuda_12_stand_in cudart 12 LINKER:--default-symver)
+
+snug_add_pytest(Python ${python} . --ignore=gpu --ignore=test_adapters.py --ignore=test_rocm_adapter.py)
+snug_add_pytest(Adapters.Oldest ${python} test_adapters.py test_rocm_adapter.py -k "not newest")
+snug_add_pytest(Adapters.Newest ${python} test_adapters.py test_rocm_adapter.py -k newest)
 
 # The frameworks are in the user's own Python, from which .venv was made.
 execute_process(COMMAND ${SNUG_PYTHON} -c "import pytest" RESULT_VARIABLE no_pytest ERROR_QUIET)

@@ -10,8 +10,6 @@ from snugalloc.adapters import builder
 
 _TESTS = Path(__file__).parents[1]
 _SOURCES = sorted((_TESTS / "vendors/torch_cuda").glob("*.cpp"))
-# The package under test is BUILD/python/snugalloc.
-STAND_IN = builder.LIBRARY.parents[3] / "cuda_stand_in/libcudart.so.13"
 CASES = [
     f"{suite}.{name}"
     for file in _SOURCES
@@ -20,15 +18,22 @@ CASES = [
 assert CASES, "pytest would skip an empty list"
 
 
+def runtime_for(cuda_version):
+    # The package under test is BUILD/python/snugalloc.
+    major = cuda_version.split(".")[0]
+    folder = "cuda_12_stand_in" if major == "12" else "cuda_stand_in"
+    return builder.LIBRARY.parents[3] / folder / f"libcudart.so.{major}"
+
+
 class Program:
     """The tests, linked to one release's c10 and to the adapter that was built for it."""
 
-    def __init__(self, recipe, adapter, folder):
+    def __init__(self, recipe, adapter, runtime, folder):
         self._file = folder / "tests"
         c10 = [library for library in recipe.libraries if library.name.startswith("libc10")]
         # The loader takes all three names for one library. The tests have their own ATen.
-        for name in (STAND_IN.name, "libcuda.so.1", "libtorch_cpu.so"):
-            (folder / name).symlink_to(STAND_IN)
+        for name in (runtime.name, "libcuda.so.1", "libtorch_cpu.so"):
+            (folder / name).symlink_to(runtime)
         settings = ("SNUGALLOC_", "PYTORCH_", "GTEST_", "LD_BIND_NOW")
         self._env = {k: v for k, v in os.environ.items() if not k.startswith(settings)}
         self._env["LD_LIBRARY_PATH"] = f"{folder}:{c10[0].parent}:{builder.LIBRARY.parent}"
@@ -38,7 +43,7 @@ class Program:
         command = [*shlex.split(os.environ.get("CXX") or "c++"), "-std=c++20", *recipe.flags]
         command += [f"-I{_TESTS}", f"-I{_TESTS.parent / 'include'}"]
         command += [f"-isystem{path}" for path in recipe.includes if path != Path("/usr/include")]
-        command += [unit, "-o", self._file, adapter, builder.LIBRARY, *c10, STAND_IN]
+        command += [unit, "-o", self._file, adapter, builder.LIBRARY, *c10, runtime]
         # The stand-in has only those of the runtime's functions that get called.
         command += ["-lgtest_main", "-lgtest", "-pthread", "-Wl,--allow-shlib-undefined"]
         subprocess.run(command, env=self._env, check=True)

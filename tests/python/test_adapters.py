@@ -1,27 +1,13 @@
 """The adapters against real releases of PyTorch, which `scripts/setup torch` unpacks."""
 
 import dataclasses
-import os
-import runpy
-import subprocess
-from pathlib import Path
 
 import cuda_stand_in
 import pytest
+from releases import SDK, missing, symbols, unpacked
 
 from snugalloc import InstallError
 from snugalloc.adapters import builder, torch_recipes
-
-SDK = Path(__file__).parents[2] / ".sdk"
-
-
-def missing(reason):
-    (pytest.fail if "torch" in os.environ.get("SNUG_TEST_NEEDS", "") else pytest.skip)(reason)
-
-
-def symbols(which, *files):
-    command = ["nm", "-D", "--format=just-symbols", f"--{which}-only", *files]
-    return set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -33,13 +19,9 @@ def _as_on_first_use(tmp_path_factory):
         yield
 
 
-@pytest.fixture(scope="module", params=["torch", "torch-newest"])
+@pytest.fixture(scope="module", params=["oldest", "newest"])
 def release(request):
-    folder = SDK / request.param / "torch"
-    if not (folder / "version.py").exists():
-        missing(f"no PyTorch in {folder}; `scripts/setup torch` unpacks it")
-    about = runpy.run_path(str(folder / "version.py"))
-    return torch_recipes.Torch(folder, about["__version__"], about["git_version"], True), about
+    return unpacked(request.param)
 
 
 @pytest.fixture(scope="module")
@@ -53,10 +35,11 @@ def cuda_adapter(release):
 
 
 @pytest.fixture(scope="module")
-def cuda_tests(cuda_adapter, tmp_path_factory):
-    if not cuda_stand_in.STAND_IN.exists():
-        missing(f"no {cuda_stand_in.STAND_IN}; `make test` builds it")
-    return cuda_stand_in.Program(*cuda_adapter, tmp_path_factory.mktemp("program"))
+def cuda_tests(release, cuda_adapter, tmp_path_factory):
+    runtime = cuda_stand_in.runtime_for(release[1]["cuda"])
+    if not runtime.exists():
+        missing(f"no {runtime}; `make test` builds it")
+    return cuda_stand_in.Program(*cuda_adapter, runtime, tmp_path_factory.mktemp("program"))
 
 
 def check_symbols(recipe, adapter):
@@ -79,13 +62,15 @@ def test_the_adapter_for_backward_stacks_needs_only_what_pytorch_has(release):
 @pytest.mark.parametrize("case", cuda_stand_in.CASES)
 def test_the_cuda_adapter_runs(cuda_tests, case):
     done = cuda_tests.run(case)
+    if done.returncode == 0 and "[  SKIPPED ] 1 test" in done.stdout:
+        pytest.skip("this release of PyTorch lacks the feature")
     # The adapter cannot throw from a free, so it writes to stderr.
     if done.returncode != 0 or done.stderr or "[  PASSED  ] 1 test." not in done.stdout:
         pytest.fail(f"{done.stdout}{done.stderr}status {done.returncode}", pytrace=False)
 
 
-# clang-tidy compiles it against the oldest release.
-@pytest.mark.parametrize("release", ["torch-newest"], indirect=True)
+# clang-tidy compiles it against 2.11, the oldest release that it supports.
+@pytest.mark.parametrize("release", ["newest"], indirect=True)
 def test_the_intel_adapter_compiles(release, tmp_path, monkeypatch):
     if not (SDK / "sycl").exists():
         missing("no SYCL; `scripts/setup vendors` installs it")

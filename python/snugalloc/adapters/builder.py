@@ -37,24 +37,15 @@ class Recipe:
 def build(recipe: Recipe) -> Path:
     """The adapter's shared library, from the cache or else compiled into it."""
     compiler = _compiler(recipe)
-    command = [*compiler, *_FLAGS, *recipe.flags, f"-I{_PACKAGE / 'include'}"]
-    for folder in recipe.includes:
-        # Naming the system's own folder would put it before the C++ library's.
-        if folder != Path("/usr/include"):
-            command += ["-isystem", str(folder)]
-    libraries = [*recipe.libraries, LIBRARY]
 
-    def compile_to(output: Path) -> None:
+    def make(output: Path) -> None:
         print(f"snugalloc: compiling the adapter for {recipe.target}, once", file=sys.stderr)
-        unit = output.with_name(f"{recipe.name}.cpp")
-        files = sorted(recipe.sources.glob("*.cpp"))
-        unit.write_bytes(b"".join(b'#include "%s"\n' % bytes(file) for file in files))
-        _run([*command, str(unit), "-o", str(output), *map(str, libraries)], recipe)
+        compile_to(recipe, output)
 
     try:
         programs = [Path(found) for word in compiler if (found := shutil.which(word))]
-        key = _key(recipe, command, [*programs, *recipe.libraries])
-        return cache.fetch(f"{recipe.name}-{key}.so", compile_to)
+        key = _key(recipe, _command(recipe), [*programs, *recipe.libraries])
+        return cache.fetch(f"{recipe.name}-{key}.so", make)
     except OSError as error:
         raise InstallError(
             f"cannot build the adapter for {recipe.target}: {error}. If that is the cache's "
@@ -62,12 +53,31 @@ def build(recipe: Recipe) -> Path:
         ) from error
 
 
+def compile_to(recipe: Recipe, output: Path) -> None:
+    """It leaves a source file beside the output."""
+    unit = output.with_suffix(".cpp")
+    files = sorted(recipe.sources.glob("*.cpp"))
+    unit.write_bytes(b"".join(b'#include "%s"\n' % bytes(file) for file in files))
+    libraries = map(str, (*recipe.libraries, LIBRARY))
+    _run([*_command(recipe), str(unit), "-o", str(output), *libraries], recipe)
+
+
+def _command(recipe: Recipe) -> list[str]:
+    command = [*_compiler(recipe), *_FLAGS, *recipe.flags, f"-I{_PACKAGE / 'include'}"]
+    for folder in recipe.includes:
+        # Naming the system's own folder would put it before the C++ library's.
+        if folder != Path("/usr/include"):
+            command += ["-isystem", str(folder)]
+    return command
+
+
 def _compiler(recipe: Recipe) -> list[str]:
     words = shlex.split(os.environ.get("CXX", "")) or ["c++"]
     if shutil.which(words[0]) is None:
         raise InstallError(
-            f"snugalloc compiles an adapter for {recipe.target} on first use, and there is no "
-            f"compiler '{words[0]}'. Install g++ 12 or later, or set CXX to a C++20 compiler."
+            f"snugalloc has no ready adapter for this build of {recipe.target}, and there is no "
+            f"compiler '{words[0]}' to make one. Install g++ 12 or later, or set CXX to a C++20 "
+            "compiler. snugalloc's portable wheel needs none for PyPI's builds of PyTorch."
         )
     return words
 

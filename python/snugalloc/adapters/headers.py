@@ -13,7 +13,7 @@ _SYSTEM = Path("/usr")
 
 def for_cuda(major: int, site_packages: Path) -> list[Path]:
     """The include folders of a CUDA runtime of this major version."""
-    sites = [site_packages, *(Path(folder) for folder in sys.path if folder)]
+    sites = _sites(site_packages)
     wheels = [
         site / "nvidia" / package / "include"
         for site in sites
@@ -45,6 +45,22 @@ def for_cuda(major: int, site_packages: Path) -> list[Path]:
     )
 
 
+def for_hip(major: int, site_packages: Path) -> list[Path]:
+    """The include folder of a HIP runtime of this major version."""
+    # PyTorch for ROCm installs Triton, which has a copy of the headers.
+    packages = ("_rocm_sdk_core", "_rocm_sdk_devel", "triton/backends/amd")
+    roots = _from_environment("ROCM_PATH", "ROCM_HOME", "HIP_PATH")
+    roots += [site / package for package in packages for site in _sites(site_packages)]
+    roots += [*sorted(Path("/opt").glob("rocm*")), Path(sys.prefix), _SYSTEM]
+    for root in roots:
+        if _defined(root / "include/hip/hip_version.h", "HIP_VERSION_MAJOR") == major:
+            return [root / "include"]
+    raise InstallError(
+        f"snugalloc's adapter needs the headers of ROCm {major}, which this PyTorch is built for. "
+        "Install the Triton that it asks for, or set ROCM_PATH to an SDK of that version."
+    )
+
+
 def for_sycl() -> list[Path]:
     # PyTorch for Intel GPUs brings Intel's runtime wheel, which installs into the prefix.
     for root in (Path(sys.prefix), *_from_environment("SYCL_ROOT", "CMPLR_ROOT")):
@@ -54,6 +70,10 @@ def for_sycl() -> list[Path]:
         "snugalloc's adapter needs SYCL's headers. Install the intel-sycl-rt that this PyTorch "
         "asks for, or set SYCL_ROOT to the folder that holds include/sycl."
     )
+
+
+def _sites(first: Path) -> list[Path]:
+    return [first, *(Path(folder) for folder in sys.path if folder)]
 
 
 def _from_environment(*names: str) -> list[Path]:
@@ -68,10 +88,15 @@ def _toolkits(major: int) -> list[Path]:
     return [root / "include" for root in (*conda, *roots, _SYSTEM)]
 
 
-def _cuda_major(folder: Path) -> int | None:
+def _cuda_major(folder: Path) -> int:
+    return _defined(folder / "cuda_runtime_api.h", "CUDART_VERSION") // 1000
+
+
+def _defined(header: Path, macro: str) -> int:
+    """Zero if there is no such header or macro."""
     try:
-        header = (folder / "cuda_runtime_api.h").read_bytes()
+        text = header.read_bytes()
     except OSError:
-        return None
-    version = re.search(rb"#define\s+CUDART_VERSION\s+(\d+)", header)
-    return int(version[1]) // 1000 if version else None
+        return 0
+    value = re.search(rb"#define\s+%s\s+(\d+)" % macro.encode(), text)
+    return int(value[1]) if value else 0

@@ -4,16 +4,21 @@ import ctypes
 import functools
 import os
 import re
+import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from .. import _cuda, _recording, _stacks
 from .._errors import InstallError
-from . import builder, torch_nccl, torch_recipes
+from . import builder, ready, torch_nccl, torch_recipes
 
-_OLDEST = (2, 11)
+_OLDEST = (2, 8)
+_OLDEST_FOR_INTEL = (2, 11)
 _INTEL = "0x8086"
+_Recipes = Callable[[ready.Torch], builder.Recipe]
 
 
 def install() -> None:
@@ -23,35 +28,62 @@ def install() -> None:
 
 @functools.cache
 def follow_backward_passes() -> None:
-    _load(torch_recipes.for_autograd(_describe()))
+    _load("torch_autograd", torch_recipes.for_autograd)
 
 
 @functools.cache
 def _replace_allocator() -> bool:
     """False with no GPU that this PyTorch could use."""
-    if torch.version.hip:
-        if _exists("/dev/kfd") or _exists("/dev/dxg"):
-            raise InstallError(
-                "snugalloc's full adapter is not for PyTorch on ROCm. Without 'snugalloc run' and "
-                "snugalloc.install(), use the pluggable pair snug_torch_malloc and snug_torch_free "
-                f"of {builder.LIBRARY}: see docs/pytorch.md."
-            )
-        return False
-    if torch.version.cuda and _cuda.has_driver():
-        _check_version()
-        _check_not_started("CUDA", torch.cuda.is_initialized())
-        _check_preloads()
-        torch_nccl.guard_registration(
-            _load(torch_recipes.for_cuda(_describe(), torch.version.cuda))
-        )
-        _recording.when_recording(_mark_optimizer_steps)
+    if hip := torch.version.hip:
+        if not (_exists("/dev/kfd") or _exists("/dev/dxg")):
+            return False
+        _take_over_cuda(lambda build: torch_recipes.for_rocm(build, hip))
+        _say_that_rocm_is_untried()
+        return True
+    if (cuda := torch.version.cuda) and _cuda.has_driver():
+        _take_over_cuda(lambda build: torch_recipes.for_cuda(build, cuda))
         return True
     if getattr(torch.version, "xpu", None) and _has_intel_gpu():
-        _check_version()
+        _check_version(_OLDEST_FOR_INTEL)
         _check_not_started("its Intel GPU", torch.xpu.is_initialized())
-        _load(torch_recipes.for_xpu(_describe()))
+        _load("torch_xpu", torch_recipes.for_xpu)
         return True
     return False
+
+
+def _take_over_cuda(recipe_for: _Recipes) -> None:
+    """PyTorch calls AMD's GPUs "cuda" too."""
+    _check_version(_OLDEST)
+    _check_not_started("CUDA", torch.cuda.is_initialized())
+    _check_preloads()
+    torch_nccl.guard_registration(_load("torch_cuda", recipe_for))
+    if _release() < (2, 11):
+        _keep_allocators_of_pools()
+    _recording.when_recording(_mark_optimizer_steps)
+
+
+def _say_that_rocm_is_untried() -> None:
+    # The job's other processes inherit the variable.
+    if "SNUGALLOC_ROCM_NOTED" not in os.environ:
+        os.environ["SNUGALLOC_ROCM_NOTED"] = "1"
+        print(
+            "snugalloc: no AMD GPU has run the adapter for PyTorch on ROCm. Run 'snugalloc check' "
+            "before you trust it with a job.",
+            file=sys.stderr,
+        )
+
+
+def _keep_allocators_of_pools() -> None:
+    """These releases do not own a MemPool's allocator, which a tensor needs when it is freed."""
+    start = torch.cuda.MemPool.__init__
+    kept = set()
+
+    @functools.wraps(start)
+    def start_and_keep(self: object, allocator: object = None, *more: Any, **named: Any) -> None:
+        kept.add(allocator)
+        start(self, allocator, *more, **named)
+
+    torch.cuda.MemPool.__init__ = start_and_keep
 
 
 def _mark_optimizer_steps() -> None:
@@ -74,8 +106,8 @@ def _has_intel_gpu() -> bool:
     return _exists("/dev/dxg") or any(file.read_text().strip() == _INTEL for file in vendors)
 
 
-def _describe() -> torch_recipes.Torch:
-    return torch_recipes.Torch(
+def _describe() -> ready.Torch:
+    return ready.Torch(
         folder=Path(torch.__file__).parent,
         version=str(torch.__version__),
         commit=torch.version.git_version,
@@ -83,10 +115,14 @@ def _describe() -> torch_recipes.Torch:
     )
 
 
-def _check_version() -> None:
-    if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < _OLDEST:
+def _release() -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", torch.__version__)[:2]))
+
+
+def _check_version(oldest: tuple[int, int]) -> None:
+    if _release() < oldest:
         raise InstallError(
-            f"snugalloc needs PyTorch {_OLDEST[0]}.{_OLDEST[1]} or later, and this is "
+            f"snugalloc needs PyTorch {oldest[0]}.{oldest[1]} or later, and this is "
             f"{torch.__version__}. Upgrade it, or use the pluggable pair of docs/pytorch.md."
         )
 
@@ -108,17 +144,19 @@ def _check_preloads() -> None:
         )
 
 
-def _load(recipe: builder.Recipe) -> ctypes.CDLL:
-    file = builder.build(recipe)
+def _load(name: str, recipe_for: _Recipes) -> ctypes.CDLL:
+    build = _describe()
+    file = ready.find(name, build) or builder.build(recipe_for(build))
     try:
         adapter = ctypes.CDLL(str(file))
-        entry = getattr(adapter, f"snug_install_{recipe.name}")
+        entry = getattr(adapter, f"snug_install_{name}")
     except (OSError, AttributeError) as error:
         raise InstallError(
-            f"the adapter for {recipe.target} was built but does not load: {error}. Set CXX to a "
-            "compiler whose C++ library is no newer than the one that this Python has loaded."
+            f"the adapter for PyTorch {build.version} does not load: {error}. If it was compiled "
+            "here, set CXX to a compiler whose C++ library is no newer than the one that this "
+            "Python has loaded. If it came with snugalloc, install that again."
         ) from error
     entry.restype = ctypes.c_char_p
     if (problem := entry()) is not None:
-        raise InstallError(f"cannot put {recipe.target} on snugalloc: {problem.decode()}")
+        raise InstallError(f"cannot put PyTorch {build.version} on snugalloc: {problem.decode()}")
     return adapter

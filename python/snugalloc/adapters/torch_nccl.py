@@ -21,10 +21,12 @@ def guard_registration(adapter: ctypes.CDLL) -> None:
     register, deregister = group.register_mem_pool, group.deregister_mem_pool
 
     @functools.wraps(register)
-    def register_mem_pool(self: Any, pool: Any, symm: bool = False) -> Any:
-        _prepare(adapter, pool, symm)
+    def register_mem_pool(self: Any, pool: Any, *more: Any, **named: Any) -> Any:
+        # In PyTorch 2.8 it is the pool that is symmetric, and later the registration.
+        symmetric = more[0] if more else named.get("symm", getattr(pool, "is_symmetric", False))
+        _prepare(adapter, pool, symmetric)
         with _pages_hidden(adapter):
-            return register(self, pool, symm)
+            return register(self, pool, *more, **named)
 
     @functools.wraps(deregister)
     def deregister_mem_pool(self: Any, pool: Any) -> Any:

@@ -1,26 +1,28 @@
 """What compiling against a PyTorch takes. This does not import it."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from . import headers
 from .builder import Recipe
+from .ready import Torch
 
 _ADAPTERS = Path(__file__).parent
 
 
-@dataclass(frozen=True)
-class Torch:
-    folder: Path
-    version: str
-    commit: str
-    cxx11_abi: bool
-
-
 def for_cuda(torch: Torch, cuda_version: str) -> Recipe:
+    major = int(cuda_version.split(".")[0])
+    return for_cuda_with(torch, headers.for_cuda(major, torch.folder.parent))
+
+
+def for_cuda_with(torch: Torch, includes: list[Path]) -> Recipe:
     # The runtime's symbols stay undefined: PyTorch has loaded its own copy for all to see.
-    includes = headers.for_cuda(int(cuda_version.split(".")[0]), torch.folder.parent)
     return _recipe("torch_cuda", torch, includes, ("c10", "c10_cuda", "torch_cpu"))
+
+
+def for_rocm(torch: Torch, hip_version: str) -> Recipe:
+    includes = headers.for_hip(int(hip_version.split(".")[0]), torch.folder.parent)
+    libraries = ("c10", "c10_hip", "torch_cpu")
+    return _recipe("torch_cuda", torch, includes, libraries, "-DUSE_ROCM", "-D__HIP_PLATFORM_AMD__")
 
 
 def for_xpu(torch: Torch) -> Recipe:

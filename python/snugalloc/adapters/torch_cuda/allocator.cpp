@@ -20,7 +20,7 @@ void tell_profiler(const snug_pointer_info& buffer, int64_t sign) {
   const snug_stats stats = stats_of(device_heap(), device);
   c10::reportMemoryUsageToProfiler(buffer.base, sign * static_cast<int64_t>(buffer.capacity),
                                    stats.all.allocated.current, reserved_now(stats),
-                                   {c10::kCUDA, device});
+                                   {gpu_type, device});
 }
 
 }  // namespace
@@ -59,7 +59,7 @@ void Allocator::init(int /*device_count*/) {
                   ? allocate_workspace(device, stream, size)
                   : allocate_on(device, stream, size);
   }
-  return {pointer, pointer, uncached ? &Uncached::free : &free, {c10::kCUDA, device}};
+  return {pointer, pointer, uncached ? &Uncached::free : &free, {gpu_type, device}};
 }
 
 void* Allocator::raw_alloc(size_t size) {
@@ -160,7 +160,7 @@ void Allocator::out_of_memory(size_t size, const snug_malloc_options& options,
   history_.add(caching::TraceEntry::OOM, device, free_bytes, size,
                static_cast<cudaStream_t>(options.stream));
   c10::reportOutOfMemoryToProfiler(static_cast<int64_t>(size), allocated, reserved_now(stats),
-                                   {c10::kCUDA, device});
+                                   {gpu_type, device});
   std::unique_lock lock(observers_mutex_);
   const auto observers = out_of_memory_observers_;
   lock.unlock();
@@ -171,7 +171,7 @@ void Allocator::out_of_memory(size_t size, const snug_malloc_options& options,
   const auto text = c10::CachingAllocator::format_size;
   constexpr size_t exbibyte = size_t{1} << 60;
   C10_THROW_ERROR(OutOfMemoryError,
-                  c10::str("CUDA out of memory. Tried to allocate ",
+                  c10::str(platform, " out of memory. Tried to allocate ",
                            size < exbibyte ? text(size) : "more than 1EB memory", ". GPU ",
                            int{device}, " has a total capacity of ", text(total), " of which ",
                            text(free_bytes), " is free. ", processes_on(device),
@@ -205,12 +205,12 @@ void* Allocator::getBaseAllocation(void* pointer, size_t* size) {
   return info.base;
 }
 
-void Allocator::emptyCache(c10::MempoolId_t pool) {
+void Allocator::emptyCache(PoolId pool) {
   if (!initialized_) return;
   pools_.end_failed_captures();
   std::optional<History::Scope> scope;
   if (history_.wanted()) scope.emplace(history_, caching::RecordContext::ALL);
-  if (pool != c10::MempoolId_t{0, 0}) {
+  if (pool != PoolId{0, 0}) {
     // A MemPool's destructor makes this call.
     warn_on_failure([&] { pools_.trim(pool); });
     return;

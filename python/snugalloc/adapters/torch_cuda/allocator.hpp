@@ -35,7 +35,7 @@ class Allocator final : public caching::CUDAAllocator {
   using CUDAAllocator::recordStream;
   void recordStream(const c10::DataPtr& data, c10::cuda::CUDAStream stream) override;
   void* getBaseAllocation(void* pointer, size_t* size) override;
-  void emptyCache(c10::MempoolId_t pool) override;
+  void emptyCache(PoolId pool) override;
   void copy_data(void* to, const void* from, size_t size) const override;
   cudaError_t memcpyAsync(void* to, int to_device, const void* from, int from_device, size_t size,
                           cudaStream_t stream, bool peers) override;
@@ -53,33 +53,18 @@ class Allocator final : public caching::CUDAAllocator {
   [[nodiscard]] bool isEnabled() const override { return uncached_.caching(); }
 
   // ---- Pools, and checkpoints.cpp ----
-  void createOrIncrefPool(c10::DeviceIndex device, c10::MempoolId_t id,
-                          std::shared_ptr<CUDAAllocator> source) override {
-    pools_.retain(device, id, std::move(source));
-  }
-  void releasePool(c10::DeviceIndex device, c10::MempoolId_t id) override {
-    pools_.release(device, id);
-  }
-  int getPoolUseCount(c10::DeviceIndex device, c10::MempoolId_t id) override {
+  void releasePool(c10::DeviceIndex device, PoolId id) override { pools_.release(device, id); }
+  int getPoolUseCount(c10::DeviceIndex device, PoolId id) override {
     return pools_.use_count(device, id);
   }
-  void beginAllocateToPool(c10::DeviceIndex device, c10::MempoolId_t id,
-                           Pools::Filter filter) override {
+  void beginAllocateToPool(c10::DeviceIndex device, PoolId id, Pools::Filter filter) override {
     pools_.begin(device, id, std::move(filter));
   }
-  void endAllocateToPool(c10::DeviceIndex device, c10::MempoolId_t id) override {
-    pools_.end(device, id);
-  }
-  void setNoSplit(c10::DeviceIndex device, c10::MempoolId_t id) override {
-    pools_.forbid_splitting(device, id);
-  }
-  void setUseOnOOM(c10::DeviceIndex device, c10::MempoolId_t id, bool use) override {
-    pools_.set_lending(device, id, use);
-  }
-  bool checkPoolLiveAllocations(c10::DeviceIndex device, c10::MempoolId_t id,
+  void endAllocateToPool(c10::DeviceIndex device, PoolId id) override { pools_.end(device, id); }
+  bool checkPoolLiveAllocations(c10::DeviceIndex device, PoolId id,
                                 const std::unordered_set<void*>& expected) override;
   std::shared_ptr<caching::AllocatorState> getCheckpointState(c10::DeviceIndex device,
-                                                              c10::MempoolId_t id) override;
+                                                              PoolId id) override;
   caching::CheckpointDelta setCheckpointPoolState(
       c10::DeviceIndex device, std::shared_ptr<caching::AllocatorState> state) override;
 
@@ -88,22 +73,11 @@ class Allocator final : public caching::CUDAAllocator {
   void resetAccumulatedStats(c10::DeviceIndex device) override;
   void resetPeakStats(c10::DeviceIndex device) override;
   void cacheInfo(c10::DeviceIndex device, size_t* largest) override;
-  // No memory is one stream's.
-  std::vector<caching::StreamSegmentSize> getExpandableSegmentSizes(
-      c10::DeviceIndex /*device*/) override {
-    return {};
-  }
-  caching::SnapshotInfo snapshot(c10::MempoolId_t pool, bool with_traces) override;
   // Whether this thread's snapshots leave mapped pages out. NCCL registers what a snapshot shows.
   static inline thread_local bool hides_pages = false;
 
   // ---- History ----
   bool isHistoryEnabled() override { return history_.enabled(); }
-  void recordHistory(bool enabled, caching::CreateContextFn gather, size_t most_entries,
-                     caching::RecordContext when, bool clear,
-                     const std::vector<std::string>& skipped) override {
-    history_.configure(enabled, gather, most_entries, when, clear, skipped);
-  }
   void attachAllocatorTraceTracker(caching::AllocatorTraceTracker tracker) override {
     history_.add_tracker(std::move(tracker));
   }
@@ -116,16 +90,69 @@ class Allocator final : public caching::CUDAAllocator {
   void popCompileContext() override {
     if (!History::compile_contexts().empty()) History::compile_contexts().pop_back();
   }
+
+  // ---- What differs between releases ----
+#if SNUG_TORCH_SINCE(10)
+  void setNoSplit(c10::DeviceIndex device, PoolId id) override {
+    pools_.forbid_splitting(device, id);
+  }
+  // No memory is one stream's.
+  std::vector<caching::StreamSegmentSize> getExpandableSegmentSizes(
+      c10::DeviceIndex /*device*/) override {
+    return {};
+  }
   void setUserMetadata(const std::string& text) override { History::user_metadata() = text; }
   std::string getUserMetadata() override { return History::user_metadata(); }
-
-  // ---- What releases after 2.11 have added. Without `override`, it compiles against each. ----
-  void markCaptureBegin(c10::DeviceIndex /*device*/) { pools_.note_capture_has_begun(); }
-  bool supportsUserMetadata() { return true; }  // NOLINT(*-to-static)
-  Context getContextForPointer(const void* pointer);
-  void annotateMemory(const void* pointer, const std::string& text);
-  // No request is turned down before it is tried. NOLINTNEXTLINE(*-value-param)
-  void attachOomRejectionObserver(caching::OutOfMemoryObserver /*observer*/) {}
+#endif
+#if SNUG_TORCH_SINCE(11)
+  void createOrIncrefPool(c10::DeviceIndex device, PoolId id,
+                          std::shared_ptr<CUDAAllocator> source) override {
+    pools_.retain(device, id, std::move(source));
+  }
+  void setUseOnOOM(c10::DeviceIndex device, PoolId id, bool use) override {
+    pools_.set_lending(device, id, use);
+  }
+  caching::SnapshotInfo snapshot(PoolId pool, bool with_traces) override {
+    return take_snapshot(pool, with_traces);
+  }
+  void recordHistory(bool enabled, caching::CreateContextFn gather, size_t most_entries,
+                     caching::RecordContext when, bool clear,
+                     const std::vector<std::string>& skipped) override {
+    std::set<caching::TraceEntry::Action> actions;
+    for (const std::string& name : skipped)
+      actions.insert(c10::CachingDeviceAllocator::parseTraceEntryAction(name));
+    history_.configure(enabled, gather, most_entries, when, clear, std::move(actions));
+  }
+#else
+  // It does not own the source, which torch.py keeps alive.
+  void createOrIncrefPool(c10::DeviceIndex device, PoolId id, CUDAAllocator* source) override {
+    pools_.retain(device, id, {std::shared_ptr<void>(), source});
+  }
+  void setUseOnOOM(c10::DeviceIndex device, PoolId id) override {
+    pools_.set_lending(device, id, true);
+  }
+  caching::SnapshotInfo snapshot(PoolId pool) override {
+    return take_snapshot(pool, /*with_traces=*/true);
+  }
+  void recordHistory(bool enabled, caching::CreateContextFn gather, size_t most_entries,
+                     caching::RecordContext when, bool clear) override {
+    history_.configure(enabled, gather, most_entries, when, clear, {});
+  }
+#endif
+#if SNUG_TORCH_SINCE(12)
+  Context getContextForPointer(const void* pointer) override {
+    return history_.context_of(buffer_around(pointer).base);
+  }
+  // No request is turned down before it is tried.
+  void attachOomRejectionObserver(caching::OomRejectionObserver /*observer*/) override {}
+#endif
+#if SNUG_TORCH_SINCE(13)
+  void markCaptureBegin(c10::DeviceIndex /*device*/) override { pools_.note_capture_has_begun(); }
+#endif
+#if SNUG_TORCH_SINCE(14)
+  bool supportsUserMetadata() override { return true; }
+  void annotateMemory(const void* pointer, const std::string& text) override;
+#endif
 
  private:
   Allocator() = default;
@@ -134,6 +161,7 @@ class Allocator final : public caching::CUDAAllocator {
   void* allocate_on(c10::DeviceIndex device, cudaStream_t stream, size_t size);
   void* allocate_workspace(c10::DeviceIndex device, cudaStream_t stream, size_t size);
   void* allocate_with(size_t size, const snug_malloc_options& options);
+  caching::SnapshotInfo take_snapshot(PoolId pool, bool with_traces);
   void* borrow_or_fail(size_t size, snug_malloc_options options);
   [[noreturn]] void out_of_memory(size_t size, const snug_malloc_options& options,
                                   const std::string& reason);

@@ -1,7 +1,6 @@
 // PyTorch does not tell its allocator who is asking. In two cases that matters.
 #pragma once
 
-#include <c10/cuda/CUDAFunctions.h>
 #include <dlfcn.h>
 #include <execinfo.h>
 
@@ -12,13 +11,14 @@
 #include <span>
 #include <string_view>
 
+#include "pytorch.hpp"
+
 namespace snug::torch_cuda {
 
 // The parser of PYTORCH_CUDA_ALLOC_CONF is the only part of its library that asks for the name.
 inline bool is_settings_parser(const void* caller) {
   Dl_info found{};
-  return dladdr(caller, &found) != 0 &&
-         std::string_view(found.dli_fname).ends_with("libc10_cuda.so");
+  return dladdr(caller, &found) != 0 && std::string_view(found.dli_fname).ends_with(c10_library);
 }
 
 // Whether an allocation is for a workspace of cuBLAS, which PyTorch keeps for all later products.

@@ -15,7 +15,7 @@ struct Checkpoint final : caching::AllocatorState {
 
 }  // namespace
 
-bool Allocator::checkPoolLiveAllocations(c10::DeviceIndex device, c10::MempoolId_t id,
+bool Allocator::checkPoolLiveAllocations(c10::DeviceIndex device, PoolId id,
                                          const std::unordered_set<void*>& expected) {
   const auto live = Layout(device).live_buffers(pools_.pool_of(device, id));
   return live.size() == expected.size() &&
@@ -23,7 +23,7 @@ bool Allocator::checkPoolLiveAllocations(c10::DeviceIndex device, c10::MempoolId
 }
 
 std::shared_ptr<caching::AllocatorState> Allocator::getCheckpointState(c10::DeviceIndex device,
-                                                                       c10::MempoolId_t id) {
+                                                                       PoolId id) {
   auto checkpoint = std::make_shared<Checkpoint>();
   checkpoint->pool = pools_.pool_of(device, id);
   checkpoint->buffers = Layout(device).live_buffers(checkpoint->pool);
@@ -54,7 +54,7 @@ caching::CheckpointDelta Allocator::setCheckpointPoolState(
                                      .address = address});
   }
   for (const auto& [address, buffer] : checkpoint->buffers) {
-    delta.dataptrs_allocd.emplace_back(address, address, &free, c10::Device(c10::kCUDA, device));
+    delta.dataptrs_allocd.emplace_back(address, address, &free, c10::Device(gpu_type, device));
   }
   return delta;
 }

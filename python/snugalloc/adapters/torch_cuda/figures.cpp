@@ -5,18 +5,6 @@
 #include "layout.hpp"
 
 namespace snug::torch_cuda {
-namespace {
-
-// Some releases have no such action.
-template <typename Entry>
-void add_annotation(History& history, const snug_pointer_info& buffer, const std::string& text) {
-  if constexpr (requires { Entry::ANNOTATE; }) {
-    history.add(Entry::ANNOTATE, static_cast<c10::DeviceIndex>(buffer.device),
-                reinterpret_cast<size_t>(buffer.base), buffer.size, nullptr, text);
-  }
-}
-
-}  // namespace
 
 // The figures on split and oversize blocks stay zero: they count memory that is tied to a segment.
 caching::DeviceStats Allocator::getDeviceStats(c10::DeviceIndex device) {
@@ -68,11 +56,10 @@ void Allocator::cacheInfo(c10::DeviceIndex device, size_t* largest) {
   *largest = std::max(*largest, stats.cached_bytes + std::min(free_bytes, allowed));
 }
 
-caching::SnapshotInfo Allocator::snapshot(c10::MempoolId_t pool, bool with_traces) {
+caching::SnapshotInfo Allocator::take_snapshot(PoolId pool, bool with_traces) {
   caching::SnapshotInfo snapshot{};
   snapshot.config_metadata.max_split_size = SNUG_UNLIMITED;
-  snapshot.config_metadata.last_allocator_settings =
-      c10::CachingAllocator::AcceleratorAllocatorConfig::last_allocator_settings();
+  snapshot.config_metadata.last_allocator_settings = last_settings();
   if (!initialized_) return snapshot;
   // As in PyTorch, a snapshot does not show its own entry.
   if (with_traces) {
@@ -82,7 +69,7 @@ caching::SnapshotInfo Allocator::snapshot(c10::MempoolId_t pool, bool with_trace
   for (const c10::DeviceIndex device : started_devices()) {
     size_t active = 0;
     for (caching::SegmentInfo& segment : Layout(device).segments(pools_, history_)) {
-      if (pool != c10::MempoolId_t{0, 0} && segment.owner_private_pool_id != pool) continue;
+      if (pool != PoolId{0, 0} && segment.owner_private_pool_id != pool) continue;
       if (hides_pages && segment.is_expandable) continue;
       active += segment.active_size;
       snapshot.segments.push_back(std::move(segment));
@@ -92,14 +79,13 @@ caching::SnapshotInfo Allocator::snapshot(c10::MempoolId_t pool, bool with_trace
   return snapshot;
 }
 
-Context Allocator::getContextForPointer(const void* pointer) {
-  return history_.context_of(buffer_around(pointer).base);
-}
-
+#if SNUG_TORCH_SINCE(14)
 void Allocator::annotateMemory(const void* pointer, const std::string& text) {
   const snug_pointer_info buffer = buffer_around(pointer);
   TORCH_CHECK(buffer.owned != 0, "snugalloc: ", pointer, " is in no live buffer");
-  add_annotation<caching::TraceEntry>(history_, buffer, text);
+  history_.add(caching::TraceEntry::ANNOTATE, static_cast<c10::DeviceIndex>(buffer.device),
+               reinterpret_cast<size_t>(buffer.base), buffer.size, nullptr, text);
 }
+#endif
 
 }  // namespace snug::torch_cuda

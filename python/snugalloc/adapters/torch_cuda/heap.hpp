@@ -2,20 +2,20 @@
 #pragma once
 
 #include <c10/core/Allocator.h>
-#include <c10/cuda/CUDAFunctions.h>
 #include <c10/util/Exception.h>
 
 #include <cstdio>
 #include <string_view>
 #include <vector>
 
+#include "pytorch.hpp"
 #include "snugalloc/snugalloc.h"
 
 namespace snug::torch_cuda {
 
 inline void check(snug_status status) {
-  TORCH_CHECK_WITH(OutOfMemoryError, status != SNUG_ERROR_OUT_OF_MEMORY,
-                   "CUDA out of memory. snugalloc: ", snug_last_error());
+  TORCH_CHECK_WITH(OutOfMemoryError, status != SNUG_ERROR_OUT_OF_MEMORY, platform,
+                   " out of memory. snugalloc: ", snug_last_error());
   TORCH_CHECK(status == SNUG_OK, "snugalloc: ", snug_last_error());
 }
 
@@ -25,9 +25,9 @@ inline snug_allocator* device_heap() {
     const char* backend = nullptr;
     check(snug_default_allocator(&shared));
     check(snug_backend(shared, &backend));
-    TORCH_CHECK(std::string_view(backend) == "cuda",
-                "snugalloc: PyTorch needs the cuda backend, but ", "this process has ", backend,
-                "; take 'backend' out of SNUGALLOC_CONF");
+    TORCH_CHECK(backend == backend_name, "snugalloc: PyTorch needs the ", backend_name,
+                " backend, but this process has ", backend,
+                "; take 'backend' out of SNUGALLOC_CONF, or see what 'snugalloc info' says of it");
     return shared;
   }();
   return heap;

@@ -59,18 +59,14 @@ std::string& History::user_metadata() {
 }
 
 void History::configure(bool enabled, caching::CreateContextFn gather, size_t most_entries,
-                        RecordContext when, bool clear, const std::vector<std::string>& skipped) {
-  std::set<TraceEntry::Action> parsed;
-  for (const std::string& name : skipped) {
-    parsed.insert(c10::CachingDeviceAllocator::parseTraceEntryAction(name));
-  }
+                        RecordContext when, bool clear, std::set<TraceEntry::Action> skipped) {
   {
     const std::scoped_lock lock(mutex_);
     enabled_ = enabled;
     gather_ = enabled ? gather : nullptr;
     when_ = enabled ? when : RecordContext::NEVER;
     most_entries_ = std::max<size_t>(most_entries, 1);
-    skipped_ = std::move(parsed);
+    skipped_ = std::move(skipped);
     if (clear || !enabled) {
       entries_.clear();
       annotations_.clear();
@@ -121,7 +117,7 @@ void History::on_event(void* history, const snug_event* event) noexcept {
 void History::observe(const snug_event& event) {
   if (static_cast<size_t>(event.type) >= actions.size()) return;
   const Scope* scope = innermost_scope;
-  const c10::MempoolId_t pool = pools_.id_of(event.pool);
+  const PoolId pool = pools_.id_of(event.pool);
   const std::scoped_lock lock(mutex_);
   // Pages belong to no stream, and the viewer joins segments only if they have the same one.
   Birth shown{scope != nullptr ? scope->context_ : nullptr, nullptr};
@@ -138,8 +134,9 @@ void History::observe(const snug_event& event) {
   }
   append({actions.at(static_cast<size_t>(event.type)), static_cast<c10::DeviceIndex>(event.device),
           reinterpret_cast<size_t>(event.address),
-          event.requested > 0 ? event.requested : event.size, shown.stream, pool,
-          c10::getApproximateTime(), std::move(shown.context)});
+          event.requested > 0 ? event.requested : event.size,
+          static_cast<cudaStream_t>(shown.stream), pool, c10::getApproximateTime(),
+          std::move(shown.context)});
 }
 
 void History::add(TraceEntry::Action action, c10::DeviceIndex device, size_t address, size_t size,
@@ -151,11 +148,14 @@ void History::add(TraceEntry::Action action, c10::DeviceIndex device, size_t add
          metadata);
 }
 
-void History::append(TraceEntry entry, const std::optional<std::string>& metadata) {
+void History::append(TraceEntry entry,
+                     [[maybe_unused]] const std::optional<std::string>& metadata) {
   if (when_ < RecordContext::ALLOC) entry.context_ = nullptr;
   const bool compiling = labels != nullptr && !labels->compile_contexts.empty();
   entry.compile_context_ = compiling ? labels->compile_contexts.back() : "N/A";
+#if SNUG_TORCH_SINCE(10)
   entry.user_metadata_ = metadata.value_or(labels != nullptr ? labels->user_metadata : "");
+#endif
   for (const auto& tracker : trackers_) tracker(entry);
   if (!enabled_ || skipped_.contains(entry.action_)) return;
   std::deque<TraceEntry>& entries = entries_[entry.device_];
@@ -165,8 +165,7 @@ void History::append(TraceEntry entry, const std::optional<std::string>& metadat
 
 void History::annotate(const std::vector<std::pair<std::string, std::string>>& metadata) {
   if (!enabled_) return;
-  c10::CachingDeviceAllocator::AnnotationEntry entry(c10::cuda::current_device(),
-                                                     c10::getApproximateTime());
+  Annotation entry(c10::cuda::current_device(), c10::getApproximateTime());
   for (const auto& [name, value] : metadata) entry.recordUserMetadata(name, value);
   const std::scoped_lock lock(mutex_);
   annotations_.push_back(std::move(entry));

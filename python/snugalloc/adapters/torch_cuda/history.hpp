@@ -37,7 +37,8 @@ class History {
   };
 
   void configure(bool enabled, caching::CreateContextFn gather, size_t most_entries,
-                 caching::RecordContext when, bool clear, const std::vector<std::string>& skipped);
+                 caching::RecordContext when, bool clear,
+                 std::set<caching::TraceEntry::Action> skipped);
   void add_tracker(caching::AllocatorTraceTracker tracker);
   [[nodiscard]] bool enabled() const { return enabled_; }
   // Whether anybody wants events. `watch` must then come before a device's first allocation.
@@ -87,7 +88,7 @@ class History {
   size_t most_entries_ = 1;
   std::set<caching::TraceEntry::Action> skipped_;
   std::map<c10::DeviceIndex, std::deque<caching::TraceEntry>> entries_;
-  std::deque<c10::CachingDeviceAllocator::AnnotationEntry> annotations_;
+  std::deque<Annotation> annotations_;
   std::unordered_map<const void*, Birth> births_;
   std::vector<caching::AllocatorTraceTracker> trackers_;
   c10::ApproximateClockToUnixTimeConverter clock_;

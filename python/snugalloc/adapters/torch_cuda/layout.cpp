@@ -59,7 +59,7 @@ std::vector<caching::SegmentInfo> Layout::segments(Pools& pools, History& histor
   std::vector<caching::SegmentInfo> segments;
   for (const snug_event* event : in_order) {
     const bool paged = event->type == SNUG_EVENT_MAPPED;
-    const c10::MempoolId_t pool = pools.id_of(event->pool);
+    const PoolId pool = pools.id_of(event->pool);
     const auto continues = [&](const caching::SegmentInfo& last) {
       return paged && last.is_expandable && last.owner_private_pool_id == pool &&
              last.address + last.total_size == start_of(*event);
@@ -67,8 +67,10 @@ std::vector<caching::SegmentInfo> Layout::segments(Pools& pools, History& histor
     if (segments.empty() || !continues(segments.back())) {
       caching::SegmentInfo& segment = segments.emplace_back();
       segment.device = device_;
+#if SNUG_TORCH_SINCE(11)
       // Unlike that of the addresses, this order is the same on ranks that do the same.
       segment.registration_counter = static_cast<int32_t>(event - held_.data());
+#endif
       segment.address = start_of(*event);
       segment.is_large = event->small == 0;
       segment.is_expandable = paged;

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <c10/cuda/CUDAAllocatorConfig.h>
-#include <c10/cuda/CUDAMacros.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -47,10 +44,6 @@ class Limits {
     size_t trimmed_at = 0;             // Allocated bytes. Another trim is of use only below them.
     std::optional<size_t> hard_limit;  // What to go back to.
   };
-
-  static double configured_fraction() {
-    return c10::cuda::CUDACachingAllocator::CUDAAllocatorConfig::per_process_memory_fraction();
-  }
 
   Device& of(c10::DeviceIndex device) { return devices_.at(static_cast<size_t>(device)); }
 

@@ -41,7 +41,8 @@ class PinnedAllocator final : public at::HostAllocator {
     const auto record = [&](const void* inside) {
       const snug_pointer_info info = buffer_around(inside);
       if (info.owned == 0 || info.kind != SNUG_KIND_PINNED) return false;
-      record_stream(info.base, c10::cuda::CUDAStream(stream));
+      record_stream(info.base,
+                    c10::cuda::CUDAStream::unpack3(stream.id(), stream.device_index(), gpu_type));
       return true;
     };
     // The context is our buffer's start, which is quicker to find than a byte inside it.
@@ -65,13 +66,20 @@ class PinnedAllocator final : public at::HostAllocator {
     };
     for (const c10::DeviceIndex device : started_devices()) {
       const snug_stats stats = stats_of(heap(), device);
+#if SNUG_TORCH_SINCE(10)
       add(sum.active_requests, stats.all_tally.buffers);
       add(sum.active_bytes, stats.all.active);
       add(sum.allocations, stats.all_tally.pieces);
       add(sum.allocated_bytes, stats.all.held);
+#else
+      add(sum.allocation, stats.all_tally.buffers);
+      add(sum.allocated_bytes, stats.all.active);
+      add(sum.segment, stats.all_tally.pieces);
+      add(sum.reserved_bytes, stats.all.held);
+#endif
+      sum.num_host_alloc += static_cast<int64_t>(stats.all_tally.pieces.added);
+      sum.num_host_free += static_cast<int64_t>(stats.all_tally.pieces.removed);
     }
-    sum.num_host_alloc = sum.allocations.allocated;
-    sum.num_host_free = sum.allocations.freed;
     return sum;
   }
 
@@ -84,11 +92,13 @@ class PinnedAllocator final : public at::HostAllocator {
     for (const c10::DeviceIndex device : started_devices()) check(snug_reset_peaks(heap(), device));
   }
 
+#if SNUG_TORCH_SINCE(11)
   // The heap itself keeps the buffers that a capture uses, until the graph's pool is released.
-  void begin_allocate_to_pool(c10::MempoolId_t /*id*/,
-                              std::function<bool(c10::Stream)> /*filter*/) override {}
-  void end_allocate_to_pool(c10::MempoolId_t /*id*/) override {}
-  void release_pool(c10::MempoolId_t /*id*/) override {}
+  void begin_allocate_to_pool(PoolId /*id*/, std::function<bool(c10::Stream)> /*filter*/) override {
+  }
+  void end_allocate_to_pool(PoolId /*id*/) override {}
+  void release_pool(PoolId /*id*/) override {}
+#endif
 
  private:
   static snug_allocator* heap() {

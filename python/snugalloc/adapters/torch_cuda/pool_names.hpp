@@ -1,7 +1,5 @@
 #pragma once
 
-#include <c10/cuda/CUDACachingAllocator.h>
-
 #include <map>
 #include <memory>
 #include <mutex>
@@ -12,24 +10,22 @@
 
 namespace snug::torch_cuda {
 
-namespace caching = c10::cuda::CUDACachingAllocator;
-
 // PyTorch's id and own allocator for each pool. A released pool needs both until it has given all
 // its memory back. Safe under the heap's lock, but for `forget_empty`.
 class PoolNames {
  public:
-  void add(snug_pool pool, c10::MempoolId_t id, std::shared_ptr<caching::CUDAAllocator> source) {
+  void add(snug_pool pool, PoolId id, std::shared_ptr<caching::CUDAAllocator> source) {
     const std::scoped_lock lock(mutex_);
     names_[pool] = {id, std::move(source)};
   }
 
-  c10::MempoolId_t id_of(snug_pool pool) {
+  PoolId id_of(snug_pool pool) {
     const std::scoped_lock lock(mutex_);
     const auto found = names_.find(pool);
-    return found != names_.end() ? found->second.id : c10::MempoolId_t{0, 0};
+    return found != names_.end() ? found->second.id : PoolId{0, 0};
   }
 
-  std::vector<snug_pool> pools_of(c10::MempoolId_t id) {
+  std::vector<snug_pool> pools_of(PoolId id) {
     const std::scoped_lock lock(mutex_);
     std::vector<snug_pool> found;
     for (const auto& [pool, name] : names_) {
@@ -64,7 +60,7 @@ class PoolNames {
 
  private:
   struct Name {
-    c10::MempoolId_t id;
+    PoolId id;
     std::shared_ptr<caching::CUDAAllocator> source;
   };
   static constexpr size_t least_crowd = 64;

@@ -1,7 +1,5 @@
 #include "pools.hpp"
 
-#include <c10/cuda/CUDAGuard.h>
-
 #include <algorithm>
 
 #include "layout.hpp"
@@ -11,8 +9,7 @@ namespace snug::torch_cuda {
 namespace {
 
 // Releases that say when a capture has begun may allocate before that. The others do not.
-template <typename Base>
-constexpr bool marks_captures = requires { &Base::markCaptureBegin; };
+constexpr bool marks_captures = SNUG_TORCH_SINCE(13);
 
 thread_local bool source_is_running = false;
 
@@ -90,12 +87,12 @@ snug_pool Pools::pool_of(const Key& key) {
   return entry.pool;
 }
 
-snug_pool Pools::pool_of(c10::DeviceIndex device, c10::MempoolId_t id) {
+snug_pool Pools::pool_of(c10::DeviceIndex device, PoolId id) {
   const std::scoped_lock lock(mutex_);
   return pool_of({device, id});
 }
 
-void Pools::set_lending(c10::DeviceIndex device, c10::MempoolId_t id, bool lends) {
+void Pools::set_lending(c10::DeviceIndex device, PoolId id, bool lends) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = entries_.find({device, id}); found != entries_.end())
     found->second.lends = lends;
@@ -122,11 +119,11 @@ void Pools::keep_unregistered(const Key& key) {
   entry.unregistered_is_kept = true;
 }
 
-void Pools::trim(c10::MempoolId_t id) {
+void Pools::trim(PoolId id) {
   for (const snug_pool pool : names_.pools_of(id)) check(snug_trim_pool(device_heap(), pool));
 }
 
-bool Pools::prepare_to_register(c10::MempoolId_t id, bool symmetric) {
+bool Pools::prepare_to_register(PoolId id, bool symmetric) {
   const std::scoped_lock lock(mutex_);
   for (auto& [key, entry] : entries_) {
     if (key.second != id) continue;
@@ -144,7 +141,7 @@ bool Pools::prepare_to_register(c10::MempoolId_t id, bool symmetric) {
   return true;
 }
 
-void Pools::retain(c10::DeviceIndex device, c10::MempoolId_t id,
+void Pools::retain(c10::DeviceIndex device, PoolId id,
                    std::shared_ptr<caching::CUDAAllocator> source) {
   const std::scoped_lock lock(mutex_);
   Entry& entry = entries_[{device, id}];
@@ -152,7 +149,7 @@ void Pools::retain(c10::DeviceIndex device, c10::MempoolId_t id,
   if (source) entry.source = std::move(source);
 }
 
-void Pools::release(c10::DeviceIndex device, c10::MempoolId_t id) {
+void Pools::release(c10::DeviceIndex device, PoolId id) {
   std::unique_lock lock(mutex_);
   const Key key{device, id};
   if (--entry_of(key).uses > 0) return;
@@ -178,20 +175,20 @@ void Pools::release(snug_pool pool) {
   });
 }
 
-int Pools::use_count(c10::DeviceIndex device, c10::MempoolId_t id) {
+int Pools::use_count(c10::DeviceIndex device, PoolId id) {
   const std::scoped_lock lock(mutex_);
   const auto found = entries_.find({device, id});
   return found != entries_.end() ? found->second.uses : 0;
 }
 
-void Pools::forbid_splitting(c10::DeviceIndex device, c10::MempoolId_t id) {
+void Pools::forbid_splitting(c10::DeviceIndex device, PoolId id) {
   const std::scoped_lock lock(mutex_);
   entry_of({device, id}).splits = false;
 }
 
 // PyTorch does not say whether a capture follows. But a graph's filter takes only the streams of
 // its capture, and so not yet the current one; any other filter is there to take it.
-void Pools::begin(c10::DeviceIndex device, c10::MempoolId_t id, Filter filter) {
+void Pools::begin(c10::DeviceIndex device, PoolId id, Filter filter) {
   cudaStream_t origin = handle_of(c10::cuda::getCurrentCUDAStream(device));
   const bool of_graph = !filter(origin);
   const bool captures = of_graph || is_capturing(origin);
@@ -226,7 +223,7 @@ void Pools::end_if(const Predicate& ends) {
 }
 
 // There may be none: another thread can find a capture over before its own thread says so.
-void Pools::end(c10::DeviceIndex device, c10::MempoolId_t id) {
+void Pools::end(c10::DeviceIndex device, PoolId id) {
   const std::scoped_lock lock(mutex_);
   const auto of_pool = [key = Key{device, id}](const Route& route) { return route.key == key; };
   auto found = std::ranges::find_if(routes_, [&](const Route& route) {
@@ -264,7 +261,7 @@ void Pools::end_failed_captures(bool own_have_begun) {
 }
 
 const Pools::Route* Pools::find_route(c10::DeviceIndex device, cudaStream_t stream) {
-  end_failed_captures(/*own_have_begun=*/!marks_captures<caching::CUDAAllocator>);
+  end_failed_captures(/*own_have_begun=*/!marks_captures);
   for (Route& each : routes_) {
     if (each.key.first != device || !each.filter(stream)) continue;
     // It may have been registered since the route began. A capture stays where it was announced.

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <c10/cuda/CUDACachingAllocator.h>
-
 #include <atomic>
 #include <functional>
 #include <list>
@@ -21,19 +19,18 @@ class Pools {
  public:
   using Filter = std::function<bool(cudaStream_t)>;
 
-  void retain(c10::DeviceIndex device, c10::MempoolId_t id,
-              std::shared_ptr<caching::CUDAAllocator> source);
-  void release(c10::DeviceIndex device, c10::MempoolId_t id);
+  void retain(c10::DeviceIndex device, PoolId id, std::shared_ptr<caching::CUDAAllocator> source);
+  void release(c10::DeviceIndex device, PoolId id);
   // Gives back what the pool does not need, on every device.
-  void trim(c10::MempoolId_t id);
+  void trim(PoolId id);
   // From now on the pool serves requests from whole driver allocations, and keeps them. False, and
   // nothing changes, if it must have the same layout on all ranks and it is too late for that.
-  bool prepare_to_register(c10::MempoolId_t id, bool symmetric);
-  int use_count(c10::DeviceIndex device, c10::MempoolId_t id);
-  void forbid_splitting(c10::DeviceIndex device, c10::MempoolId_t id);
+  bool prepare_to_register(PoolId id, bool symmetric);
+  int use_count(c10::DeviceIndex device, PoolId id);
+  void forbid_splitting(c10::DeviceIndex device, PoolId id);
 
-  void begin(c10::DeviceIndex device, c10::MempoolId_t id, Filter filter);
-  void end(c10::DeviceIndex device, c10::MempoolId_t id);
+  void begin(c10::DeviceIndex device, PoolId id, Filter filter);
+  void end(c10::DeviceIndex device, PoolId id);
   // PyTorch never ends the route of a capture that failed. Not for the start of a capture.
   void end_failed_captures();
   void note_capture_has_begun();
@@ -49,15 +46,15 @@ class Pools {
   // thread must be in no pool.
   snug_pool route_workspace(c10::DeviceIndex device, cudaStream_t stream);
   // Those that serve ordinary requests too when memory is short.
-  void set_lending(c10::DeviceIndex device, c10::MempoolId_t id, bool lends);
+  void set_lending(c10::DeviceIndex device, PoolId id, bool lends);
   // A pool borrows only from what it had before a late registration.
   std::vector<snug_pool> lenders(c10::DeviceIndex device, snug_pool borrower);
-  snug_pool pool_of(c10::DeviceIndex device, c10::MempoolId_t id);
+  snug_pool pool_of(c10::DeviceIndex device, PoolId id);
   // {0, 0} for what is not PyTorch's pool. Safe under the heap's lock.
-  c10::MempoolId_t id_of(snug_pool pool) { return names_.id_of(pool); }
+  PoolId id_of(snug_pool pool) { return names_.id_of(pool); }
 
  private:
-  using Key = std::pair<c10::DeviceIndex, c10::MempoolId_t>;
+  using Key = std::pair<c10::DeviceIndex, PoolId>;
 
   struct Entry {
     int uses = 0;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <c10/core/Allocator.h>
-#include <c10/cuda/CUDAException.h>
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -10,11 +9,16 @@
 #include <utility>
 #include <vector>
 
+#include "pytorch.hpp"
+
 namespace snug::torch_cuda {
 
 // What each process holds on a device, in the words of PyTorch's out-of-memory message. Empty where
 // the driver's management library does not tell.
-inline std::string processes_on(c10::DeviceIndex device) {
+inline std::string processes_on([[maybe_unused]] c10::DeviceIndex device) {
+#ifdef USE_ROCM
+  return {};
+#else
   struct Process {  // nvmlProcessInfo_t
     unsigned id = 0;
     unsigned long long bytes = 0;
@@ -46,6 +50,7 @@ inline std::string processes_on(c10::DeviceIndex device) {
     text += " has " + c10::CachingAllocator::format_size(process.bytes) + " memory in use. ";
   }
   return text;
+#endif
 }
 
 }  // namespace snug::torch_cuda

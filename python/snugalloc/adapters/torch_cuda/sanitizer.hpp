@@ -3,17 +3,19 @@
 
 #include <c10/core/impl/GPUTrace.h>
 
+#include "pytorch.hpp"
+
 namespace snug::torch_cuda {
 
 inline void trace_allocation(const void* pointer) {
   if (const auto* sanitizer = c10::impl::GPUTrace::get_trace()) {
-    (*sanitizer)->trace_gpu_memory_allocation(c10::kCUDA, reinterpret_cast<uintptr_t>(pointer));
+    (*sanitizer)->trace_gpu_memory_allocation(gpu_type, reinterpret_cast<uintptr_t>(pointer));
   }
 }
 
 inline void trace_free(const void* pointer) {
   if (const auto* sanitizer = c10::impl::GPUTrace::get_trace()) {
-    (*sanitizer)->trace_gpu_memory_deallocation(c10::kCUDA, reinterpret_cast<uintptr_t>(pointer));
+    (*sanitizer)->trace_gpu_memory_deallocation(gpu_type, reinterpret_cast<uintptr_t>(pointer));
   }
 }
 

@@ -1,8 +1,5 @@
 // Tensors that go to other processes. Pages travel by ticket. A driver allocation travels by CUDA's
 // own handle, in the form that PyTorch's allocator sends and reads.
-#include <c10/cuda/CUDAGuard.h>
-#include <dlfcn.h>
-
 #include <cstring>
 
 #include "allocator.hpp"
@@ -16,18 +13,6 @@ constexpr std::string_view plain_prefix = "\1c";
 template <typename Value>
 std::string bytes_of(const Value& value) {
   return {reinterpret_cast<const char*>(&value), sizeof(value)};
-}
-
-// The start of the driver allocation that holds a byte. The runtime has no call for that.
-void* allocation_around(void* pointer) {
-  static const auto ask = reinterpret_cast<int (*)(unsigned, const int*, void**, void*)>(
-      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuPointerGetAttributes"));
-  constexpr int range_start = 11;
-  void* base = nullptr;
-  void* answer = static_cast<void*>(&base);
-  const int error = ask(1, &range_start, &answer, pointer);
-  TORCH_CHECK(error == 0, "snugalloc: cuPointerGetAttributes failed with CUDA error ", error);
-  return base;
 }
 
 caching::ShareableHandle share_plainly(void* pointer) {

@@ -1,8 +1,6 @@
 // PyTorch's streams, as the heap needs to see them.
 #pragma once
 
-#include <c10/cuda/CUDAStream.h>
-
 #include <array>
 
 #include "heap.hpp"
