@@ -14,30 +14,17 @@ if(NOT SKBUILD AND NOT Python_EXECUTABLE)
   endif()
 endif()
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
-  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-find_package(nanobind CONFIG REQUIRED)
-
-nanobind_add_module(snug_native native/dlpack.cpp native/frames.c native/module.cpp
-  native/stacks.cpp)
-target_link_libraries(snug_native PRIVATE snugalloc)
-set_target_properties(snug_native PROPERTIES OUTPUT_NAME _native UNITY_BUILD ON
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/native INSTALL_RPATH $ORIGIN/lib)
-# nanobind's own code is not held to this project's warnings.
-set_target_properties(nanobind-static PROPERTIES SYSTEM ON EXPORT_COMPILE_COMMANDS OFF)
-target_compile_options(nanobind-static PRIVATE -w)
-
 set(CMAKE_INSTALL_MESSAGE NEVER)
+add_subdirectory(native)
+
 set(component COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY snugalloc/ DESTINATION . ${component} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY ../include/snugalloc DESTINATION include ${component})
-install(TARGETS snug_native LIBRARY DESTINATION . ${component})
 install(TARGETS snug_cli RUNTIME DESTINATION bin ${component})
 # A wheel would turn the link into a second copy, with a heap of its own.
 install(TARGETS snugalloc LIBRARY DESTINATION lib ${component} NAMELINK_SKIP)
 install(TARGETS snug_hooks LIBRARY DESTINATION lib ${component})
-foreach(module snug_hip snug_sycl)
+foreach(module snug_hip snug_sycl ${SNUG_ROCM_MODULES})
   if(TARGET ${module})
     install(TARGETS ${module} LIBRARY DESTINATION lib/snugalloc ${component})
   endif()
@@ -50,6 +37,6 @@ if(NOT SKBUILD)
     COMMAND ${CMAKE_COMMAND} -DCMAKE_INSTALL_PREFIX=${package} -DCMAKE_INSTALL_COMPONENT=python
       -P ${CMAKE_CURRENT_BINARY_DIR}/cmake_install.cmake
     COMMENT "Assembling ${package}")
-  add_dependencies(snug_python snug_native snug_cli)
+  add_dependencies(snug_python snug_native snug_frames snug_saver_preload snug_cli)
   set_target_properties(snug_python PROPERTIES INTERPRETER ${Python_EXECUTABLE})
 endif()

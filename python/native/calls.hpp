@@ -35,7 +35,14 @@ class WithoutGil {
 
  private:
   // A DLPack consumer may let go on any thread, even after Python has ended.
-  static bool holds_gil() { return Py_IsInitialized() != 0 && PyGILState_Check() != 0; }
+  static bool holds_gil() {
+    if (Py_IsInitialized() == 0) return false;
+#ifdef Py_LIMITED_API
+    return PyThreadState_GetDict() != nullptr;  // From 3.12 on, this is about the calling thread.
+#else
+    return PyGILState_Check() != 0;
+#endif
+  }
 
   PyThreadState* state_;
 };

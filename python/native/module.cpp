@@ -1,6 +1,7 @@
 // The C API of the default allocator, as `snugalloc._native`. _native.pyi gives the signatures.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <cstring>
@@ -9,7 +10,6 @@
 
 #include "allocation.hpp"
 #include "dlpack.hpp"
-#include "stacks.hpp"
 
 namespace snug::python {
 namespace {
@@ -192,7 +192,26 @@ void bind_buffers(nb::module_& module) {
   });
 }
 
+// The address, size, device and pool of each of a tag's live buffers that overlaps [begin, end).
+auto buffers_of(const char* tag, bool wait, std::uintptr_t begin, std::uintptr_t end) {
+  struct Search {
+    std::uintptr_t begin;
+    std::uintptr_t end;
+    std::vector<std::tuple<std::uintptr_t, std::size_t, int, snug_pool>> found;
+  } search{begin, end, {}};
+  const auto add = [](void* context, const snug_event* event) noexcept {
+    Search& self = *static_cast<Search*>(context);
+    const std::uintptr_t address = to_address(event->address);
+    if (address < self.end && self.begin < address + event->requested)
+      self.found.emplace_back(address, event->requested, event->device, event->pool);
+  };
+  call(snug_describe_tag, tag, wait ? SNUG_WAIT : 0U, +add, &search);
+  return std::move(search.found);
+}
+
 void bind_pools(nb::module_& module) {
+  module.attr("DROP_CONTENTS") = SNUG_DROP_CONTENTS;
+  module.attr("KEEP_FREED") = SNUG_KEEP_FREED;
   module.attr("STAY_ON_DEVICE") = SNUG_STAY_ON_DEVICE;
   module.attr("SPILL_FIRST") = SNUG_SPILL_FIRST;
   module.def(
@@ -212,14 +231,14 @@ void bind_pools(nb::module_& module) {
     call(snug_use_pool, pool, &previous);
     return previous;
   });
+  module.def("set_default_pool", [](snug_pool pool) { call(snug_set_default_pool, pool); });
   module.def("begin_capture",
              [](snug_pool pool, int device) { call(snug_begin_capture, pool, device); });
   module.def("end_capture",
              [](snug_pool pool, int device) { call(snug_end_capture, pool, device); });
-  module.def("sleep", [](const char* tag, bool keep_contents) {
-    call(snug_sleep, tag, keep_contents ? 0U : SNUG_DROP_CONTENTS);
-  });
+  module.def("sleep", [](const char* tag, unsigned flags) { call(snug_sleep, tag, flags); });
   module.def("wake", [](const char* tag) { call(snug_wake, tag); });
+  module.def("buffers_of", buffers_of);
   module.def("tag_info", [](const char* tag) {
     const snug_tag_info info = ask(SNUG_KIND_DEVICE, snug_get_tag_info, tag);
     return nb::make_tuple(info.live_bytes, info.held_bytes, info.saved_bytes, info.asleep != 0);
@@ -257,8 +276,6 @@ void bind_recording(nb::module_& module) {
              [](const nb::bytes& path) { call(snug_start_recording, path.c_str()); });
   module.def("stop_recording", [] { call(snug_stop_recording); });
   module.def("mark_step", [] { call(snug_mark_step); });
-  module.def("start_taking_stacks", start_taking_stacks);
-  module.def("stop_taking_stacks", stop_taking_stacks);
 }
 
 void bind(nb::module_& module) {

@@ -8,6 +8,7 @@ from pathlib import Path
 from . import _native, _recording, _stacks
 from ._arguments import text
 from ._boot import _snugalloc_transports, _snugalloc_watcher
+from ._errors import InstallError
 
 _BOOT = str(Path(__file__).absolute().parent / "_boot")
 _last_settings = ""
@@ -22,6 +23,7 @@ def install(settings: str | None = None) -> None:
     """
     os.environ["SNUGALLOC_NEIGHBOURS_BY_DEFAULT"] = "1"
     _configure("" if settings is None else text("settings", settings))
+    _check_saver_not_imported()
     _recording.heed_settings()
     _stacks.heed_settings()
     _snugalloc_transports.make_safe()
@@ -34,6 +36,16 @@ def install(settings: str | None = None) -> None:
     path = os.environ.get("PYTHONPATH", "")
     if path.split(os.pathsep)[0] != _BOOT:
         os.environ["PYTHONPATH"] = _BOOT + os.pathsep + path if path else _BOOT
+
+
+def _check_saver_not_imported() -> None:
+    name = _snugalloc_watcher.SAVER
+    saver = getattr(sys.modules.get(name), "TorchMemorySaver", None)
+    if saver and _snugalloc_watcher.is_on(name) and not saver.__module__.startswith("snugalloc."):
+        raise InstallError(
+            f"the real {name} has been imported already, so the stand-in cannot take its place. "
+            "Call snugalloc.install() earlier, or start the program with 'snugalloc run'."
+        )
 
 
 def _configure(settings: str) -> None:

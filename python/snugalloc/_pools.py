@@ -43,7 +43,7 @@ def sleep(tag: str, keep_contents: bool = True) -> None:
 
     It waits for queued work first. The contents are saved to pinned memory, or dropped.
     """
-    _native.sleep(_checked(tag), bool(keep_contents))
+    _native.sleep(_checked(tag), 0 if keep_contents else _native.DROP_CONTENTS)
 
 
 def wake(tag: str) -> None:

@@ -2,9 +2,9 @@
 
 import atexit
 import functools
+import importlib.util
 import sys
 
-from . import _native
 from ._boot import _snugalloc_watcher
 
 
@@ -15,11 +15,15 @@ def heed_settings() -> bool:
 
 @functools.cache
 def _start() -> bool:
-    if not _native.start_taking_stacks():
-        sys.stderr.write(
-            "snugalloc: stacks are native ones, since those of this Python cannot be read; "
-            "use one from 3.10 to 3.15 that is not free-threaded\n"
-        )
-        return False
-    atexit.register(_native.stop_taking_stacks)
-    return True
+    # A wheel also runs on releases of Python that came after it, and has no such module for them.
+    if importlib.util.find_spec("._frames", __package__) is not None:
+        from . import _frames
+
+        if _frames.start_taking_stacks():
+            atexit.register(_frames.stop_taking_stacks)
+            return True
+    sys.stderr.write(
+        "snugalloc: stacks are native ones, since those of this Python cannot be read; "
+        "use one from 3.10 to 3.15 that is not free-threaded\n"
+    )
+    return False

@@ -18,13 +18,18 @@ if TYPE_CHECKING:
     from typing import Any
 
 ADAPTERS = {"torch": "torch", "cupy": "cupy", "numba.cuda": "numba"}
+SAVER = "torch_memory_saver"  # A package, and the setting that puts a stand-in in its place.
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
 def watch() -> None:
-    # By name, since this file is also loaded as part of the package.
-    if not any(type(finder).__name__ == SnugallocFinder.__name__ for finder in sys.meta_path):
+    if not is_watching():
         sys.meta_path.insert(0, SnugallocFinder())
+
+
+def is_watching() -> bool:
+    # By name, since this file is also loaded as part of the package.
+    return any(type(finder).__name__ == SnugallocFinder.__name__ for finder in sys.meta_path)
 
 
 def setting(name: str) -> str:
@@ -35,8 +40,12 @@ def setting(name: str) -> str:
     return {key.strip(): value.strip() for key, _, value in items}.get(name, "off")
 
 
+def is_on(name: str) -> bool:
+    return setting(name) in ("on", "1", "true", "yes")
+
+
 def wants_stacks() -> bool:
-    return setting("stacks") in ("on", "1", "true", "yes")
+    return is_on("stacks")
 
 
 def load_for_stacks() -> None:
@@ -65,6 +74,11 @@ def adapt(framework: str) -> None:
         import_module(f"snugalloc.adapters.{ADAPTERS[framework]}").install()
     except (ImportError, AttributeError, OSError) as error:
         raise package.InstallError(f"cannot put {framework} on snugalloc: {error}") from error
+    if framework == "torch" and is_on(SAVER):
+        # Its variables apply with no import of it. Acting now would start the driver too early.
+        sys.modules["torch"].cuda._lazy_call(
+            lambda: import_module("snugalloc._sleep.saver.threads").heed_variables()
+        )
 
 
 class SnugallocFinder:
@@ -76,6 +90,8 @@ class SnugallocFinder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        if name == SAVER and is_on(SAVER):
+            return _package_in(os.path.join(_PACKAGE, "_sleep", SAVER), name)
         if name not in ADAPTERS and name != "snugalloc":
             return None
         search = (_thread.get_ident(), name)
@@ -90,16 +106,16 @@ class SnugallocFinder:
 
         # A spec with no loader is a mere folder of that name.
         if spec is None or spec.loader is None:
-            return _own_package() if name == "snugalloc" else spec
+            return _package_in(_PACKAGE, name) if name == "snugalloc" else spec
         if name in ADAPTERS:
             spec.loader = _AdaptingLoader(spec, self._failures)  # type: ignore[assignment]
         return spec
 
 
-def _own_package() -> ModuleSpec | None:
+def _package_in(folder: str, name: str) -> ModuleSpec | None:
     from importlib.util import spec_from_file_location
 
-    return spec_from_file_location("snugalloc", os.path.join(_PACKAGE, "__init__.py"))
+    return spec_from_file_location(name, os.path.join(folder, "__init__.py"))
 
 
 class _AdaptingLoader:

@@ -1,0 +1,1 @@
+"""Sleep behind other projects' interfaces: torch_memory_saver's, and vLLM's. Not public."""

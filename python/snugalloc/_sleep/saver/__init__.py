@@ -1,0 +1,1 @@
+"""The stand-in for torch_memory_saver."""

@@ -1,0 +1,1 @@
+"""The stand-in hooks nothing. This holds a name that programs import."""
