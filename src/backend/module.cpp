@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <system_error>
 
+#include "backend/hip/installed_runtime.hpp"
 #include "base/error.hpp"
 
 namespace snug {
@@ -38,13 +39,31 @@ const Folders& folders() {
 // The loader's path may be relative to a working directory that changes later.
 [[maybe_unused]] const Folders& found_at_load_time = folders();
 
-std::filesystem::path find_module(std::string_view name) {
+// Empty if there is none.
+std::filesystem::path module_file(std::string_view name) {
   const std::string file = fmt::format("snugalloc/{}.so", name);
   for (const std::filesystem::path& folder : folders()) {
     if (std::error_code error; std::filesystem::exists(folder / file, error)) return folder / file;
   }
-  fail(Cause::unavailable, "there is no {} beside the library: it was built without the {} SDK",
-       file, name);
+  return {};
+}
+
+// A wheel has a module for each major release of ROCm.
+std::filesystem::path module_for_installed_rocm() {
+  const int major = hip::major_version_of(hip::open_runtime());
+  std::filesystem::path file = module_file(fmt::format("hip-{}", major));
+  if (!file.empty()) return file;
+  fail(Cause::unavailable,
+       "this build has no hip backend for ROCm {}; install snugalloc from source, with ROCM_PATH "
+       "naming that SDK",
+       major);
+}
+
+std::filesystem::path find_module(std::string_view name) {
+  if (std::filesystem::path file = module_file(name); !file.empty()) return file;
+  if (name == "hip") return module_for_installed_rocm();
+  fail(Cause::unavailable,
+       "there is no snugalloc/{0}.so beside the library: it was built without the {0} SDK", name);
 }
 
 }  // namespace

@@ -45,6 +45,20 @@ else()
   message(STATUS "snugalloc: no hip backend; ROCM_PATH names the SDK")
 endif()
 
+# A wheel cannot know which ROCm it will meet. It has a module for each major release, hip-MAJOR.so,
+# which is linked to no runtime.
+set(SNUG_ROCM_HEADERS "" CACHE STRING "Include folders of the ROCm releases to make such modules for")
+set(modules "")
+foreach(headers IN LISTS SNUG_ROCM_HEADERS)
+  file(STRINGS ${headers}/hip/hip_version.h major REGEX "define HIP_VERSION_MAJOR")
+  string(REGEX MATCH "[0-9]+" major ${major})
+  snug_add_module(snug_hip_${major} hip ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} INCLUDES ${headers})
+  set_target_properties(snug_hip_${major} PROPERTIES OUTPUT_NAME hip-${major})
+  target_compile_definitions(snug_hip_${major} PRIVATE __HIP_PLATFORM_AMD__)
+  list(APPEND modules snug_hip_${major})
+endforeach()
+set(SNUG_ROCM_MODULES ${modules} CACHE INTERNAL "")
+
 if(SNUG_SYCL)
   set(hints HINTS ENV SYCL_ROOT ENV CMPLR_ROOT ${PROJECT_SOURCE_DIR}/.sdk/sycl)
   find_path(SNUG_SYCL_INCLUDE_DIR sycl/ext/oneapi/virtual_mem/virtual_mem.hpp ${hints}
@@ -57,6 +71,9 @@ if(SNUG_SYCL AND SNUG_SYCL_INCLUDE_DIR AND SNUG_SYCL_LIBRARY)
   # It has no kernels, so any C++ compiler will do.
   target_compile_definitions(snug_sycl PRIVATE SYCL_DISABLE_FSYCL_SYCLHPP_WARNING)
   add_dependencies(snug_modules snug_sycl)
+  if(SNUG_SYCL_RPATH)
+    set_target_properties(snug_sycl PROPERTIES INSTALL_RPATH ${SNUG_SYCL_RPATH})
+  endif()
 else()
   message(STATUS "snugalloc: no sycl backend; SYCL_ROOT names the SDK")
 endif()

@@ -1,0 +1,1 @@
+"""Builds the portable wheel. See docs/install.md."""
