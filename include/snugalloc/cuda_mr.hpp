@@ -10,22 +10,26 @@
 
 namespace snug {
 
-// For device, managed or pinned memory, all of which a device can reach.
+/// A resource for CCCL's `cuda::mr`, from CCCL 3.0 on, and so for RMM. It serves device, managed or
+/// pinned memory, all of which a device can reach. Include `<snugalloc/cuda_mr.hpp>`.
 class CudaResource {
  public:
+  /// Makes a resource on one device's heap.
   explicit CudaResource(Allocator allocator = {}, int device = 0)
       : allocator_(std::move(allocator)), device_(device) {}
 
+  /// Allocates memory that `stream` may use at once.
   void* allocate(::cuda::stream_ref stream, std::size_t size, std::size_t alignment = 0) {
     return detail::allocate_or_bad_alloc(allocator_, size, device_,
                                          detail::as_compiled(stream.get()), alignment);
   }
+  /// Frees memory in the order of `stream`.
   void deallocate(::cuda::stream_ref stream, void* pointer, std::size_t /*size*/,
                   std::size_t /*alignment*/ = 0) noexcept {
     detail::report(snug_free(allocator_.get(), pointer, detail::as_compiled(stream.get())));
   }
 
-  // The memory is usable on any stream, so this waits for the default one.
+  /// Allocates memory that any stream may use. To ensure that, it waits for the default stream.
   void* allocate_sync(std::size_t size, std::size_t alignment = 0) {
     void* pointer = allocate(default_stream(), size, alignment);
     try {
@@ -36,7 +40,7 @@ class CudaResource {
     }
     return pointer;
   }
-  // Callers may count on the wait that cudaFree has, so this frees after all queued work.
+  /// Frees memory after all queued work, because callers may count on the wait that `cudaFree` has.
   void deallocate_sync(void* pointer, std::size_t /*size*/,
                        std::size_t /*alignment*/ = 0) noexcept {
     detail::report(snug_free(allocator_.get(), pointer, SNUG_STREAM_ANY));

@@ -7,15 +7,18 @@
 
 namespace snug {
 
+/// What a failed call throws. `what()` has the message of `snug_last_error`.
 class Error : public std::runtime_error {
  public:
   Error(snug_status status, const char* message) : std::runtime_error(message), status_(status) {}
+  /// Returns the status of the C call that failed.
   [[nodiscard]] snug_status status() const noexcept { return status_; }
 
  private:
   snug_status status_;
 };
 
+/// What a request throws if it does not fit. The message gives the heap's figures, and advice.
 class OutOfMemory : public Error {
  public:
   explicit OutOfMemory(const char* message) : Error(SNUG_ERROR_OUT_OF_MEMORY, message) {}

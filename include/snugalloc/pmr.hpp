@@ -10,10 +10,12 @@
 
 namespace snug {
 
-// Over memory that the host can touch: any of the host backend, or managed or pinned memory without
-// SNUG_STREAM_ORDERED. It frees on `stream`, which must outlive it.
+/// A resource for `std::pmr` containers. Include `<snugalloc/pmr.hpp>`.
 class PmrResource final : public std::pmr::memory_resource {
  public:
+  /// Makes a resource that frees on `stream`, which must outlive it. This throws unless the host
+  /// can touch the memory at once: any memory of the `host` backend, or managed or pinned memory
+  /// without `SNUG_STREAM_ORDERED`.
   explicit PmrResource(Allocator allocator, int device = 0, snug_stream stream = nullptr)
       : allocator_(std::move(allocator)), device_(device), stream_(stream) {
     if (allocator_.heap_info(device).host_accessible == 0) {

@@ -7,9 +7,10 @@
 
 namespace snug {
 
-// Keeps a stream attached. Destroy it before the stream.
+/// Keeps a stream attached while it lives. Destroy it before the stream.
 class AttachedStream {
  public:
+  /// Attaches the stream: see `snug_attach_stream`.
   AttachedStream(Allocator allocator, int device, snug_stream stream)
       : allocator_(std::move(allocator)), device_(device), stream_(stream) {
     detail::check(snug_attach_stream(allocator_.get(), device_, stream_));
@@ -24,9 +25,11 @@ class AttachedStream {
   snug_stream stream_;
 };
 
-// Keeps the caller's memory pinned. Destroy it before the memory, and after the work that uses it.
+/// Keeps the caller's memory pinned while it lives. Destroy it after the work that uses the memory,
+/// and before the memory itself.
 class RegisteredHost {
  public:
+  /// Pins the memory: see `snug_register_host`.
   RegisteredHost(Allocator allocator, ConstView memory, int device = 0, unsigned flags = 0)
       : allocator_(std::move(allocator)),
         pointer_(memory.size() > 0 ? const_cast<void*>(memory.data()) : nullptr) {

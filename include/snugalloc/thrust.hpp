@@ -12,10 +12,13 @@
 
 namespace snug {
 
-// Allocates and frees on `stream`, which must outlive it. Thrust's containers do their own work on
-// the default stream; give another only to a resource for the algorithms that run there.
+/// A resource for Thrust's containers, and for its algorithms' temporary storage through
+/// `thrust::cuda::par(&resource)`. Include `<snugalloc/thrust.hpp>`.
 class ThrustResource final : public thrust::mr::memory_resource<thrust::device_ptr<void>> {
  public:
+  /// Makes a resource that allocates and frees on `stream`, which must outlive it. Thrust's
+  /// containers do their own work on the default stream, so pass another stream only if the
+  /// resource serves algorithms that run there.
   explicit ThrustResource(Allocator allocator = {}, int device = 0, snug_stream stream = nullptr)
       : allocator_(std::move(allocator)), device_(device), stream_(detail::as_compiled(stream)) {}
 
@@ -33,7 +36,8 @@ class ThrustResource final : public thrust::mr::memory_resource<thrust::device_p
   snug_stream stream_;
 };
 
-// Made from a pointer to a resource, which must outlive it.
+/// An allocator for Thrust's vectors. Construct it from a pointer to a `ThrustResource`, which must
+/// outlive it.
 template <typename T>
 using ThrustAllocator = thrust::mr::allocator<T, ThrustResource>;
 

@@ -1,6 +1,6 @@
 """A memory allocator for GPUs and the host, with one heap under PyTorch, CuPy and Numba.
 
-Importing it starts no driver and imports no framework. See docs/python.md.
+Importing it starts no driver and imports no framework. See docs/reference/python.md.
 """
 
 from typing import TYPE_CHECKING

@@ -27,10 +27,25 @@ def _users(kind: Kind) -> _native.Users:
 
 
 class Buffer:
-    """A row-major array of the default allocator, whose contents start undefined.
+    """A row-major array that PyTorch, CuPy, NumPy and others can use without a copy.
 
-    Its memory lives until the buffer and every array made from it are gone. It is reused only when
-    the work queued by then has finished, on whichever stream.
+    For example::
+
+        buffer = snugalloc.Buffer((1024, 768), "float16")
+        tensor = torch.from_dlpack(buffer)
+        array = cupy.asarray(buffer)
+
+    The contents start undefined. The memory comes from the default allocator, and lives until the
+    buffer and every array made from it are gone. Consumers may use any stream, because the memory
+    is reused only when all work queued on the device by then has finished.
+
+    A buffer offers three protocols:
+
+    - DLPack, plain and versioned, for all memory. Pinned memory appears as the CPU's. Passing
+      `copy=True` makes a copy, and so does asking for device memory on the CPU. On CUDA the
+      consumer's stream waits for the buffer's stream; elsewhere the host waits.
+    - `__cuda_array_interface__`, for device and managed memory on CUDA. It names the stream.
+    - `__array_interface__`, for memory that the host can touch. The host waits for the stream.
     """
 
     def __init__(
@@ -42,7 +57,13 @@ class Buffer:
         device: int = 0,
         stream: object = None,
     ) -> None:
-        """`stream` is where it may be used at once, and whose work its consumers wait for."""
+        """`dtype` is a name, or a type of NumPy or PyTorch: `bool`, an integer of 8 to 64 bits, a
+        float of 16 to 64 bits, `bfloat16`, `complex64` or `complex128`.
+
+        `stream` may use the buffer at once. Queue the work that fills the buffer there, since that
+        is the work that consumers wait for. Pass a stream of PyTorch, CuPy or Numba, which the
+        buffer keeps alive, or a raw handle, which you must keep alive.
+        """
         lengths = shape if isinstance(shape, Iterable) else (shape,)
         self._shape = tuple(whole_number("a length in shape", each, _MOST) for each in lengths)
         self._dtype = _dtypes.find(dtype)
@@ -59,33 +80,37 @@ class Buffer:
 
     @property
     def address(self) -> int:
-        """Zero if the buffer is empty."""
+        """The address of the first byte, or zero if the buffer is empty."""
         return self._memory.address
 
     @property
     def size(self) -> int:
-        """In bytes."""
+        """The size in bytes."""
         return math.prod(self._shape) * self._dtype.size
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The length of each dimension."""
         return self._shape
 
     @property
     def dtype(self) -> str:
+        """The name of the element type, such as `float16`."""
         return self._dtype.name
 
     @property
     def kind(self) -> Kind:
+        """The kind of memory: `device`, `pinned` or `managed`."""
         return self._kind
 
     @property
     def device(self) -> int:
+        """The number of the buffer's device."""
         return self._device
 
     @property
     def stream(self) -> int:
-        """The handle, or zero for the default stream."""
+        """The handle of the buffer's stream, or zero for the default stream."""
         return self._stream
 
     def __repr__(self) -> str:

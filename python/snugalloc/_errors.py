@@ -2,19 +2,22 @@
 
 
 class Error(RuntimeError):
-    """Any failure of snugalloc. No live buffer has changed, and the next call works."""
+    """The base of snugalloc's exceptions, raised itself when a driver call fails.
+
+    After any of them, no live buffer has changed, and the next call works.
+    """
 
     __module__ = "snugalloc"
 
 
 class OutOfMemoryError(Error, MemoryError):
-    """The message gives the heap's figures, and what would help."""
+    """A request did not fit. The message gives the heap's figures, and says what would help."""
 
     __module__ = "snugalloc"
 
 
 class InvalidArgumentError(Error, ValueError):
-    """A bad value, setting or device."""
+    """A value, setting or device is invalid. A wrong type raises `TypeError` instead."""
 
     __module__ = "snugalloc"
 
@@ -26,16 +29,16 @@ class UnavailableError(Error):
 
 
 class UnsupportedError(Error):
-    """The backend cannot do this, or not in this process."""
+    """The backend cannot do this, or cannot do it in this process, such as a forked child."""
 
     __module__ = "snugalloc"
 
 
 class InstallError(Error):
-    """A framework cannot be put on snugalloc.
+    """A framework cannot be put on snugalloc. `docs/install.md` lists the causes.
 
-    It is raised by the framework's import, but is no ImportError: a program that takes those to
-    mean that the framework is absent would carry on without a word.
+    It is raised by `install` or by the framework's own import. It is not an `ImportError`, because
+    many programs take that to mean that the framework is absent, and carry on silently.
     """
 
     __module__ = "snugalloc"

@@ -15,11 +15,23 @@ _last_settings = ""
 
 
 def install(settings: str | None = None) -> None:
-    """Puts PyTorch, CuPy and Numba on snugalloc: now if imported, else when they are.
+    """Puts PyTorch, CuPy and Numba on snugalloc. Call it before the first use of the GPU.
 
-    It covers the Python processes that this one starts too, and may be called any number of times.
-    `settings` is written like SNUGALLOC_CONF and goes over it; new ones must come before the first
-    use of the allocator. It turns `neighbours` on, unless the settings say otherwise.
+    For example::
+
+        snugalloc.install("hard_limit:90%")
+
+    It adapts the frameworks that are already imported, and each of the others when it is imported.
+    It imports none itself and starts no driver, so the program may still fork. Calling it again
+    does no harm. A framework that cannot be adapted raises `InstallError`.
+
+    `settings` is written like `SNUGALLOC_CONF`, and overrides it: see `docs/settings.md`. New
+    settings must come before the allocator's first use. `neighbours` is on unless the settings turn
+    it off.
+
+    It adds to `PYTHONPATH` and `SNUGALLOC_CONF` in `os.environ`, so that the Python processes which
+    this one starts are covered too. It also sets the variables of NCCL, UCX and Open MPI that
+    `docs/ranks.md` lists. Unlike `snugalloc run`, it cannot load the driver hooks.
     """
     os.environ["SNUGALLOC_NEIGHBOURS_BY_DEFAULT"] = "1"
     _configure("" if settings is None else text("settings", settings))

@@ -7,32 +7,32 @@ from ._arguments import Kind, heap, whole_number
 
 
 def clear_cache(device: int = 0, kind: Kind = "device") -> None:
-    """Gives free memory back to the driver. Waits for earlier frees if it must."""
+    """Releases all free memory to the driver, waiting for earlier frees if necessary."""
     _native.trim(*heap(kind, device), 0)
 
 
 def set_hard_limit(limit: int | None, device: int = 0, kind: Kind = "device") -> int | None:
-    """Held memory never exceeds this. Fails if live buffers need more."""
+    """Sets the limit that held memory never exceeds. Raises if live buffers need more."""
     return _set(_native.set_hard_limit, limit, device, kind)
 
 
 def set_memory_limit(limit: int | None, device: int = 0, kind: Kind = "device") -> int | None:
-    """Held memory beyond this is not kept as cache, but live buffers may exceed it."""
+    """Sets the soft limit, beyond which no cache is kept. Live buffers may exceed it."""
     return _set(_native.set_memory_limit, limit, device, kind)
 
 
 def set_cache_limit(limit: int | None, device: int = 0, kind: Kind = "device") -> int | None:
-    """A free that leaves more than this cached trims, and may wait. Zero turns the cache off."""
+    """Sets the most that a free may leave cached, even if it has to wait. Zero means no cache."""
     return _set(_native.set_cache_limit, limit, device, kind)
 
 
 def set_release_threshold(limit: int | None, device: int = 0, kind: Kind = "device") -> int | None:
-    """While more than this is cached, each free releases what is idle."""
+    """Sets the amount of cache above which each free releases idle memory."""
     return _set(_native.set_release_threshold, limit, device, kind)
 
 
 def set_wired_limit(limit: int | None, device: int = 0, kind: Kind = "device") -> int | None:
-    """Keeps up to this much of a host heap from being swapped out. Elsewhere it has no effect."""
+    """Keeps up to this much of a `host` heap from being swapped out. Other heaps ignore it."""
     return _set(_native.set_wired_limit, limit, device, kind)
 
 

@@ -15,19 +15,38 @@ _pools: dict[tuple[str, int], int] = {}
 
 @dataclass(frozen=True)
 class PoolInfo:
+    """The memory that has one tag, as `pool_info` returns it."""
+
     live_bytes: int
-    """Asleep or not."""
+    """Bytes in live buffers, asleep or not."""
     held_bytes: int
+    """Bytes taken from the driver."""
     saved_bytes: int
-    """Contents kept on the host."""
+    """Bytes saved on the host."""
     asleep: bool
+    """Whether the tag is asleep."""
 
 
 @contextmanager
 def pool(tag: str, *, spill: Literal["never", "first"] | None = None) -> Iterator[None]:
-    """Device memory that this thread allocates in the block, by any framework, bears the tag.
+    """Tags the device memory that this thread allocates in the block, through any framework.
 
-    Where spilling is on, `spill` says that it never goes to the host, or goes before any other.
+    For example::
+
+        with snugalloc.pool("model"):
+            model = load_model().cuda()
+            with torch.cuda.graph(graph):  # The graph's pool takes the tag too.
+                output = model(inputs)
+
+        snugalloc.sleep("model")  # Others can now use the memory.
+        snugalloc.wake("model")
+        graph.replay()
+
+    Blocks may nest, and the innermost one counts. The tag belongs to the thread, so it does not
+    cover what PyTorch's backward pass allocates. PyTorch's cuBLAS workspaces stay out of the pool.
+
+    If spilling is on, `spill="never"` keeps the memory on the device, and `spill="first"` sends it
+    to the host before any other. The choice also applies to graphs captured in the block.
     """
     if spill is not None and text("spill", spill) not in _SPILL_FLAGS:
         raise InvalidArgumentError(f"spill must be 'never', 'first' or None, not {spill!r}")
@@ -39,20 +58,25 @@ def pool(tag: str, *, spill: Literal["never", "first"] | None = None) -> Iterato
 
 
 def sleep(tag: str, keep_contents: bool = True) -> None:
-    """Gives back the tag's pages and keeps its addresses, which must not be touched until `wake`.
+    """Releases the pages of the memory with this tag, and keeps its addresses.
 
-    It waits for queued work first. The contents are saved to pinned memory, or dropped.
+    It waits for queued work, and then saves the contents to pinned memory unless `keep_contents` is
+    false. Touching the memory before `wake` is an illegal address. See `snug_sleep` for the rules.
     """
     _native.sleep(_checked(tag), 0 if keep_contents else _native.DROP_CONTENTS)
 
 
 def wake(tag: str) -> None:
-    """Backs the addresses again. If that fails they are still asleep, with the saved data whole."""
+    """Maps new pages at the tag's addresses, and copies the saved contents back.
+
+    If that fails, the memory is still asleep and the saved contents are intact. See `snug_wake` for
+    the rules.
+    """
     _native.wake(_checked(tag))
 
 
 def pool_info(tag: str) -> PoolInfo:
-    """Sums over all devices."""
+    """Returns the totals of the memory with this tag, on all devices."""
     return PoolInfo(*_native.tag_info(_checked(tag)))
 
 

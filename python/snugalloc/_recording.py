@@ -17,10 +17,18 @@ _marks_own_steps = False
 
 @contextmanager
 def record(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Records the block to a file for `snugalloc replay`, with the buffers that are live already.
+    """Records the allocations in the block to a file, starting with the buffers that are live.
 
-    It covers all threads, devices and frameworks of this process. If a write failed on the way,
-    the end of the block raises the error.
+    For example::
+
+        with snugalloc.record("job.snug"):
+            for batch in batches:
+                train(batch)
+                snugalloc.mark_step()
+
+    The recording covers all threads, devices and frameworks of this process. If a write fails, the
+    end of the block raises the error. See `snug_start_recording` for how the file is named, and
+    `docs/recording.md` for the rest.
     """
     name = text("path", os.fspath(path) if isinstance(path, os.PathLike) else path)
     _native.start_recording(os.fsencode(name))
@@ -36,7 +44,11 @@ def record(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 def mark_step() -> None:
-    """Marks the end of a step of the job in the recording. With no recording it does nothing."""
+    """Marks the end of a step of the job in the recording. With no recording it does nothing.
+
+    Until the program first calls this, PyTorch on CUDA marks a step after each step of an
+    optimizer, except inside `torch.compile` or a graph's replay.
+    """
     global _marks_own_steps
     _marks_own_steps = True
     # C code may have started one. Asking must not set the allocator up, and start a driver.

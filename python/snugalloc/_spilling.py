@@ -8,10 +8,20 @@ from ._buffer import Buffer
 
 
 def make_resident(arrays: object) -> None:
-    """Brings an array, or several in order, to the device as far as they fit. Others make room.
+    """Brings spilled arrays to the device, in the order given and as far as they fit.
 
-    An array is a `Buffer`, a tensor of PyTorch, or anything with `__cuda_array_interface__`. This
-    waits for queued work. Without the driver hooks, no other thread may queue work meanwhile.
+    For example::
+
+        snugalloc.make_resident(model.parameters())
+
+    Pass one array or several. An array is a `Buffer`, a PyTorch tensor, or anything with
+    `__cuda_array_interface__`. Other memory goes to the host to make room. With spilling off, the
+    call has no effect.
+
+    Under `snugalloc run --spill`, pages also move as kernels need them. After
+    `install("spill:auto")` alone there are no driver hooks to see kernels, so pages move only here.
+    The call waits for queued work, and without the hooks no other thread may queue work meanwhile.
+    See `snug_make_resident` for when it fails.
     """
     # The list keeps a generator's arrays alive.
     kept = (

@@ -8,10 +8,16 @@ from ._arguments import Kind, heap
 
 @dataclass(frozen=True)
 class Counter:
+    """One figure over time."""
+
     current: int
+    """The value now."""
     peak: int
+    """The highest value since the start, or since `reset_peak`."""
     added: int
+    """The sum of all increases."""
     removed: int
+    """The sum of all decreases."""
 
 
 _NOTHING = Counter(0, 0, 0, 0)
@@ -19,10 +25,12 @@ _NOTHING = Counter(0, 0, 0, 0)
 
 @dataclass(frozen=True)
 class Usage:
+    """The memory of one class of requests."""
+
     live: Counter
     """Bytes requested and not freed."""
     allocated: Counter
-    """The same, with each buffer at its capacity."""
+    """Live bytes, with each buffer rounded up to its capacity."""
     active: Counter
     """Bytes allocated or pending."""
     held: Counter
@@ -35,50 +43,62 @@ class Usage:
 
 @dataclass(frozen=True)
 class Stats:
+    """All figures of one heap, as `stats` returns them."""
+
     all: Usage
+    """The memory of all requests."""
     small: Usage
-    """Requests of up to 1 MiB."""
+    """The memory of requests of up to 1 MiB."""
     large: Usage
+    """The memory of larger requests."""
     cached_bytes: int
-    """Held or spilled, and reusable."""
+    """Bytes that are held or spilled, and reusable."""
     pending_bytes: int
-    """Freed, and waiting for a stream."""
+    """Bytes that are freed, and waiting for a stream."""
     allocations: int
+    """The number of buffers allocated."""
     frees: int
+    """The number of buffers freed."""
     out_of_memory: int
-    """Requests that failed."""
+    """The number of requests that failed."""
     driver_calls: int
+    """The number of driver calls on memory, not those on streams and events."""
     shortages: int
-    """Requests that met a full device or limit, and had to try harder."""
+    """The number of requests that met a full device or limit, and had to make room."""
     spilled: Counter = _NOTHING
-    """Bytes of host memory that back device addresses. They are not among `held`."""
+    """Bytes of host memory that back device addresses. `held` excludes them."""
     moves: int = 0
-    """Batches of pages that went between the device and the host."""
+    """The number of batches of pages moved between the device and the host."""
     moved_in_bytes: int = 0
+    """Bytes that those moves copied to the device."""
     moved_out_bytes: int = 0
+    """Bytes that they copied to the host."""
     moves_timed_out: int = 0
-    """Moves that were given up, since queued work did not finish in time."""
+    """The number of moves given up because queued work did not finish in time."""
 
 
 def stats(device: int = 0, kind: Kind = "device") -> Stats:
-    """All figures of one heap, taken at one instant. This starts the device."""
+    """Returns all figures of one heap, taken at one instant, as in `stats().all.live.current`."""
     usages, totals, spilled, moves = _native.stats(*heap(kind, device))
     both, small, large = (Usage(*(Counter(*counter) for counter in usage)) for usage in usages)
     return Stats(both, small, large, *totals, Counter(*spilled), *moves)
 
 
 def active_memory(device: int = 0, kind: Kind = "device") -> int:
-    """Bytes in live buffers, each at its capacity. A free lowers it at once."""
+    """Returns the bytes in live buffers, each at its capacity. A free lowers this at once.
+
+    This is `Usage.allocated`. Unlike `Usage.active`, it excludes pending memory.
+    """
     return stats(device, kind).all.allocated.current
 
 
 def peak_memory(device: int = 0, kind: Kind = "device") -> int:
-    """The most active memory since the start, or since `reset_peak`."""
+    """Returns the highest `active_memory` since the start, or since `reset_peak`."""
     return stats(device, kind).all.allocated.peak
 
 
 def cache_memory(device: int = 0, kind: Kind = "device") -> int:
-    """Bytes that are held for no live buffer: cached, or pending until a stream is done."""
+    """Returns the bytes that are kept for no live buffer: those cached, and those pending."""
     figures = stats(device, kind)
     return figures.cached_bytes + figures.pending_bytes
 
