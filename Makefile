@@ -7,7 +7,7 @@ TRACE ?= bench/traces/bert_serve_streams.csv.gz
 preset = cmake --preset $(1) $(CMAKE_FLAGS) && cmake --build --preset $(1) --parallel $(JOBS)
 tested = $(call preset,$(1)) && ctest --preset $(1) --parallel $(JOBS)
 
-.PHONY: all run quick test sanitize soak fuzz lint format bench clean
+.PHONY: all run quick test sanitize soak fuzz lint format docs bench clean
 .NOTPARALLEL:
 
 all:
@@ -24,8 +24,9 @@ quick:
 	+cmake --build --preset quick --parallel $(JOBS) && ctest --preset quick --parallel $(JOBS)
 
 test:
-	scripts/setup build test python vendors browser
+	scripts/setup build test python vendors browser docs
 	+$(call tested,dev)
+	.venv/bin/python -B -m pytest -q tests/docs
 
 sanitize:
 	scripts/setup build test sanitize
@@ -52,6 +53,10 @@ lint:
 format:
 	scripts/setup lint
 	scripts/lint --fix
+
+docs:
+	scripts/setup docs
+	.venv/bin/python -B -m sphinx -q --fresh-env --fail-on-warning -d build/doctrees docs build/site
 
 # Needs an NVIDIA GPU, the CUDA toolkit, and PyTorch, JAX, Optax and pynvml in python3.
 bench:
