@@ -343,8 +343,8 @@ SNUG_API snug_status snug_trim_pool(snug_allocator* allocator, snug_pool pool);
 /** Makes the calling thread's device buffers come from `pool`, or from no pool if it is zero.
  * `previous` gets the thread's earlier pool, and may be null. */
 SNUG_API snug_status snug_use_pool(snug_allocator* allocator, snug_pool pool, snug_pool* previous);
-/* Makes this the pool of every thread that has not chosen its own, also of those that start later.
- * From then on, a thread that passes zero to snug_use_pool has none. Zero ends it. */
+/** Makes this the pool of every thread that has not chosen its own, including threads that start
+ * later. From then on, a thread that passes zero to `snug_use_pool` has none. Zero ends it. */
 SNUG_API snug_status snug_set_default_pool(snug_allocator* allocator, snug_pool pool);
 
 /** @} */
@@ -419,7 +419,8 @@ SNUG_API snug_status snug_end_capture(snug_allocator* allocator, snug_pool pool,
 
 /** A flag of `snug_sleep`: the contents are not saved, and are undefined after the wake. */
 #define SNUG_DROP_CONTENTS 64U
-/* A graph's pool is saved whole, with the buffers that were freed and that a launch may read. */
+/** A flag of `snug_sleep`: a graph's pool is saved whole, including buffers that were freed and
+ * that a launch may still read. It cannot be combined with `SNUG_DROP_CONTENTS`. */
 #define SNUG_KEEP_FREED 512U
 
 /** Puts all pools with this tag to sleep: waits for queued work, saves their buffers to pinned
@@ -886,8 +887,8 @@ SNUG_API snug_status snug_remove_observer(snug_allocator* allocator, int device,
  * memory, then the live and the pending buffers. */
 SNUG_API snug_status snug_describe(snug_allocator* allocator, int device, snug_observer observer,
                                    void* context);
-/* Gives an allocation event for each live buffer of the pools with this tag, asleep or not, on all
- * devices. With SNUG_WAIT it first waits for queued work, and is refused during a capture. */
+/** Gives an allocation event for each live buffer of the pools with this tag, asleep or not, on all
+ * devices. With `SNUG_WAIT` it first waits for queued work, and is refused during a capture. */
 SNUG_API snug_status snug_describe_tag(snug_allocator* allocator, const char* tag, unsigned flags,
                                        snug_observer observer, void* context);
 
