@@ -2,12 +2,13 @@
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 FUZZ_SECONDS ?= 600
+WHEEL_FLAGS ?=
 TRACE ?= bench/traces/bert_serve_streams.csv.gz
 
 preset = cmake --preset $(1) $(CMAKE_FLAGS) && cmake --build --preset $(1) --parallel $(JOBS)
 tested = $(call preset,$(1)) && ctest --preset $(1) --parallel $(JOBS)
 
-.PHONY: all run quick test sanitize soak fuzz lint format docs bench clean
+.PHONY: all run quick test sanitize soak fuzz lint format docs wheel bench clean
 .NOTPARALLEL:
 
 all:
@@ -24,7 +25,7 @@ quick:
 	+cmake --build --preset quick --parallel $(JOBS) && ctest --preset quick --parallel $(JOBS)
 
 test:
-	scripts/setup build test python vendors browser docs
+	scripts/setup build test python vendors browser docs wheel
 	+$(call tested,dev)
 	.venv/bin/python -B -m pytest -q tests/docs
 
@@ -58,6 +59,11 @@ docs:
 	scripts/setup docs
 	.venv/bin/python -B -m sphinx -q --fresh-env --fail-on-warning -d build/doctrees docs build/site
 
+# Needs Debian 12 on x86-64, and micromamba.
+wheel:
+	scripts/setup build python vendors wheel
+	.venv/bin/python -B -m scripts.wheel $(WHEEL_FLAGS)
+
 # Needs an NVIDIA GPU, the CUDA toolkit, and PyTorch, JAX, Optax and pynvml in python3.
 bench:
 	scripts/setup build test python vendors bench
@@ -77,6 +83,7 @@ bench:
 	.venv/bin/python bench/spilling.py --json build/spilling.json --plot build/spilling.svg
 	python3 bench/neighbours.py
 	build/bin/snugalloc run -- python3 bench/sleep.py
+	python3 bench/starting.py
 	python3 bench/loader.py
 	python3 bench/compare_hooks.py
 	python3 bench/compare_jax.py

@@ -52,8 +52,9 @@ class CGroup(SphinxDirective):
     required_arguments = 1
 
     def run(self) -> list[nodes.Node]:
-        group = f"```{{doxygengroup}} {self.arguments[0]}\n:content-only:\n"
-        return self.parse_text_to_nodes(f"{group}:desc-only:\n```\n{group}:members:\n```\n")
+        text = f"```{{doxygengroup}} {self.arguments[0]}\n:members:\n```\n"
+        group = nodes.container("", *self.parse_text_to_nodes(text))
+        return list(next(group.findall(addnodes.desc_content)).children)  # The page has the title.
 
 
 def run_doxygen(_: Sphinx) -> None:

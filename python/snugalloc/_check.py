@@ -8,10 +8,10 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import json
-import os
 import platform
 import sys
 import traceback
+from pathlib import Path
 from typing import Any, NoReturn
 
 _COUNT = 1 << 18
@@ -111,8 +111,8 @@ def _main(name: str, wanted_backend: str) -> None:
 
 if __name__ == "__main__":
     # Python has put the package's own folder first, where the folder around it is needed.
-    _package = os.path.dirname(os.path.realpath(__file__))
-    sys.path[:] = [folder for folder in sys.path if folder != _package]
-    if os.path.dirname(_package) not in sys.path:
-        sys.path.insert(0, os.path.dirname(_package))
+    _package = Path(__file__).resolve().parent
+    sys.path[:] = [folder for folder in sys.path if folder != str(_package)]
+    if str(_package.parent) not in sys.path:
+        sys.path.insert(0, str(_package.parent))
     _main(*sys.argv[1:])

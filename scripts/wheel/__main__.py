@@ -1,4 +1,4 @@
-"""Builds one wheel for every supported Python and PyTorch, which needs no compiler to install or use."""
+"""Builds one wheel for every supported Python and PyTorch, whose users need no compiler."""
 
 import argparse
 import os

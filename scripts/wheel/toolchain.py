@@ -1,4 +1,4 @@
-"""A compiler whose output runs wherever PyTorch's own wheels do: with glibc 2.28 and GCC 7's libstdc++."""
+"""A compiler whose output runs where PyTorch's wheels do: with glibc 2.28 and GCC 7's libstdc++."""
 
 import json
 import os

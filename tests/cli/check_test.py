@@ -70,7 +70,8 @@ class SoundDrivers(CheckTest):
             recording.write_text("mine")
             settings = f"hard_limit:1MiB,strategy:buffers,record:{recording},oom_dump:{folder}/dump"
             check = Check("--device", "1", SNUGALLOC_CONF=settings, SNUGALLOC_SUMMARY="1")
-            self.assertEqual((os.listdir(folder), recording.read_text()), (["job.snug"], "mine"))
+            self.assertEqual(list(Path(folder).iterdir()), [recording])
+            self.assertEqual(recording.read_text(), "mine")
         self.assertEqual(check.named("passed"), {"driver", *ON_A_DEVICE})
         self.assertEqual([each["index"] for each in check.json["devices"]], [1])
         self.assertIn("hard_limit:1.00 MiB", check.facts("settings")[0])

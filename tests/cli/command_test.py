@@ -87,7 +87,7 @@ class Info(unittest.TestCase):
 
     def test_hip_says_that_it_has_no_device(self):
         if not (MODULES / "hip.so").exists():
-            self.assertRegex(run("info").stdout, "hip +there is no snugalloc/hip.so")
+            self.assertRegex(run("info").stdout, "hip +(no hip runtime|this build has no hip)")
             self.skipTest("built without ROCm")
         self.assertRegex(run("info").stdout, r"hip +HIP \d\.\d+ found no AMD GPU")
         done = run("replay", TRACE, "--backend", "hip")

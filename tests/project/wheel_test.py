@@ -89,7 +89,7 @@ class Installed(unittest.TestCase):
     def test_from_a_git_url(self):
         self.check("from-git")
 
-    def test_from_a_wheel(self):
+    def test_from_a_wheel_built_from_source(self):
         self.install("from-wheel", "--no-index", self.wheel)
         self.check("from-wheel")
 

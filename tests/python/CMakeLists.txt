@@ -30,7 +30,8 @@ set_tests_properties(PythonGpu PROPERTIES RUN_SERIAL ON TIMEOUT 1800)
 
 add_test(NAME Wheel COMMAND ${python} -B tests/project/wheel_test.py
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(Wheel PROPERTIES COST 100)
+snug_add_pytest(PortableWheel ${python} ../project/portable_wheel_test.py)
+set_tests_properties(Wheel PortableWheel PROPERTIES COST 100)
 
 # Never built: these give clang-tidy the commands for the adapters, which users' machines compile.
 function(snug_describe_adapter name)

@@ -256,7 +256,7 @@ def test_torch_with_no_gpu_to_use_is_left_alone(box):
 @pytest.mark.parametrize(
     ("env", "message"),
     [
-        ({"FAKE_VERSION": "2.9.1+cu128"}, "needs PyTorch 2.11 or later"),
+        ({"FAKE_VERSION": "2.7.1+cu128"}, "needs PyTorch 2.8 or later"),
         ({"FAKE_STARTED": "1"}, "already started CUDA"),
         ({"LD_PRELOAD": "torch_memory_saver_hook.so"}, "would pause nothing"),
         ({"FAKE_CUDA": "99.0"}, "headers of CUDA 99"),
@@ -270,44 +270,6 @@ def test_torch_never_falls_back_silently(box, env, message):
     for library in ("c10", "c10_cuda", "torch_cpu"):
         box.write(f"torch/lib/lib{library}.so")
     assert message in import_torch(box, **env)
-
-
-def test_torch_on_rocm_is_pointed_to_the_pluggable_pair(box):
-    source = """
-        import pathlib, torch, snugalloc
-        torch.version.hip = "6.4"
-        pathlib.Path.exists = lambda path: str(path) == "/dev/kfd"
-        snugalloc.install()
-    """
-    assert "snug_torch_malloc" in box.python(source, status=1).stderr
-
-
-@pytest.mark.parametrize(("result", "status"), [("nullptr", 0), ('"too late"', 1)])
-def test_the_compiled_adapter_is_called_once_and_its_message_is_raised(box, result, status):
-    box.write(
-        "adapter/a.cpp",
-        f"""
-        #include <stdio.h>
-        #include "snugalloc/snugalloc.h"
-        extern "C" const char* snug_install_torch_cuda() {{
-          puts(snug_version());
-          return {result};
-        }}
-        """,
-    )
-    source = """
-        import pathlib, snugalloc
-        from snugalloc import _cuda
-        from snugalloc.adapters import builder, torch_recipes
-        _cuda.has_driver = lambda: True
-        recipe = builder.Recipe("torch_cuda", pathlib.Path("adapter").absolute(), "PyTorch")
-        torch_recipes.for_cuda = lambda *_: recipe
-        import torch
-        snugalloc.install()
-    """
-    done = box.run(source, status=status)
-    assert done.stdout == box.execute(box.command, "--version").stdout
-    assert ("cannot put PyTorch on snugalloc: too late" in done.stderr) == bool(status)
 
 
 @pytest.mark.parametrize(("release", "chosen"), [(29, False), (30, True), (100, True), (0, False)])

@@ -1,4 +1,4 @@
-"""The adapter for ROCm compiles. PyPI has no PyTorch for ROCm, so its headers are made as it does."""
+"""The adapter for ROCm compiles. PyPI lacks that PyTorch, so its own tool makes its headers."""
 
 import dataclasses
 import shutil

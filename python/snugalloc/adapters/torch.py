@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from .. import _cuda, _recording, _stacks
+from .._boot._snugalloc_watcher import SAVER, is_on
 from .._errors import InstallError
 from . import builder, ready, torch_nccl, torch_recipes
 
@@ -136,11 +137,11 @@ def _check_not_started(device: str, started: bool) -> None:
 
 
 def _check_preloads() -> None:
-    if "torch_memory_saver" in os.environ.get("LD_PRELOAD", ""):
+    if SAVER in os.environ.get("LD_PRELOAD", "") and not is_on(SAVER):
         raise InstallError(
             "torch_memory_saver is preloaded. It hooks cudaMalloc, which snugalloc does not call, "
-            "so it would pause nothing. Use its hook_mode 'torch', use snugalloc.sleep, or run "
-            "without snugalloc."
+            "so it would pause nothing. Add torch_memory_saver:on to SNUGALLOC_CONF, for "
+            "snugalloc's stand-in, or use its hook_mode 'torch'."
         )
 
 
