@@ -198,8 +198,8 @@ typedef void* snug_stream;
 
 /** Stands for a stream that is unknown or destroyed. An allocation on it gets memory that no queued
  * work uses. After a free on it, or of a buffer recorded on it, the memory is not reused until all
- * work queued on the device by the time of the free has finished. On SYCL, that covers only the
- * queues that have been passed to the allocator. */
+ * work queued on the device by the time of the free has finished. SYCL cannot wait for a whole
+ * device, so there it covers only the queues that have been passed to the allocator. */
 #define SNUG_STREAM_ANY ((snug_stream)UINTPTR_MAX) /* NOLINT(performance-no-int-to-ptr) */
 
 /** Allocates a buffer, aligned to 512 bytes, that `stream` may use at once. The stream must belong
@@ -227,7 +227,8 @@ SNUG_API snug_status snug_malloc_with(snug_allocator* allocator, size_t size,
                                       const snug_malloc_options* options, void** pointer);
 
 /** Frees a buffer. Work queued so far on `stream`, and on each recorded stream, may go on using it.
- * The call does not wait, unless a limit makes it release memory. Null does nothing. */
+ * The call does not wait, unless a limit makes it release memory or the `debug` setting is on. Null
+ * does nothing. */
 SNUG_API snug_status snug_free(snug_allocator* allocator, void* pointer, snug_stream stream);
 
 /** Frees a buffer on the stream it was allocated on, even if that stream is gone. This is for
@@ -290,7 +291,8 @@ SNUG_API snug_status snug_synchronize(snug_allocator* allocator, int device, snu
  *
  * 1. the `pool` given to `snug_malloc_with`;
  * 2. the capture's pool, if the stream is capturing;
- * 3. the calling thread's pool, set by `snug_use_pool`.
+ * 3. the calling thread's pool, set by `snug_use_pool`;
+ * 4. the default pool, if `snug_set_default_pool` has set one.
  *
  * A pool has its own addresses and pages, and reuses them as the rest of the heap does. It shares
  * the heap's limits and statistics. Unless it keeps its pages, it gives up its cache on a trim and
@@ -340,11 +342,16 @@ SNUG_API snug_status snug_release_pool(snug_allocator* allocator, snug_pool pool
  * necessary. A pool that has to keep its memory can be trimmed only after `snug_release_pool`. */
 SNUG_API snug_status snug_trim_pool(snug_allocator* allocator, snug_pool pool);
 
-/** Makes the calling thread's device buffers come from `pool`, or from no pool if it is zero.
- * `previous` gets the thread's earlier pool, and may be null. */
+/** For `snug_use_pool`: no pool, not even the default one. */
+#define SNUG_NO_POOL UINT64_MAX
+
+/** Makes the calling thread's device buffers come from `pool`. Zero takes that choice back.
+ * `previous` gets the thread's earlier choice, and may be null. */
 SNUG_API snug_status snug_use_pool(snug_allocator* allocator, snug_pool pool, snug_pool* previous);
-/** Makes this the pool of every thread that has not chosen its own, including threads that start
- * later. From then on, a thread that passes zero to `snug_use_pool` has none. Zero ends it. */
+/** Gets the pool that serves the calling thread, by its own choice or by default, or else zero. */
+SNUG_API snug_status snug_get_thread_pool(snug_allocator* allocator, snug_pool* pool);
+/** Makes this the pool of every thread that has not chosen one, including threads that start
+ * later. Zero ends that, and so does the pool's release. */
 SNUG_API snug_status snug_set_default_pool(snug_allocator* allocator, snug_pool pool);
 
 /** @} */
@@ -419,9 +426,11 @@ SNUG_API snug_status snug_end_capture(snug_allocator* allocator, snug_pool pool,
 
 /** A flag of `snug_sleep`: the contents are not saved, and are undefined after the wake. */
 #define SNUG_DROP_CONTENTS 64U
-/** A flag of `snug_sleep`: a graph's pool is saved whole, including buffers that were freed and
- * that a launch may still read. It cannot be combined with `SNUG_DROP_CONTENTS`. */
+/** A flag of `snug_sleep`: freed buffers that a graph may still read are saved, even with
+ * `SNUG_DROP_CONTENTS`. For that, a graph's pool is saved whole. */
 #define SNUG_KEEP_FREED 512U
+/** A flag of `snug_sleep`: the wake also brings the pools' cache back, if there is room. */
+#define SNUG_KEEP_CACHE 1024U
 
 /** Puts all pools with this tag to sleep: waits for queued work, saves their buffers to pinned
  * memory, and releases their pages. A second sleep does nothing. A pool that has not yet been used
@@ -888,9 +897,22 @@ SNUG_API snug_status snug_remove_observer(snug_allocator* allocator, int device,
 SNUG_API snug_status snug_describe(snug_allocator* allocator, int device, snug_observer observer,
                                    void* context);
 /** Gives an allocation event for each live buffer of the pools with this tag, asleep or not, on all
- * devices. With `SNUG_WAIT` it first waits for queued work, and is refused during a capture. */
-SNUG_API snug_status snug_describe_tag(snug_allocator* allocator, const char* tag, unsigned flags,
+ * devices. */
+SNUG_API snug_status snug_describe_tag(snug_allocator* allocator, const char* tag,
                                        snug_observer observer, void* context);
+
+/** The first half of `snug_sleep`, for a caller that saves the contents itself. The tag's pools
+ * refuse allocations from now on, but keep their memory. Once queued work has finished, the
+ * observer gets an allocation event for each of their live buffers.
+ *
+ * `snug_sleep` then completes the sleep of these pools alone, and leaves them like this if it
+ * fails. `snug_wake` calls it off. */
+SNUG_API snug_status snug_begin_sleep(snug_allocator* allocator, const char* tag,
+                                      snug_observer observer, void* context);
+/** The first half of `snug_wake`, for a caller that restores the contents itself. It leaves the
+ * tag's sleeping pools as `snug_begin_sleep` does, and lists their buffers in the same way. */
+SNUG_API snug_status snug_begin_wake(snug_allocator* allocator, const char* tag,
+                                     snug_observer observer, void* context);
 
 /** @} */
 

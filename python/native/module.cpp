@@ -192,8 +192,9 @@ void bind_buffers(nb::module_& module) {
   });
 }
 
-// The address, size, device and pool of each of a tag's live buffers that overlaps [begin, end).
-auto buffers_of(const char* tag, bool wait, std::uintptr_t begin, std::uintptr_t end) {
+// The address, size, device and pool of each buffer that `list` gives, if it overlaps [begin, end).
+auto listed_by(decltype(snug_describe_tag)* list, const char* tag, std::uintptr_t begin = 0,
+               std::uintptr_t end = UINTPTR_MAX) {
   struct Search {
     std::uintptr_t begin;
     std::uintptr_t end;
@@ -205,13 +206,15 @@ auto buffers_of(const char* tag, bool wait, std::uintptr_t begin, std::uintptr_t
     if (address < self.end && self.begin < address + event->requested)
       self.found.emplace_back(address, event->requested, event->device, event->pool);
   };
-  call(snug_describe_tag, tag, wait ? SNUG_WAIT : 0U, +add, &search);
+  call(list, tag, +add, &search);
   return std::move(search.found);
 }
 
 void bind_pools(nb::module_& module) {
   module.attr("DROP_CONTENTS") = SNUG_DROP_CONTENTS;
   module.attr("KEEP_FREED") = SNUG_KEEP_FREED;
+  module.attr("KEEP_CACHE") = SNUG_KEEP_CACHE;
+  module.attr("NO_POOL") = SNUG_NO_POOL;
   module.attr("STAY_ON_DEVICE") = SNUG_STAY_ON_DEVICE;
   module.attr("SPILL_FIRST") = SNUG_SPILL_FIRST;
   module.def(
@@ -238,7 +241,11 @@ void bind_pools(nb::module_& module) {
              [](snug_pool pool, int device) { call(snug_end_capture, pool, device); });
   module.def("sleep", [](const char* tag, unsigned flags) { call(snug_sleep, tag, flags); });
   module.def("wake", [](const char* tag) { call(snug_wake, tag); });
-  module.def("buffers_of", buffers_of);
+  module.def("begin_sleep", [](const char* tag) { return listed_by(snug_begin_sleep, tag); });
+  module.def("begin_wake", [](const char* tag) { return listed_by(snug_begin_wake, tag); });
+  module.def("buffers_of", [](const char* tag, std::uintptr_t begin, std::uintptr_t end) {
+    return listed_by(snug_describe_tag, tag, begin, end);
+  });
   module.def("tag_info", [](const char* tag) {
     const snug_tag_info info = ask(SNUG_KIND_DEVICE, snug_get_tag_info, tag);
     return nb::make_tuple(info.live_bytes, info.held_bytes, info.saved_bytes, info.asleep != 0);

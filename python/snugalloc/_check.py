@@ -83,6 +83,8 @@ def _load(name: str, backend: str) -> tuple[Any, Any]:
         package = importlib.import_module("snugalloc")
     except Exception as error:
         _end_with("unchecked", "an import fails", error)
+    if name == "cupy" and framework.cuda.runtime.is_hip:
+        _end("skipped", "there is none for ROCm")
     try:
         package.install()
     except Exception as error:

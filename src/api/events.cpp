@@ -30,6 +30,19 @@ Observers::Key key_of(snug_observer observer, void* context) {
   return {reinterpret_cast<Address>(observer), to_address(context)};
 }
 
+snug_status list_with(void (SleepingPools::*step)(std::string_view, const SleepingPools::Lister&),
+                      snug_allocator* allocator, const char* tag, snug_observer observer,
+                      void* context) {
+  return status_of([&] {
+    required(observer, "observer");
+    Instance& runtime = runtime_of(allocator);
+    runtime.catch_up();
+    (runtime.sleeping.*step)(&required(tag, "tag"), [&](const HeapLock& heap) {
+      return translating(heap, observer, context);
+    });
+  });
+}
+
 }  // namespace
 
 snug_status snug_add_observer(snug_allocator* allocator, int device, snug_observer observer,
@@ -59,15 +72,17 @@ snug_status snug_describe(snug_allocator* allocator, int device, snug_observer o
   });
 }
 
-snug_status snug_describe_tag(snug_allocator* allocator, const char* tag, unsigned flags,
-                              snug_observer observer, void* context) {
-  return status_of([&] {
-    check_flags(flags, SNUG_WAIT, "describing a tag");
-    required(observer, "observer");
-    Instance& runtime = runtime_of(allocator);
-    runtime.catch_up();
-    runtime.sleeping.describe(&required(tag, "tag"), flags != 0, [&](const HeapLock& heap) {
-      return translating(heap, observer, context);
-    });
-  });
+snug_status snug_describe_tag(snug_allocator* allocator, const char* tag, snug_observer observer,
+                              void* context) {
+  return list_with(&SleepingPools::describe, allocator, tag, observer, context);
+}
+
+snug_status snug_begin_sleep(snug_allocator* allocator, const char* tag, snug_observer observer,
+                             void* context) {
+  return list_with(&SleepingPools::begin_sleep, allocator, tag, observer, context);
+}
+
+snug_status snug_begin_wake(snug_allocator* allocator, const char* tag, snug_observer observer,
+                            void* context) {
+  return list_with(&SleepingPools::begin_wake, allocator, tag, observer, context);
 }

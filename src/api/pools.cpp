@@ -67,6 +67,11 @@ snug_status snug_use_pool(snug_allocator* allocator, snug_pool pool, snug_pool* 
   return status_of([&] { give_if_wanted(previous, runtime_of(allocator).pools().use(pool)); });
 }
 
+snug_status snug_get_thread_pool(snug_allocator* allocator, snug_pool* pool) {
+  static_assert(SNUG_NO_POOL == Pools::declined);
+  return status_of([&] { required(pool, "pool") = runtime_of(allocator).pools().current(); });
+}
+
 snug_status snug_set_default_pool(snug_allocator* allocator, snug_pool pool) {
   return status_of([&] { runtime_of(allocator).pools().set_default(pool); });
 }
@@ -87,12 +92,11 @@ snug_status snug_end_capture(snug_allocator* allocator, snug_pool pool, int devi
 
 snug_status snug_sleep(snug_allocator* allocator, const char* tag, unsigned flags) {
   return status_of([&] {
-    check_flags(flags, SNUG_DROP_CONTENTS | SNUG_KEEP_FREED, "sleep");
-    if (flags == (SNUG_DROP_CONTENTS | SNUG_KEEP_FREED))
-      fail(Cause::invalid_argument, "a sleep cannot both drop the contents and keep freed buffers");
+    check_flags(flags, SNUG_DROP_CONTENTS | SNUG_KEEP_FREED | SNUG_KEEP_CACHE, "sleep");
     runtime_of(allocator).catch_up();
-    runtime_of(allocator).sleeping.sleep(&required(tag, "tag"), flags != SNUG_DROP_CONTENTS,
-                                         flags == SNUG_KEEP_FREED);
+    runtime_of(allocator).sleeping.sleep(
+        &required(tag, "tag"), (flags & SNUG_DROP_CONTENTS) == 0,
+        {.freed = (flags & SNUG_KEEP_FREED) != 0, .cache = (flags & SNUG_KEEP_CACHE) != 0});
     runtime_of(allocator).exporter.recall();
   });
 }

@@ -47,15 +47,12 @@ void Pools::put_back(Entry entry) {
 }
 
 PoolId Pools::use(PoolId id) {
-  if (id == no_pool && current() == no_pool) return no_pool;
+  if (id == no_pool && !has_key_) return no_pool;
   const std::scoped_lock lock(mutex_);
-  if (id != no_pool) position_of(id);
+  if (id != no_pool && id != declined) position_of(id);
   make_key();
-  const PoolId previous = current();
-  PoolId chosen = id == no_pool ? declined : id;
-  // A thread that is given back the pool it had must go on following the default.
-  if (id == default_) chosen = no_pool;
-  if (pthread_setspecific(key_, to_pointer(chosen)) != 0) throw std::bad_alloc();
+  const PoolId previous = to_address(pthread_getspecific(key_));
+  if (pthread_setspecific(key_, to_pointer(id)) != 0) throw std::bad_alloc();
   return previous;
 }
 

@@ -31,6 +31,7 @@ HoldId new_hold_id();
 class Pools {
  public:
   using Entry = std::map<PoolId, Pool>::node_type;
+  static constexpr PoolId declined = ~PoolId{0};  // Not even the default pool.
 
   Pools() = default;
   ~Pools();
@@ -41,12 +42,13 @@ class Pools {
   // These fail for a pool that does not exist.
   [[nodiscard]] Pool find(PoolId id);
   Entry remove(PoolId id);
-  // Returns the thread's pool before.
+  // Returns the thread's choice before: a pool, `declined`, or no_pool if it follows the default.
   PoolId use(PoolId id);
   // For the threads that have not chosen.
   void set_default(PoolId id);
 
   void put_back(Entry entry);
+  void end_default(PoolId id) { default_.compare_exchange_strong(id, no_pool); }
 
   [[nodiscard]] PoolId current() const {
     if (!has_key_.load(std::memory_order_acquire)) return no_pool;
@@ -63,9 +65,6 @@ class Pools {
   std::mutex& mutex() { return mutex_; }
 
  private:
-  // What a thread has that chose no pool over the default one.
-  static constexpr PoolId declined = ~PoolId{0};
-
   std::map<PoolId, Pool>::iterator position_of(PoolId id);
   void make_key();
 

@@ -3,13 +3,15 @@
 tests/python/gpu/test_check.py has the real package and frameworks.
 """
 
+import os
 import shutil
+import signal
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-from checking import Check
+from checking import Check, run_check
 from command import COMMAND
 
 PACKAGE = """
@@ -64,6 +66,25 @@ class Adapters(unittest.TestCase):
         self.assertIn("PyTorch adapter", check.features("passed"))
         self.assertEqual(check.result("CuPy adapter")["detail"], "it is not installed")
         self.assertEqual((check.facts("torch"), len(check.facts("Python"))), (["9.8.7"], 1))
+
+    def test_an_adapter_is_no_safer_than_the_default_strategy(self):
+        check = self.check(fault="events_pass_early")
+        self.assertEqual(check.result("PyTorch adapter")["outcome"], "passed")
+        self.assertIn("PyTorch adapter", check.features("failed"))
+
+    def test_an_interrupt_ends_the_compiler_too(self):
+        os.mkfifo(fifo := self.site / "fifo")
+        compiler = (
+            f"exec >{fifo}; echo started; kill -INT {{os.getppid()}}; /bin/sleep 30; echo survived"
+        )
+        (self.site / "snugalloc/__init__.py").write_text(
+            f"import os\ndef install(): os.system(f'{compiler}')"
+        )
+        (self.site / "torch.py").write_text(TORCH)
+        with os.fdopen(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+            self.assertEqual(run_check(command=self.command).returncode, -signal.SIGINT)
+            os.set_blocking(reader.fileno(), True)
+            self.assertEqual(reader.read(), "started\n")
 
     def test_each_way_to_go_wrong(self):
         full = "def to(*_): raise RuntimeError('CUDA out of memory')\narange.to = to"

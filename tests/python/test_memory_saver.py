@@ -201,26 +201,53 @@ def test_a_pause_or_a_resume_that_fails_loses_nothing(check):
     """, TMS_DISK_BACKUP_DIR="disk")  # fmt: skip
 
 
-def test_what_other_threads_do_during_a_pause_is_noticed(check):
+def test_while_buffers_are_copied_they_may_be_freed_but_not_replaced(check):
     check("""
         with saver.region(enable_cpu_backup=True):
             kept = [Tensor(512, 1) for _ in range(3)]
-        copy, sleep = _native.copy, _native.sleep
 
-        def free_and_copy(*arguments):
-            del kept[1:]
+        def meddle(*arguments):
+            _native.copy = copy
+            kept.pop()
+            with raises(ValueError, "asleep"), saver.region(enable_cpu_backup=True):
+                Tensor(512, 2)
             copy(*arguments)
 
-        def allocate_and_sleep(*arguments):
-            with saver.region(enable_cpu_backup=True):
-                kept.append(Tensor(4096, 2))
-            _native.copy, _native.sleep = copy, sleep
-            sleep(*arguments)
+        for step in (saver.pause, saver.resume):
+            copy, _native.copy = _native.copy, meddle
+            step()
+        assert len(kept) == 1 and kept[0].holds(1)
+    """)
 
-        _native.copy, _native.sleep = free_and_copy, allocate_and_sleep
-        with raises(snugalloc.Error, "another thread allocated 1 "):
+
+def test_a_second_pause_takes_the_pools_that_have_come_since(check):
+    check("""
+        def in_a_new_pool(value):
+            with saver.region(enable_cpu_backup=True):
+                _native.use_pool(_native.create_pool("default (backup: pinned)"))
+                return Tensor(MIB, value)
+
+        first = in_a_new_pool(1)
+        saver.pause()
+        second = in_a_new_pool(2)
+        saver.pause()
+        assert held() == 0
+        saver.resume()
+        assert first.holds(1) and second.holds(2)
+    """)
+
+
+def test_a_backup_covers_what_a_graph_has_freed(check):
+    check("""
+        with saver.region(enable_cpu_backup=True):
+            _native.use_pool(pool := _native.create_pool("default (backup: pinned)"))
+            _native.begin_capture(pool, 0), _native.end_capture(pool, 0)
+            address = Tensor(4 * MIB, 7).data_ptr()
             saver.pause()
-        assert kept[0].holds(1)
+            saver.resume()
+            again = Tensor.__new__(Tensor)
+            again.buffer, again.nbytes = snugalloc.Buffer(4 * MIB), 4 * MIB
+        assert again.data_ptr() == address and again.holds(7)
     """)
 
 

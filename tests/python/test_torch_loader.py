@@ -1,6 +1,7 @@
 """Which compiled adapter PyTorch gets, with a stand-in for both."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,10 @@ PRELUDE = """
         recipe = builder.Recipe("torch_cuda", pathlib.Path("adapter").absolute(), "PyTorch")
         torch_recipes.for_cuda = torch_recipes.for_rocm = lambda *_: recipe
         ready.FOLDER = pathlib.Path("ready").absolute()
+"""
+AMD_GPU = """
+        exists = pathlib.Path.exists
+        pathlib.Path.exists = lambda path, **how: str(path) == "/dev/kfd" or exists(path, **how)
 """
 
 
@@ -58,14 +63,13 @@ def test_a_ready_one_needs_no_compiler_and_serves_only_its_own_build(box):
 
 def test_a_job_on_rocm_is_told_once_that_it_is_untried(box):
     source = f"""{PRELUDE}
-        import torch
-        torch.version.hip, exists = "6.4", pathlib.Path.exists
-        pathlib.Path.exists = lambda path, **how: str(path) == "/dev/kfd" or exists(path, **how)
+{AMD_GPU}
         snugalloc.install()
+        import torch
         if len(sys.argv) == 1:
             subprocess.run([sys.executable, __file__, "child"], check=True)
     """
-    done = box.python(source, FAKE_CUDA="")
+    done = box.python(source, FAKE_HIP="6.4")
     assert len(done.stdout.splitlines()) == 2
     assert done.stderr.count("no AMD GPU has run") == 1
 
@@ -86,3 +90,22 @@ def test_a_pools_allocator_is_kept_where_pytorch_does_not_own_it(box, release, k
 def test_torch_memory_saver_may_be_preloaded_under_its_stand_in(box):
     env = {"LD_PRELOAD": "torch_memory_saver_hook.so", "SNUGALLOC_CONF": "torch_memory_saver:on"}
     assert box.run(f"{PRELUDE}        import torch", **env).stdout
+
+
+def test_two_hip_runtimes_are_refused(box):
+    for name in ("libamdhip64.so.7", "libamdhip64-1f2e.so"):
+        box.execute("cc", "-shared", "-o", name, box.write("empty.c"))
+    source = f"{PRELUDE}{AMD_GPU}        import torch"
+    box.run(source, FAKE_HIP="6.4", LD_PRELOAD="./libamdhip64.so.7")
+    both = "./libamdhip64.so.7:./libamdhip64-1f2e.so"
+    assert (
+        "several HIP runtimes" in box.run(source, FAKE_HIP="6.4", LD_PRELOAD=both, status=1).stderr
+    )
+
+
+def test_the_check_runs_on_the_hip_runtime_that_came_with_pytorch(box):
+    runtime = box.write("torch/lib/libamdhip64.so")
+    box.execute("cc", "-shared", "-o", runtime, box.write("empty.c"))
+    assert (
+        f"LD_PRELOAD={runtime}\n" in box.execute(sys.executable, "-m", "snugalloc", "check").stdout
+    )

@@ -67,7 +67,7 @@ def test_nccl_sees_no_page_of_a_pool_and_the_user_is_told_once(monkeypatch, caps
     adapter = Adapter()
 
     class Group:
-        def register_mem_pool(self, pool, symm):
+        def register_mem_pool(self, pool, symm=False):
             return adapter.hides
 
         def deregister_mem_pool(self, pool):

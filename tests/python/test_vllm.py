@@ -88,3 +88,21 @@ def test_both_levels_of_sleep_and_waking_by_parts(check):
         allocator.wake_up()
         assert not parameter.holds(1) and scale.holds(2) and table.holds(3)
     """)
+
+
+def test_a_refused_sleep_drops_nothing(check):
+    check("""
+        from snugalloc import _native
+        from snugalloc._sleep.vllm_allocator import Allocator
+        from torch import Tensor
+        allocator = Allocator()
+        with allocator.use_memory_pool("weights"):
+            parameter = Tensor(512, 1)
+        with allocator.use_memory_pool("kv_cache"):
+            cache = Tensor(4096, 4)
+        begin = _native.begin_sleep
+        _native.begin_sleep = lambda tag: begin(tag.replace("kv_cache", "refused"))
+        with raises(ValueError, "refused"):
+            allocator.sleep("weights", {parameter.data_ptr()})
+        assert live() == 4608 and parameter.holds(1) and cache.holds(4)
+    """)

@@ -87,57 +87,123 @@ TEST(Sleep, MayDropTheContents) {
 }
 
 TEST(Sleep, MayKeepWhatAGraphHasFreed) {
-  for (const bool keep_freed : {true, false}) {
+  for (const int variant : {0, 1, 2}) {
+    const bool keep_freed = variant != 0;
+    const bool keep_contents = variant != 2;
     SleepRig rig;
+    void* held = rig.use_in(rig.pool, 5 * mib);
+    rig.stamp(held, 5 * mib, 98);
+    rig.capture(rig.graph_pool, {rig.stream}, [&] { rig.free(held, rig.stream); });
     const std::size_t live = rig.info().live;
     rig.stamp(rig.scratch, 130 * mib, 99);
-    rig.runtime->sleeping.sleep("model", true, keep_freed);
-    EXPECT_LT(rig.info().saved, live + (140 * mib));
+    rig.runtime->sleeping.sleep("model", keep_contents, {.freed = keep_freed});
+    EXPECT_LT(rig.info().saved, (keep_contents ? live : 0) + (170 * mib));
     rig.wake();
     EXPECT_EQ(rig.stamped(rig.scratch, 130 * mib, 99), keep_freed);
-    EXPECT_TRUE(rig.whole());
+    EXPECT_TRUE(rig.stamped(held, 5 * mib, 98));
+    EXPECT_EQ(rig.whole(), keep_contents);
   }
+}
+
+TEST(Sleep, MayBringTheCacheBackIfThereIsRoom) {
+  SleepRig rig({.capacity = 512 * mib});
+  rig.free(rig.use_in(rig.pool, 200 * mib));
+  const std::size_t held = rig.info().held;
+  rig.runtime->sleeping.sleep("model", true, {.cache = true});
+  EXPECT_EQ(rig.info().held, 0);
+  rig.wake();
+  EXPECT_EQ(rig.info().held, held);
+  rig.runtime->sleeping.sleep("model", true, {.cache = true});
+  rig.use(200 * mib);
+  rig.wake();
+  EXPECT_LT(rig.info().held, held - (150 * mib));
+  EXPECT_TRUE(rig.whole());
+}
+
+using Step = void (SleepingPools::*)(std::string_view, const SleepingPools::Lister&);
+
+bool lists_its_buffers(SleepRig& rig, Step step) {
+  std::vector<std::pair<void*, std::size_t>> found;
+  (rig.runtime->sleeping.*step)("model", [&](const HeapLock& /*heap*/) -> Observer {
+    return [&](const HeapEvent& event) {
+      found.emplace_back(to_pointer(event.span.address), event.block->requested);
+    };
+  });
+  return std::ranges::is_permutation(found, rig.buffers);
 }
 
 TEST(Sleep, DescribesTheLiveBuffersOfOneTagAsleepOrNot) {
   SleepRig rig;
   rig.use(mib);
   rig.use_in(rig.new_pool({.tag = "other"}), mib);
-  const auto described = [&](bool wait) {
-    std::vector<std::pair<void*, std::size_t>> found;
-    rig.runtime->sleeping.describe("model", wait, [&](const HeapLock& /*heap*/) -> Observer {
-      return [&](const HeapEvent& event) {
-        found.emplace_back(to_pointer(event.span.address), event.block->requested);
-      };
-    });
-    return found;
+  EXPECT_TRUE(lists_its_buffers(rig, &SleepingPools::describe));
+  rig.sleep();
+  EXPECT_TRUE(lists_its_buffers(rig, &SleepingPools::describe));
+}
+
+TEST(Sleep, HalfwayItHasItsMemoryAndRefusesAllocations) {
+  SleepRig rig;
+  const auto is_halfway_after = [&](Step step) {
+    return lists_its_buffers(rig, step) && rig.whole() &&
+           fails(Cause::invalid_argument, "asleep", [&] { rig.use_in(rig.pool, mib); });
   };
   rig.capture(rig.graph_pool, {rig.stream}, [&] {
-    EXPECT_TRUE(std::ranges::is_permutation(described(false), rig.buffers));
-    EXPECT_TRUE(fails(Cause::unsupported, "being captured", [&] { described(true); }));
+    EXPECT_TRUE(fails(Cause::unsupported, "being captured",
+                      [&] { lists_its_buffers(rig, &SleepingPools::begin_sleep); }));
   });
-  rig.sleep();
-  EXPECT_TRUE(std::ranges::is_permutation(described(true), rig.buffers));
+  EXPECT_TRUE(is_halfway_after(&SleepingPools::begin_sleep));
+  rig.wake();
+  rig.keep(mib);
+  EXPECT_TRUE(is_halfway_after(&SleepingPools::begin_sleep));
+  for (int round = 0; round < 2; ++round) {
+    rig.sleep();
+    EXPECT_EQ(rig.info().held, 0);
+    EXPECT_TRUE(is_halfway_after(&SleepingPools::begin_wake));
+  }
+  rig.wake();
+  rig.keep(mib);
+  EXPECT_TRUE(rig.whole());
+}
+
+TEST(Sleep, APoolThatComesHalfwayStaysAwake) {
+  for (const bool is_first : {true, false}) {
+    Rig rig;
+    const PoolId early = rig.new_pool({.tag = "model"});
+    if (!is_first) rig.use_in(early, mib);
+    rig.runtime->sleeping.begin_sleep("model", [](const HeapLock& /*heap*/) -> Observer {
+      return [](const HeapEvent& /*event*/) {};
+    });
+    void* late = rig.use_in(rig.new_pool({.tag = "model"}), mib);
+    rig.stamp(late, mib, 7);
+    rig.runtime->sleeping.sleep("model", false);
+    EXPECT_TRUE(rig.stamped(late, mib, 7));
+    rig.runtime->sleeping.sleep("model", false);
+    EXPECT_EQ(rig.runtime->sleeping.info("model").held, 0);
+  }
 }
 
 TEST(Sleep, TheDefaultPoolServesTheThreadsThatHaveNotChosen) {
   Rig rig;
   Pools& pools = rig.runtime->pools();
   const PoolId usual = rig.new_pool({.tag = "usual"});
-  pools.use(pools.use(usual));
+  const PoolId at_first = pools.use(rig.new_pool());
   pools.set_default(usual);
+  rig.use(256);
+  pools.use(at_first);
   rig.use(512);
   std::thread([&] { rig.use(1024); }).join();
-  const PoolId before = pools.use(no_pool);
+  const PoolId before = pools.use(Pools::declined);
   rig.use(2048);
-  pools.use(rig.new_pool());
+  pools.use(usual);
+  const PoolId other = rig.new_pool();
+  pools.set_default(other);
   rig.use(4096);
   pools.use(before);
   rig.use(8192);
-  pools.set_default(no_pool);
+  rig.runtime->graphs.release_pool(other);
   rig.use(16384);
-  EXPECT_EQ(rig.runtime->sleeping.info("usual").live, 512 + 1024 + 8192);
-  EXPECT_TRUE(fails(Cause::invalid_argument, "no pool", [&] { pools.set_default(1U << 30); }));
+  EXPECT_EQ(rig.runtime->sleeping.info("usual").live, 512 + 1024 + 4096);
+  EXPECT_TRUE(fails(Cause::invalid_argument, "no pool", [&] { pools.set_default(other); }));
 }
 
 TEST(Sleep, AWakeThatRunsShortLeavesItAsleepAndWhole) {

@@ -1,105 +1,96 @@
 """Sleep with a backup for each buffer, which can be read, left out, or put on a disk."""
 
 import contextlib
-import gc
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from .. import _native
-from .._errors import Error, InvalidArgumentError, UnsupportedError
+from .._errors import InvalidArgumentError
 from .backups import Backup, Span
 
 Policy = Callable[[Span], Backup | None]
 """Makes a buffer's backup, or gives None if its contents may go."""
 
+_lock = threading.RLock()
+
 
 class Group:
-    """The pools that have one tag.
+    """The pools that have one tag. While their buffers are copied, they refuse allocations."""
 
-    With `keeps_freed`, what was freed in a graph's pool is saved too, since a replay may read it.
-    """
-
-    def __init__(self, tag: str, keeps_freed: bool = False) -> None:
+    def __init__(self, tag: str) -> None:
         self.pool = _native.create_pool(tag)
         self.asleep = False
+        self.keeps_cache = False
         self._tag = tag
-        self._flags = _native.KEEP_FREED if keeps_freed else _native.DROP_CONTENTS
+        self._flags = _native.DROP_CONTENTS
         self._backups: dict[Span, Backup] = {}
-        self._slept: set[Span] = set()  # At the latest sleep.
-        self._lock = threading.RLock()
+        self._closed: set[Span] = set()  # On their way to sleep.
+        self._slept: set[Span] = set()  # Their contents are in their backups, or gone.
 
-    def buffers(self, wait: bool = False) -> set[Span]:
-        return set(map(Span._make, _native.buffers_of(self._tag, wait, 0, _native.UNLIMITED)))
+    def buffers(self) -> set[Span]:
+        return set(map(Span._make, _native.buffers_of(self._tag, 0, _native.UNLIMITED)))
 
     def buffer_at(self, address: int) -> Span | None:
-        found = _native.buffers_of(self._tag, False, address, address + 1)
+        found = _native.buffers_of(self._tag, address, address + 1)
         return Span._make(found[0]) if found else None
 
     def is_sleeping(self, span: Span) -> bool:
-        return self.asleep and span in self._slept
+        return span in self._slept
 
     def backup_of(self, span: Span) -> Backup | None:
         return self._backups.get(span)
 
-    def held_bytes(self) -> int:
-        return _native.tag_info(self._tag)[1]
-
-    def sleep(self, policy: Policy | None) -> None:
-        """If it fails, the group is awake, and no buffer with a backup has lost anything."""
-        with self._lock, _no_collections():
-            if self.asleep:
-                return
-            self._slept = self.buffers(wait=True)
-            self._backups = self._save(policy) if policy else {}
-            self.asleep = True
-            try:
-                _native.sleep(self._tag, self._flags)
-            except (InvalidArgumentError, UnsupportedError):  # Refused, with every page in place.
-                self._backups, self.asleep = {}, False
-                raise
-            except BaseException:
-                self.wake()
-                raise
-            if policy and (late := self._newcomers()):
-                self.wake()
-                raise Error(
-                    f"another thread allocated {len(late)} buffers in {self._tag!r} while that "
-                    "was being put to sleep, and their contents are lost. The rest is awake."
-                )
-
     def wake(self, keep_backups: bool = False) -> None:
         """If it fails, the group is asleep and its backups are whole."""
-        with self._lock, _no_collections():
+        with _lock:
             if not self.asleep:
                 return
-            self.forget_freed()
-            _native.wake(self._tag)
+            lacking = self._slept.intersection(map(Span._make, _native.begin_wake(self._tag)))
+            backups = [each for each in self._backups.items() if each[0] in lacking]
             try:
-                self._transfer((span, backup.restore) for span, backup in self._backups.items())
+                self._transfer((span, backup.restore) for span, backup in backups)
             except BaseException:
-                # A fault is better than wrong contents. But newcomers have no backup.
-                if not self._newcomers():
+                if not self._closed:  # Those have no backup yet.
                     _native.sleep(self._tag, self._flags)
                 raise
-            self.asleep = False
-            if not keep_backups:
-                self._backups = {}
+            _native.wake(self._tag)
+            self.asleep, self._closed, self._slept = False, set(), set()
+            self._backups = dict(backups) if keep_backups else {}
 
     def forget_freed(self) -> bool:
         """Drops the backups of freed buffers, and says whether there were any."""
-        with self._lock:
+        with _lock:
             freed = self._backups.keys() - self.buffers() if self._backups else set()
             for span in freed:
                 del self._backups[span]
             return bool(freed)
 
-    def _save(self, policy: Policy) -> dict[Span, Backup]:
+    # The three steps of a sleep. After any of them, `wake` undoes it.
+
+    def close(self) -> None:
+        self._closed = set(map(Span._make, _native.begin_sleep(self._tag))) - self._slept
+        self.asleep = True
+
+    def save(self, policy: Policy | None) -> bool:
+        """Says whether all contents are saved."""
         self.forget_freed()
-        kept, self._backups = self._backups, {}
-        spans = sorted(self._slept)
-        saved = {span: each for span in spans if (each := kept.get(span) or policy(span))}
+        saved = {}
+        for span in sorted(self._closed):
+            kept = self._backups.pop(span, None)
+            if policy and (backup := kept or policy(span)):
+                saved[span] = backup
         self._transfer((span, backup.save) for span, backup in saved.items())
-        return saved
+        self._backups |= saved
+        if policy:
+            self._flags |= _native.KEEP_FREED
+        elif not self._slept:
+            self._flags &= ~_native.KEEP_FREED
+        return policy is not None and len(saved) == len(self._closed)
+
+    def release(self) -> None:
+        self._slept |= self._closed
+        self._closed = set()
+        _native.sleep(self._tag, self._flags | (_native.KEEP_CACHE if self.keeps_cache else 0))
 
     def _transfer(self, copies: Iterable[tuple[Span, Callable[[], None]]]) -> None:
         devices = set()
@@ -109,33 +100,38 @@ class Group:
                 try:
                     copy()
                 except InvalidArgumentError:
-                    if span in self.buffers():  # Or else another thread has just freed it.
+                    if self.buffer_at(span.address):  # Or else another thread has just freed it.
                         raise
         finally:
             for device in devices:
                 _native.synchronize(device, 0)
 
-    def _newcomers(self) -> set[Span]:
-        return self.buffers() - self._slept
-
 
 def sleep_together(plans: Iterable[tuple[Group, Policy | None]]) -> None:
-    """If one fails, all are as awake as before. Those with no backups go last, for that reason."""
+    """If it fails, all are awake again, except for those whose contents it has already dropped."""
+    with _lock:
+        plans = list(plans)
+        again = [plan for plan in plans if plan[0].asleep]  # These may have gained pools.
+        _sleep([plan for plan in plans if plan not in again])
+        for plan in again:
+            _sleep([plan])
+
+
+def _sleep(plans: list[tuple[Group, Policy | None]]) -> None:
+    """All refusals and all copies come before the first page goes."""
+    dropped = set()
+
+    def wake_unless_dropped(group: Group) -> None:
+        if group not in dropped:
+            group.wake()
+
     with contextlib.ExitStack() as undo:
-        for group, policy in sorted(plans, key=lambda plan: plan[1] is None):
-            if not group.asleep:
-                group.sleep(policy)
-                undo.callback(group.wake)
+        for group, _ in plans:
+            group.close()
+            undo.callback(wake_unless_dropped, group)
+        lossy = {group: not group.save(policy) for group, policy in plans}
+        for group in sorted(lossy, key=lossy.__getitem__):
+            group.release()
+            if lossy[group]:
+                dropped.add(group)
         undo.pop_all()
-
-
-@contextlib.contextmanager
-def _no_collections() -> Iterator[None]:
-    """One could free a buffer, and its pool's addresses with it, between listing and copying."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -25,7 +25,8 @@ class Allocator:
         tag = _DEFAULT_TAG if tag is None else tag
         if tag not in self._groups:
             self._groups[tag] = Group(f"vllm:{tag}")
-        if tag not in self._mem_pools:
+        # A second engine may load while the first sleeps.
+        if tag not in self._mem_pools or self._groups[tag].asleep:
             self._mem_pools[tag] = torch.cuda.MemPool()
         return routing.tensors_in(self._groups[tag].pool, self._mem_pools[tag])
 

@@ -38,6 +38,7 @@ def _replace_allocator() -> bool:
     if hip := torch.version.hip:
         if not (_exists("/dev/kfd") or _exists("/dev/dxg")):
             return False
+        _check_one_hip_runtime()
         _take_over_cuda(lambda build: torch_recipes.for_rocm(build, hip))
         _say_that_rocm_is_untried()
         return True
@@ -61,6 +62,15 @@ def _take_over_cuda(recipe_for: _Recipes) -> None:
     if _release() < (2, 11):
         _keep_allocators_of_pools()
     _recording.when_recording(_mark_optimizer_steps)
+
+
+def _check_one_hip_runtime() -> None:
+    maps = Path("/proc/self/maps").read_text(errors="replace")
+    if len(runtimes := set(re.findall(r"/.*/libamdhip64[^/\n]*$", maps, re.M))) > 1:
+        raise InstallError(
+            f"this process has loaded several HIP runtimes: {', '.join(sorted(runtimes))}. Import "
+            "torch before snugalloc's first allocation, so that both use PyTorch's."
+        )
 
 
 def _say_that_rocm_is_untried() -> None:

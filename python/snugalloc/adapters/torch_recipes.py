@@ -21,7 +21,7 @@ def for_cuda_with(torch: Torch, includes: list[Path]) -> Recipe:
 
 def for_rocm(torch: Torch, hip_version: str) -> Recipe:
     includes = headers.for_hip(int(hip_version.split(".")[0]), torch.folder.parent)
-    libraries = ("c10", "c10_hip", "torch_cpu")
+    libraries = ("c10", "c10_hip", "torch_cpu", "torch_hip")
     return _recipe("torch_cuda", torch, includes, libraries, "-DUSE_ROCM", "-D__HIP_PLATFORM_AMD__")
 
 

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <atomic>
+#include <csignal>
 #include <cstring>
 
 #include "cli/check/bench.hpp"
@@ -9,6 +11,17 @@
 
 namespace snug::cli::check {
 namespace {
+
+// Each Python has a process group of its own, so the terminal's signals miss its compiler.
+std::array<std::atomic<pid_t>, frameworks.size()> python_groups;
+
+void end_with_groups(int signal) {
+  for (const pid_t group : python_groups) {
+    if (group != 0) kill(-group, SIGKILL);
+  }
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
 
 // An installed package lies in PREFIX/lib/python3.N/site-packages, and loads only in that version.
 std::vector<std::string> pythons_for(const fs::path& package) {
@@ -66,8 +79,13 @@ Json follow(Child& python, Findings& findings, Deadline end) {
 Adapters::Adapters(const std::string& backend) {
   const fs::path package = find_package();
   if (package.empty()) return;
-  for (const auto& framework : frameworks)
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    if (std::signal(signal, end_with_groups) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+  for (const auto& framework : frameworks) {
     children_.emplace_back([&] { become_python(package, framework.first, backend); });
+    python_groups.at(children_.size() - 1) = children_.back().pid();
+  }
 }
 
 void Adapters::finish(Deadline end, Findings& findings) {
@@ -80,6 +98,7 @@ void Adapters::finish(Deadline end, Findings& findings) {
     const Json message = follow(children_.front(), findings, end);
     findings.results.push_back(
         result_of({names::adapter(name)}, message, children_.front().take_output()));
+    python_groups.at(frameworks.size() - children_.size()) = 0;
     children_.pop_front();
   }
 }

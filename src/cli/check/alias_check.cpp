@@ -9,7 +9,7 @@ namespace snug::cli::check {
 std::string check_aliasing(Bench& bench, int index) {
   if (!bench.station(index).device.memory(Kind::device).traits().can_alias)
     throw Stop(Outcome::skipped, "snugalloc maps no page twice on this device");
-  TestHeap heap(bench, index, {.strategy = StrategyName::paged});
+  TestHeap heap(bench, index, small_heap(StrategyName::paged));
   Loan loan = borrow_holes(heap);
   const auto at_home = [&](const TestHeap::Part& part) {
     return Filled{{part.home, part.span.size},

@@ -20,6 +20,7 @@ class Child {
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
 
+  [[nodiscard]] pid_t pid() const { return pid_; }
   void tell(const Json& message) const;
   // Its next message, if one has come. Once it has ended or the deadline has passed with none, this
   // gives one that says so, as a check that failed or, with `if_late`, had that outcome.

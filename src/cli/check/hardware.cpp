@@ -10,9 +10,9 @@
 namespace snug::cli::check {
 namespace {
 
-constexpr std::chrono::seconds driver_ends(20);
-constexpr std::chrono::seconds devices_end(40);
-constexpr std::chrono::seconds pairs_end(49);
+constexpr std::chrono::seconds driver_ends(30);
+constexpr std::chrono::seconds devices_end(45);
+constexpr std::chrono::seconds pairs_end(52);
 
 // "auto" falls back to the host, whose pass would be taken for a GPU's.
 std::unique_ptr<Backend> open_wanted(const std::string& name) {
@@ -132,8 +132,8 @@ void run_lanes(std::list<Lane>& lanes, Findings& findings) {
 void check_hardware(const std::string& backend, std::optional<int> only, Deadline start,
                     Findings& findings) {
   std::optional<Child> surveyor(std::in_place, [&] { survey(backend); });
-  const Json found =
-      surveyor->wait(start + driver_ends, Stop(Outcome::failed, "it hung as it started"));
+  const Json found = surveyor->wait(start + driver_ends,
+                                    Stop(Outcome::unchecked, "it was too slow to start, or hung"));
   findings.results.push_back(result_of({names::driver}, found, surveyor->take_output()));
   surveyor.reset();
   if (findings.results.back().outcome != Outcome::passed) return;

@@ -13,7 +13,7 @@ constexpr std::chrono::seconds time_to_start(15);
 bool Lane::advance() {
   const Stop out_of_time(Outcome::unchecked, "the minute was over");
   while (results.size() < tasks_.size()) {
-    if (!child_ && Clock::now() >= end_) {
+    if (Clock::now() >= end_ && !child_) {
       give_up(out_of_time);
       break;
     }
@@ -21,11 +21,15 @@ bool Lane::advance() {
       child_.emplace([this] { work(); });
       hung_at_ = Clock::now() + time_to_start + tasks_[results.size()].limit;
     }
+    // The first task starts the device, which may be slow without being broken.
+    const bool may_hang = hung_at_ <= end_ && !tasks_[results.size()].is_needed;
     const Stop hung(Outcome::failed, "it hung, and its process was killed");
     const std::optional<Json> message =
-        child_->poll(std::min(hung_at_, end_), hung_at_ <= end_ ? hung : out_of_time);
+        may_hang ? child_->poll(hung_at_, hung) : child_->poll(end_, out_of_time);
     if (!message) return true;
     take(*message, child_->take_output());
+    // Its late message would be taken for the next task's.
+    if (*message == message_of(out_of_time)) child_.reset();
   }
   child_.reset();
   return false;

@@ -9,7 +9,7 @@ std::string check_peer_access(Bench& bench, int index, int peer, StrategyName st
   Bench::Station& user = bench.station(index);
   if (!user.device.can_access(peer))
     throw Stop(Outcome::skipped, "the driver offers none, so copies go through the host");
-  TestHeap owner(bench, peer, {.strategy = strategy});
+  TestHeap owner(bench, peer, small_heap(strategy));
   std::vector<Filled> buffers{owner.allocate(300 * kib)};
   if (!enable_peer_access(owner.allocator, index, peer))
     throw Stop(Outcome::skipped, "the device has as many peers as it can have");

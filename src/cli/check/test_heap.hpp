@@ -44,4 +44,9 @@ struct Loan {
 };
 Loan borrow_holes(TestHeap& heap);
 
+// Its pages are small however large the device is, as `borrow_holes` needs them.
+inline Settings small_heap(StrategyName strategy) {
+  return {.strategy = strategy, .hard_limit = 64 * mib};
+}
+
 }  // namespace snug::cli::check

@@ -17,15 +17,12 @@ std::vector<Basis> bases() {
   using enum StrategyName;
   const std::vector<std::string> plain{name_of(segments), names::stream_order(segments)};
   const std::vector<std::string> pages{name_of(paged), names::stream_order(paged), names::aliasing};
-  std::vector<Basis> all{{"strategy:segments", name_of(segments), plain},
-                         {"strategy:paged", name_of(paged), pages},
-                         {"spilling", names::spilling, pages},
-                         {"sharing between processes", names::sharing, pages},
-                         {"peer access with segments", names::peer_access(segments), plain},
-                         {"peer access with paged", names::peer_access(paged), pages}};
-  for (const auto& [module, name] : frameworks)
-    all.push_back({names::adapter(name), names::adapter(name), {}});
-  return all;
+  return {{"strategy:segments", name_of(segments), plain},
+          {"strategy:paged", name_of(paged), pages},
+          {"spilling", names::spilling, pages},
+          {"sharing between processes", names::sharing, pages},
+          {"peer access with segments", names::peer_access(segments), plain},
+          {"peer access with paged", names::peer_access(paged), pages}};
 }
 
 // Empty if the check was not planned. Of a device's peers, only those that it can reach count.
@@ -50,19 +47,36 @@ std::optional<Outcome> judge(const Findings& findings, const Basis& basis,
   return outcome;
 }
 
+// What a job with default settings gets: a failure on any device, or else the best of them.
+Outcome of_default_strategy(const Findings& findings) {
+  std::set<Outcome> seen{Outcome::unchecked};
+  for (const Json& device : findings.devices) {
+    for (const Basis& basis : bases()) {
+      if (basis.check == device.value("strategy", ""))
+        seen.insert(
+            judge(findings, basis, device.at("index").get<int>()).value_or(Outcome::unchecked));
+    }
+  }
+  if (seen.contains(Outcome::failed)) return Outcome::failed;
+  return seen.contains(Outcome::passed) ? Outcome::passed : Outcome::unchecked;
+}
+
 }  // namespace
 
 std::vector<Verdict> verdicts_on(const Findings& findings) {
   std::vector<Verdict> verdicts;
   for (const Basis& basis : bases()) {
-    if (const auto outcome = judge(findings, basis, {}))
-      verdicts.push_back({basis.feature, *outcome, {}});
     std::map<Outcome, std::vector<int>> devices;
     for (const Json& device : findings.devices) {
       const int index = device.at("index");
       if (const auto outcome = judge(findings, basis, index)) devices[*outcome].push_back(index);
     }
     for (const auto& [outcome, some] : devices) verdicts.push_back({basis.feature, outcome, some});
+  }
+  for (const auto& [module, name] : frameworks) {
+    const auto own = worst_of(findings, names::adapter(name), {}).value_or(Outcome::unchecked);
+    const Outcome beneath = own == Outcome::skipped ? own : of_default_strategy(findings);
+    verdicts.push_back({names::adapter(name), std::max(own, beneath), {}});
   }
   return verdicts;
 }

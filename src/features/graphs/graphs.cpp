@@ -60,6 +60,7 @@ void Graphs::release_pool(PoolId pool) {
         runtime_.heaps.on_every_heap([&](const HeapLock& heap) { release_pool_in(heap, pool); });
       },
       [&] { runtime_.pools().put_back(std::move(entry)); });
+  runtime_.pools().end_default(pool);
 }
 
 void Graphs::begin_capture(PoolId pool, int index) {

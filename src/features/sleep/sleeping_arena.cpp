@@ -28,9 +28,20 @@ std::vector<Span> occupied(const FreeSpace& space) {
   return runs;
 }
 
-std::vector<Span> spans_of(const PageStore& store) {
+// Whole pages: all those of a graph's pool, or else those under the buffers that graphs hold.
+std::vector<Span> pages_for_graphs(const Heap& heap, const Arena& arena, Paged& paged) {
+  std::map<Address, std::size_t> pages;
+  const auto add = [&](const Page& page, Address /*view*/) { pages[page.address] = page.size; };
+  if (arena.usage.pinned()) {
+    for (const auto& [address, page] : paged.pages().pages()) add(page, address);
+  }
+  for (const PendingFrees::Free& free : heap.pending.frees()) {
+    if (free.block->arena == &arena)
+      paged.for_each_page_under({free.block->address, free.block->size}, add);
+  }
   std::vector<Span> spans;
-  for (const auto& [address, page] : store.pages()) spans.push_back({address, page.size});
+  spans.reserve(pages.size());
+  for (const auto& [address, size] : pages) spans.push_back({address, size});
   return spans;
 }
 
@@ -74,13 +85,14 @@ void SleepingArena::close(const HeapLock& heap, Arena& arena) {
   recount(*heap, arena, &ZonedCounter::remove);
 }
 
-std::size_t SleepingArena::plan(bool keep_contents, bool keep_freed) {
+std::size_t SleepingArena::plan(bool keep_contents, AlsoKept also) {
   HeapLock heap(*heap_);
   wait_for_frees(heap);
   Arena* arena = find(heap);
   if (arena == nullptr) return 0;
   arena->strategy->inspect();
-  if (!arena->usage.pinned()) {
+  keeps_cache_ = also.cache;
+  if (!arena->usage.pinned() && !also.cache) {
     arena->strategy->release(0, Release::all);
     arena->strategy->release_addresses();
     arena->usage.note_release();
@@ -90,8 +102,11 @@ std::size_t SleepingArena::plan(bool keep_contents, bool keep_freed) {
   std::set<Address> borders;
   for (const Range& range : paged.space().ranges()) borders.insert(range.address);
   std::vector<Span> kept;
-  if (keep_contents)
-    kept = keep_freed && arena->usage.pinned() ? spans_of(paged.pages()) : occupied(paged.space());
+  if (also.freed && (!keep_contents || arena->usage.pinned())) {
+    kept = pages_for_graphs(*heap, *arena, paged);
+  } else if (keep_contents) {
+    kept = occupied(paged.space());
+  }
   mover_ = std::make_unique<Mover>(paged.pages(), heap_->device(), kept, std::move(borders));
   return copy_size();
 }
@@ -112,14 +127,15 @@ Arena* SleepingArena::find(const HeapLock& heap) const {
   return arena != nullptr && arena->serial == serial_ ? arena : nullptr;
 }
 
-void SleepingArena::move_in(std::span<const SleepingArena> waking) {
+void SleepingArena::move_in(std::span<SleepingArena> waking) {
   HeapLock heap(*heap_);
   std::string refusal;
   std::size_t least_free = 0;  // Each try copies much, so all but three need more free memory.
   const auto fill = [&] {
     if (!moving(heap)) return true;
     mover_->finish();
-    find(heap)->strategy->paged()->release_unused_in_sleep();
+    if (!keeps_cache_ || find(heap)->released())
+      find(heap)->strategy->paged()->release_unused_in_sleep();
     const std::size_t on_host = find(heap)->usage.host_room();
     const std::size_t free = heap.memory().info().free;
     if (free + on_host < least_free || mover_->lacking() > heap->device_room(free) + on_host)
@@ -131,6 +147,9 @@ void SleepingArena::move_in(std::span<const SleepingArena> waking) {
     return false;
   };
   const auto attempt = [&] {
+    for (SleepingArena& each : waking) {
+      if (each.heap_ == heap_) each.give_up_cache(heap);
+    }
     heap->trim(0);
     return fill();
   };
@@ -144,8 +163,21 @@ void SleepingArena::move_in(std::span<const SleepingArena> waking) {
   if (!fill()) out_of_memory(heap, {.size = size, .pool = pool_}, refusal);
 }
 
+void SleepingArena::give_up_cache(const HeapLock& heap) {
+  if (!keeps_cache_ || !moving(heap)) return;
+  mover_->finish();
+  find(heap)->strategy->paged()->release_unused_in_sleep();
+  keeps_cache_ = false;
+}
+
 void SleepingArena::undo_move_in() {
   if (const HeapLock heap(*heap_); moving(heap)) mover_->undo_move_in();
+}
+
+void SleepingArena::rest_halfway() {
+  mover_.reset();
+  begun_ = false;
+  halfway = true;
 }
 
 void SleepingArena::open() {

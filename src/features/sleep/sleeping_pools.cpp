@@ -4,6 +4,15 @@
 #include "base/text.hpp"
 
 namespace snug {
+namespace {
+
+void list_live(const Heap& heap, const Observer& observer, const auto& is_chosen) {
+  heap.live.table.for_each([&](const Block& block) {
+    if (is_chosen(*block.arena)) observer(block.arena->event(Change::allocated, block));
+  });
+}
+
+}  // namespace
 
 // Holds the lock. Pressure hooks run under it when memory is short, and must not wait on it.
 class SleepingPools::Turn {
@@ -30,25 +39,53 @@ class SleepingPools::Turn {
   SleepingPools& pools_;
 };
 
-void SleepingPools::sleep(std::string_view tag, bool keep_contents, bool keep_freed) {
+void SleepingPools::sleep(std::string_view tag, bool keep_contents, AlsoKept also) {
   const Turn turn(*this);
   sum(tag);
+  // The caller has not saved what lies in a pool that has come since.
+  if (const auto found = halfway_tags_.find(tag); found != halfway_tags_.end()) {
+    const std::span begun = gather(tag, /*only_halfway=*/true);
+    if (!begun.empty()) wait_for_all_work(tag);
+    for (SleepingArena& arena : begun) arena.halfway = false;
+    undo_on_failure([&] { move_out(begun, keep_contents, also); }, [&] { rest_halfway(begun); });
+    halfway_tags_.erase(found);
+    return;
+  }
   const std::size_t first = arenas_.size();
   undo_on_failure(
       [&] {
         for (LockedHeap* heap : runtime_.heaps.started()) close_arenas(*heap, tag);
         if (arenas_.size() == first) return;
         wait_for_all_work(tag);
-        // All that may run short comes before the first page goes.
-        for (SleepingArena& arena : std::span(arenas_).subspan(first)) {
-          const std::size_t size = arena.plan(keep_contents, keep_freed);
-          if (size == 0) continue;
-          arena.copy = runtime_.heaps.at(arena.heap().index(), Kind::pinned)
-                           .allocate(size, nullptr, min_alignment, /*for_host=*/true);
-        }
-        for (SleepingArena& arena : std::span(arenas_).subspan(first)) arena.move_out();
+        move_out(std::span(arenas_).subspan(first), keep_contents, also);
       },
       [&] { wake_from(first); });
+}
+
+void SleepingPools::begin_sleep(std::string_view tag, const Lister& lister) {
+  const Turn turn(*this);
+  sum(tag);
+  const std::size_t first = arenas_.size();
+  undo_on_failure(
+      [&] {
+        for (LockedHeap* heap : runtime_.heaps.started()) close_arenas(*heap, tag);
+        if (arenas_.size() > first) wait_for_all_work(tag);
+        for (SleepingArena& arena : std::span(arenas_).subspan(first)) arena.halfway = true;
+        list_halfway(tag, lister);
+        halfway_tags_.emplace(tag);
+      },
+      [&] { wake_from(first); });
+}
+
+void SleepingPools::move_out(std::span<SleepingArena> sleeping, bool keep_contents, AlsoKept also) {
+  // All that may run short comes before the first page goes.
+  for (SleepingArena& arena : sleeping) {
+    const std::size_t size = arena.plan(keep_contents, also);
+    if (size == 0) continue;
+    arena.copy = runtime_.heaps.at(arena.heap().index(), Kind::pinned)
+                     .allocate(size, nullptr, min_alignment, /*for_host=*/true);
+  }
+  for (SleepingArena& arena : sleeping) arena.move_out();
 }
 
 void SleepingPools::wait_for_all_work(std::string_view tag) {
@@ -75,9 +112,24 @@ void SleepingPools::close_arenas(LockedHeap& locked, std::string_view tag) {
 void SleepingPools::wake(std::string_view tag) {
   const Turn turn(*this);
   sum(tag);
-  const auto tagged = std::ranges::partition(
-      arenas_, [&](const SleepingArena& arena) { return arena.tag() != tag; });
-  undo_on_failure([&] { wake_from(arenas_.size() - tagged.size()); }, [&] { explain_fault(); });
+  const std::size_t count = gather(tag, /*only_halfway=*/false).size();
+  undo_on_failure([&] { wake_from(arenas_.size() - count); }, [&] { explain_fault(); });
+  std::erase_if(halfway_tags_, [&](const std::string& each) { return each == tag; });
+}
+
+void SleepingPools::begin_wake(std::string_view tag, const Lister& lister) {
+  const Turn turn(*this);
+  sum(tag);
+  undo_on_failure([&] { rest_halfway(gather(tag, /*only_halfway=*/false)); },
+                  [&] { explain_fault(); });
+  halfway_tags_.emplace(tag);
+  list_halfway(tag, lister);
+}
+
+std::span<SleepingArena> SleepingPools::gather(std::string_view tag, bool only_halfway) {
+  return std::ranges::partition(arenas_, [&](const SleepingArena& arena) {
+    return arena.tag() != tag || (only_halfway && !arena.halfway);
+  });
 }
 
 void SleepingPools::release_copies() {
@@ -120,18 +172,46 @@ void SleepingPools::explain_fault() {
 
 void SleepingPools::wake_from(std::size_t first) {
   const std::span waking = std::span(arenas_).subspan(first);
+  move_in(waking);
+  std::ranges::for_each(waking, &SleepingArena::open);
+  free_copies(waking);
+  arenas_.erase(arenas_.end() - std::ssize(waking), arenas_.end());
+}
+
+void SleepingPools::rest_halfway(std::span<SleepingArena> arenas) {
+  move_in(arenas);
+  free_copies(arenas);
+  std::ranges::for_each(arenas, &SleepingArena::rest_halfway);
+}
+
+void SleepingPools::move_in(std::span<SleepingArena> waking) {
   undo_on_failure([&] { std::ranges::for_each(waking, [&](auto& each) { each.move_in(waking); }); },
                   [&] { std::ranges::for_each(waking, &SleepingArena::undo_move_in); });
-  std::ranges::for_each(waking, &SleepingArena::open);
-  // The copies stay in the pinned heap's cache for the next sleep. The pools are awake by now, so
-  // an error here must not tell the caller otherwise.
-  for (const SleepingArena& arena : waking) {
-    if (arena.copy == nullptr) continue;
-    const auto free = [&] { runtime_.heaps.of(arena.copy).free_in_background(arena.copy); };
+}
+
+// The copies stay in the pinned heap's cache for the next sleep. The pools have their contents by
+// now, so an error here must not tell the caller otherwise.
+void SleepingPools::free_copies(std::span<SleepingArena> refilled) {
+  for (SleepingArena& arena : refilled) {
+    void* copy = std::exchange(arena.copy, nullptr);
+    if (copy == nullptr) continue;
+    const auto free = [&] { runtime_.heaps.of(copy).free_in_background(copy); };
     report_on_failure([&] { undo_on_failure(free, free); });
     copies_are_cached_ = true;
   }
-  arenas_.erase(arenas_.end() - std::ssize(waking), arenas_.end());
+}
+
+void SleepingPools::list_halfway(std::string_view tag, const Lister& lister) {
+  for (LockedHeap* locked : runtime_.heaps.started()) {
+    const HeapLock heap(*locked);
+    std::set<const Arena*> chosen;
+    for (const SleepingArena& each : arenas_) {
+      if (each.halfway && each.tag() == tag && &each.heap() == locked)
+        chosen.insert(each.find(heap));
+    }
+    if (!chosen.empty())
+      list_live(*heap, lister(heap), [&](const Arena& arena) { return chosen.contains(&arena); });
+  }
 }
 
 TagInfo SleepingPools::info(std::string_view tag) {
@@ -139,17 +219,12 @@ TagInfo SleepingPools::info(std::string_view tag) {
   return sum(tag);
 }
 
-void SleepingPools::describe(std::string_view tag, bool wait,
-                             const std::function<Observer(const HeapLock&)>& observer_for) {
+void SleepingPools::describe(std::string_view tag, const Lister& lister) {
   const Turn turn(*this);
   sum(tag);
-  if (wait) wait_for_all_work(tag);
   for (LockedHeap* locked : runtime_.heaps.started()) {
     const HeapLock heap(*locked);
-    const Observer observer = observer_for(heap);
-    heap->live.table.for_each([&](const Block& block) {
-      if (block.arena->plan.tag == tag) observer(block.arena->event(Change::allocated, block));
-    });
+    list_live(*heap, lister(heap), [&](const Arena& arena) { return arena.plan.tag == tag; });
   }
 }
 

@@ -18,13 +18,16 @@ class SleepingPools final : public Feature {
  public:
   SleepingPools(Runtime& runtime, Graphs& graphs) : runtime_(runtime), graphs_(graphs) {}
 
-  // With `keep_freed`, the contents of a graph's pool are all its pages.
-  void sleep(std::string_view tag, bool keep_contents, bool keep_freed = false);
+  // Makes the observer for one heap's buffers.
+  using Lister = std::function<Observer(const HeapLock&)>;
+
+  // All of these fail for a tag that no pool has.
+  void sleep(std::string_view tag, bool keep_contents, AlsoKept also = {});
   void wake(std::string_view tag);
-  // Shows the live buffers in each heap to the observer that is made for that heap.
-  void describe(std::string_view tag, bool wait,
-                const std::function<Observer(const HeapLock&)>& observer_for);
-  // All four fail for a tag that no pool has.
+  // These two stop halfway, and list the live buffers of the arenas that they leave there.
+  void begin_sleep(std::string_view tag, const Lister& lister);
+  void begin_wake(std::string_view tag, const Lister& lister);
+  void describe(std::string_view tag, const Lister& lister);
   TagInfo info(std::string_view tag);
 
   // The pinned buffers that hold the contents, for use at exit. None if the lock does not come
@@ -43,8 +46,16 @@ class SleepingPools final : public Feature {
   TagInfo sum(std::string_view tag);
   void wait_for_all_work(std::string_view tag);
   void close_arenas(LockedHeap& locked, std::string_view tag);
+  void move_out(std::span<SleepingArena> sleeping, bool keep_contents, AlsoKept also);
+  void move_in(std::span<SleepingArena> waking);
+  void free_copies(std::span<SleepingArena> refilled);
   // Wakes the arenas from this one on, and removes them.
   void wake_from(std::size_t first);
+  // Leaves those with their pages, and closed.
+  void rest_halfway(std::span<SleepingArena> arenas);
+  void list_halfway(std::string_view tag, const Lister& lister);
+  // Moves the tag's arenas, or those of them that are halfway, to the end.
+  std::span<SleepingArena> gather(std::string_view tag, bool only_halfway);
   // Names the sleeping pools on stderr, once, if their device has failed.
   void explain_fault();
 
@@ -53,6 +64,7 @@ class SleepingPools final : public Feature {
   std::mutex mutex_;
   std::atomic<std::thread::id> holder_;
   std::vector<SleepingArena> arenas_;
+  std::set<std::string, std::less<>> halfway_tags_;  // Even those with no arena.
   bool has_explained_ = false;
   std::atomic<bool> copies_are_cached_ = false;
 };

@@ -58,7 +58,7 @@ class TorchMemorySaver:
         """As `torch.cuda.graph`, with the graph's memory in a region."""
         wanted = config_of(tag, enable_cpu_backup, cpu_backup_backend)
         self._ensure_initialized()
-        tagged = threads.pool_for(wanted, graph=True)
+        tagged = threads.pool_for(wanted)
         options = {"stream": stream, "capture_error_mode": capture_error_mode}
         with routing.graph_in(tagged, cuda_graph, pool, **options), threads.region(wanted):
             if pool is not None:

@@ -1,6 +1,5 @@
 """All memory that can be paused in this process."""
 
-import contextlib
 import functools
 import os
 import tempfile
@@ -9,8 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ... import _native
-from ..._errors import Error, InvalidArgumentError, OutOfMemoryError
-from .. import routing
+from ..._errors import Error, InvalidArgumentError
 from ..backups import Backup, FileBackup, HostBackup, Span
 from ..group import Group, Policy, sleep_together
 from . import config
@@ -22,7 +20,6 @@ class _Key(NamedTuple):
 
     tag: str
     backup: str
-    keeps_freed: bool
 
 
 class Memory:
@@ -31,34 +28,27 @@ class Memory:
         self.disk_folder = Path(os.environ.get("TMS_DISK_BACKUP_DIR") or tempfile.gettempdir())
         self._groups: dict[_Key, Group] = {}
         self._pinned_on: set[int] = set()
-        self._default: Group | None = None
-        self._held_by_default = 0
 
-    def group_of(self, wanted: Config, graph: bool = False) -> Group:
-        key = _Key(wanted.current_tag, wanted.backup, graph and wanted.backup != "none")
+    def group_of(self, wanted: Config) -> Group:
+        key = _Key(wanted.current_tag, wanted.backup)
         if key not in self._groups:
-            name = f"{key.tag} ({'graphs, ' if key.keeps_freed else ''}backup: {key.backup})"
-            self._groups.setdefault(key, Group(name, key.keeps_freed))
+            self._groups.setdefault(key, Group(f"{key.tag} (backup: {key.backup})"))
         return self._groups[key]
 
     def cover_all_threads(self) -> None:
-        self._default = self.group_of(config.initial())
-        _native.set_default_pool(self._default.pool)
+        group = self.group_of(config.initial())
+        group.keeps_cache = True  # A trainer expects a resume to take back all that it had.
+        _native.set_default_pool(group.pool)
 
     def pause(self, tag: str | None) -> None:
-        if self._default is not None and not self._default.asleep:
-            self._held_by_default = self._default.held_bytes()
         sleep_together((group, self._policy(key.backup)) for key, group in self._with(tag))
 
     def resume(self, tag: str | None) -> None:
         paused = [(key, group) for key, group in self._with(tag) if group.asleep]
         for key, group in paused:
             group.wake(keep_backups=self.retain_cpu_backup and key.backup != "disk")
-        if any(key.backup in ("pinned", "disk") for key, _ in paused):
+        if any(key.backup != "none" for key, _ in paused):
             self._unpin()
-        for _, group in paused:
-            if group is self._default:
-                _refill_cache(group, self._held_by_default)
 
     def forget_freed(self) -> None:
         if sum(group.forget_freed() for _, group in self._with(None)):
@@ -79,7 +69,7 @@ class Memory:
 
     def check_shared_pool(self, address: int, wanted: Config) -> None:
         """A graph's pool stays what its first capture made it. `address` lies in that pool."""
-        if self.group_of(wanted, graph=True).buffer_at(address):
+        if self.group_of(wanted).buffer_at(address):
             return
         found = next((key for key, group in self._with(None) if group.buffer_at(address)), None)
         cause = f"the graph for {wanted.current_tag!r} shares a pool that was first used "
@@ -98,8 +88,7 @@ class Memory:
 
     def _policy(self, kind: str) -> Policy | None:
         def make(span: Span) -> Backup:
-            if kind != "mmap":
-                self._pinned_on.add(span.device)
+            self._pinned_on.add(span.device)
             if kind == "disk":
                 return FileBackup(span, self.disk_folder, config.disk_chunk_size())
             return HostBackup(span, pinned=kind == "pinned")
@@ -110,18 +99,6 @@ class Memory:
         """Programs count on getting the host's memory back with the backups."""
         for device in self._pinned_on.copy():
             _native.trim(_native.Kind.pinned, device, 0)
-
-
-def _refill_cache(group: Group, held_before: int) -> None:
-    """A training process expects a resume to take back all it had, and not just its tensors."""
-    devices = {span.device for span in group.buffers()}
-    lacking = held_before - group.held_bytes()
-    if len(devices) != 1 or lacking <= 0:
-        return
-    (device,) = devices
-    if lacking < _native.device_memory(device)[0]:
-        with routing.thread_in(group.pool), contextlib.suppress(OutOfMemoryError):
-            _native.Allocation(_native.Kind.device, lacking, device, 0, _native.Users.own_stream)
 
 
 @functools.cache

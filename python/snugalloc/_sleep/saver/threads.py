@@ -6,8 +6,6 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-import torch
-
 from ... import _native
 from ..._errors import UnsupportedError
 from .. import routing
@@ -60,10 +58,11 @@ def region(wanted: Config, mem_pool: Any = None) -> Iterator[None]:
         _thread.chosen, _thread.in_region = before
 
 
-def pool_for(wanted: Config, graph: bool = False) -> int:
-    torch.cuda.init()  # A thread can decline the default pool only once there is one.
+def pool_for(wanted: Config) -> int:
     _silence_real_library()
-    return memory.of_process().group_of(wanted, graph).pool if wanted.interesting_region else 0
+    if not wanted.interesting_region:
+        return _native.NO_POOL
+    return memory.of_process().group_of(wanted).pool
 
 
 def _silence_real_library() -> None:

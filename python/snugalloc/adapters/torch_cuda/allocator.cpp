@@ -55,9 +55,13 @@ void Allocator::init(int /*device_count*/) {
     pointer = Uncached::allocate(size);
   } else if (size > 0) {
     cudaStream_t stream = handle_of(c10::cuda::getCurrentCUDAStream(device));
-    pointer = is_for_workspace(__builtin_return_address(0))
-                  ? allocate_workspace(device, stream, size)
-                  : allocate_on(device, stream, size);
+    const void* caller = __builtin_return_address(0);
+    // Looking past a wrapper is slow, and matters only in a pool.
+    const bool for_workspace = is_wrapped ? (pools_.any_route() || thread_is_in_a_pool()) &&
+                                                is_for_workspace(caller_of(caller))
+                                          : is_for_workspace(caller);
+    pointer = for_workspace ? allocate_workspace(device, stream, size)
+                            : allocate_on(device, stream, size);
   }
   return {pointer, pointer, uncached ? &Uncached::free : &free, {gpu_type, device}};
 }

@@ -21,6 +21,14 @@ inline bool is_settings_parser(const void* caller) {
   return dladdr(caller, &found) != 0 && std::string_view(found.dli_fname).ends_with(c10_library);
 }
 
+// The return address after this one on the stack.
+inline const void* caller_of(const void* frame) {
+  std::array<void*, 8> frames{};
+  auto* const last = frames.begin() + backtrace(frames.data(), frames.size()) - 1;
+  auto* const found = std::find(frames.begin(), last, frame);
+  return found != last ? *std::next(found) : frame;
+}
+
 // Whether an allocation is for a workspace of cuBLAS, which PyTorch keeps for all later products.
 // `caller` is the allocation's return address. Each one is looked up once.
 inline bool is_for_workspace(const void* caller) {
@@ -41,7 +49,7 @@ inline bool is_for_workspace(const void* caller) {
   const auto [entry, is_new] = known.try_emplace(caller);
   if (is_new) {
     // The functions between have no public names.
-    std::array<void*, 8> frames{};
+    std::array<void*, is_wrapped ? 9 : 8> frames{};
     const int count = backtrace(frames.data(), frames.size());
     entry->second =
         std::ranges::any_of(std::span(frames).first(static_cast<size_t>(count)), makes_workspace);

@@ -14,6 +14,11 @@ inline constexpr std::string_view backend_name = "cuda";
 inline constexpr std::string_view c10_library = "libc10_cuda.so";
 inline constexpr const char* platform = "CUDA";
 inline constexpr c10::DeviceType gpu_type = c10::kCUDA;
+inline constexpr bool is_wrapped = false;
+
+inline c10::Allocator* allocator_of_tensors() {
+  return c10::cuda::CUDACachingAllocator::get();
+}
 
 // The start of the driver allocation that holds a byte. The runtime has no call for that.
 inline void* allocation_around(void* pointer) {

@@ -85,20 +85,27 @@ void warn_on_failure(const Step& step) noexcept {
   }
 }
 
+inline bool thread_is_in_a_pool() {
+  snug_pool pool = 0;
+  check(snug_get_thread_pool(device_heap(), &pool));
+  return pool != 0;
+}
+
 // Takes the thread out of its tagged pool, if it is in one, for a while.
 class Untagged {
  public:
-  Untagged() { check(snug_use_pool(device_heap(), 0, &pool_)); }
+  Untagged() {
+    if (left_) check(snug_use_pool(device_heap(), SNUG_NO_POOL, &choice_));
+  }
   ~Untagged() {
-    warn_on_failure([&] { check(snug_use_pool(device_heap(), pool_, nullptr)); });
+    if (left_) warn_on_failure([&] { check(snug_use_pool(device_heap(), choice_, nullptr)); });
   }
   Untagged(const Untagged&) = delete;
   Untagged& operator=(const Untagged&) = delete;
 
-  [[nodiscard]] bool left_a_pool() const { return pool_ != 0; }
-
  private:
-  snug_pool pool_ = 0;
+  bool left_ = thread_is_in_a_pool();
+  snug_pool choice_ = 0;
 };
 
 }  // namespace snug::torch_cuda

@@ -12,7 +12,13 @@ extern "C" SNUG_API const char* snug_install_torch_cuda() {
   }
   constexpr uint8_t above_pytorch = 1;
   ours.take_the_place_of(*caching::get());
-  caching::allocator = &ours;
+  caching::CUDAAllocator* const replaced = caching::allocator.exchange(&ours);
+  if (is_wrapped && allocator_of_tensors()->raw_deleter() != ours.raw_deleter()) {
+    caching::allocator = replaced;
+    return "PyTorch has already been asked about its own allocator, and keeps that one. Call "
+           "snugalloc.install() before 'import torch', or start the program with 'snugalloc run "
+           "--'";
+  }
   c10::SetAllocator(c10::kCUDA, &ours, above_pytorch);
   at::setHostAllocator(c10::kCUDA, new PinnedAllocator(ours.pools()), above_pytorch);
   return nullptr;

@@ -76,11 +76,11 @@ snug_pool Pools::pool_of(const Key& key) {
     options.release = release_to_source;
     options.context = entry.source.get();
   }
-  // Only the first use may give it the thread's tag.
-  if (entry.registered_late) {
+  // A pool that cannot sleep would keep the whole tag awake.
+  if (entry.keeps()) {
     options.tag = "";
   } else {
-    entry.tagged = Untagged().left_a_pool();
+    entry.tagged = thread_is_in_a_pool();
   }
   check(snug_create_pool(device_heap(), &options, &entry.pool));
   names_.add(entry.pool, key.second, entry.source);

@@ -29,6 +29,8 @@
 
 // Before 2.11, c10 has names and a device type of its own for HIP. ATen presents those as CUDA.
 #if !SNUG_TORCH_SINCE(11)
+#include <ATen/hip/impl/HIPCachingAllocatorMasqueradingAsCUDA.h>
+
 namespace c10::cuda {
 using namespace c10::hip;
 }
@@ -39,6 +41,7 @@ using namespace c10::hip;
 #define CUDAGuard HIPGuard
 #define CUDAStream HIPStream
 #define CUDAStreamCaptureModeGuard HIPStreamCaptureModeGuard
+#define FreeCudaMemoryCallbacksRegistry FreeHipMemoryCallbacksRegistry
 #define getCurrentCUDAStream getCurrentHIPStream
 #endif
 
@@ -48,6 +51,16 @@ inline constexpr std::string_view backend_name = "hip";
 inline constexpr std::string_view c10_library = "libc10_hip.so";
 inline constexpr const char* platform = SNUG_TORCH_SINCE(11) ? "CUDA" : "HIP";
 inline constexpr c10::DeviceType gpu_type = SNUG_TORCH_SINCE(11) ? c10::kCUDA : c10::kHIP;
+// Whether ATen calls the allocator through a wrapper, which keeps the one of its first call.
+inline constexpr bool is_wrapped = !SNUG_TORCH_SINCE(11);
+
+inline c10::Allocator* allocator_of_tensors() {
+#if SNUG_TORCH_SINCE(11)
+  return c10::cuda::CUDACachingAllocator::get();
+#else
+  return c10::hip::HIPCachingAllocatorMasqueradingAsCUDA::get();
+#endif
+}
 
 inline void* allocation_around(void* pointer) {
   void* base = nullptr;

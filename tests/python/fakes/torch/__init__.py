@@ -4,7 +4,9 @@ import os
 from types import SimpleNamespace
 
 __version__ = os.environ.get("FAKE_VERSION", "2.11.0+cu130")
-version = SimpleNamespace(cuda=os.environ.get("FAKE_CUDA", "13.0"), hip=None, git_version="abc")
+version = SimpleNamespace(
+    cuda=os.environ.get("FAKE_CUDA", "13.0"), hip=os.environ.get("FAKE_HIP"), git_version="abc"
+)
 
 
 class MemPool:
