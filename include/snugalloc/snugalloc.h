@@ -905,12 +905,13 @@ SNUG_API snug_status snug_describe_tag(snug_allocator* allocator, const char* ta
  * refuse allocations from now on, but keep their memory. Once queued work has finished, the
  * observer gets an allocation event for each of their live buffers.
  *
- * `snug_sleep` then completes the sleep of these pools alone, and leaves them like this if it
- * fails. `snug_wake` calls it off. */
+ * `snug_sleep` then completes the sleep of these pools alone, and `snug_wake` calls it off. After a
+ * failure in the second half they stay closed, and must not be touched until a call succeeds. */
 SNUG_API snug_status snug_begin_sleep(snug_allocator* allocator, const char* tag,
                                       snug_observer observer, void* context);
 /** The first half of `snug_wake`, for a caller that restores the contents itself. It leaves the
- * tag's sleeping pools as `snug_begin_sleep` does, and lists their buffers in the same way. */
+ * tag's sleeping pools as `snug_begin_sleep` does, and lists their buffers in the same way. If it
+ * fails, they may have their memory already. */
 SNUG_API snug_status snug_begin_wake(snug_allocator* allocator, const char* tag,
                                      snug_observer observer, void* context);
 

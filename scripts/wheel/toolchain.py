@@ -31,6 +31,8 @@ class Toolchain:
     def __init__(self, folder: Path) -> None:
         compiler = ("gxx_impl_linux-64=12", "sysroot_linux-64=2.28")
         self.root = environment(folder / "gcc", *compiler, "zlib", *_INLINED)
+        # These would make every binary search this temporary folder for its libraries.
+        next(self.root.glob("lib/gcc/*/*/specs")).unlink()
         self._old = environment(folder / "old", "--no-deps", "libstdcxx-ng=7.3.0")
         self._own = folder / "own"
         (headers := self._own / "include").mkdir(parents=True)

@@ -76,6 +76,12 @@ def test_it_is_for_old_systems_and_brings_no_library_of_theirs(wheel):
         assert [name for name in archive.namelist() if ".libs/" in name] == []
 
 
+def test_no_binary_searches_a_folder_of_the_machine_that_built_it(package):
+    sections = output_of("readelf", "-d", package / "bin/snugalloc", *package.rglob("*.so*"))
+    folders = ":".join(re.findall(r"Library r\w*path: \[(.*)\]", sections)).split(":")
+    assert {folder.partition("/")[0] for folder in folders} == {"$ORIGIN"}
+
+
 def test_the_command_and_the_package_work(execute):
     trace = ROOT / "bench/traces/gnn_train.csv.gz"
     replayed = json.loads(execute("snugalloc", "replay", trace, "--backend", "sim", "--json"))

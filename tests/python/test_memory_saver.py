@@ -220,6 +220,39 @@ def test_while_buffers_are_copied_they_may_be_freed_but_not_replaced(check):
     """)
 
 
+def test_an_interrupt_in_any_step_leaves_no_wrong_contents(check):
+    check("""
+        def interrupt(name):
+            real = getattr(_native, name)
+            def call(*arguments):
+                setattr(_native, name, real)
+                real(*arguments)
+                raise KeyboardInterrupt
+            setattr(_native, name, call)
+
+        with saver.region(enable_cpu_backup=True):
+            kept = Tensor(MIB, 0)
+        for value, name in enumerate(["begin_sleep", "copy", "sleep", "begin_wake", "wake"]):
+            interrupt(name)
+            with raises(KeyboardInterrupt, ""):
+                saver.pause()
+                saver.resume()
+            if name == "begin_wake":
+                saver.resume()
+            assert kept.holds(value) and live() == MIB, name
+            kept.fill(value + 1)
+            saver.pause()
+            saver.resume()
+
+        with saver.region("dropped"):
+            dropped = Tensor(MIB, 1)
+        interrupt("sleep")
+        with raises(KeyboardInterrupt, ""):
+            saver.pause("dropped")
+        assert live() == MIB
+    """)
+
+
 def test_a_second_pause_takes_the_pools_that_have_come_since(check):
     check("""
         def in_a_new_pool(value):

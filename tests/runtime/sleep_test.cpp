@@ -165,14 +165,42 @@ TEST(Sleep, HalfwayItHasItsMemoryAndRefusesAllocations) {
   EXPECT_TRUE(rig.whole());
 }
 
+Observer ignoring(const HeapLock& /*heap*/) {
+  return [](const HeapEvent& /*event*/) {};
+}
+
+TEST(Sleep, AHalfThatFoundNoPoolDoesNotStopALaterSleep) {
+  Rig rig;
+  SleepingPools& sleeping = rig.runtime->sleeping;
+  const PoolId unused = rig.new_pool({.tag = "model"});
+  sleeping.begin_sleep("model", ignoring);
+  rig.runtime->graphs.release_pool(unused);
+  sleeping.wake("model");
+  rig.use_in(rig.new_pool({.tag = "model"}), mib);
+  sleeping.begin_wake("model", ignoring);
+  sleeping.sleep("model", true);
+  EXPECT_EQ(sleeping.info("model").held, 0);
+}
+
+TEST(Sleep, ASecondHalfThatCannotBeUndoneCanBeTriedAgain) {
+  SleepRig rig;
+  rig.runtime->sleeping.begin_sleep("model", ignoring);
+  rig.machine->inject(sim::Call::unmap, 3);
+  rig.machine->inject(sim::Call::create_page, 0);
+  EXPECT_THROW(rig.sleep(), Failure);
+  rig.machine->cancel_injections();
+  rig.sleep();
+  EXPECT_EQ(rig.info().held, 0);
+  rig.wake();
+  EXPECT_TRUE(rig.whole());
+}
+
 TEST(Sleep, APoolThatComesHalfwayStaysAwake) {
   for (const bool is_first : {true, false}) {
     Rig rig;
     const PoolId early = rig.new_pool({.tag = "model"});
     if (!is_first) rig.use_in(early, mib);
-    rig.runtime->sleeping.begin_sleep("model", [](const HeapLock& /*heap*/) -> Observer {
-      return [](const HeapEvent& /*event*/) {};
-    });
+    rig.runtime->sleeping.begin_sleep("model", ignoring);
     void* late = rig.use_in(rig.new_pool({.tag = "model"}), mib);
     rig.stamp(late, mib, 7);
     rig.runtime->sleeping.sleep("model", false);

@@ -53,8 +53,9 @@ class Group:
                 if not self._closed:  # Those have no backup yet.
                     _native.sleep(self._tag, self._flags)
                 raise
+            self._closed, self._slept = set(), set()
             _native.wake(self._tag)
-            self.asleep, self._closed, self._slept = False, set(), set()
+            self.asleep = False
             self._backups = dict(backups) if keep_backups else {}
 
     def forget_freed(self) -> bool:
@@ -65,11 +66,11 @@ class Group:
                 del self._backups[span]
             return bool(freed)
 
-    # The three steps of a sleep. After any of them, `wake` undoes it.
+    # The three steps of a sleep. `wake` undoes any of them, even one that Ctrl-C has cut short.
 
     def close(self) -> None:
-        self._closed = set(map(Span._make, _native.begin_sleep(self._tag))) - self._slept
         self.asleep = True
+        self._closed = set(map(Span._make, _native.begin_sleep(self._tag))) - self._slept
 
     def save(self, policy: Policy | None) -> bool:
         """Says whether all contents are saved."""
@@ -108,7 +109,7 @@ class Group:
 
 
 def sleep_together(plans: Iterable[tuple[Group, Policy | None]]) -> None:
-    """If it fails, all are awake again, except for those whose contents it has already dropped."""
+    """If it fails, all are awake again, except for those whose contents it may have dropped."""
     with _lock:
         plans = list(plans)
         again = [plan for plan in plans if plan[0].asleep]  # These may have gained pools.
@@ -127,11 +128,12 @@ def _sleep(plans: list[tuple[Group, Policy | None]]) -> None:
 
     with contextlib.ExitStack() as undo:
         for group, _ in plans:
+            if not group.asleep:
+                undo.callback(wake_unless_dropped, group)
             group.close()
-            undo.callback(wake_unless_dropped, group)
         lossy = {group: not group.save(policy) for group, policy in plans}
         for group in sorted(lossy, key=lossy.__getitem__):
-            group.release()
             if lossy[group]:
                 dropped.add(group)
+            group.release()
         undo.pop_all()

@@ -129,6 +129,10 @@ Arena* SleepingArena::find(const HeapLock& heap) const {
 
 void SleepingArena::move_in(std::span<SleepingArena> waking) {
   HeapLock heap(*heap_);
+  // Or the cache would push live buffers to the host.
+  if (keeps_cache_ && moving(heap) &&
+      mover_->lacking() > heap->device_room(heap.memory().info().free))
+    give_up_cache(heap);
   std::string refusal;
   std::size_t least_free = 0;  // Each try copies much, so all but three need more free memory.
   const auto fill = [&] {

@@ -44,10 +44,9 @@ void SleepingPools::sleep(std::string_view tag, bool keep_contents, AlsoKept als
   sum(tag);
   // The caller has not saved what lies in a pool that has come since.
   if (const auto found = halfway_tags_.find(tag); found != halfway_tags_.end()) {
-    const std::span begun = gather(tag, /*only_halfway=*/true);
-    if (!begun.empty()) wait_for_all_work(tag);
-    for (SleepingArena& arena : begun) arena.halfway = false;
+    const std::span begun = settle_halfway(tag);
     undo_on_failure([&] { move_out(begun, keep_contents, also); }, [&] { rest_halfway(begun); });
+    for (SleepingArena& arena : begun) arena.halfway = false;
     halfway_tags_.erase(found);
     return;
   }
@@ -65,6 +64,7 @@ void SleepingPools::sleep(std::string_view tag, bool keep_contents, AlsoKept als
 void SleepingPools::begin_sleep(std::string_view tag, const Lister& lister) {
   const Turn turn(*this);
   sum(tag);
+  settle_halfway(tag);
   const std::size_t first = arenas_.size();
   undo_on_failure(
       [&] {
@@ -75,6 +75,14 @@ void SleepingPools::begin_sleep(std::string_view tag, const Lister& lister) {
         halfway_tags_.emplace(tag);
       },
       [&] { wake_from(first); });
+}
+
+std::span<SleepingArena> SleepingPools::settle_halfway(std::string_view tag) {
+  const std::span begun = gather(tag, /*only_halfway=*/true);
+  if (begun.empty()) return begun;
+  rest_halfway(begun);  // The undoing of an earlier sleep may have failed.
+  wait_for_all_work(tag);
+  return begun;
 }
 
 void SleepingPools::move_out(std::span<SleepingArena> sleeping, bool keep_contents, AlsoKept also) {
@@ -120,9 +128,14 @@ void SleepingPools::wake(std::string_view tag) {
 void SleepingPools::begin_wake(std::string_view tag, const Lister& lister) {
   const Turn turn(*this);
   sum(tag);
-  undo_on_failure([&] { rest_halfway(gather(tag, /*only_halfway=*/false)); },
-                  [&] { explain_fault(); });
-  halfway_tags_.emplace(tag);
+  const std::span waking = gather(tag, /*only_halfway=*/false);
+  if (waking.empty()) return;
+  const auto entry = halfway_tags_.emplace(tag);
+  undo_on_failure([&] { rest_halfway(waking); },
+                  [&] {
+                    if (entry.second) halfway_tags_.erase(entry.first);
+                    explain_fault();
+                  });
   list_halfway(tag, lister);
 }
 
@@ -237,7 +250,7 @@ std::set<Address> SleepingPools::copies() {
 }
 
 TagInfo SleepingPools::sum(std::string_view tag) {
-  TagInfo info{.known = runtime_.pools().has_tag(tag)};
+  TagInfo info{.known = runtime_.pools().has_tag(tag) || halfway_tags_.contains(tag)};
   for (LockedHeap* locked : runtime_.heaps.started()) {
     const HeapLock heap(*locked);
     bool here = false;

@@ -53,6 +53,8 @@ class SleepingPools final : public Feature {
   void wake_from(std::size_t first);
   // Leaves those with their pages, and closed.
   void rest_halfway(std::span<SleepingArena> arenas);
+  // The tag's halfway arenas, with all their pages and no queued work.
+  std::span<SleepingArena> settle_halfway(std::string_view tag);
   void list_halfway(std::string_view tag, const Lister& lister);
   // Moves the tag's arenas, or those of them that are halfway, to the end.
   std::span<SleepingArena> gather(std::string_view tag, bool only_halfway);
