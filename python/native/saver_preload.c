@@ -33,6 +33,7 @@ static int call_saver(const char* method, const char* tag) {
   return status;
 }
 
+/* NOLINTBEGIN(misc-use-internal-linkage): callers look these up by name. */
 __attribute__((visibility("default"))) int tms_pause(const char* tag) {
   return call_saver("pause", tag);
 }
@@ -40,3 +41,4 @@ __attribute__((visibility("default"))) int tms_pause(const char* tag) {
 __attribute__((visibility("default"))) int tms_resume(const char* tag) {
   return call_saver("resume", tag);
 }
+/* NOLINTEND(misc-use-internal-linkage) */

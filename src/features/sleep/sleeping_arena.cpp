@@ -129,10 +129,7 @@ Arena* SleepingArena::find(const HeapLock& heap) const {
 
 void SleepingArena::move_in(std::span<SleepingArena> waking) {
   HeapLock heap(*heap_);
-  // Or the cache would push live buffers to the host.
-  if (keeps_cache_ && moving(heap) &&
-      mover_->lacking() > heap->device_room(heap.memory().info().free))
-    give_up_cache(heap);
+  if (cache_would_spill_buffers(heap)) give_up_cache(heap);
   std::string refusal;
   std::size_t least_free = 0;  // Each try copies much, so all but three need more free memory.
   const auto fill = [&] {
@@ -158,13 +155,24 @@ void SleepingArena::move_in(std::span<SleepingArena> waking) {
     return fill();
   };
   if (fill() || attempt()) return;
+  const std::size_t size = lacking_here(heap, waking);
+  if (reclaim(heap, Stage::claims, size, attempt, &refusal)) return;
+  least_free = 0;
+  if (!fill()) out_of_memory(heap, {.size = size, .pool = pool_}, refusal);
+}
+
+std::size_t SleepingArena::lacking_here(const HeapLock& heap,
+                                        std::span<const SleepingArena> waking) const {
   std::size_t size = 0;
   for (const SleepingArena& each : waking) {
     if (each.heap_ == heap_ && each.moving(heap)) size += each.mover_->lacking();
   }
-  if (reclaim(heap, Stage::claims, size, attempt, &refusal)) return;
-  least_free = 0;
-  if (!fill()) out_of_memory(heap, {.size = size, .pool = pool_}, refusal);
+  return size;
+}
+
+bool SleepingArena::cache_would_spill_buffers(const HeapLock& heap) const {
+  return keeps_cache_ && moving(heap) &&
+         mover_->lacking() > heap->device_room(heap.memory().info().free);
 }
 
 void SleepingArena::give_up_cache(const HeapLock& heap) {

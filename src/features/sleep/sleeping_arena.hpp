@@ -39,6 +39,9 @@ class SleepingArena {
   bool halfway = false;  // Closed, but with its pages, while the caller copies its buffers.
 
  private:
+  [[nodiscard]] std::size_t lacking_here(const HeapLock& heap,
+                                         std::span<const SleepingArena> waking) const;
+  [[nodiscard]] bool cache_would_spill_buffers(const HeapLock& heap) const;
   void give_up_cache(const HeapLock& heap);
   [[nodiscard]] bool moving(const HeapLock& heap) const { return begun_ && find(heap) != nullptr; }
 

@@ -47,7 +47,7 @@ class SleepingPools final : public Feature {
   void wait_for_all_work(std::string_view tag);
   void close_arenas(LockedHeap& locked, std::string_view tag);
   void move_out(std::span<SleepingArena> sleeping, bool keep_contents, AlsoKept also);
-  void move_in(std::span<SleepingArena> waking);
+  static void move_in(std::span<SleepingArena> waking);
   void free_copies(std::span<SleepingArena> refilled);
   // Wakes the arenas from this one on, and removes them.
   void wake_from(std::size_t first);
