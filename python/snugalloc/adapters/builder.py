@@ -58,7 +58,8 @@ def compile_to(recipe: Recipe, output: Path) -> None:
     unit = output.with_suffix(".cpp")
     files = sorted(recipe.sources.glob("*.cpp"))
     unit.write_bytes(b"".join(b'#include "%s"\n' % bytes(file) for file in files))
-    libraries = map(str, (*recipe.libraries, LIBRARY))
+    # Before glibc 2.34, dlopen is in a library of its own.
+    libraries = map(str, (*recipe.libraries, LIBRARY, "-ldl"))
     _run([*_command(recipe), str(unit), "-o", str(output), *libraries], recipe)
 
 
