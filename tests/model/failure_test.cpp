@@ -139,6 +139,17 @@ void sleep_with_a_loan(User& user) {
   require(user.tag_info().asleep == 0, "it did not wake");
 }
 
+// One trim empties both pools, and may fail between them.
+void release_in_sleep(User& user) {
+  const std::array pools{user.create_pool({.may_sleep = true}), user.create_pool({})};
+  for (const PoolId pool : pools) must_allocate(user, {.size = 3 * mib, .pool = pool});
+  user.sleep(/*keep_contents=*/false);
+  for (const PoolId pool : pools) user.release_pool(pool);
+  while (!user.buffers().empty()) user.free(user.buffers().back().address);
+  user.finish_work(0, unlimited);
+  user.trim(0, Kind::device, 0);
+}
+
 void guard_and_poison(User& user) {
   for (const Kind kind : {Kind::device, Kind::pinned}) {
     user.fill(must_allocate(user, {.size = 100, .kind = kind}), 0, std::byte{7});
@@ -273,6 +284,7 @@ const std::array scripts{
     Script{"Export", export_and_import},
     Script{"Sleep", sleep_and_wake},
     Script{"SleepWithALoan", sleep_with_a_loan},
+    with({"ReleaseInSleep", release_in_sleep}, [](Setup& s) { s.watched = true; }),
     with({"Debug", guard_and_poison}, [](Setup& s) { s.settings.debug = true; }),
     spilling_in({"SpillingOverflow", overflow_and_shed}, Launches::unseen),
     spilling_in({"SpillingOnRequest", move_both_ways}, Launches::unseen),

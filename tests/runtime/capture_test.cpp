@@ -41,6 +41,22 @@ TEST(Capture, MemoryStaysBackedAndApartUntilTheLastLaunchHasFinished) {
   }
 }
 
+TEST(Capture, AReleasedPoolWithNoMemoryGivesItsAddressesBackOnABusyDevice) {
+  Rig rig;
+  StreamHandle stream = rig.attached_stream();
+  void* other = rig.allocator.allocate(node, stream);
+  const std::size_t reserved = rig.outstanding().reserved_bytes;
+  const PoolId pool = rig.new_pool();
+  rig.free(rig.use_in(pool, node));
+  trim_pool(rig.allocator, pool);
+  rig.capture(pool, {stream}, [] {});
+  ASSERT_GT(rig.outstanding().reserved_bytes, reserved);
+  rig.launch(other, node, stream);
+  rig.runtime->graphs.release_pool(pool);
+  trim(rig.allocator, 0);
+  EXPECT_EQ(rig.outstanding().reserved_bytes, reserved);
+}
+
 TEST(Capture, GraphsShareAPoolOnTheirStreamOnly) {
   for (const bool attached : {false, true}) {
     Rig rig;

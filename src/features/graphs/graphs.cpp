@@ -28,7 +28,8 @@ void release_pool_in(const HeapLock& heap, PoolId pool) {
   Arena* arena = heap->arenas.find(pool);
   const bool pinned = arena != nullptr && arena->usage.pinned();
   if (arena != nullptr && !arena->released()) {
-    if (pinned) {
+    // A trim waits only for memory, and no launch can be using a pool that has none.
+    if (pinned && arena->usage.held() > 0) {
       arena->last_launch =
           order.mark_remote({any_stream_id, &order.streams.device()}, arena->usage.held());
     }
