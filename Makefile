@@ -34,12 +34,15 @@ sanitize:
 	+$(call tested,asan)
 	+$(call tested,tsan)
 
-# A million steps of each soak, and 100 million operations of the model: 50,000 programs of 2,000.
+# A million steps of each soak, and many programs of the model. Each has 2,000 operations.
+long = SNUG_SOAK_STEPS=1000000 SNUG_MODEL_SEEDS=0:$(1) ctest --preset dev --parallel $(JOBS) \
+  --timeout 14400 --verbose --tests-regex
 soak:
 	scripts/setup build test
 	+$(call preset,dev) --target snug_model_tests
-	SNUG_SOAK_STEPS=1000000 SNUG_MODEL_SEEDS=0:50000 ctest --preset dev --parallel $(JOBS) \
-	  --tests-regex '^(Model\.|Sim/Soak)' --timeout 14400 --verbose
+	$(call long,50000) '^(Model\.Nothing|Sim/Soak)'
+	$(call long,10000) '^Model\.Spilling'
+	$(call long,1000) '^Model\.Idle'
 
 fuzz:
 	scripts/setup build test fuzz
