@@ -121,7 +121,7 @@ void Arenas::drain(Arena& arena) {
   if (!arena.asleep()) arena.strategy->release(0, Release::all);
   if (!arena.released() || arena.usage.active > 0 || arena.usage.held() > 0) return;
   // Observers hear of its vacant pages now, since closing may fail or be put off.
-  if (arena.asleep()) arena.strategy->paged()->release_unused_in_sleep();
+  if (arena.asleep()) arena.strategy->drop_vacant_pages();
   closing_.insert(pools.extract(arena.plan.pool));
 }
 

@@ -144,8 +144,8 @@ void release_in_sleep(User& user) {
   const std::array pools{user.create_pool({.may_sleep = true}), user.create_pool({})};
   for (const PoolId pool : pools) must_allocate(user, {.size = 3 * mib, .pool = pool});
   user.sleep(/*keep_contents=*/false);
-  for (const PoolId pool : pools) user.release_pool(pool);
   while (!user.buffers().empty()) user.free(user.buffers().back().address);
+  for (const PoolId pool : pools) user.release_pool(pool);
   user.finish_work(0, unlimited);
   user.trim(0, Kind::device, 0);
 }
@@ -285,6 +285,8 @@ const std::array scripts{
     Script{"Sleep", sleep_and_wake},
     Script{"SleepWithALoan", sleep_with_a_loan},
     with({"ReleaseInSleep", release_in_sleep}, [](Setup& s) { s.watched = true; }),
+    with({"ReleaseInSleepWithDebug", release_in_sleep},
+         [](Setup& s) { s.watched = s.settings.debug = true; }),
     with({"Debug", guard_and_poison}, [](Setup& s) { s.settings.debug = true; }),
     spilling_in({"SpillingOverflow", overflow_and_shed}, Launches::unseen),
     spilling_in({"SpillingOnRequest", move_both_ways}, Launches::unseen),

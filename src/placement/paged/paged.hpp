@@ -45,6 +45,7 @@ class Paged final : public Strategy {
     releaser_.release_sparing(wanted, spared);
   }
   void release_addresses() override { releaser_.release_addresses(); }
+  void drop_vacant_pages() override { release_unused_in_sleep(); }
   Unused find_unused(const Look& look) override {
     const bool found = unused_.choose(look) || !pages_.discarded().empty();
     return found ? Unused::pages : Unused::nothing;

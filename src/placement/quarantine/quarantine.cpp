@@ -70,6 +70,11 @@ void Quarantine::release(std::size_t keep, Release /*how*/) {
   }
 }
 
+void Quarantine::drop_vacant_pages() {
+  let_all_go();
+  inner_->drop_vacant_pages();
+}
+
 Unused Quarantine::find_unused(const Look& look) {
   const std::size_t cached = shared_.usage.cached();
   if (std::exchange(cached_, cached) != cached) unchanged_since_ = look.now;

@@ -26,6 +26,7 @@ class Quarantine final : public Strategy {
   Block* take_at(Address address, const Need& need) override;
   Block* supply(const Need& need, Effort effort) override;
   void release(std::size_t keep, Release how) override;
+  void drop_vacant_pages() override;
   void inspect() const override;
   void forget_contents() override;
   [[nodiscard]] Audit verify() const override;
