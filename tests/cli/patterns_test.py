@@ -118,6 +118,11 @@ class Patterns(unittest.TestCase):
                 trace = self.file_of(mix(seed))
                 self.assert_fits_where_segments_does(trace, self.figures(trace)["peak_live_bytes"])
 
+    def test_a_request_does_not_keep_growing_for_a_loan_that_never_comes(self):
+        trace = self.file_of(mix(1392))
+        segments = replay(trace, "segments", command=COMMAND)
+        self.assertLess(self.figures(trace)["peak_held_bytes"], segments["peak_held_bytes"])
+
 
 if __name__ == "__main__":
     unittest.main()
