@@ -338,6 +338,22 @@ TEST(Failure, TheFirstDescriptorIsClosedIfTheHostHasNoMemory) {
   EXPECT_EQ(fcntl(number, F_GETFD), -1);
 }
 
+TEST(Failure, ObserversHearOfEveryQuarantinedPageOfAPoolThatIsReleasedInSleep) {
+  User user({.settings = {.debug = true}, .watched = true});
+  const std::array pools{user.create_pool({.may_sleep = true}), user.create_pool({})};
+  const Address last = must_allocate(user, {.size = kib, .pool = pools[1]});
+  for (int i = 0; i < 100; ++i) must_allocate(user, {.size = mib + 1, .pool = pools[0]});
+  user.sleep(/*keep_contents=*/false);
+  user.free(last);
+  while (!user.buffers().empty()) user.free(user.buffers().back().address);
+  user.finish_work(0, unlimited);
+  for (const PoolId pool : pools) user.release_pool(pool);
+  user.faults().plan({.call = sim::Call::release_page});
+  user.trim(0, Kind::device, 0);
+  EXPECT_TRUE(user.faults().struck());
+  user.finish();
+}
+
 TEST(Failure, TheScriptsMakeEveryKindOfDriverCall) {
   std::array<std::uint64_t, sim::call_kinds> calls{};
   for (const Script& script : scripts) {

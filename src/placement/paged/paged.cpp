@@ -51,7 +51,8 @@ Block* Paged::find_memory(const Need& need, Effort effort) {
   // It may have been the mappings of aliases that the driver refused.
   const bool lending = lender_.serves(need) && effort < Effort::frugal;
   const bool roomy = lending && effort < Effort::tight;
-  for (std::size_t grown = 0;;) {
+  const std::size_t held_at_first = shared_.usage.held();
+  for (;;) {
     Spot spot = grower_.spot_for(need, effort);
     const Block* perch = roomy ? annex_.keep_off_perch(need, spot) : nullptr;
     std::size_t growth = spot.lacking_bytes;
@@ -67,8 +68,7 @@ Block* Paged::find_memory(const Need& need, Effort effort) {
     }
 
     // Growth for a loan may never bring one, since the lender looks at the largest holes only.
-    if (grown >= need.size) growth = spot.lacking_bytes;
-    grown += growth;
+    if (shared_.usage.held() >= held_at_first + need.size) growth = spot.lacking_bytes;
     if (!shared_.budget.allows(growth, bounds)) return nullptr;
     if (lending) affinity_.note_growth(need, growth);
     Block* fresh = grower_.grow(need, spot, growth, roomy);

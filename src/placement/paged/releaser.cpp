@@ -131,6 +131,7 @@ void Releaser::release_idle_if(const std::function<bool(const Page&)>& chosen) {
 void Releaser::release_unused_in_sleep() {
   if (shared_.usage.pinned()) return;
   for (TimelineId timeline = idle_timeline + 1; timeline < space_.timeline_count(); ++timeline) {
+    space_.make_idle(timeline, 0);  // Blocks may have come back with marks that were covered.
     space_.make_idle(timeline, shared_.order.now());
   }
   release_pages(idle_.find({}, unlimited));
