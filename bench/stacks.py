@@ -1,12 +1,13 @@
 """What `run --stacks` costs: an allocation on the host; a tensor and a job's step on the GPU."""
 
 import argparse
-import json
 import subprocess
 import sys
+from contextlib import ExitStack
 from statistics import median
 
 from common import BENCH, COMMAND, card, count, environment, print_table
+from compare_training import Worker, answer
 
 TIMER = """
 import json, sys, time
@@ -29,7 +30,10 @@ print(ns_at_depth(int(sys.argv[1]), snugalloc.Buffer, 1000))
 """
 
 JOB = """
-import torch, run
+import torch, run, worker
+worker.import_libraries()
+print("{}", flush=True)
+input()
 if sys.argv[2] == "history":
     torch.cuda.memory._record_memory_history(stacks="python")
 step_ms = run.run_job(sys.argv[1], steps=60)[0]["median_step_ms"]
@@ -51,13 +55,32 @@ def call_ns(depth: int, *options: str) -> str:
     return f"{float(subprocess.check_output(command, env=env)):.0f}"
 
 
-def on_gpu(job: str, manner: str) -> list[float]:
-    """The job's median step in ms, and a tensor and its free in ns."""
+def start(job: str, manner: str) -> Worker:
     prefix, history = MANNERS[manner]
     command = [*prefix, sys.executable, "-c", TIMER + JOB, job, history]
     env = environment("snugalloc" if prefix else "native")
-    output = subprocess.check_output(command, cwd=BENCH / "workloads", env=env)
-    return list(json.loads(output.splitlines()[-1]))
+    folder, pipe = BENCH / "workloads", subprocess.PIPE
+    return subprocess.Popen(command, cwd=folder, env=env, stdin=pipe, stdout=pipe, text=True)
+
+
+def on_gpu(job: str, runs: int) -> dict[str, list[list[float]]]:
+    """For each run, the job's median step in ms, and a tensor and its free in ns.
+
+    Each has a process of its own. They import side by side, and then have the machine in turn.
+    """
+    figures: dict[str, list[list[float]]] = {manner: [] for manner in MANNERS}
+    with ExitStack() as stack:
+        workers = [(each, stack.enter_context(start(job, each))) for each in [*MANNERS] * runs]
+        for _, worker in workers:
+            stack.callback(worker.kill)
+        for _, worker in workers:
+            answer(worker)
+        for manner, worker in workers:
+            print(file=worker.stdin, flush=True)
+            figures[manner].append(answer(worker))
+            if worker.wait() != 0:
+                sys.exit("A worker failed; its error is above.")
+    return figures
 
 
 def main() -> None:
@@ -70,10 +93,9 @@ def main() -> None:
     if args.job is None:
         return
     print(card())
-    runs = [{manner: on_gpu(args.job, manner) for manner in MANNERS} for _ in range(args.runs)]
     rows = []
-    for manner in MANNERS:
-        steps, tensors = zip(*(run[manner] for run in runs), strict=True)
+    for manner, runs in on_gpu(args.job, args.runs).items():
+        steps, tensors = zip(*runs, strict=True)
         each = " ".join(f"{step:.2f}" for step in steps)
         rows.append([manner, f"{median(steps):.2f}", each, f"{median(tensors):.0f}"])
     header = ["allocator", "median step, ms", "each run", "a tensor under 40 frames, ns"]

@@ -47,9 +47,13 @@ def measure(name: str, room: str = "") -> dict[str, Any]:
     return figures | {"peak_live": torch.cuda.memory_stats()["requested_bytes.all.peak"]}
 
 
-def main() -> None:
+def import_libraries() -> None:
     for library in LIBRARIES:
         import_module(library)
+
+
+def main() -> None:
+    import_libraries()
     torch.cuda.mem_get_info()  # Makes the context now, outside another worker's measurement.
     print("{}", flush=True)
     for line in sys.stdin:
