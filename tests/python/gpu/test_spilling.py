@@ -119,7 +119,8 @@ def assert_the_same_with_spilling(native, ours):
 @needs("torch")
 class TestTorch:
     @pytest.fixture(scope="class")
-    def found(self, package):
+    @classmethod
+    def found(cls, package):
         return side_by_side(package, "spilling_torch.py")
 
     @pytest.mark.parametrize("check", ["training", "graph", "sending"])

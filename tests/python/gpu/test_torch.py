@@ -134,7 +134,8 @@ def test_torchrun(runs, backend, ranks):
 
 class TestWholeCard:
     @pytest.fixture(scope="class")
-    def results(self, runs, run_script):
+    @classmethod
+    def results(cls, runs, run_script):
         for run in runs.values():
             run.exception()
         return run_script(python(PROGRAMS / "whole_card.py"))
