@@ -1,4 +1,6 @@
 // What spilling costs on kinds of jobs, by the simulated machine's clock.
+#include <random>
+
 #include "support/rig.hpp"
 
 namespace snug {
@@ -104,6 +106,33 @@ TEST(SpillingCost, TrainingTakesUnderThreeCrossingsMore) {
     const std::size_t room = align_down(peak / 10 * tenths, 2 * mib);
     const double extra = steady_training(room).first - roomy;
     EXPECT_LT(extra, 3 * SpillingJob::crossing(peak - room)) << tenths;
+  }
+}
+
+// No hole is large enough for a request, and few have a whole page to lend.
+TEST(SpillingCost, ARequestDoesNotKeepSpillingForALoanThatNeverComes) {
+  for (unsigned seed = 0; seed < 8; ++seed) {
+    SpillingJob job;
+    std::mt19937 dice(seed);
+    const auto make = [&](std::size_t size) { return job.load(size, size).front(); };
+    const auto make_large = [&] { return make((600 + (dice() % 2400)) * mib); };
+    make(30 * mib);
+    std::vector<Span> holes;
+    for (int i = 0; i < 135; ++i) {
+      holes.push_back(make((40 * mib) + 512));
+      make(91 * mib / 2);
+    }
+    Span large = make_large();
+    for (const Span& hole : holes) job.free(hole);
+    for (int i = 0; i < 60; ++i) {
+      if (dice() % 3 == 0) {
+        job.free(large);
+        large = make_large();
+      }
+      make((41 * mib) + (dice() % (80 * mib)));
+    }
+    EXPECT_GT(job.stats().counts.moves, 0);
+    EXPECT_LT(job.stats().spilled.peak(), job.stats().live.all.peak()) << seed;
   }
 }
 

@@ -67,7 +67,8 @@ Block* Paged::find_memory(const Need& need, Effort effort) {
       continue;
     }
 
-    // Growth for a loan may never bring one, since the lender looks at the largest holes only.
+    // Growth for a loan may never bring one: the lender looks at the largest holes only, and in the
+    // annex each piece lies apart from the last.
     if (shared_.usage.held() >= held_at_first + need.size) growth = spot.lacking_bytes;
     if (!shared_.budget.allows(growth, bounds)) return nullptr;
     if (lending) affinity_.note_growth(need, growth);
