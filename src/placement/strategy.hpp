@@ -74,7 +74,7 @@ class Strategy {
   // Releases `wanted` idle bytes if it can, though no page or allocation with a spared address.
   virtual void release_sparing(std::size_t wanted, const SpanSet& spared) = 0;
   virtual void release_addresses() {}
-  // For a sleeping arena that has no buffers and is about to go.
+  // For a sleeping arena: its pages that hold no buffer will not wake.
   virtual void drop_vacant_pages() {}
 
   // The steps of `idle_reclaim`, within one hold of the lock. The first changes no block and calls

@@ -91,6 +91,24 @@ TEST(Debug, TheContentsOfASleepingPoolAreNoLeak) {
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
+TEST(Debug, WhatIsFreedInSleepDoesNotWake) {
+  for (const bool with_cache : {false, true}) {
+    Rig rig({.capacity = 32 * mib}, debugging());
+    const PoolId pool = rig.new_pool({.tag = "model"});
+    void* kept = rig.use_in(pool, mib);
+    void* dropped = rig.use_in(pool, 20 * mib);
+    rig.stamp(kept, mib, 1);
+    rig.runtime->sleeping.sleep("model", true, {.cache = with_cache});
+    rig.free(dropped);
+    void* other = rig.use(20 * mib);
+    rig.runtime->sleeping.wake("model");
+    EXPECT_EQ(rig.held(), 22 * mib);
+    EXPECT_TRUE(rig.stamped(kept, mib, 1));
+    rig.free(kept);
+    rig.free(other);
+  }
+}
+
 TEST(Debug, AWriteAfterTheFreeIsFoundBeforeSleepLosesIt) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto write_late = [] {

@@ -135,8 +135,7 @@ void SleepingArena::move_in(std::span<SleepingArena> waking) {
   const auto fill = [&] {
     if (!moving(heap)) return true;
     mover_->finish();
-    if (!keeps_cache_ || find(heap)->released())
-      find(heap)->strategy->paged()->release_unused_in_sleep();
+    if (!keeps_cache_ || find(heap)->released()) find(heap)->strategy->drop_vacant_pages();
     const std::size_t on_host = find(heap)->usage.host_room();
     const std::size_t free = heap.memory().info().free;
     if (free + on_host < least_free || mover_->lacking() > heap->device_room(free) + on_host)
@@ -178,7 +177,7 @@ bool SleepingArena::cache_would_spill_buffers(const HeapLock& heap) const {
 void SleepingArena::give_up_cache(const HeapLock& heap) {
   if (!keeps_cache_ || !moving(heap)) return;
   mover_->finish();
-  find(heap)->strategy->paged()->release_unused_in_sleep();
+  find(heap)->strategy->drop_vacant_pages();
   keeps_cache_ = false;
 }
 

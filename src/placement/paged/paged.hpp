@@ -45,7 +45,7 @@ class Paged final : public Strategy {
     releaser_.release_sparing(wanted, spared);
   }
   void release_addresses() override { releaser_.release_addresses(); }
-  void drop_vacant_pages() override { release_unused_in_sleep(); }
+  void drop_vacant_pages() override { releaser_.release_unused_in_sleep(); }
   Unused find_unused(const Look& look) override {
     const bool found = unused_.choose(look) || !pages_.discarded().empty();
     return found ? Unused::pages : Unused::nothing;
@@ -57,7 +57,6 @@ class Paged final : public Strategy {
   [[nodiscard]] Audit verify() const override { return audit(space_, pages_, aliases_); }
 
   Paged* paged() override { return this; }
-  void release_unused_in_sleep() { releaser_.release_unused_in_sleep(); }
   void release_idle_if(const std::function<bool(const Page&)>& chosen) {
     releaser_.release_idle_if(chosen);
   }
