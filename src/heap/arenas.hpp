@@ -22,6 +22,7 @@ class Arenas {
   Arena& open_for(const Request& request);
   // From its first capture on, a pool's addresses are pinned.
   static void pin_for_graphs(Arena& arena);
+  [[nodiscard]] bool have_quarantines() const { return poison_ != nullptr; }
 
   template <typename Visit>
   void for_each(const Visit& visit) {

@@ -109,6 +109,22 @@ TEST(Debug, WhatIsFreedInSleepDoesNotWake) {
   }
 }
 
+TEST(Debug, TheQuarantineIsNoCacheToKeepThroughASleep) {
+  Rig rig({}, debugging());
+  const PoolId pool = rig.new_pool({.tag = "model"});
+  void* kept = rig.use_in(pool, mib);
+  void* before = rig.use_in(pool, mib);
+  void* during = rig.use_in(pool, mib);
+  rig.free(before);
+  rig.runtime->sleeping.sleep("model", true, {.cache = true});
+  EXPECT_EQ(rig.runtime->sleeping.info("model").saved, 2 * mib);
+  rig.free(during);
+  rig.runtime->sleeping.wake("model");
+  EXPECT_FALSE(is_mapped(rig, to_address(before)));
+  EXPECT_FALSE(is_mapped(rig, to_address(during)));
+  rig.free(kept);
+}
+
 TEST(Debug, AWriteAfterTheFreeIsFoundBeforeSleepLosesIt) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto write_late = [] {

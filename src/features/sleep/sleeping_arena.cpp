@@ -91,8 +91,8 @@ std::size_t SleepingArena::plan(bool keep_contents, AlsoKept also) {
   Arena* arena = find(heap);
   if (arena == nullptr) return 0;
   arena->strategy->inspect();
-  keeps_cache_ = also.cache;
-  if (!arena->usage.pinned() && !also.cache) {
+  keeps_cache_ = also.cache && !heap->arenas.have_quarantines();
+  if (!arena->usage.pinned() && !keeps_cache_) {
     arena->strategy->release(0, Release::all);
     arena->strategy->release_addresses();
     arena->usage.note_release();
