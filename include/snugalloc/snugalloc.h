@@ -430,7 +430,7 @@ SNUG_API snug_status snug_end_capture(snug_allocator* allocator, snug_pool pool,
  * `SNUG_DROP_CONTENTS`. For that, a graph's pool is saved whole. */
 #define SNUG_KEEP_FREED 512U
 /** A flag of `snug_sleep`: the wake also brings the pools' cache back, if there is room. It has no
- * effect with the `debug` setting, whose only cache is the quarantine. */
+ * effect with the `debug` setting. */
 #define SNUG_KEEP_CACHE 1024U
 
 /** Puts all pools with this tag to sleep: waits for queued work, saves their buffers to pinned
