@@ -57,13 +57,37 @@ def test_check(results, name):
     assert results[name] is None, results[name]["error"]
 
 
-def test_a_whole_trainer_pauses_with_what_its_backward_pass_made(run_script, package):
+@pytest.fixture
+def pausing_everything(package):
+    """The environment that puts a whole process into one region with a backup."""
     library = package / "_sleep" / "torch_memory_saver_hook_mode_preload.abi3.so"
-    env = {"TMS_INIT_ENABLE": "1", "TMS_INIT_ENABLE_CPU_BACKUP": "1"}
-    env["LD_PRELOAD"] = os.environ.get("SNUG_SAVER_PRELOAD", str(library))
-    found = run_script(OPT_IN + TRAINING, env=env)
+    return {
+        "TMS_INIT_ENABLE": "1",
+        "TMS_INIT_ENABLE_CPU_BACKUP": "1",
+        "LD_PRELOAD": os.environ.get("SNUG_SAVER_PRELOAD", str(library)),
+    }
+
+
+def test_a_whole_trainer_pauses_with_what_its_backward_pass_made(run_script, pausing_everything):
+    found = run_script(OPT_IN + TRAINING, env=pausing_everything)
     assert found["paused"] == found["plain"]
     assert max(found["awake"]) < 128 << 20  # cuBLAS's workspaces. The gradients have 256 MiB.
+
+
+def test_under_debug_no_freed_tensor_comes_back(run_script, pausing_everything):
+    source = """
+        import json, torch
+        from torch_memory_saver import torch_memory_saver as saver
+
+        kept, before, during = (torch.full([16 << 20], 7.0, device="cuda") for _ in range(3))
+        del before
+        saver.pause()
+        del during
+        saver.resume()
+        print(json.dumps([torch.cuda.memory_reserved() >> 20, kept.cpu().eq(7).all().item()]))
+    """
+    env = pausing_everything | {"SNUGALLOC_CONF": "debug:on"}
+    assert run_script(OPT_IN + textwrap.dedent(source), env=env) == [64, True]
 
 
 def test_torch_memory_savers_own_tests(run_script):
