@@ -442,7 +442,9 @@ SNUG_API snug_status snug_end_capture(snug_allocator* allocator, snug_pool pool,
  * If it fails, the pools stay awake, though with `SNUG_DROP_CONTENTS` some contents may be gone. */
 SNUG_API snug_status snug_sleep(snug_allocator* allocator, const char* tag, unsigned flags);
 /** Maps new pages at the pools' addresses, and copies the saved contents back. A second wake does
- * nothing. Pages that no longer hold a buffer do not come back, unless the pool is a graph's.
+ * nothing. Pages that no longer hold a buffer do not come back, unless the pool is a graph's. If a
+ * buffer was freed on `SNUG_STREAM_ANY` during the sleep, as a Python `Buffer` is, its pages may
+ * come back as cache, but only if there is room.
  *
  * A wake that lacks memory trims the heaps and calls the pressure hooks. If it still fails, the
  * pools stay asleep and the saved copy is intact. If the driver also fails while the wake waits for
